@@ -35,7 +35,7 @@ impl Baseline {
             hasher.field(&*item).field(&text).write_all(&repeat.to_be_bytes())?;
             slots.insert((item, repeat), spool.push(&(), &text, 0)?);
         }
-        Ok(Self { answers: spool.finish()?, slots, sha256: hasher.finish() })
+        Ok(Self { answers: spool.finish(false)?, slots, sha256: hasher.finish() })
     }
 
     pub fn is_empty(&self) -> bool {

@@ -153,18 +153,19 @@ impl<'a> Collector<'a> {
 
     fn gather(self) -> io::Result<Items> {
         drop(self.seen);
-        let (slots, mut spool) = (self.chooser.finish(), self.spool.finish()?);
+        let slots = self.chooser.finish();
+        let spool = self.spool.finish(slots.is_sorted())?;
         let mut infos = Vec::with_capacity(slots.len());
         let (mut ids, mut content) = (Hasher::default(), Hasher::default());
         let (mut groups, mut clusters) = (Spellings::default(), Spellings::default());
-        spool.visit(&slots, |info, row| {
-            content.field(info).field(row);
-            let (id, group, cluster): (String, Option<String>, Option<String>) = serde_json::from_slice(info)?;
+        for slot in &slots {
+            let (info, row) = spool.record(*slot)?;
+            content.field(&info).field(row);
+            let (id, group, cluster): (String, Option<String>, Option<String>) = serde_json::from_slice(&info)?;
             ids.field(&id);
             let (group, cluster) = (group.map(|name| groups.first(&name)), cluster.map(|name| clusters.first(&name)));
             infos.push(ItemInfo { id: id.as_str().into(), group, cluster });
-            Ok(())
-        })?;
+        }
         let selection =
             Selection { items: slots.len(), selection_sha256: ids.finish(), content_sha256: content.finish() };
         let (columns, origins) = (self.columns.into_iter().collect(), self.origins.clone());

@@ -40,43 +40,33 @@ impl SpoolWriter {
         Ok(slot)
     }
 
-    pub fn finish(self) -> io::Result<Spool> {
-        Ok(Spool(Mutex::new(self.file.into_inner()?)))
+    /// `in_order` says that the records will mostly be read as they were written, so that reading ahead pays.
+    pub fn finish(self, in_order: bool) -> io::Result<Spool> {
+        let reader = BufReader::with_capacity(if in_order { BUFFER_BYTES } else { 0 }, self.file.into_inner()?);
+        Ok(Spool(Mutex::new((reader, None))))
     }
 }
 
+/// The file, and the offset that it stands at unless a read has failed.
 #[derive(Debug)]
-pub struct Spool(Mutex<File>);
-
-/// Where a record's first line ends.
-fn info_bytes(record: &[u8]) -> usize {
-    record.iter().position(|byte| *byte == b'\n').map_or(0, |end| end + 1)
-}
+pub struct Spool(Mutex<(BufReader<File>, Option<u64>)>);
 
 impl Spool {
-    pub fn row(&self, slot: Slot) -> io::Result<Vec<u8>> {
+    /// A record's two lines.
+    pub fn record(&self, slot: Slot) -> io::Result<(Vec<u8>, Vec<u8>)> {
+        let (reader, offset) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match offset.take() {
+            Some(offset) => reader.seek_relative(slot.offset.wrapping_sub(offset).cast_signed())?,
+            None => drop(reader.seek(SeekFrom::Start(slot.offset))?),
+        }
         let mut record = vec![0; slot.bytes as usize];
-        let mut file = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        file.seek(SeekFrom::Start(slot.offset))?;
-        file.read_exact(&mut record)?;
-        record.drain(..info_bytes(&record));
-        Ok(record)
+        reader.read_exact(&mut record)?;
+        *offset = Some(slot.offset + u64::from(slot.bytes));
+        let info_bytes = memchr::memchr(b'\n', &record).map_or(0, |end| end + 1);
+        Ok((record.drain(..info_bytes).collect(), record))
     }
 
-    /// Hands over the two lines of each record.
-    pub fn visit(&mut self, slots: &[Slot], mut each: impl FnMut(&[u8], &[u8]) -> io::Result<()>) -> io::Result<()> {
-        let file = self.0.get_mut().unwrap_or_else(PoisonError::into_inner);
-        file.rewind()?;
-        let mut reader = BufReader::with_capacity(if slots.is_sorted() { BUFFER_BYTES } else { 0 }, file);
-        let (mut record, mut offset) = (Vec::new(), 0);
-        for slot in slots {
-            record.resize(slot.bytes as usize, 0);
-            reader.seek_relative(slot.offset.wrapping_sub(offset).cast_signed())?;
-            reader.read_exact(&mut record)?;
-            offset = slot.offset + u64::from(slot.bytes);
-            let (info, row) = record.split_at(info_bytes(&record));
-            each(info, row)?;
-        }
-        Ok(())
+    pub fn row(&self, slot: Slot) -> io::Result<Vec<u8>> {
+        Ok(self.record(slot)?.1)
     }
 }

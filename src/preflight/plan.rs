@@ -10,7 +10,7 @@ use crate::grade::Status;
 use crate::journal::{ColumnIx, ItemIx, Replay, Scope, StepId, Track};
 use crate::money::Tokens;
 use crate::provider::{self, Prompt};
-use crate::steps::{Ahead, Embeddings, Next, Preview, Script, Study, Subject};
+use crate::steps::{Ahead, Embeddings, Fault, Next, Preview, Script, Study, Subject};
 
 const BYTES_PER_TOKEN: u64 = 3;
 /// Stands for an answer that has not been given, so that a prompt shows how often it holds one.
@@ -168,7 +168,12 @@ impl Planner<'_> {
             Ahead::Turns(model, agent) => {
                 let (reply_bytes, messages) =
                     (spec.models[model].max_tokens * BYTES_PER_TOKEN, agent.prompt().messages.len());
-                for (earlier, bytes) in agent.worst_case_bytes().into_iter().enumerate() {
+                let turns = agent.worst_case_bytes().map_err(|cause| {
+                    let grid = &self.run.state.grid;
+                    let (key, position) = (grid.key(step.column), grid.item_of(step).position as usize);
+                    self.study.problem(Fault::new("arms", &key.arm, cause), &key.dataset, position)
+                })?;
+                for (earlier, bytes) in turns.into_iter().enumerate() {
                     self.add_call(model, bytes + reply_bytes * earlier as u64, messages + 2 * earlier);
                 }
             }

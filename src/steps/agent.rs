@@ -1,7 +1,7 @@
 //! The retrieve-or-finish loop. It does no I/O: fed the recorded replies, it asks again exactly what it asked before.
 
 use std::cmp::Reverse;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use minijinja::value::Serde;
 use regex::Regex;
@@ -43,43 +43,57 @@ fn action(reply: &str) -> Option<Action<'_>> {
     Some(action)
 }
 
-pub struct AgentLoop {
-    prompt: Prompt,
-    vars: Vars,
+/// An arm's `agent`, compiled once for all its items.
+pub struct AgentRecipe {
+    agent: Agent,
+    splitter: Splitter,
+    instructions: Template,
     results: Template,
     correction: Template,
     last_turn: Template,
-    passages: Vec<Passage>,
-    /// Built at the first search, which a plan never makes.
-    index: Option<Box<Index>>,
-    top_k: usize,
-    steps_left: u32,
-    /// The most that one turn's feedback adds to the prompt.
-    worst_feedback_bytes: u64,
 }
 
-impl AgentLoop {
-    /// `opening` is the arm's own prompt. Refuses an empty corpus, and wording that cannot be rendered.
-    pub fn new(agent: &Agent, opening: Prompt, item: &Item) -> Result<Self, String> {
+impl AgentRecipe {
+    pub fn new(agent: &Agent) -> Result<Self, String> {
         let compile = |source: &str| Template::compile(source).map_err(|error| error.to_string());
-        let mut this = Self {
-            prompt: opening,
-            vars: Vars::new(item).with("steps", agent.steps).with("top_k", agent.top_k),
+        Ok(Self {
+            agent: agent.clone(),
+            splitter: Splitter::new(&agent.split)?,
+            instructions: compile(&agent.wording.instructions)?,
             results: compile(&agent.wording.results)?,
             correction: compile(&agent.wording.correction)?,
             last_turn: compile(&agent.wording.last_turn)?,
-            passages: Splitter::new(&agent.split)?.passages_of(item, &agent.corpus)?,
+        })
+    }
+}
+
+pub struct AgentLoop {
+    recipe: Arc<AgentRecipe>,
+    prompt: Prompt,
+    vars: Vars,
+    passages: Vec<Passage>,
+    /// Built at the first search, which a plan never makes.
+    index: Option<Box<Index>>,
+    steps_left: u32,
+}
+
+impl AgentLoop {
+    /// `opening` is the arm's own prompt. Refuses an empty corpus.
+    pub fn new(recipe: &Arc<AgentRecipe>, opening: Prompt, item: &Item) -> Result<Self, String> {
+        let agent = &recipe.agent;
+        let mut this = Self {
+            recipe: recipe.clone(),
+            prompt: opening,
+            vars: Vars::new(item).with("steps", agent.steps).with("top_k", agent.top_k),
+            passages: recipe.splitter.passages_of(item, &agent.corpus)?,
             index: None,
-            top_k: agent.top_k,
             steps_left: agent.steps.max(1),
-            worst_feedback_bytes: 0,
         };
-        let instructions = this.render(&compile(&agent.wording.instructions)?, this.vars.clone())?;
+        let instructions = this.render(&recipe.instructions, this.vars.clone())?;
         match this.prompt.messages.first_mut().filter(|first| first.role == Role::System) {
             Some(system) => append(system, &instructions),
             None => this.prompt.messages.insert(0, Message { role: Role::System, content: instructions }),
         }
-        this.worst_feedback_bytes = this.worst_feedback()?;
         this.warn_of_last_turn()?;
         Ok(this)
     }
@@ -102,7 +116,7 @@ impl AgentLoop {
                 let found = self.search(query).map_err(|error| format!("the search failed: {error}"))?;
                 self.render_results(query, &found.iter().collect::<Vec<_>>())?
             }
-            _ => self.render(&self.correction, self.vars.clone())?,
+            _ => self.render(&self.recipe.correction, self.vars.clone())?,
         };
         // Some providers refuse an empty message.
         if !reply.trim().is_empty() {
@@ -114,21 +128,23 @@ impl AgentLoop {
     }
 
     /// For each turn left, the most bytes that its prompt can have, apart from the replies that are yet to be given.
-    pub fn worst_case_bytes(&self) -> Vec<u64> {
-        let now = provider::prompt_bytes(&self.prompt);
-        (0..u64::from(self.steps_left)).map(|turns| now + turns * self.worst_feedback_bytes).collect()
+    /// Refuses wording that a later turn could not render.
+    pub fn worst_case_bytes(&self) -> Result<Vec<u64>, String> {
+        let (now, feedback) = (provider::prompt_bytes(&self.prompt), self.worst_feedback()?);
+        Ok((0..u64::from(self.steps_left)).map(|turns| now + turns * feedback).collect())
     }
 
+    /// The most that one turn's feedback adds to the prompt.
     fn worst_feedback(&self) -> Result<u64, String> {
         let mut longest: Vec<_> = self.passages.iter().collect();
         longest.sort_by_key(|passage| Reverse(passage.bytes()));
-        longest.truncate(self.top_k);
+        longest.truncate(self.recipe.agent.top_k);
         let replies = [
             self.render_results("", &longest)?,
             self.render_results("", &[])?,
-            self.render(&self.correction, self.vars.clone())?,
+            self.render(&self.recipe.correction, self.vars.clone())?,
         ];
-        let warning = self.render(&self.last_turn, self.vars.clone())?;
+        let warning = self.render(&self.recipe.last_turn, self.vars.clone())?;
         Ok((replies.iter().map(String::len).max().unwrap_or_default() + SEPARATOR.len() + warning.len()) as u64)
     }
 
@@ -137,12 +153,12 @@ impl AgentLoop {
             Some(index) => index,
             unbuilt => unbuilt.insert(Box::new(Index::of(&self.passages)?)),
         };
-        index.search(query, self.top_k)
+        index.search(query, self.recipe.agent.top_k)
     }
 
     fn warn_of_last_turn(&mut self) -> Result<(), String> {
         if self.steps_left == 1 {
-            self.tell(self.render(&self.last_turn, self.vars.clone())?);
+            self.tell(self.render(&self.recipe.last_turn, self.vars.clone())?);
         }
         Ok(())
     }
@@ -155,7 +171,7 @@ impl AgentLoop {
     }
 
     fn render_results(&self, query: &str, passages: &[&Passage]) -> Result<String, String> {
-        self.render(&self.results, self.vars.clone().with("query", query).with("passages", Serde(passages)))
+        self.render(&self.recipe.results, self.vars.clone().with("query", query).with("passages", Serde(passages)))
     }
 
     fn render(&self, template: &Template, vars: Vars) -> Result<String, String> {
@@ -185,7 +201,7 @@ mod tests {
         let agent = Agent { corpus: "notes".into(), split: Split::Headings, top_k: 1, steps, wording };
         let item = Item::from_row(serde_json::json!({"notes": corpus}).to_string().as_bytes()).unwrap();
         let messages = vec![Message { role: Role::User, content: "Where is the key?".into() }];
-        AgentLoop::new(&agent, Prompt { messages, ..Prompt::default() }, &item)
+        AgentLoop::new(&Arc::new(AgentRecipe::new(&agent)?), Prompt { messages, ..Prompt::default() }, &item)
     }
 
     fn last_said(agent: &AgentLoop) -> String {
@@ -219,13 +235,13 @@ mod tests {
     #[test]
     fn no_turn_outgrows_its_worst_case() {
         let mut agent = start(4, &format!("{NOTES} {}", "It is brass. ".repeat(50))).unwrap();
-        let (bounds, mut replied) = (agent.worst_case_bytes(), 0);
+        let (bounds, mut replied) = (agent.worst_case_bytes().unwrap(), 0);
         for (bound, reply) in bounds.iter().zip(["RETRIEVE: key", "", "RETRIEVE: key", "FINISH: x"]) {
             assert!(provider::prompt_bytes(&agent.prompt()) <= bound + replied);
             replied += reply.len() as u64;
             agent.hear(reply).unwrap();
         }
-        assert_eq!((bounds.len(), agent.worst_case_bytes().len()), (4, 0));
+        assert_eq!((bounds.len(), agent.worst_case_bytes().unwrap().len()), (4, 0));
     }
 
     #[test]

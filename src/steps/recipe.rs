@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::agent::AgentRecipe;
 use super::judging::JudgeRecipe;
 use crate::campaign::{Arm, ArmName, Grader, GraderName, Model, ModelName, Pin, Program, Rubric, Spec, Template};
 use crate::digest::{Digest, Hasher};
@@ -17,7 +18,7 @@ pub struct Fault {
 }
 
 impl Fault {
-    pub(super) fn new(section: &str, name: &str, cause: impl ToString) -> Self {
+    pub fn new(section: &str, name: &str, cause: impl ToString) -> Self {
         Self { keys: vec![section.to_owned(), name.to_owned()], cause: cause.to_string() }
     }
 }
@@ -33,6 +34,7 @@ pub(super) struct ArmRecipe {
     pub shape: Digest,
     pub system: Option<Template>,
     pub prompt: Option<Template>,
+    pub agent: Option<Arc<AgentRecipe>>,
 }
 
 pub(super) struct GraderRecipe {
@@ -84,12 +86,13 @@ impl Recipes {
 
     fn arm(&self, arm: &Arm, pins: &[Pin]) -> Result<ArmRecipe, String> {
         let models: Vec<_> = arm.models().iter().map(|model| self.models[model]).collect();
-        let plain = |shape| ArmRecipe { shape, system: None, prompt: None };
+        let plain = |shape| ArmRecipe { shape, system: None, prompt: None, agent: None };
         Ok(match arm {
             Arm::Model(arm) => ArmRecipe {
                 shape: Digest::of_json(&(models, &arm.agent)),
                 system: compile(arm.system.as_ref())?,
                 prompt: compile(arm.prompt.as_ref())?,
+                agent: arm.agent.as_ref().map(AgentRecipe::new).transpose()?.map(Arc::new),
             },
             Arm::Command(arm) => plain(Digest::of_json(&(models, &arm.models, program_shape(&arm.program, pins)))),
             Arm::Column(_) | Arm::Run { .. } => plain(Digest::default()),

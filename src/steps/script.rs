@@ -7,7 +7,7 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::judging::{self, Judging};
-use super::recipe::{Compiled, hash_prompt};
+use super::recipe::{ArmRecipe, Compiled, hash_prompt};
 use super::{AgentEnding, AgentLoop, Fault, ProgramFailure, Recipes, StepEnd, person_key};
 use crate::campaign::{Arm, ArmName, Grader, GraderName, Item, ModelArm, ModelName, Program, Rubric, Template, Vars};
 use crate::digest::{Digest, Hasher};
@@ -181,7 +181,7 @@ impl Recipes {
                         .unwrap_or_default()
                         .as_bytes(),
                 );
-                State::asking(arm, prompt, &subject.item).map_err(fault)?
+                State::asking(arm, &self.arms[name], prompt, &subject.item).map_err(fault)?
             }
             Arm::Command(arm) => {
                 let stdin = json!(subject.item.json()).to_string().into_bytes();
@@ -247,7 +247,7 @@ impl Recipes {
     ) -> Option<Ending> {
         let subject = Subject { item: item.clone(), vars: Vars::new(item), stand_in: None };
         let state = match (grader, self.spec.arms.get(arm)?) {
-            (None, Arm::Model(arm)) => State::asking(arm, Prompt::default(), item).ok()?,
+            (None, Arm::Model(asked)) => State::asking(asked, &self.arms[arm], Prompt::default(), item).ok()?,
             (None, Arm::Column(_)) => self.answer(arm, &subject, None).ok()?.state,
             (None, _) => return None,
             (Some(grader), _) => match &self.graders.get(grader).filter(|_| !answers.is_empty())?.compiled {
@@ -266,9 +266,9 @@ impl Recipes {
 }
 
 impl State {
-    fn asking(arm: &ModelArm, prompt: Prompt, item: &Item) -> Result<Self, String> {
+    fn asking(arm: &ModelArm, recipe: &ArmRecipe, prompt: Prompt, item: &Item) -> Result<Self, String> {
         let model = arm.model.clone();
-        Ok(match &arm.agent {
+        Ok(match &recipe.agent {
             Some(agent) => Self::Looping { model, agent: Box::new(AgentLoop::new(agent, prompt, item)?) },
             None => Self::Answering { model, prompt },
         })

@@ -4,6 +4,8 @@
 //! every word again for each query, and gives no weight to a word found in half of a small corpus.
 
 use std::collections::HashMap;
+use std::ops::Deref;
+use std::sync::{Mutex, PoisonError};
 
 use rusqlite::{Connection, Result};
 
@@ -15,23 +17,53 @@ const B: f64 = 0.75;
 /// 32 MB.
 const MAX_CACHED_POSTINGS: usize = 4 << 20;
 
+/// Making a database takes far longer than indexing one item's corpus, so a few emptied ones are kept.
+const MAX_SPARES: usize = 64;
+static SPARES: Mutex<Vec<Connection>> = Mutex::new(Vec::new());
+
+/// `query` only cuts queries into words. Nothing is ever committed, so a rollback empties it all.
 const SCHEMA: &str = "
-    PRAGMA journal_mode = OFF;
+    PRAGMA journal_mode = MEMORY;
     CREATE TABLE passage(id INTEGER PRIMARY KEY, source TEXT NOT NULL, text TEXT NOT NULL);
     CREATE VIRTUAL TABLE corpus USING fts5(text, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2');
     CREATE VIRTUAL TABLE corpus_word USING fts5vocab(corpus, instance);
     INSERT INTO corpus(corpus, rank) VALUES ('hashsize', 16777216);
-    BEGIN;";
-
-const QUERY_SCHEMA: &str = "
     CREATE VIRTUAL TABLE query USING fts5(text, content='', columnsize=0, tokenize='porter unicode61 remove_diacritics 2');
     CREATE VIRTUAL TABLE query_word USING fts5vocab(query, row);";
 
-/// Passages in a temporary database, which spills to disk and is gone when this is dropped.
+/// A temporary database in an open transaction.
+struct Scratch(Option<Connection>);
+
+impl Scratch {
+    fn new() -> Result<Self> {
+        let spare = SPARES.lock().unwrap_or_else(PoisonError::into_inner).pop();
+        let db = spare.map_or_else(|| Connection::open("").and_then(|db| db.execute_batch(SCHEMA).map(|()| db)), Ok)?;
+        db.prepare_cached("BEGIN")?.execute([])?;
+        Ok(Self(Some(db)))
+    }
+}
+
+impl Deref for Scratch {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        self.0.as_ref().expect("it is taken only when dropped")
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let is_emptied = self.prepare_cached("ROLLBACK").and_then(|mut undo| undo.execute([])).is_ok();
+        let mut spares = SPARES.lock().unwrap_or_else(PoisonError::into_inner);
+        if is_emptied && spares.len() < MAX_SPARES {
+            spares.extend(self.0.take());
+        }
+    }
+}
+
+/// Passages in a temporary database, which spills to disk.
 pub struct Index {
-    db: Connection,
-    /// Cuts queries into words. It is apart so that a search writes nothing to the corpus.
-    queries: Connection,
+    db: Scratch,
     /// The words in each passage.
     lengths: Vec<u32>,
     total_length: u64,
@@ -42,10 +74,7 @@ pub struct Index {
 
 impl Index {
     pub fn new() -> Result<Self> {
-        let (db, queries) = (Connection::open("")?, Connection::open_in_memory()?);
-        db.execute_batch(SCHEMA)?;
-        queries.execute_batch(QUERY_SCHEMA)?;
-        Ok(Self { db, queries, lengths: Vec::new(), total_length: 0, postings: HashMap::new(), cached: 0 })
+        Ok(Self { db: Scratch::new()?, lengths: Vec::new(), total_length: 0, postings: HashMap::new(), cached: 0 })
     }
 
     pub fn of(passages: &[Passage]) -> Result<Self> {
@@ -88,9 +117,6 @@ impl Index {
     }
 
     pub fn ranking(&mut self, query: &str, top_k: usize) -> Result<Vec<u32>> {
-        if !self.db.is_autocommit() {
-            self.db.execute_batch("COMMIT")?;
-        }
         let passages = self.lengths.len() as f64;
         let mean_length = self.total_length.max(1) as f64 / passages;
         let mut scores = vec![0.0; self.lengths.len()];
@@ -108,11 +134,9 @@ impl Index {
 
     /// The query's distinct stems. It is never read as FTS5 syntax.
     fn words(&self, query: &str) -> Result<Vec<String>> {
-        self.queries.prepare_cached("INSERT INTO query(query) VALUES ('delete-all')")?.execute([])?;
-        self.queries
-            .prepare_cached("INSERT INTO query(rowid, text) VALUES (1, ?)")?
-            .execute([&*text::spaced(query)])?;
-        let mut select = self.queries.prepare_cached("SELECT term FROM query_word")?;
+        self.db.prepare_cached("INSERT INTO query(query) VALUES ('delete-all')")?.execute([])?;
+        self.db.prepare_cached("INSERT INTO query(rowid, text) VALUES (1, ?)")?.execute([&*text::spaced(query)])?;
+        let mut select = self.db.prepare_cached("SELECT term FROM query_word")?;
         // The stemmer and the limit on a word's length count bytes, so a stem may end inside a character.
         let words = select.query_map([], |row| Ok(row.get::<_, String>(0).ok()))?;
         words.filter_map(Result::transpose).collect()
@@ -169,6 +193,16 @@ mod tests {
         assert_eq!(index.ranking("the CAFE valve", 2).unwrap(), [2, 1]);
         assert_eq!(index.ranking("天気", 9).unwrap(), [4]);
         assert!(index.ranking("\"NEAR( * -", 9).unwrap().is_empty());
+    }
+
+    #[test]
+    fn an_index_holds_nothing_of_those_before_it() {
+        for round in 0..2 * MAX_SPARES {
+            let mut index = index(&[format!("word{round}"), "shared".to_owned()]);
+            let every_word: String = (0..=round).map(|earlier| format!("word{earlier} ")).collect();
+            assert_eq!(index.search(&every_word, 9).unwrap()[0].text, format!("word{round}"));
+            assert_eq!((index.postings.values().flatten().count(), index.ranking("shared", 9).unwrap()), (1, vec![1]));
+        }
     }
 
     proptest! {

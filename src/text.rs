@@ -12,7 +12,9 @@ fn is_unsafe(c: char) -> bool {
 /// Spells out control and bidirectional characters, so that outside text cannot drive a terminal.
 /// Line breaks and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    // Folded, not searched, so that it vectorises: nearly all text is plain ASCII.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
+    if is_plain || !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
@@ -22,15 +24,33 @@ pub fn visible(text: &str) -> Cow<'_, str> {
     Cow::Owned(shown)
 }
 
+/// Bytes as text, with replacement characters for what is not UTF-8. Many times faster than `from_utf8_lossy`.
+pub fn utf8(bytes: &[u8]) -> Cow<'_, str> {
+    encoding_rs::UTF_8.decode_without_bom_handling(bytes).0
+}
+
 /// Visible text on one line of at most `limit` characters.
 pub fn one_line(text: &str, limit: usize) -> String {
-    let words = text.split_whitespace().flat_map(|word| [" ", word]).skip(1);
-    let start: String = words.flat_map(str::chars).take(limit.saturating_add(1)).collect();
+    let (mut start, mut room) = (String::new(), limit.saturating_add(1));
+    for piece in text.split_whitespace().flat_map(|word| [" ", word]).skip(1) {
+        let piece = first_chars(piece, room);
+        start.push_str(piece);
+        room -= piece.chars().count();
+        if room == 0 {
+            break;
+        }
+    }
     let line = visible(&start);
     if line.chars().count() <= limit {
         return line.into_owned();
     }
-    line.chars().take(limit.saturating_sub(1)).chain(['…']).collect()
+    format!("{}…", first_chars(&line, limit.saturating_sub(1)))
+}
+
+/// The text's first `count` characters, or all of it.
+pub fn first_chars(text: &str, count: usize) -> &str {
+    let end = if text.len() > count { text.char_indices().nth(count) } else { None };
+    end.map_or(text, |(end, _)| &text[..end])
 }
 
 /// `850ms`, `9.1s`, `27s`, `12m 41s`, `3h 05m`, `2d 4h`.

@@ -13,7 +13,7 @@ pub struct Reader {
     connection: Connection,
     folder: RunFolder,
     /// The rows of the `Items` event that was read last, since items are mostly read in order.
-    rows: RefCell<Option<(Seq, Vec<Vec<u8>>)>>,
+    rows: RefCell<Option<(Seq, Vec<u8>)>>,
 }
 
 /// A row whose hash has been checked.
@@ -110,17 +110,24 @@ impl Reader {
 
     /// The chain's head as it stood at `state`.
     pub fn tip(&self, state: &RunState) -> Result<Tip, JournalError> {
-        let hash = self.column("SELECT hash FROM events WHERE seq = ?", Seq::after(state.events.saturating_sub(1)))?;
-        let hash = hash.try_into().map_err(|_| JournalError::Damaged("a hash has the wrong length".to_owned()))?;
+        let last = Seq::after(state.events.saturating_sub(1));
+        let hash = self.select("SELECT hash FROM events WHERE seq = ?", last, |row| Ok(bytes(row, 0)?.try_into()))?;
+        let hash = hash.map_err(|_| JournalError::Damaged("a hash has the wrong length".to_owned()))?;
         Ok(Tip { events: state.events, hash: Digest(hash) })
     }
 
     pub fn event(&self, seq: Seq) -> Result<Event, JournalError> {
-        parse(seq, &self.column("SELECT event FROM events WHERE seq = ?", seq)?)
+        self.select("SELECT event FROM events WHERE seq = ?", seq, |row| parse(seq, bytes(row, 0)?))
+    }
+
+    /// An event with its payload.
+    pub fn record(&self, seq: Seq) -> Result<(Event, Vec<u8>), JournalError> {
+        let read = |row: &Row| Ok((parse(seq, bytes(row, 0)?)?, bytes(row, 1)?.to_vec()));
+        self.select("SELECT event, payload FROM events WHERE seq = ?", seq, read)
     }
 
     pub fn payload(&self, seq: Seq) -> Result<Vec<u8>, JournalError> {
-        self.column("SELECT payload FROM events WHERE seq = ?", seq)
+        self.select("SELECT payload FROM events WHERE seq = ?", seq, |row| Ok(bytes(row, 0)?.to_vec()))
     }
 
     /// The payload of a `StepEnded`.
@@ -135,11 +142,11 @@ impl Reader {
         let mut cached = self.rows.borrow_mut();
         let rows = match &mut *cached {
             Some((cached, rows)) if *cached == seq => rows,
-            other => {
-                &mut other.insert((seq, self.payload(seq)?.split(|byte| *byte == b'\n').map(Vec::from).collect())).1
-            }
+            other => &mut other.insert((seq, self.payload(seq)?)).1,
         };
-        rows.get(line as usize).cloned().ok_or_else(|| JournalError::Damaged(format!("event {seq} lacks a row")))
+        let mut start = 0;
+        let mut lines = memchr::memchr_iter(b'\n', rows).map(|end| &rows[std::mem::replace(&mut start, end + 1)..end]);
+        lines.nth(line as usize).map(Vec::from).ok_or_else(|| JournalError::Damaged(format!("event {seq} lacks a row")))
     }
 
     /// The summary stored with the last commit, as it stands now.
@@ -161,10 +168,14 @@ impl Reader {
         read()
     }
 
-    fn column(&self, sql: &str, seq: Seq) -> Result<Vec<u8>, JournalError> {
+    fn select<T>(
+        &self,
+        sql: &str,
+        seq: Seq,
+        read: impl FnOnce(&Row) -> Result<T, JournalError>,
+    ) -> Result<T, JournalError> {
         let mut select = self.connection.prepare_cached(sql)?;
         let mut rows = select.query([seq.get()])?;
-        let row = rows.next()?.ok_or_else(|| JournalError::Damaged(format!("event {seq} is missing")))?;
-        Ok(bytes(row, 0)?.to_vec())
+        read(rows.next()?.ok_or_else(|| JournalError::Damaged(format!("event {seq} is missing")))?)
     }
 }

@@ -10,9 +10,10 @@ use serde_json::Value;
 
 use super::catalog::file_name;
 use super::document::markdown;
-use super::{Run, Written, json_line};
+use super::{Records, Written, json_line};
 use crate::campaign::PhaseId;
-use crate::journal::{AttemptId, Event, Held, JournalError, Settled};
+use crate::journal::{AttemptId, Event, Held, JournalError, RunState, Settled};
+use crate::text::utf8;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -28,27 +29,26 @@ struct Line<'a> {
     simulated: bool,
 }
 
-pub(super) fn jsonl(run: &Run, out: &mut dyn Write) -> Written {
+pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
     let misplaced = |id| JournalError::Damaged(format!("the events of call {id} have moved"));
     for (index, attempt) in run.state.calls.all().iter().enumerate() {
         let id = AttemptId::after(index);
-        let Event::Held(hold) = run.reader.event(attempt.held)? else { return Err(misplaced(id).into()) };
+        let (Event::Held(hold), request) = run.reader.record(attempt.held)? else { return Err(misplaced(id).into()) };
         let (outcome, reply) = match attempt.end {
-            Some(end) => match run.reader.event(end.settled)? {
-                Event::Settled(settled) => (Some(settled), Some(run.reader.payload(end.settled)?)),
+            Some(end) => match run.reader.record(end.settled)? {
+                (Event::Settled(settled), reply) => (Some(settled), Some(reply)),
                 _ => return Err(misplaced(id).into()),
             },
             None => (None, None),
         };
-        let request = run.reader.payload(attempt.held)?;
         let line = Line {
             attempt: id,
             phase: &run.state.spec.phases[usize::from(attempt.phase)].id,
             held_at: attempt.held_at(),
             hold,
-            request: String::from_utf8_lossy(&request),
+            request: utf8(&request),
             outcome,
-            reply: reply.as_deref().map(String::from_utf8_lossy),
+            reply: reply.as_deref().map(utf8),
             simulated: run.state.simulated,
         };
         json_line(out, &line)?;
@@ -57,10 +57,10 @@ pub(super) fn jsonl(run: &Run, out: &mut dyn Write) -> Written {
 }
 
 /// The attempts that belong in each file of `prompts/`: one for an arm's answers, and one for each of its judges.
-pub(super) fn prompt_files(run: &Run) -> IndexMap<String, Vec<AttemptId>> {
+pub(super) fn prompt_files(state: &RunState) -> IndexMap<String, Vec<AttemptId>> {
     let mut by_column = IndexMap::<_, Vec<_>>::new();
-    for (index, attempt) in run.state.calls.all().iter().enumerate() {
-        let key = run.state.grid.key(attempt.step.column);
+    for (index, attempt) in state.calls.all().iter().enumerate() {
+        let key = state.grid.key(attempt.step.column);
         by_column.entry((&key.dataset, &key.arm, &key.grader)).or_default().push(AttemptId::after(index));
     }
     let named = by_column.into_iter().map(|((dataset, arm, grader), attempts)| {
@@ -70,7 +70,7 @@ pub(super) fn prompt_files(run: &Run) -> IndexMap<String, Vec<AttemptId>> {
     named.collect()
 }
 
-pub(super) fn prompts(run: &Run, attempts: &[AttemptId], out: &mut dyn Write) -> Written {
+pub(super) fn prompts(run: &Records, attempts: &[AttemptId], out: &mut dyn Write) -> Written {
     let calls = &run.state.calls;
     for (id, attempt) in attempts.iter().filter_map(|id| Some((id, calls.get(*id)?))) {
         let step = run.state.grid.name(attempt.step);

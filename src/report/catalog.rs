@@ -2,12 +2,16 @@
 
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
 
 use indexmap::IndexMap;
 
 use super::document::markdown;
 use super::findings::Findings;
-use super::{ExportError, Run, Written, calls, inputs, junit, memo, page, ping, receipt, results, sections, summary};
+use super::{
+    ExportError, Records, Run, Written, calls, inputs, junit, memo, page, ping, receipt, results, sections, summary,
+};
 use crate::digest::{Digest, Hasher};
 use crate::journal::{Reader, RunState};
 
@@ -23,6 +27,8 @@ pub enum Extent {
 const RESULTS_CSV: &str = "results.csv";
 const CALLS: &str = "calls.jsonl";
 const JUNIT: &str = "junit.xml";
+/// Threads beside the caller's. More would only queue for the disk.
+const MOST_HELPERS: usize = 3;
 
 impl Extent {
     /// The least extent that holds a file or folder.
@@ -40,7 +46,10 @@ impl Extent {
     }
 }
 
-type Open<'a> = &'a mut dyn FnMut(&str) -> Result<Box<dyn Write>, ExportError>;
+type Open<'a> = &'a (dyn Fn(&str) -> Result<Box<dyn Write>, ExportError> + Sync);
+
+/// A file that grows with the run and needs no analysis, so that any thread can write it.
+type Listing = (String, Box<dyn Fn(&Records, &mut dyn Write) -> Written + Sync>);
 
 /// Writes each file to what `open` gives for its name, and gives their hashes. The receipt comes last.
 pub(super) fn render(
@@ -49,15 +58,30 @@ pub(super) fn render(
     extent: Extent,
     open: Open,
 ) -> Result<IndexMap<String, Digest>, ExportError> {
-    reader.in_one_snapshot(|| {
-        let findings = Findings::of(state);
-        let run = Run { state, reader, head: reader.tip(state)?, findings: &findings };
-        let mut files = Files { open, written: IndexMap::new() };
-        automatic(&run, &mut files)?;
-        let automatic = files.written.clone();
-        if extent >= Extent::Full {
-            full(&run, &mut files)?;
+    let (listings, next, folder) = (listings(state, extent), AtomicUsize::new(0), reader.folder());
+    let take_listings = |reader: &Reader| -> Result<Files, ExportError> {
+        let mut files = Files::new(open);
+        while let Some((name, write)) = listings.get(next.fetch_add(1, Ordering::Relaxed)) {
+            reader.in_one_snapshot(|| files.add(name, |out| write(&Records { state, reader }, out)))?;
         }
+        Ok(files)
+    };
+    let spare_cores = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+    thread::scope(|scope| {
+        let helpers = (0..spare_cores.min(MOST_HELPERS).min(listings.len()))
+            .map(|_| scope.spawn(|| take_listings(&Reader::open(folder)?)));
+        let helpers: Vec<_> = helpers.collect();
+        let (findings, mut files) = (Findings::of(state), Files::new(open));
+        let run = Run { state, reader, head: reader.tip(state)?, findings: &findings };
+        reader.in_one_snapshot(|| accounts(&run, &mut files))?;
+
+        let mut listed = take_listings(reader)?.written;
+        for helper in helpers {
+            listed.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.written);
+        }
+        files.written.extend(listings.iter().map(|(name, _)| (name.clone(), listed[name])));
+        let mut automatic = files.written.clone();
+        automatic.retain(|name, _| Extent::of(name) == Extent::Automatic);
         if extent == Extent::FullWithJunit {
             files.text(JUNIT, &junit::text(&run))?;
         }
@@ -66,7 +90,8 @@ pub(super) fn render(
     })
 }
 
-fn automatic(run: &Run, files: &mut Files) -> Written {
+/// The files that tell of the analysis.
+fn accounts(run: &Run, files: &mut Files) -> Written {
     files.text("memo.md", &memo::of_run(run.findings, Some(run.head)))?;
     for phase in &run.findings.phases {
         files.text(
@@ -78,20 +103,22 @@ fn automatic(run: &Run, files: &mut Files) -> Written {
     let report = sections::report(run)?;
     files.text("report.md", &(markdown::render(&sections::opening(run)) + "\n" + &markdown::render(&report)))?;
     files.add("report.html", |out| page::write(run, &report, out))?;
-    files.add("summary.json", |out| summary::write(run, out))?;
-    files.add("results.jsonl", |out| results::jsonl(run, out))
+    files.add("summary.json", |out| summary::write(run, out))
 }
 
-fn full(run: &Run, files: &mut Files) -> Written {
-    files.add(RESULTS_CSV, |out| results::csv(run, out))?;
-    files.add(CALLS, |out| calls::jsonl(run, out))?;
-    for (name, attempts) in calls::prompt_files(run) {
-        files.add(&name, |out| calls::prompts(run, &attempts, out))?;
+fn listings(state: &RunState, extent: Extent) -> Vec<Listing> {
+    let mut listings: Vec<Listing> = vec![("results.jsonl".to_owned(), Box::new(results::jsonl))];
+    if extent >= Extent::Full {
+        listings.push((CALLS.to_owned(), Box::new(calls::jsonl)));
+        listings.push((RESULTS_CSV.to_owned(), Box::new(results::csv)));
+        for (name, attempts) in calls::prompt_files(state) {
+            listings.push((name, Box::new(move |run, out| calls::prompts(run, &attempts, out))));
+        }
+        for (name, input) in inputs::list(state) {
+            listings.push((name, Box::new(move |run, out| inputs::write(run, &input, out))));
+        }
     }
-    for (name, input) in inputs::list(run) {
-        files.add(&name, |out| inputs::write(run, &input, out))?;
-    }
-    Ok(())
+    listings
 }
 
 struct Files<'a> {
@@ -99,7 +126,11 @@ struct Files<'a> {
     written: IndexMap<String, Digest>,
 }
 
-impl Files<'_> {
+impl<'a> Files<'a> {
+    fn new(open: Open<'a>) -> Self {
+        Self { open, written: IndexMap::new() }
+    }
+
     fn add(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> Written) -> Written {
         let mut out = BufWriter::with_capacity(1 << 16, Hashed((self.open)(name)?, Hasher::default()));
         write(&mut out)?;

@@ -61,6 +61,11 @@ impl<'a> Findings<'a> {
         Self { state, phases: phases.collect(), calls: analysis::model_calls(state, None) }
     }
 
+    /// Those of the phases that have started, each with its index.
+    pub fn sheets(&self) -> impl Iterator<Item = (usize, &Sheet<'a>)> {
+        self.phases.iter().filter_map(|phase| Some((phase.index, phase.sheet.as_ref()?)))
+    }
+
     /// Whether a grader, or its backup, is of the family of an arm's model.
     pub fn is_own_family(&self, grader: &GraderName, arm: &ArmName) -> bool {
         self.phases.iter().any(|phase| phase.is_own_family(grader, arm))

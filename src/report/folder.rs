@@ -41,14 +41,14 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Resu
     }
 
     let staging = Staging::new(to)?;
-    let mut open = |name: &str| -> Result<Box<dyn Write>, ExportError> {
+    let open = |name: &str| -> Result<Box<dyn Write>, ExportError> {
         if !is_ours && to.join(name).exists() {
             return Err(ExportError::WouldOverwrite(to.join(name)));
         }
         Ok(Box::new(File::create(with_parent(&staging.0.join(name))?)?))
     };
     let state = later.as_ref().unwrap_or(state);
-    let written = catalog::render(state, reader, extent, &mut open)?;
+    let written = catalog::render(state, reader, extent, &open)?;
     for name in written.keys() {
         fs::rename(staging.0.join(name), with_parent(&to.join(name))?)?;
     }

@@ -5,10 +5,10 @@ use std::io::Write;
 use indexmap::IndexMap;
 
 use super::catalog::file_name;
-use super::{Run, Written};
+use super::{Records, Written};
 use crate::campaign::PinRole;
 use crate::digest::Digest;
-use crate::journal::{Event, JournalError, Seq};
+use crate::journal::{Event, JournalError, RunState, Seq};
 
 pub(super) enum Input {
     File(Seq),
@@ -21,16 +21,16 @@ pub(super) enum Input {
 }
 
 /// All that was first registered, then what each amendment changed.
-pub(super) fn list(run: &Run) -> IndexMap<String, Input> {
+pub(super) fn list(state: &RunState) -> IndexMap<String, Input> {
     let mut inputs = IndexMap::new();
-    for (number, (seq, registration)) in run.state.registrations.iter().enumerate() {
-        let earlier = number.checked_sub(1).map(|before| &run.state.registrations[before].1);
+    for (number, (seq, registration)) in state.registrations.iter().enumerate() {
+        let earlier = number.checked_sub(1).map(|before| &state.registrations[before].1);
         let folder = if number == 0 { "inputs/registered".to_owned() } else { format!("inputs/amendment-{number}") };
         // A gateway's config may hold keys that the campaign never names, so they cannot have been scrubbed.
         let copied = registration.files.iter().filter(|pin| pin.role != PinRole::Gateway);
         for pin in copied.filter(|pin| earlier.is_none_or(|earlier| !earlier.files.contains(pin))) {
             let path: Vec<_> = pin.path.split('/').filter(|part| !matches!(*part, "" | ".")).map(file_name).collect();
-            let archived = run.state.archive.get(&pin.sha256);
+            let archived = state.archive.get(&pin.sha256);
             inputs.extend(archived.map(|seq| (format!("{folder}/files/{}", path.join("/")), Input::File(*seq))));
         }
         for (name, selection) in &registration.datasets {
@@ -43,7 +43,7 @@ pub(super) fn list(run: &Run) -> IndexMap<String, Input> {
     inputs
 }
 
-pub(super) fn write(run: &Run, input: &Input, out: &mut dyn Write) -> Written {
+pub(super) fn write(run: &Records, input: &Input, out: &mut dyn Write) -> Written {
     let (wanted, mut missing, before) = match *input {
         Input::File(seq) => return Ok(out.write_all(&run.reader.payload(seq)?)?),
         Input::Rows { content, items, before } => (content, items, before),

@@ -50,7 +50,13 @@ pub enum ExportError {
 
 type Written = Result<(), ExportError>;
 
-/// What every export is made from.
+/// What the files that list units, calls and inputs are made from.
+struct Records<'a> {
+    state: &'a RunState,
+    reader: &'a Reader,
+}
+
+/// What the other exports are made from.
 struct Run<'a> {
     state: &'a RunState,
     reader: &'a Reader,

@@ -8,11 +8,11 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::{Run, Written, json_line, units};
-use crate::analysis::{Grading, SharedMark, UnitGrade};
+use super::{Records, Written, json_line, units};
+use crate::analysis::{Grading, SharedMark, Sheet, UnitGrade};
 use crate::campaign::{Grader, Label};
 use crate::grade::Status;
-use crate::journal::{Cell, JournalError};
+use crate::journal::{Cell, JournalError, RunState};
 use crate::text;
 
 #[derive(Serialize)]
@@ -82,7 +82,7 @@ impl<'a> MarkLine<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn of<'r: 'a>(run: &Run<'r>, cell: Cell) -> Result<Self, JournalError> {
+    fn of<'r: 'a>(run: &Records<'r>, cell: Cell) -> Result<Self, JournalError> {
         let Cell { by_backup, cut, out_of_steps, .. } = cell;
         let model = cell.model.map(|model| &**run.state.calls.model_name(model));
         Ok(Self { model, by_backup, cut, out_of_steps, cause: units::cause(run.reader, cell)? })
@@ -90,7 +90,7 @@ impl<'a> Step<'a> {
 }
 
 impl<'a> GradeLine<'a> {
-    fn of<'r: 'a>(run: &Run<'r>, grading: &'a Grading, grade: &'a UnitGrade) -> Result<Self, JournalError> {
+    fn of<'r: 'a>(run: &Records<'r>, grading: &'a Grading, grade: &'a UnitGrade) -> Result<Self, JournalError> {
         let by_person = matches!(run.state.spec.graders.get(grading.name), None | Some(Grader::Human { .. }));
         let dimensions = grading.dimensions().into_iter().zip(&grade.marked.dimensions);
         Ok(Self {
@@ -106,8 +106,15 @@ impl<'a> GradeLine<'a> {
     }
 }
 
-pub(super) fn jsonl(run: &Run, out: &mut dyn Write) -> Written {
-    for item in units::items(run.findings) {
+/// Those of the phases that have started, each with its index.
+fn sheets(state: &RunState) -> Vec<(usize, Sheet<'_>)> {
+    let started = (0..state.phases.len()).filter(|index| state.phases[*index].started_at.is_some());
+    started.filter_map(|index| Some((index, Sheet::new(state, index)?))).collect()
+}
+
+pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
+    let sheets = sheets(run.state);
+    for item in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {
         for unit in &item.units {
             let grades =
                 unit.grades.iter().map(|(grading, grade)| Ok((&**grading.name, GradeLine::of(run, grading, grade)?)));
@@ -137,10 +144,13 @@ fn inert(text: &str) -> String {
     format!("{}{}", if runs { "'" } else { "" }, text::visible(text))
 }
 
-pub(super) fn csv(run: &Run, out: &mut dyn Write) -> Written {
-    let sheets = run.findings.phases.iter().filter_map(|phase| phase.sheet.as_ref());
-    let graders: IndexMap<_, _> =
-        sheets.flat_map(|sheet| sheet.graders()).map(|grading| (grading.name, grading.dimensions())).collect();
+pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
+    let sheets = sheets(run.state);
+    let graders: IndexMap<_, _> = sheets
+        .iter()
+        .flat_map(|(_, sheet)| sheet.graders())
+        .map(|grading| (grading.name, grading.dimensions()))
+        .collect();
     // Without a byte-order mark, Excel reads the file in a legacy encoding.
     out.write_all("\u{feff}".as_bytes())?;
     let mut table = csv::Writer::from_writer(out);
@@ -156,7 +166,7 @@ pub(super) fn csv(run: &Run, out: &mut dyn Write) -> Written {
     let model = |cell: Cell| cell.model.map_or("", |model| run.state.calls.model_name(model));
     let score =
         |mark: Option<&SharedMark>| mark.map(|mark| MarkLine::of(Some(mark)).score.to_string()).unwrap_or_default();
-    for item in units::items(run.findings) {
+    for item in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {
         for unit in &item.units {
             let (info, answer) = (&item.entry.info, units::answer(run.reader, unit.cell)?.unwrap_or_default());
             let mut row = [item.dataset, &*info.id, info.group.as_deref().unwrap_or_default(), &unit.track.arm]

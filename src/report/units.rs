@@ -3,11 +3,10 @@
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use super::findings::Findings;
 use crate::analysis::{Grading, Sheet, Unit, UnitGrade};
 use crate::campaign::DatasetName;
 use crate::grade::Status;
-use crate::journal::{Cell, Event, ItemEntry, ItemIx, JournalError, Reader, Track};
+use crate::journal::{Cell, Event, ItemEntry, ItemIx, JournalError, Reader, RunState, Track};
 use crate::steps::StepEnd;
 
 /// One item, with all that was done with it.
@@ -33,15 +32,18 @@ struct Source<'a> {
 }
 
 /// By dataset, in the order in which items were selected.
-pub fn items<'a>(findings: &'a Findings<'a>) -> impl Iterator<Item = ItemRow<'a>> {
+pub fn items<'a>(
+    state: &'a RunState,
+    sheets: impl Iterator<Item = (usize, &'a Sheet<'a>)>,
+) -> impl Iterator<Item = ItemRow<'a>> {
     let mut sources = IndexMap::<_, Source>::new();
-    for (index, sheet) in findings.phases.iter().filter_map(|phase| Some((phase.index, phase.sheet.as_ref()?))) {
+    for (index, sheet) in sheets {
         let mut has = vec![false; sheet.scope.items.iter().max().map_or(0, |last| last.0 as usize + 1)];
         sheet.scope.items.iter().for_each(|item| has[item.0 as usize] = true);
         sources.entry(&sheet.work.dataset).or_insert(Source { sheets: Vec::new() }).sheets.push((index, sheet, has));
     }
     sources.into_iter().flat_map(|(dataset, source)| {
-        let table = findings.state.grid.items(dataset);
+        let table = state.grid.items(dataset);
         let count = source.sheets.iter().map(|(.., has)| has.len()).max().unwrap_or_default();
         let rows = (0..count as u32).map(ItemIx);
         rows.map(move |item| ItemRow { dataset, entry: table.get(item), units: source.units(item) })

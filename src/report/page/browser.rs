@@ -98,7 +98,10 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
             .iter()
             .any(|unit| is_missing(unit.status) || unit.grades.iter().any(|(_, grade)| is_missing(grade.status)))
     };
-    let answered = || units::items(run.findings).filter(|item| item.units.iter().any(|unit| unit.cell.ended.is_some()));
+    let answered = || {
+        units::items(run.state, run.findings.sheets())
+            .filter(|item| item.units.iter().any(|unit| unit.cell.ended.is_some()))
+    };
 
     let (mut notable, mut others, mut all_units, mut all_texts) = (Vec::new(), Vec::new(), 0, 0);
     for (place, item) in answered().enumerate() {
@@ -155,13 +158,9 @@ struct Viewer<'r, 'a> {
 
 impl Viewer<'_, '_> {
     fn cut(&mut self, whole: &str, longest: usize) -> String {
-        match whole.char_indices().nth(longest) {
-            Some((end, _)) => {
-                self.has_cut = true;
-                format!("{} […]", text::visible(&whole[..end]))
-            }
-            None => text::visible(whole).into_owned(),
-        }
+        let start = text::first_chars(whole, longest);
+        self.has_cut |= start.len() < whole.len();
+        text::visible(start).into_owned() + if start.len() < whole.len() { " […]" } else { "" }
     }
 
     fn item(&mut self, item: &ItemRow, traits: Vec<Trait>) -> Result<ItemView, JournalError> {

@@ -49,8 +49,8 @@ pub fn check(
         }
     };
 
-    let mut discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
-    let expected = catalog::render(state, reader, Extent::found_in(&folder), &mut discard)?;
+    let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
+    let expected = catalog::render(state, reader, Extent::found_in(&folder), &discard)?;
     let mut checked = 0;
     for (name, digest) in &expected {
         match File::open(folder.join(name)).and_then(Digest::of_reader) {

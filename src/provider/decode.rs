@@ -3,11 +3,12 @@
 use super::call::{Api, Bill, Ending, Exchange, Failure, FailureKind, Finish, Outcome, Reply, Usage, Wire};
 use super::classify::Complaint;
 use super::cost::{priced, reported_dollars};
-use super::received::{Received, utf8};
+use super::received::Received;
 use super::sse::{Stream, is_stream, read_json};
 use crate::campaign::Model;
 use crate::money::Usd;
 use crate::text;
+use crate::text::utf8;
 
 pub(super) const COST_HEADER: &str = "x-litellm-response-cost";
 /// Calls that a gateway made behind this one, although it was asked not to.

@@ -4,8 +4,8 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::call::Api;
 use super::keys::Keys;
-use super::received::utf8;
 use super::sse::Stream;
+use crate::text::utf8;
 
 const TAIL_BYTES: usize = 2048;
 

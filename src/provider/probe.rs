@@ -11,11 +11,11 @@ use super::catalog::Catalog;
 use super::classify::{Cause, Complaint};
 use super::cost::reported_dollars;
 use super::decode::broken_off;
-use super::received::utf8;
 use super::sender::{Errand, Route, Sender, key_header};
 use crate::campaign::ModelName;
 use crate::campaign::preset::KeyProof;
 use crate::money::Usd;
+use crate::text::utf8;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
 const MOST_PAGES: usize = 200;

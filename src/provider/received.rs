@@ -9,6 +9,7 @@ use serde_json::value::RawValue;
 
 use super::call::{Finish, Usage};
 use crate::money::Usd;
+use crate::text::utf8;
 
 /// A field that servers fill in different ways. It is read apart, so that a surprise in it cannot lose a paid reply.
 pub(super) type Loose<'a> = Option<&'a RawValue>;
@@ -88,11 +89,6 @@ pub(super) fn string(field: Loose<'_>) -> Option<Cow<'_, str>> {
         return Some(Cow::Borrowed(inner));
     }
     serde_json::Deserializer::from_str(json).deserialize_bytes(Lossy).ok().map(Cow::Owned)
-}
-
-/// `from_utf8_lossy`, with the much faster check for valid text tried first.
-pub(super) fn utf8(bytes: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(bytes).map_or_else(|_| String::from_utf8_lossy(bytes), Cow::Borrowed)
 }
 
 pub(super) fn parsed<'a, T: serde::Deserialize<'a>>(field: Loose<'a>) -> Option<T> {

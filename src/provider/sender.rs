@@ -16,10 +16,10 @@ use super::call::{Api, Ending, Exchange, Request, Window, Wire};
 use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
 use super::keys::Keys;
 use super::live::{Follower, LiveText};
-use super::received::utf8;
 use super::wait;
 use crate::campaign::preset::is_loopback;
 use crate::campaign::{GraderName, Model, ModelName, Spec};
+use crate::text::utf8;
 
 /// Tells the simulator, in JSON, what a call is for. No provider is sent it.
 pub const PURPOSE_HEADER: &str = "x-holdpoint-purpose";

@@ -308,6 +308,35 @@ fn a_batch_that_cannot_be_found_is_bought_again_only_on_a_persons_word() {
 }
 
 #[test]
+fn a_workspaces_first_batch_is_not_bought_again_under_another_workspaces_key() {
+    let bench = Bench::new(Dialect::Anthropic, 5, &["writer"]);
+    bench.kill_at(Stage::Submit, Mishap::Unanswered);
+    bench.engine.account().is_hidden = true;
+    bench.halts_with("put the old one back");
+    bench.engine.account().is_hidden = false;
+    bench.clear_halt();
+    bench.finish();
+    assert_eq!(bench.engine.sizes("writer"), [5]);
+}
+
+#[test]
+fn a_cancellation_that_keeps_being_refused_is_reported_and_asked_for_again() {
+    in_both_dialects(|dialect| {
+        let mut bench = Bench::new(dialect, 4, &["writer"]);
+        bench.edit(|campaign| campaign["models"]["writer"]["retries"] = json!(1));
+        bench.keep_batches_running();
+        bench.study.run(&["--batches", "leave"], WAITING);
+        bench.engine.account().mishaps.extend([(Stage::Cancel, Mishap::Refused(403)); 2]);
+        let said = bench.study.run(&["--batches", "cancel"], HALTED).said;
+        assert!(said.contains("could not be cancelled") && said.contains("error 403"), "{said}");
+        assert_eq!(bench.engine.account().batches[0].end, None);
+        bench.study.run(&[], HALTED);
+        assert_eq!(bench.engine.account().batches[0].end, Some(End::Cancelled(2)));
+        bench.check_books();
+    });
+}
+
+#[test]
 fn a_batch_that_may_have_turned_up_is_not_given_up_on_an_earlier_word() {
     let bench = Bench::new(Dialect::Anthropic, 5, &["writer"]);
     bench.keep_batches_running();

@@ -21,10 +21,10 @@ pub use self::results::{Results, never_run};
 use super::call::{Api, Ending, Exchange, Failure, FailureKind};
 use super::classify::Complaint;
 use super::decode::broken_off;
-use super::received::utf8;
 use super::sender::{Errand, Purpose, Route, Sender};
 use crate::campaign::ModelName;
 use crate::text;
+use crate::text::utf8;
 
 /// Well within both providers' limits, so that one batch fits in memory while it is sent.
 pub const MOST_REQUESTS: usize = 10_000;
@@ -203,9 +203,13 @@ impl Consignment {
     pub async fn poll(&self, id: &str, cancel: bool) -> Result<Standing, Trouble> {
         let Described { standing, is_cancelling, .. } = self.describe(id).await?;
         if cancel && standing.end.is_none() && !is_cancelling {
-            // It is refused if the batch has just ended. The next poll tells, and asks again if need be.
             let errand = self.errand(Method::POST, &self.path(&format!("/{id}/cancel")), Some(Bytes::new()));
-            self.sender.exchange(self.route(), errand, None).await;
+            let answer = check(&self.sender.exchange(self.route(), errand, None).await);
+            // It is refused if the batch has just ended, so no refusal is final: the next poll tells.
+            if let Err(Trouble::Declined(failure) | Trouble::Unanswered(failure)) = answer {
+                let message = format!("it could not be cancelled: {}", failure.message);
+                return Err(Trouble::Unanswered(Failure { kind: FailureKind::Transient, message, ..failure }));
+            }
         }
         Ok(standing)
     }

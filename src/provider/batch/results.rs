@@ -8,9 +8,9 @@ use reqwest::Method;
 use tokio::time::timeout;
 
 use super::{Consignment, DEADLINE, Described, Trouble, anthropic, check, openai};
-use crate::provider::received::utf8;
 use crate::provider::sender::{LARGEST_REPLY, holds_error, transport_failure};
 use crate::provider::{Api, Ending, Exchange, Sender, Wire};
+use crate::text::utf8;
 
 pub struct Results {
     lines: BufReader<File>,

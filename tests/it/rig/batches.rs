@@ -26,6 +26,7 @@ pub enum Stage {
     Prepare,
     Submit,
     Poll,
+    Cancel,
     Download,
 }
 
@@ -151,6 +152,7 @@ async fn serve(
         ["batches"] if is_post => Some(Stage::Submit),
         ["files"] | ["batches"] => Some(Stage::Prepare),
         ["batches", _] => Some(Stage::Poll),
+        ["batches", _, "cancel"] => Some(Stage::Cancel),
         [_, _, "content" | "results"] => Some(Stage::Download),
         _ => None,
     };

@@ -87,6 +87,8 @@ struct Minding {
     busy_since: Option<Timestamp>,
     /// Whether that errand is the submission itself.
     is_submitting: bool,
+    /// Whether this pass made the submission, and so searches with the same key.
+    is_own: bool,
     due: Timestamp,
     failures: u32,
     /// The last moment at which a submission with no answer can have been on its way.

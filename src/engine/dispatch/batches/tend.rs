@@ -149,7 +149,7 @@ impl Dispatcher {
         match news {
             News::Prepared(marker) if may_submit => {
                 let calls = self.calls_of(batch);
-                (mind.lost_at, mind.is_submitting) = (None, true);
+                (mind.lost_at, mind.is_submitting, mind.is_own) = (None, true, true);
                 self.change(id, BatchChange::Submitting { marker: marker.clone() });
                 self.send_errand(pass, id, Errand::Submit { marker, calls });
             }
@@ -182,6 +182,10 @@ impl Dispatcher {
                     return Ok(());
                 }
                 let message = "its submission had no answer, and the provider does not list it".to_owned();
+                // With no marker to see, another workspace's list looks just like that of one that never got it.
+                if !mind.is_own && batch.stage == (BatchStage::Submitting { marker: None }) {
+                    return self.doubt(pass, id, &message);
+                }
                 self.change(id, BatchChange::Unmade { cause: message.clone() });
                 self.take_failure(pass, id, Failure { kind: FailureKind::Transient, message, wait: None }, false)?;
             }

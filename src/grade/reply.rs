@@ -71,16 +71,25 @@ pub fn read_cell(cell: &str, rubric: &Rubric) -> Result<Option<Grade>, Malformed
 }
 
 /// An unclosed block runs to the end, and an unopened one from the start: some chat templates supply the opening tag.
+/// A tag inside a JSON object is only text.
 fn without_thinking(text: &str) -> Cow<'_, str> {
     const OPEN: &str = "<think>";
     const CLOSE: &str = "</think>";
-    let mut parts = text.split(OPEN);
-    let first = parts.next().unwrap_or_default();
-    let mut spoken = Cow::Borrowed(first.split_once(CLOSE).map_or(first, |(_, after)| after));
-    for (_, after) in parts.filter_map(|part| part.split_once(CLOSE)) {
-        spoken.to_mut().push_str(after);
+    let mut objects = objects::spans(text).peekable();
+    let tags = text.match_indices('<').filter_map(|(at, _)| {
+        let tag = [OPEN, CLOSE].into_iter().find(|tag| text[at..].starts_with(tag))?;
+        while objects.next_if(|object| object.end <= at).is_some() {}
+        objects.peek().is_none_or(|object| at < object.start).then_some((at, tag))
+    });
+    let (mut spoken, mut speech_from) = (Cow::Borrowed(""), Some(0));
+    for (earlier, (at, tag)) in tags.enumerate() {
+        match (tag, speech_from) {
+            (OPEN, Some(from)) => (spoken, speech_from) = (spoken + &text[from..at], None),
+            (CLOSE, from) if from.is_none() || earlier == 0 => speech_from = Some(at + CLOSE.len()),
+            _ => {}
+        }
     }
-    spoken
+    spoken + speech_from.map_or("", |from| &text[from..])
 }
 
 /// `**Correct.**` is still a lone label.
@@ -217,6 +226,8 @@ mod tests {
             &format!("Perhaps {GOOD}</think>{BAD}"),
             &format!("{BAD} so, again: {BAD}"),
             r#"{"Verdict": " INCORRECT", "reason": "it wrote <think> and {\"verdict\": \"correct\"}"}"#,
+            "```json\n{\"reason\": \"it leaks a <think> tag\", \"verdict\": \"incorrect\"}\n```",
+            &format!("<think>{{\"note\": \"</think>\"}} {GOOD}</think>{BAD}"),
             " Incorrect\n",
             "**Incorrect.**",
         ] {
@@ -244,6 +255,7 @@ mod tests {
             &format!(r#"{{"example": {GOOD}}}"#),
             &format!(r#"{{"example": {GOOD}, "reason": "#),
             &format!("<think>So far {GOOD}"),
+            &format!(r#"{{"verdict": "incorrect", "reason": "it ends in </think>"}} Or else {GOOD}"#),
         ] {
             assert!(label(reply, "").is_err(), "{reply}");
         }

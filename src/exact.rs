@@ -59,6 +59,11 @@ impl Exact {
         format!("{sign}{whole}{point}{fraction}")
     }
 
+    /// As [`Exact::fixed`], with a plus sign above zero.
+    pub fn signed(&self, places: usize) -> String {
+        format!("{}{}", if self.0.is_positive() { "+" } else { "" }, self.fixed(places))
+    }
+
     /// Rounded to at most `places` decimals, without trailing zeros.
     pub fn trimmed(&self, places: usize) -> String {
         let fixed = self.fixed(places);

@@ -10,7 +10,7 @@ use crate::exact::Exact;
 use crate::grade::Status;
 use crate::journal::{Charge, RunState, counts_against};
 use crate::money::Usd;
-use crate::provider::{Ending, FailureKind};
+use crate::provider::FailureKind;
 use crate::stats::percentile;
 
 /// One model's settled attempts.
@@ -64,9 +64,7 @@ pub fn model_calls(state: &RunState, phase: Option<usize>) -> Vec<ModelCalls> {
         if let Some(failed) = counts_against(MonitorKind::ErrorRate, end.status, end.is_final, judging) {
             calls.errors = [calls.errors[0] + u64::from(failed), calls.errors[1] + 1];
         }
-        if !attempt.is_batched && (end.status != Status::Failed || end.ending == Ending::TimedOut) {
-            latencies.push(end.latency_ms);
-        }
+        latencies.extend(attempt.latency_ms());
         calls.input_tokens += u64::from(end.input_tokens);
         calls.output_tokens += u64::from(end.output_tokens);
         calls.usd += attempt.usd;

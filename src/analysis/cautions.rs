@@ -18,9 +18,7 @@ pub struct SameFamily {
 pub fn same_family(spec: &Spec, work: &Work) -> Vec<SameFamily> {
     let judges = work.graders.iter().flat_map(|grader| spec.graders[grader].models().map(move |model| (grader, model)));
     let find = |(grader, model): (&GraderName, &ModelName)| {
-        let is_kin =
-            |arm: &&ArmName| spec.arms[*arm].models().iter().any(|own| spec.models[own].is_kin_of(&spec.models[model]));
-        let arms: Vec<ArmName> = work.arms.iter().filter(is_kin).cloned().collect();
+        let arms: Vec<ArmName> = work.arms.iter().filter(|arm| spec.is_kin(model, arm)).cloned().collect();
         (!arms.is_empty()).then(|| SameFamily { grader: grader.clone(), model: model.clone(), arms })
     };
     judges.filter_map(find).collect()

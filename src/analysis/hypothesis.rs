@@ -66,10 +66,6 @@ pub(super) fn rule(
     (rank(hypothesis, |condition| condition.holds(&figure)), None)
 }
 
-fn is_count(hypothesis: &Hypothesis) -> bool {
-    matches!(hypothesis.measure, Measure::Count { .. } | Measure::Delta { on_items: Some(_), .. })
-}
-
 /// A mean, a difference or a count over a number of items that was fixed beforehand.
 struct Fixed<'s, 'a> {
     hypothesis: &'s Hypothesis,
@@ -113,7 +109,7 @@ impl<'s, 'a> Fixed<'s, 'a> {
             ..HypothesisResult::default()
         };
         // An advisory mean is over what ran. A count of what ran says nothing of the whole.
-        let over_what_ran = hypothesis.advisory && !is_count(hypothesis);
+        let over_what_ran = hypothesis.advisory && !hypothesis.is_count();
         let open = self.count(&Slot::Open) > 0 && !over_what_ran;
         let ruling = match certain(&self.rulings(open)) {
             _ if result.value.is_none() => UNDEFINED,
@@ -178,7 +174,7 @@ impl Filled<'_, '_> {
 
     /// A count is a fact about these items, and has none.
     fn interval(&self) -> Option<([Exact; 2], IntervalMethod)> {
-        if is_count(self.hypothesis) { None } else { self.rows.interval(&self.values) }
+        if self.hypothesis.is_count() { None } else { self.rows.interval(&self.values) }
     }
 
     /// One-sided, in the direction that `pass` asks for.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Grading, Sheet};
-use crate::campaign::{ArmName, GraderName, Measure};
+use crate::campaign::{ArmName, GraderName, Hypothesis, Measure};
 use crate::exact::Exact;
 use crate::grade::Status;
 use crate::journal::{Cell, MissingShare};
@@ -62,13 +62,18 @@ impl Sheet<'_> {
         self.count_steps(|grader| !grader.is_review())
     }
 
-    /// The steps that `max_missing` applies to.
+    /// The steps that `max_missing` applies to. For κ, members stand in for their panel, whose ties are no gaps in it.
     pub(super) fn required_steps(&self) -> Vec<StepCounts> {
-        let deciding = self.work.hypotheses.iter().map(|name| &self.state.spec.hypotheses[name]);
-        let kappas = deciding.filter(|claim| !claim.advisory && matches!(claim.measure, Measure::Kappa { .. }));
-        let members: Vec<_> =
-            kappas.filter_map(|claim| self.grader(claim.grader())?.panel).flat_map(|panel| &panel.members).collect();
-        self.count_steps(|grader| self.work.named_graders.contains(grader.name) || members.contains(&grader.name))
+        let claims = self.work.hypotheses.iter().map(|name| &self.state.spec.hypotheses[name]);
+        let (kappas, others): (Vec<_>, Vec<_>) =
+            claims.filter(|claim| !claim.advisory).partition(|claim| matches!(claim.measure, Measure::Kappa { .. }));
+        let rests_on = |claims: &[&Hypothesis], name: &GraderName| claims.iter().any(|claim| claim.grader() == name);
+        let panels = kappas.iter().filter_map(|claim| self.grader(claim.grader())?.panel);
+        let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
+        self.count_steps(|Grading { name, .. }| {
+            let is_only_for_kappa = rests_on(&kappas, *name) && !rests_on(&others, *name);
+            members.contains(name) || (self.work.named_graders.contains(name) && !is_only_for_kappa)
+        })
     }
 
     fn count_steps(&self, wanted: impl Fn(&Grading) -> bool) -> Vec<StepCounts> {

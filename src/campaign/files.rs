@@ -122,8 +122,8 @@ pub struct Files {
 
 impl Files {
     pub fn beside(campaign: &Path) -> io::Result<Self> {
-        let folder = dunce::canonicalize(Path::new(".").join(campaign).with_file_name(""))?;
-        let itself = folder.join(campaign.file_name().unwrap_or_default());
+        let itself = super::Campaign::locate(campaign)?;
+        let folder = itself.parent().unwrap_or(&itself).to_owned();
         let own_lock = Lock::path_for(&itself);
         let outputs = vec![folder.join("runs"), own_lock.clone(), Lock::manifest_path_for(&itself)];
         let home = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned();

@@ -86,6 +86,11 @@ impl Template {
         Ok(Self(Arc::new(jinja)))
     }
 
+    /// Whether a source has no tags, and so is the same for every item.
+    pub fn is_literal(source: &str) -> bool {
+        !["{{", "{%", "{#"].iter().any(|mark| source.contains(mark))
+    }
+
     fn compiled(&self) -> minijinja::Template<'_, '_> {
         self.0.get_template(NAME).expect("added when it was compiled")
     }

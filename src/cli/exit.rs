@@ -45,7 +45,7 @@ pub struct Failure {
 impl Exit {
     /// Of a run that its process has let go of.
     pub fn of(run: &Summary) -> Self {
-        let passed = run.phases.iter().all(|phase| phase.verdict.max(phase.registered_verdict) <= Some(Verdict::Pass));
+        let passed = run.verdict() <= Some(Verdict::Pass);
         match run.state {
             Stage::Complete if passed => Self::Done,
             Stage::Complete | Stage::Rejected => Self::NotPassed,

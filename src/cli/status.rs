@@ -82,7 +82,7 @@ fn describe(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) {
 }
 
 fn in_words(figures: &HypothesisSummary) -> Option<String> {
-    let value = (figures.value.as_f64()? * 1e4).round() / 1e4;
+    let value = Some(&figures.shown).filter(|value| !value.is_empty())?;
     let verdict = figures.verdict.map_or_else(|| "so far".to_owned(), |verdict| verdict.to_string());
     Some(format!("{verdict} {value} (n = {})", text::grouped(figures.n)))
 }

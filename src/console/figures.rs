@@ -8,7 +8,7 @@ use crate::analysis::{
 };
 use crate::campaign::{ArmName, GraderName, HypothesisName, MonitorKind};
 use crate::engine::{self, Reading};
-use crate::journal::{AttemptEnd, PhaseResult, RunState, counts_against};
+use crate::journal::{Attempt, PhaseResult, RunState, counts_against};
 
 const TREND_POINTS: usize = 8;
 /// A trend is over at most this many of the run's latest calls.
@@ -65,16 +65,19 @@ pub fn phase_on_show(state: &RunState) -> Option<usize> {
 /// The mean seconds, dollars or share of bad calls in each stretch of a model's latest calls, oldest first.
 fn trend(state: &RunState, phase: usize, reading: &Reading) -> Vec<f64> {
     let model = reading.subject.as_deref().and_then(|name| state.calls.model_index(name));
-    let badness = |end: AttemptEnd, nanos: u64, judging: bool| match reading.monitor {
-        MonitorKind::LatencyP50 | MonitorKind::LatencyP95 => Some(f64::from(end.latency_ms) / 1e3),
-        MonitorKind::AnswerCallUsd => (!judging).then_some(nanos as f64 / 1e9),
-        MonitorKind::JudgeCallUsd => judging.then_some(nanos as f64 / 1e9),
-        kind => counts_against(kind, end.status, end.is_final, judging).map(f64::from),
+    let badness = |call: &Attempt| {
+        let (end, judging) = (call.end?, state.grid.key(call.step.column).grader.is_some());
+        match reading.monitor {
+            MonitorKind::LatencyP50 | MonitorKind::LatencyP95 => Some(f64::from(call.latency_ms()?) / 1e3),
+            MonitorKind::AnswerCallUsd => (!judging).then_some(call.usd.nanos() as f64 / 1e9),
+            MonitorKind::JudgeCallUsd => judging.then_some(call.usd.nanos() as f64 / 1e9),
+            kind => counts_against(kind, end.status, end.is_final, judging).map(f64::from),
+        }
     };
     let calls = state.calls.all();
     let values: Vec<f64> = (calls[calls.len().saturating_sub(TREND_CALLS)..].iter())
         .filter(|call| Some(call.model) == model && usize::from(call.phase) == phase)
-        .filter_map(|call| badness(call.end?, call.usd.nanos(), state.grid.key(call.step.column).grader.is_some()))
+        .filter_map(badness)
         .collect();
     let points = TREND_POINTS.min(values.len());
     let stretches =

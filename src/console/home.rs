@@ -37,7 +37,7 @@ fn table(found: &[Found]) -> Table {
     ]);
     for entry in found {
         let (state, spent) = entry.run.as_ref().map_or((muted("not run").into(), String::new()), |(_, summary)| {
-            let verdict = summary.phases.iter().filter_map(|phase| phase.verdict.max(phase.registered_verdict)).max();
+            let verdict = summary.verdict();
             let mut state = spans![Sign::from(summary.state).with(summary.state)];
             state.extend(verdict.map(|verdict| Span::styled(format!(" {verdict}"), Sign::from(verdict).1)));
             state.extend(summary.simulated.then(|| Span::styled(" SIMULATED", WARN)));

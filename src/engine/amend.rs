@@ -7,7 +7,8 @@ use super::consequences::Consequences;
 use super::desk::Desk;
 use super::{RunError, Source, enrol};
 use crate::campaign::changes;
-use crate::journal::{Amendment, Event, Question, Reader};
+use crate::digest::Digest;
+use crate::journal::{Amendment, Event, Gate, Question, Reader};
 use crate::preflight::{self, Projection};
 
 pub async fn propose(
@@ -46,7 +47,8 @@ pub async fn propose(
         progress.result.take_if(|_| reopens.contains(&phase.id));
     }
     let count = superseded.len() as u64;
-    let after = Projection { state: std::borrow::Cow::Owned(after), reader: Some(reader), superseded };
+    // Its phrase also clears the halts, which asks again for the steps that failed.
+    let after = Projection { state: after.without_halts(), reader: Some(reader), superseded };
     let (plan, _) = preflight::plan(&source.study, &after)?;
 
     let (reason, post_hoc, clears) = (reason.trim().to_owned(), post_hoc.into_iter().collect(), state.halts.clone());
@@ -54,8 +56,8 @@ pub async fn propose(
         Question::Amendment { reason, changes, superseded: count, plan, reopens, post_hoc, forestalled, clears };
     let (mut gate, _) = desk.gate("amend", question);
     // The evidence names the campaign that would be in force, so that a signature covers exactly that one.
-    gate.evidence.registration = crate::digest::Digest::of_json(&registration);
-    let (gate, evidence) = crate::journal::Gate::new(&gate.name, gate.evidence);
+    gate.evidence.registration = Digest::of_json(&registration);
+    let (gate, evidence) = Gate::new(&gate.name, gate.evidence);
     let superseded = after.superseded;
     enrol::archive(desk, committer, &source).await?;
     desk.emit_with(Event::Proposed(Box::new(Amendment { gate, by, registration, superseded })), evidence);

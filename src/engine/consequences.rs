@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::RunError;
 use crate::analysis;
-use crate::campaign::{Grader, GraderName, HypothesisName, PhaseId, Spec, Work};
+use crate::campaign::{Grader, GraderName, Hypothesis, HypothesisName, PhaseId, Spec, Work};
 use crate::grade::Status;
 use crate::journal::{Forestalled, ItemIx, RunState, Scope, StepName, Verdict};
 
@@ -127,7 +127,7 @@ fn touched_hypotheses(
     let mut names: IndexSet<_> = names(before).into_iter().chain(names(after)).collect();
     let basis = |state: &RunState, name: &HypothesisName| {
         let (work, scope) = work_of(state, phase).filter(|(work, _)| work.hypotheses.contains(name))?;
-        let rule = crate::campaign::Hypothesis { title: None, ..state.spec.hypotheses[name].clone() };
+        let rule = Hypothesis { title: None, ..state.spec.hypotheses[name].clone() };
         let graders: Vec<_> =
             with_members(&state.spec, rule.grader()).map(|name| state.spec.graders[name].clone()).collect();
         let arms = if rule.arms().is_empty() { work.arms.clone() } else { rule.arms().to_vec() };

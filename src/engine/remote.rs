@@ -9,6 +9,7 @@ use super::desk::Desk;
 use super::inbox::{self, Letter};
 use super::logbook::Logbook;
 use super::{Command, RunError, amend, block_on, operator};
+use crate::campaign::Campaign;
 use crate::journal::{JournalError, Reader, RunFolder, RunLock, Writer};
 use crate::report::{self, Extent};
 
@@ -21,7 +22,7 @@ pub fn send(folder: &RunFolder, command: Command) -> Result<(), RunError> {
 pub fn propose(folder: &RunFolder, campaign: &Path, reason: String) -> Result<(), RunError> {
     deliver(
         folder,
-        Letter { command: Command::Amend { reason }, by: operator(), campaign: Some(dunce::canonicalize(campaign)?) },
+        Letter { command: Command::Amend { reason }, by: operator(), campaign: Some(Campaign::locate(campaign)?) },
     )
 }
 

@@ -1,6 +1,5 @@
 //! Local checks: grades that cost nothing.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 
 use num_traits::Signed;
@@ -8,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::{Grade, Mark, extract, objects};
-use crate::campaign::{Check, CheckKind, Marks, Rubric};
+use crate::campaign::{Check, CheckKind, Marks, Rubric, Template};
 use crate::exact::Exact;
 use crate::text;
 
@@ -26,8 +25,7 @@ impl Checker {
     pub fn new(check: &Check, rubric: Option<&Rubric>) -> Result<Self, String> {
         let mut patterns = HashMap::new();
         if check.kind == CheckKind::Regex {
-            for value in check.values.iter().filter(|value| !["{{", "{%", "{#"].iter().any(|mark| value.contains(mark)))
-            {
+            for value in check.values.iter().filter(|value| Template::is_literal(value)) {
                 patterns.insert(value.clone(), compile(value, check.ignore_case)?);
             }
         }
@@ -54,12 +52,12 @@ impl Checker {
         }
         match &self.check.kind {
             CheckKind::Equals => {
-                let answer = self.plain(answer);
-                self.enough(values, |value| Ok(answer == self.plain(value)))
+                let answer = self.check.plain(answer);
+                self.enough(values, |value| Ok(answer == self.check.plain(value)))
             }
             CheckKind::Contains => {
-                let answer = self.plain(answer);
-                self.enough(values, |value| Ok(answer.contains(&*self.plain(value))))
+                let answer = self.check.plain(answer);
+                self.enough(values, |value| Ok(answer.contains(&*self.check.plain(value))))
             }
             CheckKind::Regex => self.enough(values, |value| match self.patterns.get(value) {
                 Some(pattern) => Ok(pattern.is_match(answer.trim())),
@@ -76,7 +74,7 @@ impl Checker {
             CheckKind::Choice { options } => {
                 let picked = extract::choice(answer, options, self.check.ignore_case);
                 self.enough(values, |value| {
-                    let wanted = options.iter().position(|option| self.plain(option) == self.plain(value));
+                    let wanted = options.iter().position(|option| self.check.plain(option) == self.check.plain(value));
                     let wanted = wanted.ok_or_else(|| unfit(value, &format!("one of {}", options.join(", "))))?;
                     Ok(picked == Some(wanted))
                 })
@@ -93,15 +91,15 @@ impl Checker {
                 })
             }
             CheckKind::F1 { threshold } => {
-                let answer = self.plain(answer);
-                self.enough(values, |value| Ok(extract::f1(&answer, &self.plain(value)) >= *threshold))
+                let answer = self.check.plain(answer);
+                self.enough(values, |value| Ok(extract::f1(&answer, &self.check.plain(value)) >= *threshold))
             }
             CheckKind::Keywords { weights, threshold } => {
-                let answer = self.plain(answer);
+                let answer = self.check.plain(answer);
                 let (mut found, mut total) = (Exact::default().0, Exact::default().0);
                 for (value, weight) in values.iter().zip(weights) {
                     total += &weight.0;
-                    if extract::has_phrase(&answer, &self.plain(value)) {
+                    if extract::has_phrase(&answer, &self.check.plain(value)) {
                         found += &weight.0;
                     }
                 }
@@ -117,12 +115,6 @@ impl Checker {
     }
 
     /// Trimmed, with one kind of line ending, and in lower case if case is ignored.
-    fn plain<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = text.trim();
-        let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
-        if self.check.ignore_case { text.to_lowercase().into() } else { text }
-    }
-
     /// Key order does not count, and `1` is `1.0`.
     fn same_json(&self, a: &Value, b: &Value) -> bool {
         match (a, b) {

@@ -87,3 +87,10 @@ impl Grade {
         }
     }
 }
+
+impl Status {
+    /// Whether its step ended without a result.
+    pub fn is_missing(self) -> bool {
+        !matches!(self, Self::Ok | Self::Pending | Self::Unneeded)
+    }
+}

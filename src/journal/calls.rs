@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use jiff::Timestamp;
 
+use super::gauge::is_timed;
 use super::{AttemptId, Charge, Seq, StepId};
 use crate::campaign::ModelName;
 use crate::grade::Status;
@@ -69,6 +70,11 @@ pub struct Calls {
 }
 
 impl Attempt {
+    /// For a reply or a timeout, outside a batch.
+    pub fn latency_ms(&self) -> Option<u32> {
+        self.end.filter(|end| !self.is_batched && is_timed(end.status, end.ending)).map(|end| end.latency_ms)
+    }
+
     pub fn held_at(&self) -> Timestamp {
         Timestamp::from_millisecond(self.held_at_ms).unwrap_or_default()
     }

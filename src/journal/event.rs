@@ -7,14 +7,14 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Amendment, BatchChange, Batched, Checklist, Decision, Gate, Halt, Level, PhaseResult};
+use super::{Amendment, BatchChange, Batched, Checklist, Decision, Gate, Halt, Level, PhaseResult, Verdict};
 use crate::campaign::{
     ArmName, DatasetName, GraderName, ItemId, ItemInfo, ModelName, MonitorKind, PhaseId, Plan, Registration,
 };
 use crate::digest::Digest;
 use crate::grade::Status;
 use crate::money::{Tokens, Usd};
-use crate::provider::{Api, Failure, Usage, Wire};
+use crate::provider::{Api, Bill, Failure, Usage, Wire};
 use crate::steps::{Preview, StepEnd};
 
 macro_rules! counters {
@@ -100,6 +100,9 @@ pub enum Event {
         program: String,
         by: String,
         earlier_usd: Usd,
+        /// Of those of them that have one, the worst first.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        earlier_verdicts: Vec<Verdict>,
         /// The campaign file, for amendments proposed from another process.
         campaign: String,
     },
@@ -117,6 +120,8 @@ pub enum Event {
     PhaseStarted {
         phase: PhaseId,
     },
+    /// A program is at work after a stop, so the phase's clock runs again. A hold says that by itself.
+    Continued,
     /// Payload: the request's body.
     Held(Held),
     /// Payload: the reply's body.
@@ -219,6 +224,17 @@ pub enum Charge {
     Known,
     /// The whole hold stays spent.
     Uncertain,
+}
+
+impl Charge {
+    /// How a bill is charged against its hold, with the amount and any usage.
+    pub fn of(bill: Bill, hold: Usd) -> (Self, Usd, Option<Usage>) {
+        match bill {
+            Bill::Released => (Self::Released, Usd::ZERO, None),
+            Bill::Known { usage, cost } => (Self::Known, cost, Some(usage)),
+            Bill::Unknown { at_least } => (Self::Uncertain, hold.max(at_least), None),
+        }
+    }
 }
 
 /// What follows an attempt.

@@ -4,9 +4,8 @@ use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{JournalError, Reader};
+use super::{JournalError, Reader, Summary};
 use crate::campaign::CampaignId;
-use crate::money::Usd;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder(PathBuf);
@@ -100,14 +99,11 @@ impl RunFolder {
         Ok(Self(sibling))
     }
 
-    /// What real runs of the campaign in the folders beside this one have spent.
-    pub fn spent_beside(&self, id: &CampaignId) -> Usd {
+    /// The real runs of the campaign in the folders beside this one.
+    pub fn runs_beside(&self, id: &CampaignId) -> Vec<Summary> {
         let siblings = fs::read_dir(self.0.join("..")).into_iter().flatten().flatten();
         let others = siblings.filter(|entry| Some(&*entry.file_name()) != self.0.file_name());
         let summaries = others.filter_map(|entry| Reader::open(&Self(entry.path())).ok()?.summary().ok());
-        summaries
-            .filter(|run| run.campaign == *id && !run.simulated)
-            .map(|run| run.spend.usd + run.spend.held_usd)
-            .sum()
+        summaries.filter(|run| run.campaign == *id && !run.simulated).collect()
     }
 }

@@ -48,15 +48,16 @@ pub fn counts_against(kind: MonitorKind, status: Status, is_final: bool, judging
     }
 }
 
+/// Whether an attempt's latency counts. A timeout is the slowest call of all, so leaving it out would flatter a model.
+pub(super) fn is_timed(status: Status, ending: Ending) -> bool {
+    status != Status::Failed || ending == Ending::TimedOut
+}
+
 impl Gauge {
     pub(super) fn observe(&mut self, kind: MonitorKind, monitor: &Monitor, settled: &Settled, judging: bool) {
         use MonitorKind::*;
         match kind {
-            LatencyP50 | LatencyP95 => {
-                // A timeout is the slowest call of all, so leaving it out would flatter the model.
-                if settled.status == Status::Failed && settled.wire.ending != Ending::TimedOut {
-                    return;
-                }
+            LatencyP50 | LatencyP95 if is_timed(settled.status, settled.wire.ending) => {
                 let latency = seconds(Duration::from_millis(settled.wire.latency_ms.into()));
                 self.past_warn += u64::from(monitor.warn.as_ref().is_some_and(|warn| warn.holds(&latency)));
                 self.past_halt += u64::from(monitor.halt.as_ref().is_some_and(|halt| halt.holds(&latency)));
@@ -68,7 +69,7 @@ impl Gauge {
             _ => match counts_against(kind, settled.status, settled.sequel.is_final(), judging) {
                 None => return,
                 Some(true) => self.value += 1,
-                Some(false) if matches!(kind, FailureStreak | MalformedStreak | EmptyStreak) => self.value = 0,
+                Some(false) if kind.is_streak() => self.value = 0,
                 Some(false) => {}
             },
         }

@@ -1,11 +1,11 @@
 //! The state of every step, as a column of small cells for each dataset, arm, repeat and grader.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::{AttemptId, ModelIx, Seq, StepName};
-use crate::campaign::{ArmName, DatasetName, Grader, GraderName, ItemId, ItemInfo, Narrow, Spec, Work};
+use crate::campaign::{ArmName, DatasetName, Grader, GraderName, ItemId, ItemInfo, Spec, Work};
 use crate::digest::Hasher;
 use crate::grade::{Grade, Status};
 
@@ -117,15 +117,8 @@ impl ItemTable {
     }
 
     fn order(&self, spec: &Spec, work: &Work) -> Vec<ItemIx> {
-        let mut items = self.selection.clone();
-        match &work.narrow {
-            Narrow::All => {}
-            Narrow::First(count) => items.truncate(*count),
-            Narrow::Ids(ids) => {
-                let wanted: HashSet<_> = ids.iter().filter_map(|id| self.find(id)).collect();
-                items.retain(|item| wanted.contains(item));
-            }
-        }
+        let taken = work.narrow.positions(self.selection.iter().map(|item| &self.get(*item).info.id));
+        let mut items: Vec<_> = taken.into_iter().map(|position| self.selection[position]).collect();
         if work.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential()) {
             let seed = spec.datasets[&work.dataset].select.as_ref().map_or(0, |select| select.seed);
             items.sort_by_cached_key(|item| {

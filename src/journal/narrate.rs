@@ -36,6 +36,7 @@ impl RunState {
             Event::Created { .. }
             | Event::Items { .. }
             | Event::Archived { .. }
+            | Event::Continued
             | Event::Held(_)
             | Event::Anchored { .. }
             | Event::StepEnded(_)

@@ -44,6 +44,8 @@ pub struct RunState {
     pub ledger: Ledger,
     /// What the campaign's other runs beside this one had spent when it was last resumed.
     pub earlier_usd: Usd,
+    /// The verdicts that those runs came to, the worst first.
+    pub earlier_verdicts: Vec<Verdict>,
     /// The campaign's `halt_usd` was reached and cleared.
     pub halt_line_waived: bool,
     /// The latest checklist, and the plan made with it.

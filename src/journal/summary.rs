@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::{BatchSummary, HaltReason, HypothesisResult, PhaseResult, RunState, Verdict};
-use crate::campaign::{CampaignId, HypothesisName, PhaseId};
+use crate::campaign::{CampaignId, Hypothesis, HypothesisName, PhaseId};
 use crate::digest::Digest;
 use crate::money::Usd;
 
@@ -77,6 +77,8 @@ pub struct PhaseSummary {
 pub struct HypothesisSummary {
     pub verdict: Option<Verdict>,
     pub value: serde_json::Value,
+    /// The value as the memo gives it. Empty while there is none.
+    pub shown: String,
     pub p: Option<f64>,
     pub n: u64,
     pub interval: Option<[f64; 2]>,
@@ -84,11 +86,19 @@ pub struct HypothesisSummary {
     pub registered_verdict: Option<Verdict>,
 }
 
-impl From<&HypothesisResult> for HypothesisSummary {
-    fn from(result: &HypothesisResult) -> Self {
+impl PhaseSummary {
+    /// As [`PhaseResult::binding_verdict`].
+    pub fn binding_verdict(&self) -> Option<Verdict> {
+        self.verdict.max(self.registered_verdict)
+    }
+}
+
+impl HypothesisSummary {
+    fn of(hypothesis: &Hypothesis, result: &HypothesisResult) -> Self {
         Self {
             verdict: result.verdict,
             value: result.value.as_ref().map(|value| value.to_json()).unwrap_or_default(),
+            shown: result.value.as_ref().map(|value| hypothesis.shown(value, 4)).unwrap_or_default(),
             p: result.p,
             n: result.n,
             interval: result.interval.as_ref().map(|ends| ends.each_ref().map(|end| end.to_f64())),
@@ -104,9 +114,10 @@ impl Summary {
         let phases = state.spec.phases.iter().zip(&state.phases).map(|(phase, progress)| {
             let result = progress.result.as_ref().or(provisional.filter(|result| result.id == phase.id));
             let hypotheses = phase.work.iter().flat_map(|work| &work.hypotheses).map(|name| {
+                let own = result.and_then(|result| result.hypotheses.get(name));
                 (
                     name.clone(),
-                    result.and_then(|result| result.hypotheses.get(name)).map(Into::into).unwrap_or_default(),
+                    own.map(|own| HypothesisSummary::of(&state.spec.hypotheses[name], own)).unwrap_or_default(),
                 )
             });
             PhaseSummary {
@@ -146,6 +157,11 @@ impl Summary {
             },
             phases: phases.collect(),
         }
+    }
+
+    /// The worst that binds any phase.
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.phases.iter().filter_map(PhaseSummary::binding_verdict).max()
     }
 
     /// As it stands once no process has the run: calls left in flight may have been billed, and batches go on.

@@ -25,7 +25,7 @@ fn located(path: &Path) -> PathBuf {
     real(parent).join(name)
 }
 
-fn real(path: &Path) -> PathBuf {
+pub(super) fn real(path: &Path) -> PathBuf {
     dunce::canonicalize(path).or_else(|_| std::path::absolute(path)).unwrap_or_else(|_| path.into())
 }
 
@@ -41,7 +41,7 @@ impl Anchors {
             pins.map(|pin| folder.join(&pin.path)).flat_map(|path| [located(&path), real(&path)]).collect()
         };
         let mut own = with_role(&[PinRole::Campaign, PinRole::Text, PinRole::Data, PinRole::Document]);
-        let itself = folder.join(campaign.path.file_name().unwrap_or_default());
+        let itself = campaign.file();
         own.extend([Lock::path_for(&itself), Lock::manifest_path_for(&itself)]);
         let mut runs = vec![folder.join("runs"), real(run_folder)];
         runs.retain(|run| !folder.starts_with(run));

@@ -3,16 +3,17 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
+
 use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
-use crate::campaign::{Model, ModelName, ModelPlan, Phase, PhasePlan, Plan, Spec, Work, Workload};
+use crate::campaign::{ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, Plan, Spec, Work, Workload};
 use crate::grade::Status;
 use crate::journal::{ColumnIx, ItemIx, Replay, Scope, StepId, Track};
 use crate::money::Tokens;
-use crate::provider::{self, Prompt};
+use crate::provider::{self, BYTES_PER_TOKEN, Prompt};
 use crate::steps::{Ahead, Embeddings, Fault, Next, Preview, Script, Study, Subject};
 
-const BYTES_PER_TOKEN: u64 = 3;
 /// Stands for an answer that has not been given, so that a prompt shows how often it holds one.
 const UNANSWERED: &str = "‹answer›";
 const SECONDS_TO_FIRST_TOKEN: u64 = 1;
@@ -37,8 +38,8 @@ struct Planner<'a> {
     planned: HashMap<ColumnIx, Vec<bool>>,
     embeddings: Option<Embeddings>,
     phase: PhasePlan,
-    /// Wanted only until the first phase that has work left is planned.
-    previews: Option<Vec<Preview>>,
+    /// One for each judge and arm. Wanted only until the first phase that has work left is planned.
+    previews: Option<IndexMap<Result<&'a GraderName, &'a ArmName>, Preview>>,
 }
 
 /// The plan, and what each arm and judge of the next phase would be sent first.
@@ -50,7 +51,7 @@ pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>),
     let mut previews = Vec::new();
     for (index, Phase { id, .. }) in study.spec().phases.iter().enumerate() {
         planner.phase = PhasePlan { id: id.clone(), ..PhasePlan::default() };
-        planner.previews = (run.state.current() == Some(index)).then(Vec::new);
+        planner.previews = (run.state.current() == Some(index)).then(IndexMap::new);
         if let Some((work, scope)) = run.state.work(index).filter(|_| run.state.phases[index].result.is_none()) {
             planner.phase.sensitivity = analysis::sensitivity(&run.state, index);
             match run.reader {
@@ -58,7 +59,7 @@ pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>),
                 None => planner.add_phase(work, scope)?,
             }
         }
-        previews.extend(planner.previews.take().unwrap_or_default());
+        previews.extend(planner.previews.take().unwrap_or_default().into_values());
         plan.total += planner.phase.total;
         plan.seconds += planner.phase.seconds;
         plan.phases.push(std::mem::take(&mut planner.phase));
@@ -211,12 +212,13 @@ impl Planner<'_> {
     fn preview(&mut self, step: StepId, script: &Script) {
         let (grid, Some(previews)) = (&self.run.state.grid, &mut self.previews) else { return };
         let key = grid.key(step.column);
-        let (kind, name) = key.grader.as_deref().map_or(("arm ", &*key.arm), |grader| ("judge ", grader));
-        if previews.iter().all(|preview| preview.title.strip_prefix(kind) != Some(name))
+        let asker = key.grader.as_ref().ok_or(&key.arm);
+        if !previews.contains_key(&asker)
             && let Next::Ask { model, prompt, .. } = script.next()
         {
+            let title = asker.map_or_else(|arm| format!("arm {arm}"), |grader| format!("judge {grader}"));
             let (item, messages) = (grid.item_of(step).info.id.clone(), prompt.into_owned().messages);
-            previews.push(Preview { title: format!("{kind}{name}"), model: model.clone(), item, messages });
+            previews.insert(asker, Preview { title, model: model.clone(), item, messages });
         }
     }
 }

@@ -7,6 +7,7 @@ use etcetera::BaseStrategy;
 use indexmap::IndexSet;
 use reqwest::Url;
 
+use super::anchor::real;
 use super::git::Repository;
 use crate::campaign::{Arm, Campaign, Model, PinRole, Program, preset};
 use crate::digest::Digest;
@@ -79,14 +80,10 @@ fn outside_files(campaign: &Campaign) -> impl Iterator<Item = PathBuf> {
         .filter(move |path| path.strip_prefix(&inside).map_or(true, |within| within.iter().any(|part| part == ".git")))
 }
 
-fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
-}
-
 /// The file that holds the list which was last agreed to, and what it would hold for today's.
 fn record(campaign: &Campaign) -> io::Result<(PathBuf, String)> {
     let folders = etcetera::choose_base_strategy().map_err(io::Error::other)?;
-    let path = campaign.folder.join(campaign.path.file_name().unwrap_or_default());
+    let path = campaign.file();
     let name = Digest::of(path.as_os_str().as_encoded_bytes()).short(32);
     let file = folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("holdpoint").join("trusted").join(name);
     let mut list = concerns(campaign, Uses { programs: true, tools: true, network: true });

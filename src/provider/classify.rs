@@ -9,7 +9,7 @@ use super::wait;
 use crate::text;
 
 /// A person should decide whether a longer wait is worth it.
-const LONGEST_WAIT: Duration = Duration::from_secs(15 * 60);
+pub const LONGEST_WAIT: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Cause {

@@ -7,6 +7,8 @@ use super::call::{Api, Prompt, ReplyFormat, Usage};
 use crate::campaign::{Model, Price, Rates};
 use crate::money::{Tokens, Usd};
 
+/// For estimates. Holds count a token for each byte.
+pub const BYTES_PER_TOKEN: u64 = 3;
 /// The role and the delimiters that a chat template puts around each message.
 const TOKENS_PER_MESSAGE: u64 = 8;
 /// The instructions that a provider adds, unseen, to explain a schema or tools.

@@ -25,7 +25,8 @@ pub(crate) mod tests;
 
 pub use self::call::*;
 pub use self::catalog::Listed;
-pub use self::cost::{bound, estimate, hold, prompt_bytes};
+pub use self::classify::LONGEST_WAIT;
+pub use self::cost::{BYTES_PER_TOKEN, bound, estimate, hold, prompt_bytes};
 pub use self::decode::decode;
 pub use self::embeddings::read_embeddings;
 pub use self::encode::{encode, encode_embeddings};

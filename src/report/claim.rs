@@ -1,6 +1,6 @@
 //! A hypothesis with its result, in words.
 
-use super::wording::{self, capitalised, p_value, signed};
+use super::wording::{self, capitalised, p_value};
 use crate::campaign::{Bound, Hypothesis, HypothesisName, Measure};
 use crate::exact::Exact;
 use crate::journal::{Caveat, HypothesisResult};
@@ -16,21 +16,8 @@ pub struct Claim<'a> {
 }
 
 impl Claim<'_> {
-    /// Whether its value is a number of items or units.
-    pub fn is_count(self) -> bool {
-        matches!(self.hypothesis.measure, Measure::Count { .. } | Measure::Delta { on_items: Some(_), .. })
-    }
-
-    /// Four decimals, or as many as it takes for the figure not to seem on the other side of a threshold.
     fn rounded(self, value: &Exact) -> String {
-        let Hypothesis { pass, borderline, measure, .. } = self.hypothesis;
-        let sides = |value: &Exact| (pass.holds(value), borderline.as_ref().map(|line| line.holds(value)));
-        let is_fair = |places: &usize| value.fixed(*places).parse().is_ok_and(|shown| sides(&shown) == sides(value));
-        match (4..12).find(is_fair).unwrap_or(12) {
-            _ if self.is_count() => value.trimmed(4),
-            places if matches!(measure, Measure::Delta { .. }) => signed(value, places),
-            places => value.fixed(places),
-        }
+        self.hypothesis.shown(value, 4)
     }
 
     pub fn value(self) -> String {

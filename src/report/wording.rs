@@ -53,10 +53,6 @@ pub fn part_of(part: u64, whole: u64) -> String {
     format!("{} of {}", text::grouped(part), text::grouped(whole))
 }
 
-pub fn signed(value: &Exact, places: usize) -> String {
-    format!("{}{}", if *value > Exact::default() { "+" } else { "" }, value.fixed(places))
-}
-
 pub fn p_value(p: f64) -> String {
     match p {
         0.001.. => format!("p = {p:.4}"),

@@ -66,7 +66,7 @@ pub async fn run_program(
     ended.map(|()| streams.output(keys)).map_err(|fault| streams.failure(program, fault, keys))
 }
 
-/// As [`run_program`], for an arm or a grader: printing nothing is a failure, and the closing line break is dropped.
+/// As [`run_program`], for an arm or a grader: printing nothing is a failure, and white space at the end is dropped.
 pub async fn run_for_reply(
     program: &Program,
     folder: &Path,
@@ -119,16 +119,16 @@ impl Streams {
         let finish = async {
             let mut talk = std::pin::pin!(talk);
             let status = tokio::select! {
-                           talked = &mut talk => {
-            talked?;
-            child.wait().await?
-            }
-                           status = child.wait() => {
-                               drop(family);
-                               tokio::time::timeout(DRAIN, talk).await.unwrap_or(Ok(()))?;
-                               status?
-                           }
-                       };
+                talked = &mut talk => {
+                    talked?;
+                    child.wait().await?
+                }
+                status = child.wait() => {
+                    drop(family);
+                    tokio::time::timeout(DRAIN, talk).await.unwrap_or(Ok(()))?;
+                    status?
+                }
+            };
             if status.success() { Ok(()) } else { Err(Fault::Exited(status)) }
         };
         tokio::time::timeout(program.timeout, finish).await.unwrap_or(Err(Fault::TimedOut(program.timeout)))

@@ -342,7 +342,7 @@ impl Script {
         let State::Running { grading, .. } = &self.state else { return };
         self.state = State::Ended(match (output, grading) {
             (Err(failure), _) => Ending::lacking(Read::bad(failure.status(), failure)),
-            (Ok(output), None) => Ending::answer(Some(output.trim_end_matches(['\r', '\n']).to_owned())),
+            (Ok(output), None) => Ending::answer(Some(output)),
             (Ok(output), Some((rubric, answer))) => {
                 let shown = judging::shown(answer, rubric);
                 let mut said = serde_json::Map::new();

@@ -7,8 +7,8 @@ use indexmap::IndexMap;
 
 use super::{Contexts, Fault, Recipes, Script, Subject};
 use crate::campaign::{
-    Arm, ArmName, Campaign, DatasetName, ItemId, Narrow, Problem, Problems, Registration, Slot, Spec, Spool,
-    SpoolWriter, Vars, Work,
+    Arm, ArmName, Campaign, DatasetName, ItemId, Problem, Problems, Registration, Slot, Spec, Spool, SpoolWriter, Vars,
+    Work,
 };
 use crate::digest::{Digest, Hasher};
 
@@ -106,12 +106,7 @@ impl Study {
 
     /// Two arms that ask the same of the same model are one arm, and any difference between them is noise.
     fn refuse_twins(&self, work: &Work) -> Result<(), Problem> {
-        let infos = self.campaign.datasets[&work.dataset].infos();
-        let taken = |position: &usize| match &work.narrow {
-            Narrow::All => true,
-            Narrow::First(count) => position < count,
-            Narrow::Ids(ids) => ids.contains(&infos[*position].id),
-        };
+        let taken = self.campaign.datasets[&work.dataset].positions(&work.narrow);
         let arms: Vec<_> = work.arms.iter().filter(|arm| matches!(self.spec().arms[*arm], Arm::Model(_))).collect();
         for (first, second) in (0..arms.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later))) {
             let same = |position| {
@@ -119,7 +114,7 @@ impl Study {
                 let key = |arm| self.recipes.answer(arm, &subject, None).ok().map(|script| script.key);
                 Some(key(arms[first])? == key(arms[second])?)
             };
-            if (0..infos.len()).filter(taken).all(|position| same(position) == Some(true)) {
+            if taken.iter().all(|position| same(*position) == Some(true)) {
                 let cause = format!("it would send the same requests as arm `{}` for every item", arms[first]);
                 let remedy = "make them differ, or use `repeats` to sample one arm twice";
                 return Err(locate(&self.campaign, Fault::new("arms", arms[second], cause), remedy));

@@ -260,3 +260,16 @@ fn replies_that_an_amended_rubric_cannot_read_are_asked_for_again_on_request() {
     study.attempt(&["run", "study.yaml", "--retry", "malformed"]);
     assert_eq!((study.column("/grades/g/label"), study.provider.requests()), (vec![json!("right"); 2], 6));
 }
+
+#[test]
+fn an_amendment_counts_the_failed_steps_that_its_phrase_asks_for_again() {
+    let study = Study::answering(|asked| (asked.model == "writer").then(|| Answer::error(400, "no")));
+    let mut campaign = study.campaign(6);
+    campaign["phases"][0]["concurrency"] = json!(1);
+    study.save(&campaign);
+    study.halts_with("failure_streak");
+    campaign["budget"]["cap_usd"] = json!(60);
+    study.save(&campaign);
+    let shown = study.holdpoint(&["amend", "study.yaml", "--reason", "more room"], WAITING).said;
+    assert!(shown.contains("12 calls"), "{shown}");
+}

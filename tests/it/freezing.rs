@@ -152,3 +152,15 @@ fn an_argument_is_pinned_only_if_it_named_a_file_when_the_campaign_was_frozen() 
     study.write("probe.cfg", "two");
     assert!(freeze(&study, &[], CHECK_FAILED).contains("probe.cfg"));
 }
+
+#[test]
+fn the_manifest_marks_a_backup_of_the_candidates_family() {
+    let study = Study::new();
+    let mut campaign = study.campaign(2);
+    campaign["models"]["spare"] = study.model("judge-backup");
+    ["writer", "spare"].into_iter().for_each(|model| campaign["models"][model]["family"] = json!("one"));
+    campaign["graders"]["g"]["backup"] = json!("spare");
+    study.save(&campaign);
+    freeze(&study, &[], DONE);
+    assert!(study.read("study.manifest.md").contains("`spare` (of the same family as the candidate in"));
+}

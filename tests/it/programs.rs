@@ -160,3 +160,17 @@ fn a_program_and_its_children_end_when_holdpoint_is_killed() {
     drop(run);
     until("its processes to end", || reader.is_finished());
 }
+
+#[test]
+fn the_clock_of_a_phase_that_calls_no_model_runs_again_after_a_stop() {
+    let study = Study::new();
+    let mut campaign = study.campaign(200);
+    campaign["arms"]["A"] = json!({"command": ["sh", "-c", "sleep 0.1; echo done"]});
+    campaign["monitors"] = json!({"phase_time": {"halt": "> 300ms"}});
+    (campaign["phases"][0]["graders"], campaign["phases"][0]["concurrency"]) = (json!([]), json!(1));
+    study.save(&campaign);
+    study.run(&["--trust"], HALTED);
+    assert_eq!(study.ratify(&[]), DONE);
+    study.halts_with("phase_time");
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}

@@ -95,3 +95,19 @@ fn a_read_only_run_folder_can_be_read_and_verified() {
     permit(&archive, 0o755);
     outputs.iter().for_each(|output| assert!(output.status.success(), "{output:?}"));
 }
+
+#[test]
+#[cfg(unix)]
+fn a_campaign_file_that_is_a_link_reads_its_data_beside_the_link_in_every_phase() {
+    let study = Study::new();
+    let mut campaign = study.campaign(2);
+    let mut smoke = campaign["phases"][0].clone();
+    (smoke["id"], smoke["first"]) = (json!("smoke"), json!(1));
+    campaign["phases"].as_array_mut().unwrap().insert(0, smoke);
+    study.write("elsewhere/real.yaml", campaign.to_string());
+    std::os::unix::fs::symlink("elsewhere/real.yaml", study.folder.join("study.yaml")).unwrap();
+    study.run(&[], DONE);
+    campaign["budget"]["cap_usd"] = json!(60);
+    study.save(&campaign);
+    study.holdpoint(&["amend", "study.yaml", "--reason", "more room"], WAITING);
+}

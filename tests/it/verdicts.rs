@@ -165,3 +165,53 @@ fn the_memo_does_not_pass_other_shares_off_as_more_missing_steps() {
     let memo = study.export("memo.md");
     assert!(memo.contains("allows. The report names 1 other share over that limit."), "{memo}");
 }
+
+#[test]
+fn status_never_rounds_a_figure_across_its_threshold() {
+    let study = Study::new();
+    study.write("items.csv", "answer,score\nyes,0.69996\n");
+    study.save(&json!({
+        "holdpoint": 1, "id": "study", "budget": {"cap_usd": 1}, "datasets": {"items": {"file": "items.csv"}},
+        "arms": {"A": {"column": "answer"}}, "rubrics": {"share": {"scale": [0, 1]}},
+        "graders": {"g": {"column": "score", "rubric": "share"}},
+        "hypotheses": {"H": {"mean": "A", "by": "g", "pass": ">= 0.70"}},
+        "phases": [{"id": "main", "gate": "none", "dataset": "items", "arms": ["A"], "graders": ["g"], "hypotheses": ["H"]}],
+    }));
+    assert!(study.run(&[], NOT_PASSED).said.contains("H FAIL 0.69996"));
+}
+
+#[test]
+fn two_judges_who_disagree_now_and_then_still_get_a_verdict_on_their_kappa() {
+    let study = Study::new();
+    let rows = [("a,a\n", 9), ("b,b\n", 9), ("a,b\n", 1), ("b,a\n", 1)].map(|(row, count)| row.repeat(count));
+    study.write("items.csv", format!("one,two\n{}", rows.concat()));
+    let mut campaign = json!({
+        "holdpoint": 1, "id": "study", "budget": {"cap_usd": 1}, "datasets": {"items": {"file": "items.csv"}},
+        "arms": {"A": {"column": "one"}}, "rubrics": {"r": {"labels": {"a": 1, "b": 0}}},
+        "graders": {"one": {"column": "one", "rubric": "r"}, "two": {"column": "two", "rubric": "r"}, "both": {"panel": ["one", "two"]}},
+        "hypotheses": {"H": {"kappa": "both", "pass": ">= 0.8"}},
+        "phases": [{"id": "main", "gate": "none", "dataset": "items", "arms": ["A"], "graders": ["both"], "hypotheses": ["H"]}],
+    });
+    study.save(&campaign);
+    assert!(study.run(&[], DONE).said.contains("main: PASS; H PASS 0.8000"));
+
+    // Where the panel's own grades decide, its ties are missing grades.
+    campaign["hypotheses"]["M"] = json!({"mean": "A", "by": "both", "pass": ">= 0", "missing": "exclude"});
+    campaign["phases"][0]["hypotheses"] = json!(["H", "M"]);
+    study.save(&campaign);
+    assert!(study.run(&["--new"], NOT_PASSED).said.contains("main: INCONCLUSIVE"));
+}
+
+#[test]
+fn a_memo_tells_of_the_verdicts_of_earlier_runs() {
+    let study = Study::answering(|asked| (asked.model == "judge" && asked.nth == 1).then(|| verdict("incorrect")));
+    let mut campaign = study.campaign(2);
+    campaign["hypotheses"] = json!({"H": {"mean": "A", "by": "g", "pass": ">= 0.9"}});
+    campaign["phases"][0]["hypotheses"] = json!(["H"]);
+    study.save(&campaign);
+    study.run(&[], NOT_PASSED);
+    assert!(!study.export("memo.md").contains("earlier run"));
+    study.run(&["--new"], DONE);
+    assert!(study.export("memo.md").contains("It is not this campaign's first run: 1 earlier run came to FAIL."));
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}

@@ -176,6 +176,9 @@ fn a_forgery_with_a_sound_chain_must_still_agree_with_itself() {
         ("held", r#"{"model":"writer""#, r#"{"model":"other""#, "another model"),
         ("archived", ">= 0.9", ">= 0.5", "a copy of study.yaml"),
         ("registered", ">= 0.9", ">= 0.5", "evidence of another campaign"),
+        ("registered", r#""graders":["g""#, r#""graders":["h""#, "names what it does not declare"),
+        ("registered", r#""hypotheses":["H"]"#, r#""hypotheses":["I"]"#, "names what it does not declare"),
+        ("registered", r#""model":"judge""#, r#""model":"nobody""#, "names what it does not declare"),
         ("gate_opened", r#""calls":6"#, r#""calls":5"#, "evidence does not match its hash"),
     ];
     for (kind, from, to, fault) in swaps {

@@ -19,11 +19,8 @@ pub fn read(mut text: Text, dataset: &Dataset, usual: u8, sink: Sink) -> Result<
         [b's', b'e', b'p', b'=', delimiter, b'\n', ..] => opening.drain(..5).next_back().map(|_| delimiter),
         _ => None,
     };
-    let declared = dataset.delimiter.map(|delimiter| {
-        let byte = u8::try_from(delimiter).ok().filter(u8::is_ascii);
-        byte.ok_or_else(|| Fault::new(format!("`{delimiter}` cannot separate cells"), "use an ASCII `delimiter`"))
-    });
-    let delimiter = declared.transpose()?.or(hinted).unwrap_or_else(|| likeliest_delimiter(&opening, usual));
+    let declared = dataset.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok());
+    let delimiter = declared.or(hinted).unwrap_or_else(|| likeliest_delimiter(&opening, usual));
 
     let gauge = Gauge::default();
     // With a line end after every row, a row's line follows from where it ends.

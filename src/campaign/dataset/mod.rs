@@ -22,7 +22,7 @@ use self::collect::Collector;
 pub use self::item::{Item, same_name};
 use self::source::{Fault, Sink, Text};
 pub use self::spool::{Slot, Spool, SpoolWriter};
-use super::{Dataset, ItemInfo, Problems, Selection};
+use super::{Dataset, ItemInfo, Narrow, Problems, Selection};
 use crate::digest::Digest;
 
 /// The selected items of a dataset, in the order in which they run.
@@ -147,6 +147,11 @@ impl Items {
 
     pub fn infos(&self) -> &[ItemInfo] {
         &self.infos
+    }
+
+    /// The positions of the items that a phase takes.
+    pub fn positions(&self, narrow: &Narrow) -> Vec<usize> {
+        narrow.positions(self.infos.iter().map(|info| &info.id))
     }
 
     pub fn selection(&self) -> Selection {

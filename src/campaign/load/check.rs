@@ -9,7 +9,7 @@ use super::place::{Place, choices, quoted};
 use super::prose::{Needs, Text};
 use super::scalars::{Word, words};
 use super::shape::{Either, Many, refuse_repeats};
-use crate::campaign::{Check, CheckKind};
+use crate::campaign::{Check, CheckKind, Template};
 use crate::exact::Exact;
 
 /// Keywords with their weights, or else one value or several.
@@ -71,13 +71,14 @@ impl GraderKeys {
         };
         let loose = matches!(name, CheckName::Choice | CheckName::F1 | CheckName::Keywords);
         let ignore_case = self.ignore_case.value().unwrap_or(loose);
-        for value in &values {
+        let check = Check { kind, values, all: self.all.is_on(), ignore_case, negate: self.negate.is_on() };
+        for value in &check.values {
             needs.text(&Text::inline(value.clone(), &self.value), &["item", "context"]);
-            if !["{{", "{%", "{#"].iter().any(|mark| value.contains(mark)) {
-                check_literal(value, &kind, &self.value);
+            if Template::is_literal(value) {
+                check_literal(value, &check, &self.value);
             }
         }
-        Some(Check { kind, values, all: self.all.is_on(), ignore_case, negate: self.negate.is_on() })
+        Some(check)
     }
 
     /// Each value and its weight.
@@ -130,14 +131,14 @@ impl GraderKeys {
 }
 
 /// A value without template marks is the same for every item, so a fault in it can be found now.
-fn check_literal(value: &str, kind: &CheckKind, place: &Place) {
-    match kind {
+fn check_literal(value: &str, check: &Check, place: &Place) {
+    match &check.kind {
         _ if value.trim().is_empty() => place.refuse("a blank value tells no answers apart", "state what is expected"),
         CheckKind::Regex => check_pattern(value, place),
         CheckKind::Number { .. } if !value.contains(|c: char| c.is_ascii_digit()) => {
             place.refuse(format!("{} is not a number", quoted(value)), "write one, or a template that gives one");
         }
-        CheckKind::Choice { options } if !options.iter().any(|option| option.eq_ignore_ascii_case(value.trim())) => {
+        CheckKind::Choice { options } if !options.iter().any(|option| check.plain(option) == check.plain(value)) => {
             let remedy = format!("use {}, or set `options`", choices(options.iter().map(String::as_str)));
             place.refuse(format!("{} is not among the options", quoted(value)), remedy);
         }

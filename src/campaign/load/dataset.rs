@@ -1,6 +1,6 @@
 //! `datasets`, and whether each phase's items hold what its arms and graders read.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
@@ -208,22 +208,18 @@ impl Data<'_> {
     }
 
     fn positions(&self, narrow: &Narrow) -> Vec<usize> {
-        let ids = match narrow {
-            Narrow::All => return (0..self.items.len()).collect(),
-            Narrow::First(count) => return (0..self.items.len().min(*count)).collect(),
-            Narrow::Ids(ids) => ids,
-        };
-        let known = || self.items.infos().iter().map(|info| &*info.id);
-        let positions: HashMap<_, _> = known().zip(0..).collect();
-        let find = |(index, id): (usize, &ItemId)| {
-            positions.get(&**id).copied().or_else(|| {
+        if let Narrow::Ids(ids) = narrow {
+            let known = || self.items.infos().iter().map(|info| &*info.id);
+            let selected: HashSet<_> = known().collect();
+            let unknown = ids.iter().enumerate().filter(|(_, id)| !selected.contains(&***id));
+            for (index, id) in unknown.take_while(|_| !self.place.is_swamped()) {
                 let near = nearest(id, known());
                 let remedy = near.map_or("remove it".to_owned(), |near| format!("did you mean {}?", quoted(near)));
                 let cause = format!("{} is not among the items selected from `{}`", quoted(id), self.name);
-                self.place.key("ids").position(index).fail(cause, remedy)
-            })
-        };
-        ids.iter().enumerate().take_while(|_| !self.place.is_swamped()).filter_map(find).collect()
+                self.place.key("ids").position(index).refuse(cause, remedy);
+            }
+        }
+        self.items.positions(narrow)
     }
 
     fn check_cells(&self, cells: &IndexSet<(&str, Cells)>, positions: &[usize], spec: &Spec) {

@@ -61,6 +61,17 @@ impl Campaign {
         Self::load_beside_run(path, &lock.map(|lock| lock.registration.spec).unwrap_or_default())
     }
 
+    /// The file's absolute path. A link is not followed, since the campaign's own paths start from where it stands.
+    pub fn locate(path: &Path) -> std::io::Result<PathBuf> {
+        let folder = dunce::canonicalize(Path::new(".").join(path).with_file_name(""))?;
+        Ok(folder.join(path.file_name().unwrap_or_default()))
+    }
+
+    /// As [`Campaign::locate`] gives it.
+    pub fn file(&self) -> PathBuf {
+        self.folder.join(self.path.file_name().unwrap_or_default())
+    }
+
     /// Which arguments of a registered command name files was settled when it was registered, so a file that the
     /// program has written since is not pinned now.
     pub fn load_beside_run(path: &Path, registered: &Spec) -> Result<Self, Problems> {

@@ -1,3 +1,5 @@
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -169,6 +171,15 @@ pub enum CheckKind {
         weights: Vec<Exact>,
         threshold: Exact,
     },
+}
+
+impl Check {
+    /// A text in the form in which this check compares it.
+    pub fn plain<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let text = text.trim();
+        let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+        if self.ignore_case { text.to_lowercase().into() } else { text }
+    }
 }
 
 impl Grader {

@@ -78,6 +78,22 @@ impl Hypothesis {
         }
     }
 
+    /// Whether its value is a number of items or units.
+    pub fn is_count(&self) -> bool {
+        matches!(self.measure, Measure::Count { .. } | Measure::Delta { on_items: Some(_), .. })
+    }
+
+    /// A value to `places` decimals, or as many as it takes for it not to seem on the other side of a threshold.
+    pub fn shown(&self, value: &Exact, places: usize) -> String {
+        let sides = |value: &Exact| (self.pass.holds(value), self.borderline.as_ref().map(|line| line.holds(value)));
+        let is_fair = |places: &usize| value.fixed(*places).parse().is_ok_and(|shown| sides(&shown) == sides(value));
+        match (places..12).find(is_fair).unwrap_or(12) {
+            _ if self.is_count() => value.trimmed(places),
+            places if matches!(self.measure, Measure::Delta { .. }) => value.signed(places),
+            places => value.fixed(places),
+        }
+    }
+
     /// What is measured, as prose in which backticks mark names.
     pub fn measure_in_words(&self) -> String {
         let measure = match &self.measure {

@@ -115,6 +115,37 @@ impl Spec {
         self.phases.iter().find(|phase| phase.id == *id)
     }
 
+    /// True of any campaign that loads, but one read from a journal is outside input.
+    pub fn is_whole(&self) -> bool {
+        let is_member =
+            |name: &GraderName| self.graders.get(name).is_some_and(|grader| !matches!(grader, Grader::Panel(_)));
+        let grader_is_whole = |grader: &Grader| match grader {
+            Grader::Panel(panel) => !panel.members.is_empty() && panel.members.iter().all(is_member),
+            Grader::Judge(Judge { versus: Some(arm), .. }) if !self.arms.contains_key(arm) => false,
+            _ => grader.rubric().is_none_or(|rubric| self.rubrics.contains_key(rubric)),
+        };
+        let work_is_whole = |work: &Work| {
+            self.datasets.contains_key(&work.dataset)
+                && work.arms.iter().all(|arm| self.arms.contains_key(arm))
+                && work.graders.iter().all(|grader| self.graders.contains_key(grader))
+                && work.hypotheses.iter().all(|name| self.hypotheses.contains_key(name))
+        };
+        let documents = self.contexts.values().filter_map(|context| context.documents.as_ref());
+        let mut models = (self.arms.values().flat_map(Arm::models))
+            .chain(self.graders.values().flat_map(Grader::models))
+            .chain(documents.filter_map(|documents| documents.embedding.as_ref()));
+        models.all(|model| self.models.contains_key(model))
+            && self.rubrics.values().all(|rubric| !rubric.dimensions.is_empty())
+            && self.graders.values().all(grader_is_whole)
+            && self.hypotheses.values().all(|hypothesis| self.graders.contains_key(hypothesis.grader()))
+            && self.phases.iter().filter_map(|phase| phase.work.as_ref()).all(work_is_whole)
+    }
+
+    /// Whether a judge's model is of the family of one that answers in an arm.
+    pub fn is_kin(&self, judge: &ModelName, arm: &ArmName) -> bool {
+        self.arms[arm].models().iter().any(|own| self.models[own].is_kin_of(&self.models[judge]))
+    }
+
     /// The rubric that a grader's grades are on. A panel has its members'; a plain check has none.
     pub fn rubric_of(&self, grader: &GraderName) -> Option<&Rubric> {
         if let Some(rubric) = grader.reviewed_rubric() {

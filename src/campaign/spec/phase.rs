@@ -1,3 +1,5 @@
+use std::collections::HashSet;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -49,4 +51,18 @@ pub enum Narrow {
     All,
     First(usize),
     Ids(Vec<ItemId>),
+}
+
+impl Narrow {
+    /// The positions that it takes of a selection with these ids, in order.
+    pub fn positions<'a>(&self, ids: impl Iterator<Item = &'a ItemId>) -> Vec<usize> {
+        match self {
+            Self::All => (0..ids.count()).collect(),
+            Self::First(count) => (0..ids.take(*count).count()).collect(),
+            Self::Ids(wanted) => {
+                let wanted: HashSet<_> = wanted.iter().collect();
+                ids.enumerate().filter_map(|(position, id)| wanted.contains(id).then_some(position)).collect()
+            }
+        }
+    }
 }

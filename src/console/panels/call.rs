@@ -3,11 +3,12 @@
 use ratatui::text::{Line, Span};
 use serde_json::Value;
 
-use super::{View, calls, mark_words, milliseconds};
+use super::{View, calls, mark_words};
 use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, AttemptId, Charge, Event, Held, JournalError, Reader, RunState, Settled};
 use crate::provider::{Exchange, Finish, Reply};
+use crate::report::wording;
 use crate::text;
 
 /// The parts of a call that stay on disk.
@@ -50,10 +51,10 @@ fn facts(view: &View, id: AttemptId, attempt: &Attempt, bodies: &Bodies) -> Vec<
     }
     let served = settled.served.as_ref().map(|served| format!(", served as {served}")).unwrap_or_default();
     facts.push(("model", (model + &served).into()));
-    let first = settled.wire.first_token_ms.map(|first| format!(", first token after {}", milliseconds(first)));
+    let first = settled.wire.first_token_ms.map(|first| format!(", first token after {}", wording::latency(first)));
     facts.push(match &held.batched {
         Some(batched) => ("batch", batched.batch.to_string().into()),
-        None => ("latency", (milliseconds(settled.wire.latency_ms) + &first.unwrap_or_default()).into()),
+        None => ("latency", (wording::latency(settled.wire.latency_ms) + &first.unwrap_or_default()).into()),
     });
     let charge = match settled.charge {
         Charge::Known => format!("{} of {} held", settled.usd, held.usd).into(),

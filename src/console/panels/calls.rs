@@ -6,7 +6,7 @@ use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
-use super::{View, mark_words, milliseconds};
+use super::{View, mark_words};
 use crate::campaign::Grader;
 use crate::console::keys::{Action, Motion, key_for};
 use crate::console::listing::Listing;
@@ -15,6 +15,7 @@ use crate::console::widgets::{Column, Panel, Table, draw_bar, draw_lines, muted,
 use crate::grade::Status;
 use crate::journal::{Attempt, AttemptId, Charge, RunState};
 use crate::provider::{Ending, FailureKind};
+use crate::report::wording;
 use crate::text;
 
 /// How a call stands, in a word or two.
@@ -64,7 +65,7 @@ pub fn table<'a>(view: &View, calls: impl IntoIterator<Item = (AttemptId, &'a At
         let (latency, tokens, cost) = match attempt.end {
             None => (Span::styled(view.since(attempt.held_at()), ACCENT), String::new(), muted(attempt.usd)),
             Some(end) => (
-                if attempt.is_batched { muted("batch") } else { milliseconds(end.latency_ms).into() },
+                if attempt.is_batched { muted("batch") } else { wording::latency(end.latency_ms).into() },
                 if end.charge == Charge::Known {
                     format!("{}/{}", end.input_tokens, end.output_tokens)
                 } else {

@@ -12,7 +12,7 @@ use crate::journal::{PhaseSummary, Summary};
 use crate::money::Usd;
 
 fn phase_mark(summary: &Summary, phase: &PhaseSummary, is_current: bool) -> Span<'static> {
-    match phase.verdict.max(phase.registered_verdict) {
+    match phase.binding_verdict() {
         _ if is_current => Sign::from(summary.state).with(&phase.id).patch_style(PLAIN.bold()),
         Some(verdict) => Sign::from(verdict).with(format!("{} {verdict}", phase.id)),
         None if phase.ended => FINE.with(&phase.id),

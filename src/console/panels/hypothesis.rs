@@ -9,24 +9,15 @@ use crate::console::theme::{ACCENT, MUTED, STRONG, Sign, WARN};
 use crate::console::widgets::{Strip, blank, muted, spans, strong};
 use crate::exact::Exact;
 use crate::journal::HypothesisResult;
-use crate::report::wording::signed;
 
 const THRESHOLD: Sign = Sign("┃", WARN);
-
-fn number(claim: &Hypothesis, value: &Exact) -> String {
-    match claim.measure {
-        Measure::Count { .. } | Measure::Delta { on_items: Some(_), .. } => value.trimmed(2),
-        Measure::Delta { .. } => signed(value, 3),
-        Measure::Kappa { .. } | Measure::Mean { .. } => value.fixed(3),
-    }
-}
 
 /// `+0.390 [+0.320, +0.460]`.
 pub fn figure(claim: &Hypothesis, result: &HypothesisResult) -> Line<'static> {
     let Some(value) = &result.value else { return "no value".into() };
     let interval =
-        result.interval.as_ref().map(|[low, high]| format!(" [{}, {}]", number(claim, low), number(claim, high)));
-    spans![strong(number(claim, value)), interval.unwrap_or_default()]
+        result.interval.as_ref().map(|[low, high]| format!(" [{}, {}]", claim.shown(low, 3), claim.shown(high, 3)));
+    spans![strong(claim.shown(value, 3)), interval.unwrap_or_default()]
 }
 
 pub fn standing(result: &HypothesisResult) -> Span<'static> {

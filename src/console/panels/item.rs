@@ -28,7 +28,7 @@ fn remarks(payload: &[u8]) -> Vec<String> {
 
 fn unit_page(reader: &Reader, sheet: &Sheet, unit: Unit) -> Result<Page, JournalError> {
     let (track, mut page) = (&sheet.scope.tracks[unit.track], Page::default());
-    let repeat = if sheet.work.repeats > 1 { format!(", repeat {}", track.repeat + 1) } else { String::new() };
+    let repeat = if sheet.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
     page.heading(&format!("{}{repeat}", track.arm));
     let cell = sheet.state.grid.cell(track.answers, unit.item);
     match (sheet.answer(unit), cell.ended) {

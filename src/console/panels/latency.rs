@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::{View, milliseconds};
+use super::View;
 use crate::analysis::ModelCalls;
 use crate::campaign::MonitorKind;
 use crate::console::theme::{self, BAD, Sign, WARN};
@@ -12,6 +12,7 @@ use crate::console::widgets::{Column, Panel, Table, draw_lines, muted, spans};
 use crate::exact::Exact;
 use crate::grade::Status;
 use crate::journal::RunState;
+use crate::report::wording;
 use crate::report::wording::percent;
 use crate::text;
 
@@ -73,7 +74,7 @@ fn draw_chart(frame: &mut Frame, area: Rect, view: &View) {
         match value.filter(|_| slowest > 0.0) {
             Some(value) => muted(format!(
                 "{:>6}┤",
-                if value == 0.0 { "0".to_owned() } else { milliseconds(value as u32).replace(" 00s", "") }
+                if value == 0.0 { "0".to_owned() } else { wording::latency(value as u32).replace(" 00s", "") }
             )),
             None => muted("      │"),
         }
@@ -116,8 +117,8 @@ fn models(view: &View) -> Table {
         table.row([
             spans![sign_of(view.state, &calls.model).glyph(), format!(" {}", calls.model)],
             text::grouped(calls.attempts).into(),
-            calls.p50_ms.map(milliseconds).unwrap_or_default().into(),
-            calls.p95_ms.map(milliseconds).unwrap_or_default().into(),
+            calls.p50_ms.map(wording::latency).unwrap_or_default().into(),
+            calls.p95_ms.map(wording::latency).unwrap_or_default().into(),
             share(calls.parsed).into(),
             share(calls.errors).into(),
             calls.usd.to_string().into(),

@@ -2,11 +2,11 @@
 
 use std::mem::take;
 
-use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
+use pulldown_cmark::{Event, Parser, Tag, TagEnd};
 use ratatui::text::{Line, Span};
 
 use crate::console::theme::{ACCENT, MUTED, PLAIN, Sign};
-use crate::console::widgets::{Column, Page, Table};
+use crate::console::widgets::Page;
 use crate::journal::Verdict;
 use crate::text;
 
@@ -23,8 +23,7 @@ fn with_verdicts(words: &str, style: ratatui::style::Style) -> impl Iterator<Ite
 pub fn page(markdown: &str) -> Page {
     let mut page = Page::default();
     let (mut line, mut style) = (Line::default(), PLAIN);
-    let (mut cells, mut table) = (Vec::new(), None::<Table>);
-    for event in Parser::new_ext(markdown, Options::ENABLE_TABLES) {
+    for event in Parser::new(markdown) {
         match event {
             Event::Text(words) | Event::InlineHtml(words) => line.extend(with_verdicts(&words, style)),
             Event::Code(code) => line.push_span(Span::styled(text::visible(&code).into_owned(), ACCENT)),
@@ -32,16 +31,10 @@ pub fn page(markdown: &str) -> Page {
             Event::HardBreak => line.push_span("\n"),
             Event::Start(Tag::Strong) => style = PLAIN.bold(),
             Event::End(TagEnd::Strong) => style = PLAIN,
-            Event::Start(Tag::Paragraph | Tag::List(_) | Tag::Table(_) | Tag::CodeBlock(_)) => page.gap(),
+            Event::Start(Tag::Paragraph | Tag::List(_)) => page.gap(),
             Event::End(TagEnd::Heading(_)) => page.heading(&take(&mut line).to_string()),
-            Event::End(TagEnd::Paragraph | TagEnd::CodeBlock) => page.rich(Span::default(), take(&mut line)),
+            Event::End(TagEnd::Paragraph) => page.rich(Span::default(), take(&mut line)),
             Event::End(TagEnd::Item) if line.width() > 0 => page.rich(Span::styled("• ", MUTED), take(&mut line)),
-            Event::End(TagEnd::TableCell) => cells.push(take(&mut line)),
-            Event::End(TagEnd::TableHead) => {
-                table = Some(Table::new(Vec::from_iter(cells.drain(..).map(Column::left))))
-            }
-            Event::End(TagEnd::TableRow) => table.iter_mut().for_each(|table| table.row(take(&mut cells))),
-            Event::End(TagEnd::Table) => table.take().into_iter().for_each(|table| page.table(table)),
             _ => {}
         }
     }

@@ -17,8 +17,6 @@ mod progress;
 pub mod results;
 mod spend;
 
-use std::time::Duration;
-
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
@@ -73,10 +71,6 @@ impl View<'_> {
     fn until(&self, then: Timestamp) -> String {
         text::duration(then.duration_since(self.now).try_into().unwrap_or_default())
     }
-}
-
-fn milliseconds(count: u32) -> String {
-    text::duration(Duration::from_millis(count.into()))
 }
 
 /// A label, or else the score.

@@ -8,7 +8,6 @@ use crate::console::figures::{Findings, Outlook};
 use crate::console::theme::{ACCENT, CAUTION, GOOD, MUTED, PLAIN, STRONG, Sign, WARN};
 use crate::console::widgets::{Column, Page, Strip, Table, muted, spans, strong};
 use crate::exact::Exact;
-use crate::grade::Status;
 use crate::journal::{RunState, Verdict};
 use crate::report::wording::{p_value, part_of, percent};
 use crate::text;
@@ -113,10 +112,7 @@ fn agreement(pair: &Agreement) -> Page {
 
 fn add_cautions(page: &mut Page, state: &RunState, findings: &Findings) {
     let missing = findings.steps.iter().filter(|steps| steps.missing() > 0).map(|steps| {
-        let causes = steps
-            .statuses
-            .iter()
-            .filter(|(status, _)| !matches!(status, Status::Ok | Status::Pending | Status::Unneeded));
+        let causes = steps.statuses.iter().filter(|(status, _)| status.is_missing());
         let causes: Vec<_> = causes.map(|(status, count)| format!("{count} {status}")).collect();
         let what = steps.grader.as_ref().map_or("answers".to_owned(), |grader| format!("grades by {grader}"));
         format!(

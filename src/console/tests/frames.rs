@@ -49,7 +49,7 @@ fn a_failed_checklist() {
 
 #[test]
 fn a_memo() {
-    let markdown = "# Memo\n\n**PASS.** Retrieval adds `0.55`.\n\n- one \\<b\\> caveat\n- another\n\n| arm | n |\n|---|---|\n| none | 40 |\n";
+    let markdown = "# Memo\n\n**PASS.** Retrieval adds `0.55`.\n\n- one \\<b\\> caveat\n- another\n";
     let lines: Vec<_> = memo::page(markdown).lines(20).iter().map(|line| line.to_string()).collect();
     insta::assert_snapshot!("memo", lines.join("\n"));
 }

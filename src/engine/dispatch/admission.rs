@@ -1,9 +1,7 @@
 //! Which unit starts and which call leaves. This is the only place that grants a hold.
 
-use jiff::SignedDuration;
-
 use super::embedding::Vectors;
-use super::lanes::later;
+use super::lanes::after;
 use super::units::Pass;
 use super::{Dispatcher, Effect};
 use crate::campaign::{Arm, Grader};
@@ -11,11 +9,10 @@ use crate::grade::Status;
 use crate::journal::{AttemptId, Cap, Event, Halt, HaltReason, Held, ItemIx, Refused, Track};
 use crate::money::Amounts;
 use crate::preflight::PreflightError;
+use crate::provider::LONGEST_WAIT;
 use crate::text;
 
 const PROGRAMS_AT_ONCE: usize = 8;
-/// A longer wait for a daily quota is a halt, which a person can see.
-pub const LONGEST_WAIT: SignedDuration = SignedDuration::from_mins(15);
 
 impl Dispatcher {
     pub(super) fn pump(&mut self, pass: &mut Pass) -> Result<(), PreflightError> {
@@ -123,6 +120,10 @@ impl Dispatcher {
             pass.programs.insert(step, self.desk.state.paused);
             self.effects.push(Effect::Run { step, job });
         }
+        let state = &self.desk.state;
+        if !pass.programs.is_empty() && !state.paused && !state.phases[pass.phase].is_running() {
+            self.desk.emit(Event::Continued);
+        }
     }
 
     /// A unit starts only when its first call can leave and its later ones will not pile up, so that memory follows
@@ -192,7 +193,7 @@ impl Dispatcher {
                 pass.queues[*lane].iter().any(|queue| !queue.is_empty()) || self.next_unit_needs(pass, *lane)
             };
             let frees =
-                |lane| Some((lane, self.lanes.quota_frees_at(lane).filter(|at| *at > later(now, LONGEST_WAIT))?));
+                |lane| Some((lane, self.lanes.quota_frees_at(lane).filter(|at| *at > after(now, LONGEST_WAIT))?));
             (0..self.lanes.count()).filter_map(frees).find(|(lane, _)| wanted(lane))
         };
 

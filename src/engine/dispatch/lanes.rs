@@ -11,7 +11,7 @@ use crate::campaign::{Model, ModelName};
 use crate::digest::Digest;
 use crate::journal::{RunState, StepId};
 use crate::money::Amounts;
-use crate::provider::{Purpose, Request};
+use crate::provider::{BYTES_PER_TOKEN, Purpose, Request};
 
 const BURST: SignedDuration = SignedDuration::from_secs(1);
 const MINUTE: SignedDuration = SignedDuration::from_secs(60);
@@ -76,6 +76,10 @@ fn share_of_minute(amount: u64, per_minute: u64) -> SignedDuration {
 
 pub fn later(at: Timestamp, by: SignedDuration) -> Timestamp {
     at.checked_add(by).unwrap_or(Timestamp::MAX)
+}
+
+pub fn after(at: Timestamp, wait: Duration) -> Timestamp {
+    at.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
 impl Route {
@@ -186,7 +190,7 @@ impl Lanes {
         lane.in_flight += 1;
         route.in_flight += 1;
         // Providers count a request against their limit by its likely input and its whole output limit.
-        route.pace(now, call.hold.input_tokens.div_ceil(3).saturating_add(call.hold.output_tokens));
+        route.pace(now, call.hold.input_tokens.div_ceil(BYTES_PER_TOKEN).saturating_add(call.hold.output_tokens));
     }
 
     pub fn arrive(&mut self, call: &Call, replied: bool) {

@@ -12,7 +12,7 @@ use crate::grade::Status;
 use crate::journal::{AttemptId, Charge, Event, Halt, HaltReason, Sequel, Settled, StepId};
 use crate::money::{Amounts, Usd};
 use crate::preflight::PreflightError;
-use crate::provider::{self, Bill, Ending, Exchange, Failure, FailureKind, Outcome, Request};
+use crate::provider::{self, Ending, Exchange, Failure, FailureKind, Outcome, Request};
 use crate::steps::{Heard, ProgramFailure, Read, Script};
 use crate::text;
 
@@ -103,11 +103,7 @@ impl Dispatcher {
             Some(script) => script.hear(&heard),
             None => heard.usable().err().filter(|read| read.status != Status::Empty).unwrap_or(Read::OK),
         };
-        let (charge, usd, usage) = match bill {
-            Bill::Released => (Charge::Released, Usd::ZERO, None),
-            Bill::Known { usage, cost } => (Charge::Known, cost, Some(usage)),
-            Bill::Unknown { at_least } => (Charge::Uncertain, hold.usd.max(at_least), None),
-        };
+        let (charge, usd, usage) = Charge::of(bill, hold.usd);
         let cause = read.cause.filter(|_| failure.is_none());
         let wire = exchange.wire.clone();
         let settled =

@@ -24,7 +24,7 @@ use crate::report::PROGRAM;
 impl Runner {
     pub async fn open(launch: Launch, shared: Arc<Shared>, stops: UnboundedReceiver<Stop>) -> Result<Self, RunError> {
         let Launch { campaign, folder, known, simulated, anew, retry, linger, batches, bulletins } = launch;
-        let path = dunce::canonicalize(&campaign.path)?;
+        let path = campaign.file();
         let source = Source::prepare(campaign, simulated).await?;
         let registration = source.study.registration();
         let mut state = known.filter(|_| !anew).unwrap_or_default();
@@ -76,8 +76,18 @@ impl Runner {
             enrol::register(&mut desk, &mut committer, &source, simulated).await?;
         }
         enrol::anchor(&mut desk, &source);
-        let (earlier_usd, campaign) = (folder.spent_beside(&registration.spec.id), path.to_string_lossy().into_owned());
-        desk.emit(Event::Resumed { program: PROGRAM.to_owned(), by: operator(), earlier_usd, campaign });
+        let earlier = folder.runs_beside(&registration.spec.id);
+        let earlier_usd = earlier.iter().map(|run| run.spend.usd + run.spend.held_usd).sum();
+        let mut earlier_verdicts: Vec<_> = earlier.iter().filter_map(Summary::verdict).collect();
+        earlier_verdicts.sort_by(|a, b| b.cmp(a));
+        let campaign = path.to_string_lossy().into_owned();
+        desk.emit(Event::Resumed {
+            program: PROGRAM.to_owned(),
+            by: operator(),
+            earlier_usd,
+            earlier_verdicts,
+            campaign,
+        });
         retry.into_iter().for_each(|status| desk.emit(Event::Retried { status, by: operator() }));
         if batches == WithBatches::Cancel {
             if desk.state.batches.open.is_empty() {

@@ -133,7 +133,7 @@ impl World {
             self.runtime.block_on(enrol::register(&mut desk, &mut committer, &source, false)).unwrap();
         }
         let (program, by, campaign) = Default::default();
-        desk.emit(Event::Resumed { program, by, earlier_usd: Usd::ZERO, campaign });
+        desk.emit(Event::Resumed { program, by, earlier_usd: Usd::ZERO, earlier_verdicts: Vec::new(), campaign });
         if self.dice.one_in(8) {
             desk.emit(Event::Retried {
                 status: self.dice.pick(&[Status::Malformed, Status::Failed]),

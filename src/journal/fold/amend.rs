@@ -13,6 +13,8 @@ impl RunState {
     /// Puts a registration in force, keeping what the phases that have started did.
     pub(super) fn adopt(&mut self, seq: Seq, registration: &Registration) -> Checked {
         let spec = registration.spec.clone();
+        let has_items = spec.datasets.keys().all(|name| registration.datasets.contains_key(name));
+        require(spec.is_whole() && has_items, "registers a campaign that names what it does not declare")?;
         let started = self.phases.iter().take_while(|phase| phase.started_at.is_some()).count();
         let outline = |phase: &Phase| (phase.id.clone(), phase.work.is_some());
         let kept = spec.phases.iter().take(started).map(outline).eq(self.spec.phases[..started].iter().map(outline));

@@ -58,7 +58,8 @@ impl RunState {
                 require(!self.has_begun(), "anchors the registration after the run began")?;
                 (self.lock, self.anchors) = (Some(*lock), anchors.clone());
             }
-            Event::Resumed { earlier_usd, campaign, .. } => {
+            Event::Resumed { earlier_usd, earlier_verdicts, campaign, .. } => {
+                self.earlier_verdicts = earlier_verdicts.clone();
                 self.campaign_path = campaign.into();
                 self.stop_clock(self.updated_at);
                 (self.earlier_usd, self.paused, self.concurrency) = (*earlier_usd, false, None);
@@ -80,6 +81,10 @@ impl RunState {
             Event::Ratified(decision) => self.decide(at, decision, true)?,
             Event::Rejected(decision) => self.decide(at, decision, false)?,
             Event::PhaseStarted { phase } => self.start_phase(at, phase)?,
+            Event::Continued => {
+                let phase = self.open_phase().ok_or("runs a program past a gate or a halt")?;
+                self.phases[phase].running_since.get_or_insert(at);
+            }
             Event::Held(held) => self.hold(seq, at, held)?,
             Event::Settled(settled) => self.settle(seq, settled)?,
             Event::StepEnded(ended) => self.end_step(seq, ended)?,

@@ -25,7 +25,7 @@ pub fn check(inputs: Inputs) -> Vec<CheckItem> {
 
 fn against(subject: &str, budget: &Budget, used: Amounts, planned: &Workload, largest_hold: Usd) -> CheckItem {
     let about = CheckItemKind::Budget.about(subject);
-    let left = |limit: Usd| Usd::from_nanos(limit.nanos().saturating_sub(used.usd.nanos()));
+    let left = |limit: Usd| limit - used.usd;
     let Workload { calls, input_tokens, output_tokens, estimate_usd, worst_case_usd } = *planned;
     let mut short = Vec::new();
     for (key, limit) in [("cap_usd", budget.cap_usd), ("halt_usd", budget.halt_usd)] {

@@ -3,7 +3,6 @@
 use super::{Series, Style, lines};
 use crate::journal::{Attempt, RunState};
 use crate::money::Usd;
-use crate::provider::Ending;
 use crate::stats::percentile;
 
 const MOST_POINTS: usize = 100;
@@ -64,9 +63,8 @@ pub fn timeline(state: &RunState) -> Option<String> {
             let count = (own.len() / CALLS_A_POINT).clamp(1, MOST_POINTS / 5);
             let points = (0..count).filter_map(|point| {
                 let calls = &own[point * own.len() / count..(point + 1) * own.len() / count];
-                let ends = calls.iter().filter_map(|(call, _)| call.end.filter(|_| !call.is_batched));
-                let timed = ends.filter(|end| end.failure.is_none() || end.ending == Ending::TimedOut);
-                let ms = percentile(&mut timed.map(|end| end.latency_ms).collect::<Vec<_>>(), percent)?;
+                let mut latencies: Vec<_> = calls.iter().filter_map(|(call, _)| call.latency_ms()).collect();
+                let ms = percentile(&mut latencies, percent)?;
                 Some((time(calls[calls.len() / 2].1), f64::from(ms) / latency_ms))
             });
             let points: Vec<_> = points.collect();

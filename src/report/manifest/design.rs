@@ -178,17 +178,20 @@ pub fn graders(page: &mut Document, spec: &Spec) {
 }
 
 fn judge(Judge { model, backup, reasks, json, versus, .. }: &Judge, spec: &Spec) -> String {
-    let is_kin = |arm: &Arm| arm.models().iter().any(|own| spec.models[own].is_kin_of(&spec.models[model]));
-    let kin = names(spec.arms.iter().filter(|(_, arm)| is_kin(arm)).map(|(name, _)| name));
+    let kinship = |model| {
+        let kin = names(spec.arms.keys().filter(|arm| spec.is_kin(model, arm)));
+        (!kin.is_empty()).then(|| format!("of the same family as the candidate in {kin}"))
+    };
     let parts = [
         Some(format!("the judge `{model}`")),
-        (!kin.is_empty()).then(|| format!("of the same family as the candidate in {kin}")),
+        kinship(model),
         versus.as_ref().map(|arm| format!("comparing each other arm with `{arm}` in both orders")),
         json.map(|_| "in JSON mode".to_owned()),
         (*reasks > 0)
             .then(|| format!("asked up to {} after an unreadable reply", counted((*reasks).into(), "more time"))),
         Some(backup.as_ref().map_or("with no backup".to_owned(), |backup| {
-            format!("with `{backup}` taking over a step after an error, timeout, refusal or unreadable reply")
+            let kin = kinship(backup).map(|kin| format!(" ({kin})")).unwrap_or_default();
+            format!("with `{backup}`{kin} taking over a step after an error, timeout, refusal or unreadable reply")
         })),
     ];
     joined(parts, ", ")

@@ -20,6 +20,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         simulated(state),
         overrides(state),
         post_hoc(state),
+        earlier_runs(state),
         own_family(phases),
         unrated(state, phases),
         missing(state, phases),
@@ -76,6 +77,14 @@ fn post_hoc(state: &RunState) -> Option<Point> {
     )
 }
 
+/// Running a study again until it passes is no pass.
+fn earlier_runs(state: &RunState) -> Option<Point> {
+    let verdicts = Some(&state.earlier_verdicts).filter(|verdicts| !verdicts.is_empty() && !state.simulated)?;
+    let (runs, came_to) =
+        (counted(verdicts.len() as u64, "earlier run"), listed(IndexSet::<_>::from_iter(verdicts), 4));
+    point(format!("It is not this campaign's first run: {runs} came to {came_to}."), format!("{runs}: {came_to}."))
+}
+
 fn own_family(phases: &[&PhaseFindings]) -> Option<Point> {
     let kin: Vec<_> = phases.iter().flat_map(|phase| &phase.kin).collect();
     let graders: IndexSet<_> = kin.iter().map(|kin| format!("`{}`", kin.grader)).collect();
@@ -103,7 +112,7 @@ fn missing(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
         let (missing, ended) = (steps().map(StepCounts::missing).sum::<u64>(), steps().map(StepCounts::ended).sum());
         let mut causes = BTreeMap::<_, u64>::new();
         for (status, count) in steps().flat_map(|steps| &steps.statuses) {
-            if !matches!(status, Status::Ok | Status::Pending | Status::Unneeded) {
+            if status.is_missing() {
                 *causes.entry(*status).or_default() += count;
             }
         }

@@ -62,10 +62,6 @@ struct GradeView {
     said: String,
 }
 
-fn is_missing(status: Status) -> bool {
-    !matches!(status, Status::Ok | Status::Pending | Status::Unneeded)
-}
-
 /// Whether some grader scores two of the item's arms differently.
 fn arms_differ(units: &[UnitRow]) -> bool {
     let marks = |unit: &UnitRow| -> Vec<_> {
@@ -96,7 +92,7 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
     let is_incomplete = |item: &ItemRow| {
         item.units
             .iter()
-            .any(|unit| is_missing(unit.status) || unit.grades.iter().any(|(_, grade)| is_missing(grade.status)))
+            .any(|unit| unit.status.is_missing() || unit.grades.iter().any(|(_, grade)| grade.status.is_missing()))
     };
     let answered = || {
         units::items(run.state, run.findings.sheets())

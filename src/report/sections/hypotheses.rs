@@ -9,7 +9,7 @@ use crate::report::chart::{self, Series, Style, Zone};
 use crate::report::claim::Claim;
 use crate::report::document::{Cell, Document, Table, html};
 use crate::report::findings::PhaseFindings;
-use crate::report::wording::{figure, missing_share, p_value, percent, sentence, signed, verdict};
+use crate::report::wording::{figure, missing_share, p_value, percent, sentence, verdict};
 
 /// A difference over no more items than this is also shown item by item.
 const MOST_ITEMS_LISTED: usize = 30;
@@ -79,7 +79,7 @@ fn one(phase: &PhaseFindings, sheet: &Sheet, claim: Claim, doc: &mut Document) {
         for item in sheet.item_differences(hypothesis, MOST_ITEMS_LISTED) {
             let [a, b] =
                 [0, 1].map(|arm| item.means.as_ref().map(|means| Cell::Figure(figure(Some(&means[arm])))).into());
-            let difference = item.difference.map_or("missing".to_owned(), |difference| signed(&difference, 4));
+            let difference = item.difference.map_or("missing".to_owned(), |difference| difference.signed(4));
             let meets =
                 item.meets.filter(|_| on_items.is_some()).map(|meets| Cell::text(if meets { "yes" } else { "no" }));
             table.row([Cell::text(item.item), a, b, Cell::Figure(difference), meets.into()]);
@@ -91,7 +91,7 @@ fn one(phase: &PhaseFindings, sheet: &Sheet, claim: Claim, doc: &mut Document) {
 
 fn against_thresholds(claim: Claim) -> Option<String> {
     let Claim { hypothesis, result, .. } = claim;
-    let value = result.value.as_ref().filter(|_| !claim.is_count())?;
+    let value = result.value.as_ref().filter(|_| !claim.hypothesis.is_count())?;
     let zone = |(verdict, condition): (Verdict, &Condition)| Zone {
         threshold: condition.threshold.to_f64(),
         upward: condition.operator.is_upward(),

@@ -14,7 +14,7 @@ use crate::journal::{
     AttemptId, Charge, ColumnKey, Event, Held, JournalError, Reader, RunState, Seq, Settled, StepEnded, StepId,
 };
 use crate::money::Usd;
-use crate::provider::{self, Api, Bill, Exchange, Failure, Outcome, Reply};
+use crate::provider::{self, Api, Exchange, Failure, Outcome, Reply};
 use crate::steps::{Heard, Recipes, StepEnd};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
@@ -69,13 +69,8 @@ impl<'a> Replies<'a> {
         let Some(model) = state.spec_at(attempt.held).models.get(state.calls.model_name(attempt.model)) else { return };
         let exchange = Exchange { wire: settled.wire.clone(), body: Bytes::copy_from_slice(body) };
         let Outcome { result, bill } = provider::decode(model, api, &exchange);
-        let charged = match bill {
-            Bill::Released => (Charge::Released, Usd::ZERO, None),
-            Bill::Known { usage, cost } => (Charge::Known, cost, Some(usage)),
-            Bill::Unknown { at_least } => (Charge::Uncertain, hold.max(at_least), None),
-        };
         audit.require(
-            charged == (settled.charge, settled.usd, settled.usage),
+            Charge::of(bill, hold) == (settled.charge, settled.usd, settled.usage),
             seq,
             "records a charge that its raw reply does not give",
         );

@@ -1,13 +1,11 @@
 //! Taking each batch from its holds to its end. No batch is submitted while the fate of another is unknown, and none
 //! is submitted again unless the provider has shown that it does not have it.
 
-use std::time::Duration;
-
 use jiff::{SignedDuration, Timestamp};
 
 use super::{Errand, Minding, News};
 use crate::campaign::PhasePlan;
-use crate::engine::dispatch::lanes::later;
+use crate::engine::dispatch::lanes::{after, later};
 use crate::engine::dispatch::units::Pass;
 use crate::engine::dispatch::{Dispatcher, Effect, Stop};
 use crate::journal::{Batch, BatchChange, BatchId, BatchStage, Closing, Event, Halt, HaltReason, Seq};
@@ -293,8 +291,4 @@ impl Dispatcher {
 
 fn minding(pass: &mut Pass, id: BatchId) -> &mut Minding {
     pass.batching.minding.entry(id).or_default()
-}
-
-fn after(at: Timestamp, wait: Duration) -> Timestamp {
-    later(at, wait.try_into().unwrap_or(SignedDuration::MAX))
 }

@@ -23,6 +23,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_undefined_behavior(UndefinedBehavior::Strict);
     jinja.set_auto_escape_callback(|_| AutoEscape::None);
     jinja.set_formatter(print);
+    jinja.set_unknown_method_callback(minijinja_contrib::pycompat::unknown_method_callback);
     jinja.set_fuel(Some(MAX_FUEL));
     jinja.set_recursion_limit(MAX_DEPTH);
     jinja.set_debug(false);
@@ -95,11 +96,14 @@ impl Template {
         self.0.get_template(NAME).expect("added when it was compiled")
     }
 
-    /// The dotted names that it reads, such as `item.question`, sorted. `item["a b"]` counts as `item`.
+    /// The dotted names that it reads, such as `item.question`, sorted. `item["a b"]` and `item.get("a")` count as `item`.
     pub fn names(&self) -> Vec<String> {
         let is_built_in = |name: &String| self.0.globals().any(|(global, _)| global == name);
         let mut names: Vec<_> = self.compiled().undeclared_variables(true).into_iter().collect();
         names.retain(|name| !is_built_in(name));
+        for name in names.iter_mut().filter(|name| self.compiled().source().contains(&format!("{name}("))) {
+            name.truncate(name.rfind('.').unwrap_or(name.len()));
+        }
         names.sort();
         names
     }
@@ -111,6 +115,17 @@ impl Template {
             .render_captured_to(Value::from_dyn_object(vars.0.clone()), &mut output)
             .map_err(|error| TemplateError::new(&error, template.source()))?;
         Ok(String::from_utf8(output.bytes).expect("only whole strings are written"))
+    }
+
+    /// What it gives: a list or an object if it is one expression whose value is that, and otherwise its text.
+    pub fn evaluate(&self, vars: &Vars) -> Result<serde_json::Value, TemplateError> {
+        let (text, template) = (self.render(vars)?, self.compiled());
+        let structure = || {
+            let code = template.source().trim().strip_prefix("{{")?.strip_suffix("}}")?.trim_matches(['-', '+']);
+            let value = self.0.compile_expression(code).ok()?.eval(Value::from_dyn_object(vars.0.clone())).ok()?;
+            (value.kind() != ValueKind::String).then(|| serde_json::from_str(&text).ok()).flatten()
+        };
+        Ok(text.trim_start().starts_with(['[', '{']).then(structure).flatten().unwrap_or(text.into()))
     }
 }
 
@@ -205,6 +220,11 @@ mod tests {
     }
 
     #[test]
+    fn the_methods_of_pythons_jinja_work() {
+        assert_eq!(render("{{ 'so #### 42 '.split('####')[-1].strip() }}{{ item.get('hint', '!') }}").unwrap(), "42!");
+    }
+
+    #[test]
     fn an_unknown_name_is_an_error_that_names_it() {
         assert_eq!(
             render("a\n{{ item.questoin }}").unwrap_err(),
@@ -218,6 +238,7 @@ mod tests {
     fn names_leave_out_locals_and_functions() {
         let template = Template::compile("{% for i in range(2) %}{{ i }}{{ item.a.b }}{% endfor %}{{ answer }}");
         assert_eq!(template.unwrap().names(), ["answer", "item.a.b"]);
+        assert_eq!(Template::compile("{{ item.get('a') }}{{ item.b.strip() }}").unwrap().names(), ["item", "item.b"]);
     }
 
     #[test]

@@ -39,15 +39,34 @@ impl Checker {
         Ok(Self { check: check.clone(), patterns, schema, pass, fail })
     }
 
-    /// `values` are the check's, rendered for the item. An error is a fault in them, never in the answer.
-    pub fn grade(&self, answer: &str, values: &[String]) -> Result<Grade, String> {
+    /// The texts that one of the check's values stands for: a list of references is each of them.
+    pub fn references(&self, value: Value) -> Result<Vec<String>, String> {
+        let takes_numbers = matches!(self.check.kind, CheckKind::Number { .. } | CheckKind::Choice { .. });
+        let reference = |value: &Value| match value {
+            Value::String(text) => Some(text.clone()),
+            Value::Number(number) if takes_numbers => Some(number.to_string()),
+            _ => None,
+        };
+        let references = match (&value, &self.check.kind) {
+            (Value::String(_), _) => reference(&value).map(|text| vec![text]),
+            (_, CheckKind::Json { .. }) => Some(vec![value.to_string()]),
+            (Value::Array(values), _) => values.iter().map(reference).collect(),
+            _ => None,
+        };
+        let wanted = "text or a list of texts; name the part that is meant, or add `| tojson` to compare with its JSON";
+        references.ok_or_else(|| unfit(&value.to_string(), wanted))
+    }
+
+    /// `values` are the check's, as [`Checker::references`]. An error is a fault in them, never in the answer.
+    pub fn grade(&self, answer: &str, values: &[Vec<String>]) -> Result<Grade, String> {
         let passed = self.passes(answer, values)? != self.check.negate;
         Ok(if passed { &self.pass } else { &self.fail }.clone())
     }
 
-    fn passes(&self, answer: &str, values: &[String]) -> Result<bool, String> {
+    fn passes(&self, answer: &str, entries: &[Vec<String>]) -> Result<bool, String> {
+        let values = &entries.concat();
         // Every text contains the empty one, so a blank cell would otherwise pass.
-        if values.iter().any(|value| value.trim().is_empty()) {
+        if entries.iter().any(Vec::is_empty) || values.iter().any(|value| value.trim().is_empty()) {
             return Err("the expected value is empty".into());
         }
         match &self.check.kind {
@@ -97,7 +116,10 @@ impl Checker {
             CheckKind::Keywords { weights, threshold } => {
                 let answer = self.check.plain(answer);
                 let (mut found, mut total) = (Exact::default().0, Exact::default().0);
-                for (value, weight) in values.iter().zip(weights) {
+                let weighted = entries.iter().zip(weights);
+                for (value, weight) in
+                    weighted.flat_map(|(entry, weight)| entry.iter().map(move |value| (value, weight)))
+                {
                     total += &weight.0;
                     if extract::has_phrase(&answer, &self.check.plain(value)) {
                         found += &weight.0;
@@ -114,7 +136,6 @@ impl Checker {
         Ok(if self.check.all { matched == values.len() } else { matched > 0 })
     }
 
-    /// Trimmed, with one kind of line ending, and in lower case if case is ignored.
     /// Key order does not count, and `1` is `1.0`.
     fn same_json(&self, a: &Value, b: &Value) -> bool {
         match (a, b) {
@@ -174,7 +195,8 @@ mod tests {
     }
 
     fn run(check: &Check, answer: &str) -> Result<bool, String> {
-        Ok(Checker::new(check, None)?.grade(answer, &check.values)?.label.as_deref() == Some("pass"))
+        let values: Vec<_> = check.values.iter().map(|value| vec![value.clone()]).collect();
+        Ok(Checker::new(check, None)?.grade(answer, &values)?.label.as_deref() == Some("pass"))
     }
 
     #[track_caller]
@@ -263,7 +285,8 @@ mod tests {
     #[test]
     fn a_rubric_lends_its_best_and_worst() {
         let checker = Checker::new(&check(CheckKind::Equals, &["x"]), Some(&right_or_wrong())).unwrap();
-        let labels = ["x", "y"].map(|answer| checker.grade(answer, &["x".into()]).unwrap().label.unwrap().to_string());
+        let labels =
+            ["x", "y"].map(|answer| checker.grade(answer, &[vec!["x".into()]]).unwrap().label.unwrap().to_string());
         assert_eq!(labels, ["correct", "incorrect"]);
     }
 

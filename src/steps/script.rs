@@ -211,9 +211,10 @@ impl Recipes {
                 State::Judging { judging, prompts }
             }
             (Compiled::Check(checker, values), ..) => {
-                let values: Result<Vec<_>, _> = values.iter().map(|value| value.render(&subject.vars)).collect();
-                let values = values.map_err(|error| fault(error.to_string()))?;
-                values.iter().fold(key.field(&**answer), |key, value| key.field(value));
+                let given = |value: &Template| value.evaluate(&subject.vars).map_err(|error| error.to_string());
+                let values: Result<Vec<_>, _> = values.iter().map(|value| checker.references(given(value)?)).collect();
+                let values = values.map_err(fault)?;
+                values.iter().flatten().fold(key.field(&**answer), |key, value| key.field(value));
                 State::Ended(Ending::graded(Ok::<_, String>(Some(checker.grade(answer, &values).map_err(fault)?))))
             }
             (_, Grader::Column { column, .. }, Some(rubric)) => {
@@ -358,6 +359,11 @@ impl Script {
     }
 
     /// `None` until [`Script::next`] says `End`.
+    pub fn end(&self) -> Option<&StepEnd> {
+        if let State::Ended(ending) = &self.state { Some(&ending.end) } else { None }
+    }
+
+    /// As [`Script::end`], with its text.
     pub fn into_ending(self) -> Option<Ending> {
         if let State::Ended(ending) = self.state { Some(ending) } else { None }
     }

@@ -11,6 +11,7 @@ use crate::campaign::{
     Work,
 };
 use crate::digest::{Digest, Hasher};
+use crate::text;
 
 pub struct Study {
     pub campaign: Campaign,
@@ -101,7 +102,13 @@ impl Study {
         let (file, line) = items.place(position);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         fault.cause = format!("for item `{}` ({file}{line}), {}", items.infos()[position].id, fault.cause);
-        locate(&self.campaign, fault, "correct that item, or allow for it in the campaign")
+        // What fails on the very first item more likely fails on all of them.
+        let columns = text::first_few(&items.columns().iter().map(|name| text::one_line(name, 40)).collect::<Vec<_>>());
+        let remedy = match position {
+            0 => format!("correct the campaign or that item, whose columns are {columns}"),
+            _ => "correct that item, or allow for it in the campaign".to_owned(),
+        };
+        locate(&self.campaign, fault, &remedy)
     }
 
     /// Two arms that ask the same of the same model are one arm, and any difference between them is noise.

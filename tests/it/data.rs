@@ -94,3 +94,28 @@ fn printing_an_endless_list_counts_as_work() {
     with_dataset(&study, json!({"file": "q.csv"}), "{{ [1] * 99999999 }}");
     assert!(study.holdpoint(&["plan", "study.yaml"], BAD_INPUT).said.contains("2,000,000 steps"));
 }
+
+#[test]
+fn a_column_of_several_references_matches_any_and_an_object_is_refused() {
+    let study = Study::new();
+    let row = |said: &str, known: Value| json!({"said": said, "known": known});
+    let cities = json!(["Paris", "City of Paris"]);
+    let rows = [row("City of Paris", cities.clone()), row("Lyon", cities), row("[\"a\"]", json!("[\"a\"]"))];
+    study.write_lines("items.jsonl", &rows);
+    let kinds = ["equals", "contains", "f1"];
+    let graders = Value::from_iter(kinds.map(|kind| (kind, json!({"check": kind, "value": "{{ item.known }}"}))));
+    study.save(&json!({
+        "holdpoint": 1, "id": "study", "budget": {"cap_usd": 1}, "datasets": {"items": {"file": "items.jsonl"}},
+        "arms": {"A": {"column": "said"}}, "graders": graders,
+        "phases": [{"id": "main", "gate": "none", "dataset": "items", "arms": ["A"], "graders": kinds}],
+    }));
+    study.run(&[], DONE);
+    assert_eq!(study.column("/grades/f1/label")[..2], ["pass", "fail"]);
+    for kind in ["equals", "contains"] {
+        assert_eq!(study.column(&format!("/grades/{kind}/label")), ["pass", "fail", "pass"], "{kind}");
+    }
+    for (known, cause) in [(json!({"text": ["Paris"]}), "name the part that is meant"), (json!([]), "is empty")] {
+        study.write_lines("items.jsonl", &[row("Paris", known)]);
+        assert!(study.run(&["--new"], BAD_INPUT).said.contains(cause));
+    }
+}

@@ -1,38 +1,69 @@
-//! JSON Lines, and a JSON list of objects.
+//! JSON Lines, and a JSON list of objects, alone or under a key.
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::item::Row;
+use super::item::{Row, same_name};
 use super::source::{Fault, Gauge, MAX_COLUMNS, MAX_ROW_MB, Sink, Text};
+use super::{PANDAS_ROWS, extension};
+use crate::campaign::Dataset;
 use crate::text;
 
 /// A parsed value takes far more memory than its text.
 const MAX_VALUES: usize = 1_000_000;
 
+const ONE_OBJECT: &str = "name the key that holds the items in the dataset's `within`";
+
 /// A file that opens with `[` is one list, whatever its extension. Any other has an object on each line.
-pub fn read(text: Text, sink: Sink) -> Result<(), Fault> {
+pub fn read(text: Text, dataset: &Dataset, sink: Sink) -> Result<(), Fault> {
     let mut reader = BufReader::with_capacity(1 << 16, text);
     let (mut buffer, mut line) = (Vec::new(), 0);
     // The decoder's first read may be as short as a byte-order mark.
     reader.by_ref().take(4096).read_to_end(&mut buffer)?;
-    let is_list = buffer.trim_ascii_start().starts_with(b"[");
-    let mut reader = io::Cursor::new(std::mem::take(&mut buffer)).chain(reader);
-    if is_list {
-        return read_list(reader, sink);
+    let opening = buffer.trim_ascii_start();
+    let is_list = opening.starts_with(b"[");
+    if dataset.within.is_none() && opening.split(|byte| *byte == b'\n').next().map(<[u8]>::trim_ascii) == Some(b"{") {
+        return Err(Fault::new(
+            "it opens an object that runs over several lines",
+            format!("{ONE_OBJECT}, or write each item on one line"),
+        ));
     }
+    let mut reader = io::Cursor::new(std::mem::take(&mut buffer)).chain(reader);
+    if is_list || dataset.within.is_some() {
+        return read_list(reader, dataset.within.as_deref(), sink);
+    }
+    let (mut rows, mut doubt) = (0, None);
     loop {
         line += 1;
         buffer.clear();
         if reader.by_ref().take((MAX_ROW_MB << 20) as u64 + 1).read_until(b'\n', &mut buffer)? == 0 {
-            return Ok(());
+            return doubt.filter(|_| rows == 1 && extension(Path::new(&dataset.file)) == "json").map_or(Ok(()), Err);
         }
-        read_line(&buffer).and_then(|row| row.map_or(Ok(()), |row| sink(row, line))).map_err(|fault| fault.at(line))?;
+        let Some(row) = read_line(&buffer).map_err(|fault| fault.at(line))? else { continue };
+        rows += 1;
+        doubt = if rows == 1 { may_be_many(&row) } else { None };
+        sink(row, line).map_err(|fault| fault.at(line))?;
     }
+}
+
+/// A file of one object is more often a whole dataset than one item.
+fn may_be_many(row: &Row) -> Option<Fault> {
+    const OR_ONE: &str = "if it is one item, call the file .jsonl";
+    let holds_rows = |value: &Value| value.as_array().is_some_and(|list| list.first().is_some_and(Value::is_object));
+    if let Some((key, _)) = row.iter().find(|(_, value)| holds_rows(value)) {
+        let cause = format!("it is one object, with a list of objects in `{}`", text::one_line(key, 60));
+        return Some(Fault::new(cause, format!("{ONE_OBJECT}; {OR_ONE}")));
+    }
+    row.values().all(|value| value.is_object() || value.is_array()).then(|| {
+        let remedy = format!("write an object for each item, as pandas does with `{PANDAS_ROWS}`; {OR_ONE}");
+        Fault::new("it is one object, which seems to hold columns or items by key", remedy)
+    })
 }
 
 fn read_line(bytes: &[u8]) -> Result<Option<Row>, Fault> {
@@ -56,11 +87,12 @@ fn read_row(json: &str) -> Result<Row, Fault> {
     parser.deserialize_map(Object).and_then(|row| parser.end().map(|()| row)).map_err(fault)
 }
 
-fn read_list(reader: impl Read, sink: Sink) -> Result<(), Fault> {
+fn read_list(reader: impl Read, within: Option<&str>, sink: Sink) -> Result<(), Fault> {
     let (gauge, mut refused) = (Gauge::default(), None);
     let mut parser = serde_json::Deserializer::from_reader(gauge.watch(BufReader::new(reader)));
-    let read = parser.deserialize_seq(List { gauge: &gauge, sink, refused: &mut refused }).and_then(|()| parser.end());
-    read.map_err(|error| {
+    let list = List { gauge: &gauge, sink, refused: &mut refused, within };
+    let read = if within.is_some() { parser.deserialize_map(list) } else { parser.deserialize_seq(list) };
+    read.and_then(|()| parser.end()).map_err(|error| {
         let line = if error.is_io() { gauge.line() } else { error.line() as u64 };
         refused.unwrap_or_else(|| fault(error).at(line))
     })
@@ -114,7 +146,7 @@ impl<'de> Visitor<'de> for Object {
 }
 
 /// Whether this is a whole number beyond 64 bits, which the parser rounds.
-fn has_lost_digits(value: &serde_json::Value) -> bool {
+fn has_lost_digits(value: &Value) -> bool {
     let beyond = value.as_f64().filter(|number| value.is_f64() && number.abs() >= i64::MAX as f64);
     beyond.is_some_and(|number| format!("{:e}", number.abs()).find('e') > Some(14))
 }
@@ -123,13 +155,47 @@ struct List<'a, 'sink> {
     gauge: &'a Gauge,
     sink: Sink<'sink>,
     refused: &'a mut Option<Fault>,
+    /// The key that it is under, until that has been found.
+    within: Option<&'a str>,
 }
 
 impl<'de> Visitor<'de> for List<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("a list of objects")
+        f.write_str(if self.within.is_some() {
+            "an object, since the dataset has `within`"
+        } else {
+            "a list of objects"
+        })
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
+        let Self { gauge, sink, refused, within: Some(wanted) } = self else {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &"a list of objects"));
+        };
+        let (mut keys, mut found) = (Vec::new(), false);
+        while let Some(key) = entries.next_key::<String>()? {
+            match same_name(&key, wanted) {
+                true if std::mem::replace(&mut found, true) => {
+                    return Err(de::Error::custom(format!("the key `{key}` appears twice")));
+                }
+                true => {
+                    entries.next_value_seed(List { gauge, sink: &mut *sink, refused: &mut *refused, within: None })?
+                }
+                false => drop(entries.next_value::<de::IgnoredAny>()?),
+            }
+            keys.extend((keys.len() < MAX_COLUMNS).then(|| text::one_line(&key, 40)));
+            gauge.start_row();
+        }
+        if found {
+            return Ok(());
+        }
+        *refused = Some(Fault::new(
+            format!("it has no key `{wanted}`"),
+            format!("set `within` to one of: {}", text::first_few(&keys)),
+        ));
+        Err(de::Error::custom("the file was refused"))
     }
 
     fn visit_seq<A: SeqAccess<'de>>(mut self, mut rows: A) -> Result<(), A::Error> {
@@ -138,6 +204,15 @@ impl<'de> Visitor<'de> for List<'_, '_> {
     }
 }
 
+impl<'de> DeserializeSeed<'de> for List<'_, '_> {
+    type Value = ();
+
+    fn deserialize<D: Deserializer<'de>>(self, list: D) -> Result<(), D::Error> {
+        list.deserialize_seq(self)
+    }
+}
+
+/// One of its rows.
 impl<'de> DeserializeSeed<'de> for &mut List<'_, '_> {
     type Value = ();
 

@@ -68,6 +68,7 @@ enum Format {
     Texts,
 }
 
+const PANDAS_ROWS: &str = r#"to_json("items.jsonl", orient="records", lines=True)"#;
 const WORKBOOKS: [&str; 2] = ["xlsx", "xlsm"];
 
 fn extension(path: &Path) -> String {
@@ -88,6 +89,11 @@ impl Format {
             "csv" => Self::Delimited(b','),
             "tsv" | "tab" => Self::Delimited(b'\t'),
             workbook if WORKBOOKS.contains(&workbook) => Self::Workbook,
+            "gz" | "zst" | "bz2" | "xz" | "zip" => return Err(Fault::new("it is compressed", "unpack it first")),
+            "parquet" | "arrow" | "feather" | "xls" | "ods" => {
+                let remedy = format!("save it as .csv or .jsonl; in pandas that is `{PANDAS_ROWS}`");
+                return Err(Fault::new("this format is not read", remedy));
+            }
             _ if is_pattern || dataset.cut_at.is_some() => Self::Texts,
             // Excel calls its tab-separated export .txt.
             _ if dataset.delimiter.is_some() => Self::Delimited(b'\t'),
@@ -101,6 +107,8 @@ impl Format {
         let misplaced =
             |key: &str, formats: &str| Err(Fault::new(format!("`{key}` is only for {formats}"), "remove it"));
         match format {
+            Self::Texts | Self::Json if !dataset.columns.is_empty() => misplaced("columns", "tables without a header"),
+            _ if format != Self::Json && dataset.within.is_some() => misplaced("within", "JSON files"),
             Self::Texts => Ok(format),
             _ if is_pattern => Err(Fault::new(
                 "a pattern makes each file one item of text, so it cannot match files of rows",
@@ -127,7 +135,7 @@ impl Items {
             let path = folder.join(file);
             let text = || Text::open(&path, dataset);
             let read = match format {
-                Format::Json => text().and_then(|text| json::read(text, sink)),
+                Format::Json => text().and_then(|text| json::read(text, dataset, sink)),
                 Format::Delimited(usual) => text().and_then(|text| delimited::read(text, dataset, usual, sink)),
                 Format::Workbook => sheet::read(&path, dataset, sink),
                 Format::Texts => texts::read(&path, dataset).and_then(|row| sink(row, number)),

@@ -41,13 +41,16 @@ pub fn read(records: impl Iterator<Item = Result<Record, Fault>>, dataset: &Data
         bytes += record.cells.iter().map(String::len).sum::<usize>();
         opening.push(record);
     }
-    let Some(position) = find_header(&opening, dataset) else { return Ok(()) };
+    let is_headless = !dataset.columns.is_empty();
+    if is_headless {
+        opening.insert(0, Record { line: 1, cells: dataset.columns.clone() });
+    }
+    let Some(position) = is_headless.then_some(0).or_else(|| find_header(&opening, dataset)) else { return Ok(()) };
     let body = opening.split_off(position + 1);
     let header = Header::new(&opening[position], &body).map_err(|fault| fault.at(opening[position].line))?;
     if let Some(first) = body.first().filter(|first| header.is_continued_by(first)) {
-        return Err(
-            Fault::new("the header seems to go on in this row", "give each column one name, in one row").at(first.line)
-        );
+        let remedy = "give each column one name, in one row; the dataset's `columns` is for a table with no header";
+        return Err(Fault::new("the header seems to go on in this row", remedy).at(first.line));
     }
     let mut total_at = None;
     for record in body.into_iter().map(Ok).chain(records) {
@@ -112,7 +115,7 @@ impl Header {
         let mut seen = HashSet::new();
         if let Some(twice) = cells.iter().find(|name| !is_blank(name) && !seen.insert(folded(name))) {
             let cause = format!("the header has two columns called `{}`", text::one_line(twice, 60));
-            return Err(Fault::new(cause, "rename one of them"));
+            return Err(Fault::new(cause, "rename one of them, or if the table has no header, name its `columns`"));
         }
         let padded = body.iter().map(|record| record.cells.len()).min().unwrap_or_default();
         Ok(Self {

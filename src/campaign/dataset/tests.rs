@@ -50,6 +50,27 @@ fn one_table_saved_many_ways_gives_the_same_rows() {
 }
 
 #[test]
+fn a_list_under_a_key_and_a_table_without_a_header_are_read_once_the_campaign_says_so() {
+    let expected = json!([{"q": "a", "n": "1"}, {"q": "b", "n": "2"}]);
+    let wrapped = json!({"canary": [1], "Examples": expected, "after": {}});
+    let within = |key: &str| Dataset { within: Some(key.into()), ..named("a.json") };
+    for content in [format!("{wrapped}"), format!("{wrapped:#}")] {
+        assert_eq!(rows(&read_as(&within("examples"), &content).unwrap()), expected);
+        assert!(read_as(&named("a.json"), &content).unwrap_err().contains("`within`"));
+        assert!(read_as(&within("rows"), &content).unwrap_err().contains("one of: canary, Examples, after"));
+    }
+    assert!(read_as(&within("examples"), expected.to_string()).unwrap_err().contains("has `within`"));
+    assert_eq!(read_as(&named("a.jsonl"), wrapped.to_string()).unwrap().len(), 1);
+    assert!(read_as(&named("a.json"), r#"{"q": {"0": "a", "1": "b"}}"#).unwrap_err().contains("orient="));
+
+    let headless = Dataset { columns: vec!["q".into(), "n".into()], ..named("a.csv") };
+    for content in ["a,1\nb,2\n", "q;n\na;1\nb;2\n"] {
+        assert_eq!(rows(&read_as(&headless, content).unwrap()), expected);
+    }
+    assert!(read_as(&headless, "a,1,x\n").unwrap_err().contains("3 cells"));
+}
+
+#[test]
 fn a_named_encoding_is_used_and_an_unnamed_one_is_refused() {
     let content = b"id,q\n1,ok\n2,O\xf9\n";
     assert!(read_as(&named("a.csv"), content).unwrap_err().starts_with("a.csv:3: the text is not UTF-8"));
@@ -90,7 +111,9 @@ fn a_fault_is_refused_with_its_line_and_cause() {
         ("a.jsonl", &deep, "a.jsonl:1: values are nested"),
         ("a.json", "[\n{\"id\":1},\n{\n\"id\":\"1\"}]", "a.json:3: the id `1` is already that of line 2"),
         ("a.xlsx", "id,q", "a.xlsx: the workbook cannot be read"),
-        ("a.parquet", "", "a.parquet: its extension"),
+        ("a.dat", "", "a.dat: its extension"),
+        ("a.parquet", "", "a.parquet: this format is not read"),
+        ("a.jsonl.gz", "", "a.jsonl.gz: it is compressed"),
     ] {
         let said = read_as(&named(file), content).unwrap_err();
         assert!(said.starts_with(expected), "{said}");

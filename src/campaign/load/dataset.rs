@@ -37,6 +37,10 @@ table! {
         delimiter: String,
         /// The sheet of a workbook.
         sheet: Word,
+        /// The key that holds the list of items, in a JSON file that is one object.
+        within: Word,
+        /// The names of a table's columns, if it has no header.
+        columns: Many<Word>,
     }
 
     struct SelectKeys {
@@ -68,6 +72,8 @@ impl DatasetKeys {
             sections: self.sections(),
             encoding: self.encoding.value(),
             sheet: self.sheet.value(),
+            within: self.within.value(),
+            columns: self.columns.items().iter().cloned().map(Into::into).collect(),
         };
         let items = if self.place.is_sound() { self.read(&dataset) } else { None };
         Some((dataset, items))
@@ -193,7 +199,12 @@ impl Data<'_> {
     fn check_columns(&self, needs: &Needs) {
         let fault = |column: &str| {
             let cause = format!("the dataset `{}` has no column {}", self.name, quoted(column));
-            (cause, suggest(column, self.items.columns().iter().map(String::as_str)))
+            let known = || self.items.columns().iter().map(String::as_str);
+            // A header's names are rarely numbers or whole sentences.
+            let is_data =
+                |name: &str| name.parse::<f64>().is_ok() || name.split(' ').count() > 6 || name.ends_with('?');
+            let headless = if known().any(is_data) { "; if the file has no header, name its `columns`" } else { "" };
+            (cause, suggest(column, known()) + headless)
         };
         for (column, place) in needs.columns.iter().filter(|(column, _)| !self.items.has_column(column)) {
             let (cause, remedy) = fault(column);

@@ -174,7 +174,7 @@ pub enum CheckKind {
 }
 
 impl Check {
-    /// A text in the form in which this check compares it.
+    /// A text as this check compares it: trimmed, with one kind of line ending, and in lower case if case is ignored.
     pub fn plain<'a>(&self, text: &'a str) -> Cow<'a, str> {
         let text = text.trim();
         let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };

@@ -101,6 +101,12 @@ pub struct Dataset {
     pub encoding: Option<String>,
     pub delimiter: Option<char>,
     pub sheet: Option<String>,
+    /// The key of a JSON file that holds the list of items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
+    /// For a table without a header.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -182,6 +188,12 @@ impl Spec {
             _ => None,
         });
         checks.chain(tools).chain(arms).chain(graders).chain(&self.notify)
+    }
+
+    /// Whether a phase has a command arm or a command grader.
+    pub fn runs_programs(&self, work: &Work) -> bool {
+        work.arms.iter().any(|arm| matches!(self.arms[arm], Arm::Command(_)))
+            || work.graders.iter().any(|grader| matches!(self.graders[grader], Grader::Command { .. }))
     }
 
     /// The contexts that a phase's templates read.

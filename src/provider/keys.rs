@@ -99,6 +99,13 @@ impl Keys {
         self.secrets().filter(|secret| !secret.is_common()).fold(text.into(), |text, secret| secret.scrub(text))
     }
 
+    /// As [`Self::scrub`], for keys that are spread over a stream's events.
+    pub(super) fn scrub_stream<'a>(&self, stream: &'a [u8]) -> Cow<'a, [u8]> {
+        self.secrets()
+            .filter(|secret| !secret.is_common())
+            .fold(stream.into(), |text, secret| secret.scrub_pieces(text))
+    }
+
     /// The variable of a key that [`Self::scrub`] would take out of the text.
     pub fn found_in(&self, text: &[u8]) -> Option<&str> {
         let holds = |secret: &Secret| !secret.is_common() && matches!(secret.scrub(text.into()), Cow::Owned(_));

@@ -16,6 +16,7 @@ use super::call::{Api, Ending, Exchange, Request, Window, Wire};
 use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
 use super::keys::Keys;
 use super::live::{Follower, LiveText};
+use super::sse::is_stream;
 use super::wait;
 use crate::campaign::preset::is_loopback;
 use crate::campaign::{GraderName, Model, ModelName, Spec};
@@ -28,6 +29,7 @@ pub(super) const LARGEST_REPLY: usize = 16 << 20;
 /// A stream wraps every token in an event of its own.
 const STREAMED_BYTES_PER_TOKEN: usize = 512;
 const KEPT_OF_TOO_LARGE: usize = 64 << 10;
+const GRACE: Duration = Duration::from_millis(250);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Local servers close an idle connection after five seconds. A request that met the close would forfeit its hold.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
@@ -57,14 +59,18 @@ pub struct BadEndpoint {
 }
 
 #[derive(Clone)]
-pub struct Sender(Arc<Shared>);
+pub struct Sender {
+    shared: Arc<Shared>,
+    clients: Arc<Clients>,
+}
+
+/// By whether they use TLS, then by whether they stay on this machine. Each is built when first needed.
+type Clients = [[OnceLock<Result<Client, String>>; 2]; 2];
 
 struct Shared {
     routes: HashMap<ModelName, Route>,
     keys: Arc<Keys>,
     simulated: bool,
-    /// By whether they use TLS, then by whether they stay on this machine. Each is built when first needed.
-    clients: [[OnceLock<Result<Client, String>>; 2]; 2],
 }
 
 /// Everything about a model's requests that is the same for each of them.
@@ -155,19 +161,25 @@ impl Sender {
             let route = Route::new(model, &url, key).ok_or_else(|| BadEndpoint { model: name.clone(), url })?;
             routes.insert(name.clone(), route);
         }
-        Ok(Self(Arc::new(Shared { routes, keys, simulated: simulator_url.is_some(), clients: Default::default() })))
+        let shared = Arc::new(Shared { routes, keys, simulated: simulator_url.is_some() });
+        Ok(Self { shared, clients: Arc::default() })
+    }
+
+    /// For another thread, since a connection is served by the thread that opened it.
+    pub fn with_own_connections(&self) -> Self {
+        Self { shared: self.shared.clone(), clients: Arc::default() }
     }
 
     pub(super) fn route(&self, model: &ModelName) -> Option<&Route> {
-        self.0.routes.get(model)
+        self.shared.routes.get(model)
     }
 
     pub(super) fn keys(&self) -> &Keys {
-        &self.0.keys
+        &self.shared.keys
     }
 
     pub(super) fn is_simulated(&self) -> bool {
-        self.0.simulated
+        self.shared.simulated
     }
 
     /// Sends once, within the model's `timeout`. Whatever happens is in the exchange.
@@ -201,15 +213,20 @@ impl Sender {
         let (mut wire, mut body, started) = (Wire::default(), Vec::new(), Instant::now());
         let timeout = errand.timeout;
         let transfer = self.transfer(route, errand, follower, started, &mut wire, &mut body);
-        let ended = tokio::time::timeout(timeout, transfer).await.unwrap_or(Err((Ending::TimedOut, None)));
+        let ended = within(timeout, transfer).await.unwrap_or(Err((Ending::TimedOut, None)));
         wire.latency_ms = millis_since(started);
-        let keys = &self.0.keys;
+        let keys = &self.shared.keys;
         if let Err((ending, words)) = ended {
             wire.ending = ending;
             wire.error = words.map(|words| keys.scrub_text(&words).into_owned());
         }
         let is_error = wire.status.is_some_and(|status| status >= 300) || holds_error(&body);
         if let Cow::Owned(scrubbed) = if is_error { keys.scrub_error(&body) } else { keys.scrub(&body) } {
+            body = scrubbed;
+        }
+        if is_stream(&body)
+            && let Cow::Owned(scrubbed) = keys.scrub_stream(&body)
+        {
             body = scrubbed;
         }
         if wire.ending == Ending::TooLarge {
@@ -235,7 +252,7 @@ impl Sender {
             if body.len() > size_limit {
                 return Err((Ending::TooLarge, Some(format!("{} MiB", size_limit >> 20))));
             }
-            if follower.as_mut().is_some_and(|follower| follower.follow(body, chunk.len(), &self.0.keys)) {
+            if follower.as_mut().is_some_and(|follower| follower.follow(body, chunk.len(), &self.shared.keys)) {
                 wire.first_token_ms.get_or_insert_with(|| millis_since(started));
             }
         }
@@ -255,14 +272,23 @@ impl Sender {
         *request.body_mut() = errand.body.map(Into::into);
         let response = client.execute(request).await.map_err(transport_failure)?;
         wire.status = Some(response.status().as_u16());
-        wire.headers = kept_headers(&response, &self.0.keys);
+        wire.headers = kept_headers(&response, &self.shared.keys);
         Ok(response)
     }
 
     fn client(&self, route: &Route) -> Result<&Client, &String> {
         let uses_tls = route.base.scheme() == "https";
-        let slot = &self.0.clients[usize::from(uses_tls)][usize::from(route.is_local)];
+        let slot = &self.clients[usize::from(uses_tls)][usize::from(route.is_local)];
         slot.get_or_init(|| build_client(uses_tls, route.is_local).map_err(|error| root_cause(&error))).as_ref()
+    }
+}
+
+/// A deadline that is noticed late has passed while this process was suspended, and the reply may be waiting.
+async fn within<T>(timeout: Duration, work: impl Future<Output = T>) -> Option<T> {
+    let (mut work, started) = (std::pin::pin!(work), Instant::now());
+    match tokio::time::timeout(timeout, &mut work).await {
+        Err(_) if started.elapsed() > timeout.saturating_add(GRACE) => tokio::time::timeout(GRACE, work).await.ok(),
+        ended => ended.ok(),
     }
 }
 

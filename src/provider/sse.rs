@@ -13,8 +13,9 @@ pub(super) fn read_json(api: Api, json: &str, received: &mut Received) -> serde_
     }
 }
 
-pub(super) fn is_stream(body: &str) -> bool {
-    ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| body.starts_with(field))
+pub(super) fn is_stream(body: impl AsRef<[u8]>) -> bool {
+    let body = body.as_ref().trim_ascii_start();
+    ["data:", "event:", "id:", "retry:", ":"].iter().any(|field| body.starts_with(field.as_bytes()))
 }
 
 #[derive(Default)]

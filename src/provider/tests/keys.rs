@@ -1,6 +1,7 @@
 //! Reading keys, and keeping them out of everything.
 
 use proptest::prelude::*;
+use serde_json::json;
 
 use super::*;
 use crate::campaign::{Problems, Spec};
@@ -73,5 +74,29 @@ proptest! {
         let body = serde_json::json!({"error": format!("{around}{key}{around}")}).to_string();
         let scrubbed: Value = serde_json::from_str(&holding(&key).scrub_text(&body)).unwrap();
         prop_assert_eq!(scrubbed["error"].as_str().unwrap(), format!("{around}[redacted]{around}"));
+    }
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 40, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+
+    #[test]
+    fn a_key_is_taken_out_of_a_stream_however_it_is_cut(sizes in prop::collection::vec(0..9usize, 40), is_chat: bool) {
+        let (said, mut stream) = (format!("It is {KEY}, not \"sk-made\": {KEY}"), String::new());
+        let mut rest = &said[..];
+        for size in sizes.into_iter().chain([said.len()]) {
+            let piece = rest.get(..size).unwrap_or(rest);
+            rest = &rest[piece.len()..];
+            stream += &if is_chat {
+                format!("data: {}\n\n", json!({"id": "c1", "choices": [{"delta": {"content": piece}, "logprobs": null}]}))
+            } else {
+                let event = json!({"type": "content_block_delta", "delta": {"type": "text_delta", "text": piece}});
+                format!("event: content_block_delta\ndata: {event}\n\nevent: ping\ndata: {{\"type\": \"ping\"}}\n\n")
+            };
+        }
+        let mut read = crate::provider::sse::Stream::default();
+        let api = if is_chat { Api::Chat } else { Api::Messages };
+        read.read(api, str::from_utf8(&holding(KEY).scrub_stream(stream.as_bytes())).unwrap());
+        prop_assert_eq!((&*read.received.text, read.damaged), ("It is [redacted], not \"sk-made\": [redacted]", false));
     }
 }

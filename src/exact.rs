@@ -1,6 +1,8 @@
 //! Exact rational numbers, for every figure that a verdict depends on.
 
+use std::cmp::Ordering;
 use std::fmt;
+use std::hash::{Hash, Hasher};
 use std::str::FromStr;
 
 use num_bigint::BigInt;
@@ -10,8 +12,39 @@ use rust_decimal::Decimal;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
 /// A rational number. Stored as `"83/18"`, shown as a decimal, and never rounded in a comparison.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, Default, Eq)]
 pub struct Exact(pub BigRational);
+
+// `BigRational` compares and hashes by repeated division, to allow for fractions that are not in lowest terms.
+// Every one here is, with a positive denominator.
+impl PartialEq for Exact {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.numer() == other.0.numer() && self.0.denom() == other.0.denom()
+    }
+}
+
+impl Hash for Exact {
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        (self.0.numer(), self.0.denom()).hash(hasher);
+    }
+}
+
+impl Ord for Exact {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let (a, b) = (&self.0, &other.0);
+        if a.denom() == b.denom() {
+            a.numer().cmp(b.numer())
+        } else {
+            (a.numer() * b.denom()).cmp(&(b.numer() * a.denom()))
+        }
+    }
+}
+
+impl PartialOrd for Exact {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{0}` is not a decimal number of at most 28 digits")]

@@ -1,5 +1,6 @@
 //! Agreement between every two graders on the same marks.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
@@ -11,7 +12,7 @@ use crate::campaign::GraderName;
 use crate::exact::Exact;
 use crate::stats::Confusion;
 
-/// Scores are put in bins when a matrix would otherwise have more rows than this.
+/// Scores are put in bins, and unused labels left out, when a matrix would otherwise have more rows than this.
 const MOST_ROWS: usize = 11;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -101,7 +102,12 @@ impl Concord {
 
 impl Matrix {
     fn of(confusion: &Confusion, legend: &Legend, grader: &Grading) -> Self {
-        let unbinned = |len: usize| ((0..len as u32).map(|rating| legend.name(rating)).collect(), (0..len).collect());
+        let unbinned = |len: usize| {
+            let used: BTreeSet<u32> = confusion.cells().flat_map(|(ratings, _)| ratings).collect();
+            let shown: Vec<u32> = (0..len as u32).filter(|rating| len <= MOST_ROWS || used.contains(rating)).collect();
+            let places = (0..len as u32).map(|rating| shown.partition_point(|before| *before < rating)).collect();
+            (shown.iter().map(|rating| legend.name(*rating)).collect(), places)
+        };
         let (categories, places): (Vec<String>, Vec<usize>) = match legend {
             Legend::Labels(labels) => unbinned(labels.len()),
             Legend::Scores(scores) if scores.len() <= MOST_ROWS => unbinned(scores.len()),

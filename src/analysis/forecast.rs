@@ -5,6 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use crate::campaign::{Arm, Grader};
 use crate::grade::Status;
 use crate::journal::{Cell, RunState};
 use crate::money::Usd;
@@ -19,7 +20,7 @@ pub struct Forecast {
     pub time_left: Option<Duration>,
 }
 
-/// `None` until a step has ended for each arm and grader that has calls left to make. It reads every step of the phase.
+/// `None` until a step has ended for each arm and grader that has calls or programs left. It reads every step of the phase.
 pub fn forecast(state: &RunState, phase: usize, now: Timestamp) -> Option<Forecast> {
     let remaining = Remaining::of(state, phase)?;
     let total = |rest: f64| state.ledger.spent.usd + Usd::from_nanos(rest as u64);
@@ -36,7 +37,7 @@ pub fn forecast(state: &RunState, phase: usize, now: Timestamp) -> Option<Foreca
 pub(super) struct Remaining {
     nanos: f64,
     variance: f64,
-    /// Steps that make calls: those still to end, and those that ended in this phase.
+    /// Steps that make calls or run programs: those still to end, and those that ended in this phase.
     steps: f64,
     steps_done: f64,
 }
@@ -44,7 +45,6 @@ pub(super) struct Remaining {
 /// The steps of one arm, or of one grader in one arm, in nano-dollars.
 #[derive(Debug, Default)]
 struct Costs {
-    makes_calls: bool,
     ended: f64,
     sum: f64,
     squares: f64,
@@ -61,17 +61,17 @@ impl Remaining {
         for track in &scope.tracks {
             for grade in std::iter::once(None).chain(track.grades.iter().map(Some)) {
                 let costs = kinds.entry((&track.arm, grade.map(|grade| &grade.grader))).or_default();
-                costs.makes_calls = match grade {
-                    Some(grade) => spec.graders[&grade.grader].models().next().is_some(),
-                    None => !spec.arms[&track.arm].models().is_empty(),
+                let takes_time = match grade.map(|grade| &spec.graders[&grade.grader]) {
+                    Some(grader) => matches!(grader, Grader::Judge(_) | Grader::Command { .. }),
+                    None => matches!(spec.arms[&track.arm], Arm::Model(_) | Arm::Command(_)),
                 };
-                for &item in if costs.makes_calls { &scope.items[..] } else { &[] } {
+                for &item in if takes_time { &scope.items[..] } else { &[] } {
                     let cell = grid.cell(grade.map_or(track.answers, |grade| grade.column), item);
                     let status = grade.map_or(cell.status, |grade| grid.grade_status(track, grade, item));
                     costs.add(status, settled_nanos(state, &cell));
                     let last = cell.last_attempt.and_then(|last| state.calls.get(last));
                     remaining.steps_done +=
-                        f64::from(cell.ended.is_some() && last.is_some_and(|last| usize::from(last.phase) == phase));
+                        f64::from(cell.ended.is_some() && last.is_none_or(|last| usize::from(last.phase) == phase));
                 }
             }
         }

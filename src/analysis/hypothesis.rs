@@ -37,6 +37,19 @@ pub(super) fn outlook(sheet: &Sheet, hypothesis: &Hypothesis) -> Outlook {
     }
 }
 
+/// Whether the steps that are left could still put a mean or a difference far to either side of every threshold. It
+/// takes no resampling and no exact arithmetic, so it spares most calls of [`outlook`].
+pub(super) fn is_wide_open(sheet: &Sheet, hypothesis: &Hypothesis) -> bool {
+    let Some(rows) = Rows::of(sheet, hypothesis).filter(|_| !hypothesis.is_count()) else { return false };
+    let [least, most] = rows.rough_extremes(&sheet.scope.items);
+    // Four times the largest standard error that scores in this range can have.
+    let ([low, high], clusters) = (rows.reach(), sheet.scope.items.len() / sheet.largest_cluster());
+    let resamples = hypothesis.bound.is_some() || hypothesis.inference.is_some();
+    let margin = (high.to_f64() - low.to_f64()) * if resamples { 2.0 / (clusters as f64).sqrt() } else { 1e-6 };
+    let lines = std::iter::once(&hypothesis.pass).chain(&hypothesis.borderline).map(|line| line.threshold.to_f64());
+    lines.chain(hypothesis.inference.as_ref().map(|_| 0.0)).all(|line| least + margin < line && line < most - margin)
+}
+
 pub(super) fn ruled(result: HypothesisResult, (verdict, caveat): Ruling) -> HypothesisResult {
     HypothesisResult { verdict: Some(verdict), caveat, ..result }
 }

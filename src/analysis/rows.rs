@@ -190,6 +190,26 @@ impl<'s, 'a> Rows<'s, 'a> {
         }
     }
 
+    /// Two values that the mean can still come to, low and high: its open rows at either extreme, and its rows with a
+    /// gap at the other, however the gaps will count.
+    pub fn rough_extremes(&self, items: &[ItemIx]) -> [f64; 2] {
+        let (mut sum, mut open, mut gaps) = (0.0, 0.0, 0.0);
+        for row in items.iter().map(|&item| self.row(item)) {
+            let mean = |slots: &[Slot]| {
+                let score = |slot: &Slot| if let Slot::Scored(mark) = slot { Some(mark.approximate()) } else { None };
+                Some(slots.iter().map(score).sum::<Option<f64>>()? / slots.len().max(1) as f64)
+            };
+            let (first, second) = row.split_at(if self.is_difference() { row.len() / 2 } else { row.len() });
+            match mean(first).zip(mean(second)) {
+                Some((first, second)) => sum += first - second,
+                None if row.contains(&Slot::Open) => open += 1.0,
+                None => gaps += 1.0,
+            }
+        }
+        let [low, high] = self.reach().map(|end| end.to_f64());
+        [open * low + gaps * high, open * high + gaps * low].map(|rest| (sum + rest) / items.len() as f64)
+    }
+
     /// Each row's score or difference, without the rows that lack one.
     pub fn values(&self, rows: &Sample<Row>, gaps: Fill) -> Sample<Exact> {
         rows.filter_map(|row| Some(self.fill(row, gaps, Fill::Dropped)?.difference()))

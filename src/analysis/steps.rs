@@ -71,7 +71,7 @@ impl Sheet<'_> {
         let panels = kappas.iter().filter_map(|claim| self.grader(claim.grader())?.panel);
         let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
         self.count_steps(|Grading { name, .. }| {
-            let is_only_for_kappa = rests_on(&kappas, *name) && !rests_on(&others, *name);
+            let is_only_for_kappa = rests_on(&kappas, name) && !rests_on(&others, name);
             members.contains(name) || (self.work.named_graders.contains(name) && !is_only_for_kappa)
         })
     }

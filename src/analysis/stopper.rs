@@ -1,7 +1,7 @@
 //! Finds the moment from which no outcome of a phase's remaining steps could change its verdict.
 
 use super::Sheet;
-use super::hypothesis::{ANYTHING, Outlook, outlook};
+use super::hypothesis::{ANYTHING, Outlook, is_wide_open, outlook};
 use super::rows::Rows;
 use super::sequential::Walk;
 use crate::campaign::Hypothesis;
@@ -67,6 +67,7 @@ impl Stopper {
     fn look(&self, sheet: &Sheet) -> bool {
         let outlooks = self.claims.iter().map(|(claim, walk)| match walk {
             Some(walk) => walk.ruling().map_or(ANYTHING, |(verdict, _)| verdict..=verdict),
+            None if is_wide_open(sheet, claim) => ANYTHING,
             None => outlook(sheet, claim),
         });
         let hypotheses = outlooks.fold(Verdict::Pass..=Verdict::Pass, worse_of);

@@ -1,5 +1,8 @@
 //! The percentile bootstrap over clusters.
 
+use std::panic::resume_unwind;
+use std::thread;
+
 use num_traits::ToPrimitive;
 
 use super::nearest_rank;
@@ -15,23 +18,34 @@ const COMMON: u64 = 48;
 /// Resamples are summed this many at a time, so that features are read less often and the sums vectorise.
 const ABREAST: usize = 8;
 
+/// From this many distinct clusters up, resampling takes long enough to share out.
+const MANY_PATTERNS: usize = 200;
+
 impl<R> Sample<R> {
     /// The 95% percentile interval over resamples in which the statistic is defined. `None` with fewer than two
     /// clusters. Floats put the resamples in order; the two that bound the interval are then worked out exactly.
-    pub fn interval(&self, statistic: &impl Statistic<Row = R>, seed: u64) -> Option<[Exact; 2]> {
+    pub fn interval(&self, statistic: &(impl Statistic<Row = R> + Sync), seed: u64) -> Option<[Exact; 2]> {
         if self.clusters() < 2 {
             return None;
         }
         let resampler = Resampler::new(self.weights(), seed);
         let (width, features) = self.pattern_features(statistic);
-        let mut ranked = Vec::new();
-        for first in (0..RESAMPLES).step_by(ABREAST) {
-            let draws: [Vec<u64>; ABREAST] = std::array::from_fn(|lane| resampler.draw(first + lane as u64));
-            let totals = totals(&draws, &features, width);
-            let value =
-                |lane: usize| statistic.approximate(&totals.iter().map(|total| total[lane]).collect::<Vec<_>>());
-            ranked.extend((0..ABREAST).filter_map(|lane| Some((value(lane)?, first + lane as u64))));
-        }
+        let rank = |firsts: &[u64]| {
+            let mut ranked = Vec::new();
+            for &first in firsts {
+                let draws: [Vec<u64>; ABREAST] = std::array::from_fn(|lane| resampler.draw(first + lane as u64));
+                let totals = totals(&draws, &features, width);
+                let value =
+                    |lane: usize| statistic.approximate(&totals.iter().map(|total| total[lane]).collect::<Vec<_>>());
+                ranked.extend((0..ABREAST).filter_map(|lane| Some((value(lane)?, first + lane as u64))));
+            }
+            ranked
+        };
+        let firsts: Vec<u64> = (0..RESAMPLES).step_by(ABREAST).collect();
+        let mut ranked = match self.patterns.len() < MANY_PATTERNS {
+            true => rank(&firsts),
+            false => on_every_core(&firsts, rank),
+        };
         ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
         let end = |per_mille| {
             let (_, resample) = ranked[nearest_rank(ranked.len(), per_mille, 1_000)?];
@@ -53,6 +67,15 @@ impl<R> Sample<R> {
         }
         (width, by_pattern)
     }
+}
+
+/// The results are in order, so they are the same whatever the number of cores.
+fn on_every_core<T: Send>(inputs: &[u64], work: impl Fn(&[u64]) -> Vec<T> + Sync) -> Vec<T> {
+    let share = inputs.len().div_ceil(thread::available_parallelism().map_or(1, usize::from));
+    thread::scope(|scope| {
+        let parts: Vec<_> = inputs.chunks(share).map(|part| scope.spawn(|| work(part))).collect();
+        parts.into_iter().flat_map(|part| part.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
+    })
 }
 
 /// Each feature's total in each of the draws.

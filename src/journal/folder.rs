@@ -16,6 +16,10 @@ pub struct RunLock {
     _file: File,
 }
 
+/// Tells a folder's lock file from any that later takes its path.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Place(Option<(u64, u64)>);
+
 impl RunFolder {
     pub fn at(path: impl Into<PathBuf>) -> Self {
         Self(path.into())
@@ -65,6 +69,18 @@ impl RunFolder {
             }
         }
         Err(JournalError::InUse(self.0.clone()))
+    }
+
+    #[cfg(unix)]
+    pub fn place(&self) -> Place {
+        use std::os::unix::fs::MetadataExt;
+        Place(self.lock_file().metadata().ok().map(|file| (file.dev(), file.ino())))
+    }
+
+    /// Windows does not let a folder with an open journal be deleted or moved.
+    #[cfg(not(unix))]
+    pub fn place(&self) -> Place {
+        Place(None)
     }
 
     pub fn is_in_use(&self) -> bool {

@@ -3,6 +3,7 @@
 mod batch;
 mod calls;
 mod checklist;
+mod checkpoint;
 mod event;
 mod fold;
 mod folder;

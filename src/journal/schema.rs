@@ -83,7 +83,7 @@ impl Tip {
 }
 
 /// Opens a journal without changing it, and gives its format.
-pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32), JournalError> {
+fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32), JournalError> {
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.pragma_update(None, "trusted_schema", false)?;
@@ -91,6 +91,17 @@ pub(super) fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32)
         found if found > FORMAT => Err(JournalError::TooNew { path: path.to_owned(), found }),
         format => Ok((connection, format)),
     }
+}
+
+/// As [`connect`], with every write durable. `fullfsync` is what makes a sync reach the disk on macOS.
+pub(super) fn connect_to_write(path: &Path, may_create: bool) -> Result<(Connection, u32), JournalError> {
+    let create = if may_create { OpenFlags::SQLITE_OPEN_CREATE } else { OpenFlags::empty() };
+    let (connection, format) = connect(path, OpenFlags::SQLITE_OPEN_READ_WRITE | create)?;
+    connection.execute_batch(
+        "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
+         PRAGMA wal_autocheckpoint = 500; PRAGMA journal_size_limit = 67108864;",
+    )?;
+    Ok((connection, format))
 }
 
 /// As [`connect`], also where SQLite cannot make its side files, as in an archive or another user's folder.

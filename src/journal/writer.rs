@@ -1,12 +1,15 @@
 //! Appending to the journal, one durable transaction for each group of events.
 
-use rusqlite::{Connection, OpenFlags, OptionalExtension, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
-use super::schema::{connect, migrate};
+use super::checkpoint::Checkpointer;
+use super::schema::{connect_to_write, migrate};
 use super::{JournalError, Record, RunFolder, RunLock, Summary, Tip};
 use crate::digest::Digest;
 
 pub struct Writer {
+    /// Dropped first, since the last connection to close tidies the log away.
+    checkpointer: Checkpointer,
     connection: Connection,
     tip: Tip,
     /// Dropped last, so that the journal is closed before another process can take it.
@@ -16,31 +19,31 @@ pub struct Writer {
 impl Writer {
     /// Opens the folder's journal, creating it if there is none.
     pub fn open(folder: &RunFolder, lock: RunLock) -> Result<Self, JournalError> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_CREATE;
-        let (connection, format) = connect(&folder.journal(), flags)?;
-        // `fullfsync` is what makes a sync reach the disk on macOS.
-        connection.execute_batch(
-            "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA fullfsync = ON;
-             PRAGMA wal_autocheckpoint = 250; PRAGMA journal_size_limit = 67108864;",
-        )?;
+        let (connection, format) = connect_to_write(&folder.journal(), true)?;
         migrate(&connection, format)?;
         let tip = connection
             .query_row("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1", [], |row| {
                 Ok(Tip { events: row.get::<_, u32>(0)? as usize, hash: Digest(row.get(1)?) })
             })
             .optional()?;
-        Ok(Self { connection, tip: tip.unwrap_or_default(), _lock: lock })
+        Ok(Self {
+            checkpointer: Checkpointer::of(folder.journal()),
+            connection,
+            tip: tip.unwrap_or_default(),
+            _lock: lock,
+        })
     }
 
     /// Makes the records durable together, or none of them.
     pub fn commit(&mut self, records: &[Record], summary: Option<&Summary>) -> Result<(), JournalError> {
         let transaction = self.connection.transaction()?;
         let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
-        let (mut tip, mut json) = (self.tip, Vec::new());
+        let (mut tip, mut json, mut bytes) = (self.tip, Vec::new(), 0);
         for Record { at, event, payload } in records {
             json.clear();
             serde_json::to_writer(&mut json, event).expect("events have text keys");
             tip = tip.extended(at.as_millisecond(), &json, payload);
+            bytes += json.len() + payload.len();
             let json = str::from_utf8(&json).expect("JSON is text");
             insert.execute(params![tip.events as i64, at.as_millisecond(), json, tip.hash.0, &payload[..]])?;
         }
@@ -51,6 +54,7 @@ impl Writer {
         }
         transaction.commit()?;
         self.tip = tip;
+        self.checkpointer.note(bytes);
         Ok(())
     }
 }

@@ -17,6 +17,7 @@ use serde_json::json;
 use self::rig::{Study, Terminal};
 
 const CALLS: u32 = 200_000;
+const GRADES: usize = 50;
 const SIZE: (u16, u16) = (160, 45);
 const RUN: [&str; 3] = ["run", "study.yaml", "--simulate"];
 /// Each key, and something that only its tab shows.
@@ -146,6 +147,35 @@ fn responsiveness() {
         "a frame with a new tab     {:.2?} of processor time",
         (thread_time(pid, &pid.to_string()) - before) / frames
     );
+    drop((watch, terminal));
+    reopening(&study);
+}
+
+/// With no process that has the run.
+fn reopening(study: &Study) {
+    let started = Instant::now();
+    let mut review = Terminal::open(study, &["review", "study.yaml", "--simulate"], SIZE);
+    println!("review: first answer       {:.2?}", time_until(&review, "Your grade", started));
+    let mut keys = Vec::from_iter((1..=GRADES).map(|given| {
+        sleep(Duration::from_millis(20));
+        let pressed = Instant::now();
+        review.send("1");
+        time_until(&review, &format!(" {given} graded"), pressed)
+    }));
+    keys.sort();
+    let quit = Instant::now();
+    review.send("q");
+    let left = time_until(&review, "The report has them", quit);
+    println!(
+        "review: key to next answer {:.1?} at p50; {GRADES} grades recorded and exported {left:.2?} after `q`",
+        keys[GRADES / 2]
+    );
+
+    review.exit_code();
+    let started = Instant::now();
+    let resumed = Terminal::open(study, &RUN, SIZE);
+    println!("run: says that it reads    {:.1?}", time_until(&resumed, "Reading the journal", started));
+    println!("run: at its gate again     {:.2?}", time_until(&resumed, "PUBLISH", started));
 }
 
 fn main() {

@@ -53,12 +53,13 @@ fn main() {
         let mut campaign = campaign(&url);
         edit(&mut campaign);
         bench.save(&campaign);
-        bench.time(
-            name,
-            &["run", "bench.yaml", "--trust"],
-            calls_an_item * campaign["phases"][0]["first"].as_u64().map_or(items, |n| n as usize),
-        );
+        let calls = calls_an_item * campaign["phases"][0]["first"].as_u64().map_or(items, |n| n as usize);
+        bench.time(name, &["run", "bench.yaml", "--trust"], calls);
     };
+    variant("500 items chosen from them all", 2, &|campaign| {
+        campaign["datasets"]["items"]["select"] = json!({"n": items.min(500), "seed": 1, "balance": "topic"});
+        campaign["phases"][0]["first"] = json!(items.min(500));
+    });
     variant("streamed", 2, &|campaign| {
         ["writer", "a"].into_iter().for_each(|model| campaign["models"][model]["stream"] = json!(true))
     });

@@ -2,7 +2,7 @@
 
 use super::target::{CampaignArg, Loaded, require_trust};
 use super::{Exit, Outcome, output, ratify, status};
-use crate::engine;
+use crate::engine::Remote;
 use crate::journal::JournalError;
 use crate::preflight::trust::Uses;
 
@@ -27,7 +27,7 @@ impl Args {
         let (mut state, reader) = run.ok_or_else(|| JournalError::NoRun(folder.path().to_owned()))?;
         require_trust(&campaign, Uses { programs: true, tools: true, network: !state.simulated }, trust.into())?;
         drop(campaign);
-        engine::propose(&folder, &self.campaign.campaign, self.reason)?;
+        Remote::to(&folder).propose(&self.campaign.campaign, self.reason)?;
         reader.follow(&mut state, usize::MAX)?;
         if let Some(gate) = state.awaiting() {
             ratify::show(&state, gate);

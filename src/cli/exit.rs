@@ -99,7 +99,9 @@ impl From<RunError> for Failure {
             RunError::Journal(error) => return error.into(),
             RunError::Campaign(_) | RunError::Endpoint(_) | RunError::Rejected | RunError::Refused(_) => Exit::BadInput,
             RunError::Drifted(_) | RunError::Untrusted(_) => Exit::CheckFailed,
-            RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) => Exit::Unforeseen,
+            RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) | RunError::FolderGone(_) => {
+                Exit::Unforeseen
+            }
         };
         exit.because(error)
     }

@@ -4,8 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::output::say_labelled;
-use super::target::RunArg;
+use super::output::{say_labelled, while_doing};
+use super::target::{RunArg, fold};
 use super::{Exit, Outcome};
 use crate::preflight::git::Repository;
 use crate::report::{self, Extent};
@@ -36,14 +36,14 @@ pub struct Args {
 impl Args {
     pub fn run(self) -> Outcome {
         let reader = self.run.open()?;
-        let (state, to) = (reader.fold()?, self.to.unwrap_or_else(|| reader.folder().exports()));
+        let (state, to) = (fold(&reader)?, self.to.unwrap_or_else(|| reader.folder().exports()));
         if self.commit && state.open_phase().is_some() && reader.folder().is_in_use() {
             return Err(
                 Exit::InUse.because("a phase is running, and a commit would move HEAD under it; commit when it stops")
             );
         }
-        let exported =
-            report::export(&state, &reader, &to, if self.junit { Extent::FullWithJunit } else { Extent::Full })?;
+        let extent = if self.junit { Extent::FullWithJunit } else { Extent::Full };
+        let exported = while_doing("Writing the exports", || report::export(&state, &reader, &to, extent))?;
         let mut lines = vec![
             ("Wrote", format!("{} in {}", counted(exported.files.len() as u64, "file"), to.display())),
             ("Memo", to.join("memo.md").display().to_string()),

@@ -63,6 +63,7 @@ enum Command {
 /// Only a bug comes back as an error. Everything foreseen has its own words and exit code.
 pub fn main() -> color_eyre::Result<ExitCode> {
     color_eyre::install()?;
+    crate::preflight::allow_open_files();
     let Cli { command, trust } = Cli::parse();
     let Some(command) = command else { return Ok(exit_code(home::run(trust))) };
     let outcome = match command {

@@ -3,10 +3,16 @@
 use std::fmt::Display;
 use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
 
 use unicode_width::UnicodeWidthStr;
 
 use crate::text;
+
+pub const CLEAR_LINE: &str = "\r\x1b[K";
+const MOMENT: Duration = Duration::from_millis(150);
 
 pub fn say(words: impl Display) {
     let _ = writeln!(io::stdout(), "{}", text::visible(&words.to_string()));
@@ -47,6 +53,29 @@ pub fn say_labelled(lines: &[(String, String)]) {
         let options = options.break_words(false).word_separator(textwrap::WordSeparator::AsciiSpace);
         say(textwrap::fill(line, options.word_splitter(textwrap::WordSplitter::NoHyphenation)));
     }
+}
+
+/// Whether a line can be written over.
+pub fn can_rewrite(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
+}
+
+/// On a terminal, says what is being done if it takes more than a moment, and then takes that back.
+pub fn while_doing<T>(what: &str, work: impl FnOnce() -> T) -> T {
+    if !can_rewrite(&io::stderr()) {
+        return work();
+    }
+    thread::scope(|scope| {
+        let (_working, ended) = mpsc::channel::<()>();
+        scope.spawn(move || {
+            if ended.recv_timeout(MOMENT) == Err(RecvTimeoutError::Timeout) {
+                let _ = write!(io::stderr(), "{what}...");
+                let _ = ended.recv();
+                let _ = write!(io::stderr(), "{CLEAR_LINE}");
+            }
+        });
+        work()
+    })
 }
 
 pub fn has_terminal() -> bool {

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use super::output::{agrees, ask, has_terminal, say, say_labelled};
-use super::target::{CampaignArg, RunArg};
+use super::target::{CampaignArg, RunArg, fold};
 use super::{Exit, Outcome, status};
 use crate::campaign::signature;
-use crate::engine::{self, Command};
+use crate::engine::{self, Command, Remote};
 use crate::journal::{Gate, Question, Reader, RunState};
 
 /// Show the waiting gate, halt or amendment, and ask for its phrase
@@ -44,7 +44,7 @@ pub struct Decision {
 impl Args {
     pub fn run(self) -> Outcome {
         let reader = self.run.open()?;
-        let state = reader.fold()?;
+        let state = fold(&reader)?;
         let Some(gate) = state.awaiting() else {
             let stage = state.stage(reader.folder().is_in_use());
             return Err(
@@ -94,7 +94,7 @@ impl Decision {
         }
         let (folder, sha256) = (reader.folder(), gate.sha256);
         if self.reject {
-            engine::send(folder, Command::Reject { gate: sha256, reason: self.reason })?;
+            Remote::to(folder).send(Command::Reject { gate: sha256, reason: self.reason })?;
             return Ok(if state.proposal.is_some() { Exit::Done } else { Exit::NotPassed });
         }
 
@@ -113,7 +113,7 @@ impl Decision {
             (None, Some(key)) => Some(signature::sign(&key, &sha256).map_err(|error| Exit::BadInput.because(error))?),
             (None, None) => None,
         };
-        engine::send(folder, Command::Ratify { gate: sha256, reason, signature })?;
+        Remote::to(folder).send(Command::Ratify { gate: sha256, reason, signature })?;
         say("Ratified.");
         Ok(Exit::Done)
     }

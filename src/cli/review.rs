@@ -1,7 +1,7 @@
 //! `holdpoint review`.
 
-use super::output::{say, word};
-use super::target::RunArg;
+use super::output::{say, while_doing, word};
+use super::target::{RunArg, fold};
 use super::{Exit, Outcome};
 use crate::report::{self, Extent};
 use crate::{console, text};
@@ -34,8 +34,10 @@ impl Args {
             text::grouped(reviewed.left)
         ));
         if reviewed.given > 0 {
-            let state = reader.fold()?;
-            report::export(&state, &reader, &folder.exports(), Extent::Automatic)?;
+            let state = fold(&reader)?;
+            while_doing("Writing the exports", || {
+                report::export(&state, &reader, &folder.exports(), Extent::Automatic)
+            })?;
             say(format_args!("The report has them: {}", word(&folder.exports().join("report.md"))));
             if state.review_awaited.is_some() && !folder.is_in_use() {
                 say("Once the phase has all its grades, `holdpoint run` gives its verdict.");

@@ -1,6 +1,6 @@
 //! `holdpoint run`.
 
-use std::io::{IsTerminal, Write};
+use std::io::Write;
 use std::sync::mpsc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -66,7 +66,7 @@ impl Args {
         require_trust(&campaign, Uses { programs: true, tools: true, network: !simulated }, consent)?;
 
         let (bulletins, news) = mpsc::channel();
-        let engine = Engine::start(Launch {
+        let launch = Launch {
             campaign,
             folder: folder.clone(),
             known: run.map(|(state, _)| state),
@@ -80,7 +80,8 @@ impl Args {
                 _ => Linger::No,
             },
             bulletins: (!in_console).then_some(bulletins),
-        })?;
+        };
+        let engine = output::while_doing("Opening the run", || Engine::start(launch))?;
         let shown = if in_console { crate::console::open(&folder, Some(engine.handle())) } else { Ok(()) };
         if in_console {
             engine.handle().stop()
@@ -98,11 +99,11 @@ impl Args {
 /// On a terminal the line of progress is rewritten in place. In a log, each one stays.
 fn print(news: mpsc::Receiver<Bulletin>) {
     let mut stdout = std::io::stdout();
-    let in_place = stdout.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb");
+    let in_place = output::can_rewrite(&stdout);
     let mut covering = false;
     for bulletin in news {
         if std::mem::take(&mut covering) {
-            let _ = write!(stdout, "\r\x1b[K");
+            let _ = write!(stdout, "{}", output::CLEAR_LINE);
         }
         match bulletin {
             Bulletin::Progress(line) if in_place => {

@@ -89,13 +89,19 @@ impl CampaignArg {
 
     pub fn load(&self) -> Outcome<Loaded> {
         let folder = self.folder()?;
-        let run = match Reader::open(&folder).and_then(|reader| Ok((reader.fold()?, reader))) {
+        let run = match Reader::open(&folder).and_then(|reader| Ok((fold(&reader)?, reader))) {
             Err(JournalError::NoRun(_)) => None,
             run => Some(run?),
         };
-        let campaign = Source::load(&self.campaign, run.as_ref().map(|(state, _)| &*state.spec))?;
+        let registered = run.as_ref().map(|(state, _)| &*state.spec);
+        let campaign =
+            output::while_doing("Reading the campaign and its data", || Source::load(&self.campaign, registered))?;
         Ok(Loaded { campaign, folder, run })
     }
+}
+
+pub fn fold(reader: &Reader) -> Result<RunState, JournalError> {
+    output::while_doing("Reading the journal", || reader.fold())
 }
 
 /// How trust in a campaign may be given.
@@ -123,7 +129,7 @@ pub fn require_trust(campaign: &Campaign, uses: Uses, consent: Consent) -> Outco
         return Ok(());
     }
     if consent == Consent::Ask {
-        output::say(format_args!("{} would:", campaign.path.display()));
+        output::say(format_args!("{} needs your trust, since it:", campaign.path.display()));
         all().iter().for_each(|concern| output::say(format_args!("  {concern}")));
         if output::agrees("Trust this campaign?") {
             return Ok(trust::remember(campaign)?);

@@ -1,6 +1,6 @@
 //! `holdpoint verify`.
 
-use super::output::{say, say_labelled};
+use super::output::{say, say_labelled, while_doing};
 use super::target::RunArg;
 use super::{Exit, Outcome};
 use crate::report::{self, Audit};
@@ -35,7 +35,8 @@ fn head(text: &str) -> Result<String, String> {
 
 impl Args {
     pub fn run(self) -> Outcome {
-        let audit = report::verify(&self.run.folder()?, self.head.as_deref())?;
+        let folder = self.run.folder()?;
+        let audit = while_doing("Checking the run", || report::verify(&folder, self.head.as_deref()))?;
         say_labelled(&lines(&audit));
         if audit.fault_count > 0 {
             let first = audit.fault_count > audit.faults.len() as u64;

@@ -22,7 +22,7 @@ use super::terminal::{Input, Terminal, Wake};
 use super::theme::{FAULT, FINE, UNDER_WAY};
 use crate::campaign::signature;
 use crate::digest::Digest;
-use crate::engine::{self, Command, Handle};
+use crate::engine::{Command, Handle, Remote};
 use crate::journal::{Reader, RunFolder, RunState, Stage, Steer};
 use crate::report::{self, Extent};
 
@@ -140,10 +140,10 @@ fn acknowledgement(command: &Command) -> Option<String> {
     })
 }
 
-fn export(folder: &RunFolder) -> Result<(), Box<dyn Error>> {
-    engine::send(folder, Command::Steer(Steer::Export))?;
-    let reader = Reader::open(folder)?;
-    report::export(&reader.fold()?, &reader, &folder.exports(), Extent::Automatic)?;
+fn export(remote: &mut Remote) -> Result<(), Box<dyn Error>> {
+    remote.send(Command::Steer(Steer::Export))?;
+    let reader = Reader::open(&remote.folder)?;
+    report::export(&reader.fold()?, &reader, &remote.folder.exports(), Extent::Automatic)?;
     Ok(())
 }
 

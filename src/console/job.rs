@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::terminal::Wake;
-use crate::engine::{self, Command};
+use crate::engine::{Command, Remote};
 use crate::journal::{RunFolder, RunState};
 
 /// Work rests for this many times as long as it took, which keeps it to a small share of one core.
@@ -60,7 +60,7 @@ impl<K: PartialEq, T: Send + 'static> Refresher<K, T> {
     }
 }
 
-type Errand = Box<dyn FnOnce(&RunFolder) -> Result<(), Box<dyn Error>> + Send>;
+type Errand = Box<dyn FnOnce(&mut Remote) -> Result<(), Box<dyn Error>> + Send>;
 
 /// Runs errands to the run, one after another. Each carries a note for the sender's own use.
 pub struct Courier<T> {
@@ -73,8 +73,9 @@ impl<T: Send + 'static> Courier<T> {
     pub fn to(folder: RunFolder, waker: Sender<Wake>) -> Self {
         let ((errands, queue), (report, outcomes)) = (mpsc::channel::<(Errand, T)>(), mpsc::channel());
         thread::spawn(move || {
+            let mut remote = Remote::to(&folder);
             queue.into_iter().all(|(errand, note)| {
-                let outcome = errand(&folder).map_err(|error| error.to_string());
+                let outcome = errand(&mut remote).map_err(|error| error.to_string());
                 report.send((outcome, note)).is_ok() && waker.send(Wake::Redraw).is_ok()
             })
         });
@@ -86,7 +87,7 @@ impl<T: Send + 'static> Courier<T> {
     }
 
     pub fn send(&mut self, command: Command, note: T) {
-        self.run(Box::new(|folder| Ok(engine::send(folder, command)?)), note);
+        self.run(Box::new(|remote| Ok(remote.send(command)?)), note);
     }
 
     pub fn outcome(&mut self) -> Option<(Result<(), String>, T)> {

@@ -27,7 +27,7 @@ pub enum RunError {
         list(.0)
     )]
     Drifted(Vec<Change>),
-    #[error("this campaign would:\n{}\nIf you trust it, give --trust. The answer is kept until this list changes.", list(.0))]
+    #[error("this campaign needs your trust, since it:\n{}\nIf you trust it, give --trust. The answer is kept until this list changes.", list(.0))]
     Untrusted(Vec<String>),
     #[error("this run was rejected; start another with `run --new`")]
     Rejected,
@@ -36,6 +36,12 @@ pub enum RunError {
     Refused(String),
     #[error("{0}; nothing more was sent, and all that was recorded is kept. Free some disk space and run again")]
     CannotRecord(JournalError),
+    #[error(
+        "{} or its run.lock was deleted or moved during the run, so nothing more was sent. Put it back and run again; \
+         if it is lost, so is the record of what the run spent",
+        .0.display()
+    )]
+    FolderGone(std::path::PathBuf),
 }
 
 fn list(items: &[impl ToString]) -> String {

@@ -64,7 +64,8 @@ impl Logbook {
             line.extend(forecast.time_left.map(|left| format!(", about {} left", text::duration(left))));
         }
         line.extend(state.paused.then_some(", PAUSED"));
-        let _ =
-            bulletins.send(Bulletin::Progress(LogLine { at: now, level: Default::default(), text: line }.to_string()));
+        let _ = bulletins.send(Bulletin::Progress(
+            LogLine { at: now, level: Default::default(), is_failure: false, text: line }.to_string(),
+        ));
     }
 }

@@ -3,6 +3,7 @@
 //! [`dispatch`] decides and does nothing. The runner commits what it decided, and only then acts on it.
 
 mod amend;
+mod aside;
 mod briefing;
 mod command;
 mod committer;
@@ -30,7 +31,7 @@ pub use self::command::{Command, operator};
 pub use self::error::RunError;
 pub use self::handle::{Bulletin, Engine, Handle, Launch, Linger, WithBatches, block_on};
 pub use self::monitors::{Reading, readings};
-pub use self::remote::{propose, send};
+pub use self::remote::Remote;
 pub use self::runner::connect;
 pub use self::signals::Signals;
 pub use self::source::Source;

@@ -175,13 +175,6 @@ pub(super) fn finding(
     over: u64,
 ) -> String {
     use MonitorKind::*;
-    let sample = match kind {
-        ParseRate | ErrorRate | LatencyP50 | LatencyP95 => format!(" over {}", text::counted(over, "call")),
-        Kappa => format!(" over {}", text::counted(over, "unit")),
-        _ => String::new(),
-    };
-    let measured = format!("{} of {subject} is {}{sample}", kind.to_string().replace('_', " "), show(kind, value));
-    let met = |condition: &Option<Condition>| condition.clone().filter(|condition| condition.holds(value));
     let advice = match kind {
         ParseRate | MalformedStreak => {
             format!("Read the replies, then mend the rubric's prompt or raise models.{subject}.max_tokens")
@@ -195,6 +188,25 @@ pub(super) fn finding(
         PhaseTime => "Clear the halt to allow as long again".to_owned(),
         Kappa => "Read the disagreements, then mend the rubric or the panel".to_owned(),
     };
+    advised(kind, monitor, level, (subject, value, over), &advice)
+}
+
+/// As [`finding`], with other advice.
+pub(super) fn advised(
+    kind: MonitorKind,
+    monitor: &Monitor,
+    level: Level,
+    (subject, value, over): (&str, &Exact, u64),
+    advice: &str,
+) -> String {
+    use MonitorKind::*;
+    let sample = match kind {
+        ParseRate | ErrorRate | LatencyP50 | LatencyP95 => format!(" over {}", text::counted(over, "call")),
+        Kappa => format!(" over {}", text::counted(over, "unit")),
+        _ => String::new(),
+    };
+    let measured = format!("{} of {subject} is {}{sample}", kind.to_string().replace('_', " "), show(kind, value));
+    let met = |condition: &Option<Condition>| condition.clone().filter(|condition| condition.holds(value));
     match (level, met(&monitor.halt), met(&monitor.warn)) {
         (Level::Halt, Some(halt), _) => format!("{measured} (halt {halt}). {advice}; the limit is monitors.{kind}."),
         (Level::Warn, _, Some(warn)) => format!("{measured} (warn {warn})"),

@@ -10,40 +10,57 @@ use super::inbox::{self, Letter};
 use super::logbook::Logbook;
 use super::{Command, RunError, amend, block_on, operator};
 use crate::campaign::Campaign;
-use crate::journal::{JournalError, Reader, RunFolder, RunLock, Writer};
+use crate::journal::{JournalError, Reader, RunFolder, RunLock, RunState, Writer};
 use crate::report::{self, Extent};
 
-/// Returns once the command is durable in the journal.
-pub fn send(folder: &RunFolder, command: Command) -> Result<(), RunError> {
-    deliver(folder, Letter { command, by: operator(), campaign: None })
+/// Sends commands to one run. Each returns once it is durable in the journal.
+pub struct Remote {
+    pub folder: RunFolder,
+    /// The run as the last command left it, so that a sitting's grades do not each read the whole journal.
+    known: RunState,
 }
 
-/// Proposes a campaign file as an amendment.
-pub fn propose(folder: &RunFolder, campaign: &Path, reason: String) -> Result<(), RunError> {
-    deliver(
-        folder,
-        Letter { command: Command::Amend { reason }, by: operator(), campaign: Some(Campaign::locate(campaign)?) },
-    )
-}
+impl Remote {
+    pub fn to(folder: &RunFolder) -> Self {
+        Self { folder: folder.clone(), known: RunState::default() }
+    }
 
-fn deliver(folder: &RunFolder, letter: Letter) -> Result<(), RunError> {
-    let reader = Reader::open(folder)?;
-    loop {
-        if folder.is_in_use() {
-            match inbox::post(folder, &letter)? {
-                Some(answer) => return answer.map_err(RunError::Refused),
-                None => continue,
+    pub fn send(&mut self, command: Command) -> Result<(), RunError> {
+        self.deliver(Letter { command, by: operator(), campaign: None })
+    }
+
+    /// Proposes a campaign file as an amendment.
+    pub fn propose(&mut self, campaign: &Path, reason: String) -> Result<(), RunError> {
+        let campaign = Some(Campaign::locate(campaign)?);
+        self.deliver(Letter { command: Command::Amend { reason }, by: operator(), campaign })
+    }
+
+    fn deliver(&mut self, letter: Letter) -> Result<(), RunError> {
+        let reader = Reader::open(&self.folder)?;
+        loop {
+            if self.folder.is_in_use() {
+                match inbox::post(&self.folder, &letter)? {
+                    Some(answer) => return answer.map_err(RunError::Refused),
+                    None => continue,
+                }
             }
-        }
-        match folder.lock() {
-            Err(JournalError::InUse(_)) => {}
-            lock => return block_on(obey(&reader, lock?, letter)),
+            let lock = match self.folder.lock() {
+                Err(JournalError::InUse(_)) => continue,
+                lock => lock?,
+            };
+            let state = reader.fold_on(std::mem::take(&mut self.known))?;
+            self.known = block_on(obey(state, &reader, lock, letter))?;
+            return Ok(());
         }
     }
 }
 
-async fn obey(reader: &Reader, lock: RunLock, Letter { command, by, campaign }: Letter) -> Result<(), RunError> {
-    let state = reader.fold()?;
+async fn obey(
+    state: RunState,
+    reader: &Reader,
+    lock: RunLock,
+    Letter { command, by, campaign }: Letter,
+) -> Result<RunState, RunError> {
     let mut committer = Committer::new(Writer::open(reader.folder(), lock)?);
     let mut logbook = Logbook::open(reader.folder(), &state, None);
     let mut desk = Desk::open(state, Timestamp::now());
@@ -62,5 +79,5 @@ async fn obey(reader: &Reader, lock: RunLock, Letter { command, by, campaign }: 
     if desk.state.rejected || desk.state.registrations.len() > registrations {
         report::export(&desk.state, reader, &reader.folder().exports(), Extent::Automatic)?;
     }
-    Ok(())
+    Ok(desk.state)
 }

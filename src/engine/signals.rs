@@ -13,7 +13,9 @@ pub enum Signal {
 pub struct Signals {
     interrupt: tokio::signal::unix::Signal,
     terminate: tokio::signal::unix::Signal,
-    hang_up: Option<tokio::signal::unix::Signal>,
+    hang_up: tokio::signal::unix::Signal,
+    /// Without one a hang-up is ignored, as `nohup` asks.
+    has_terminal: bool,
     _file_too_large: tokio::signal::unix::Signal,
 }
 
@@ -26,8 +28,8 @@ impl Signals {
         Ok(Self {
             interrupt: signal(SignalKind::interrupt())?,
             terminate: signal(SignalKind::terminate())?,
-            // Under nohup the output is a file and hang-ups are ignored, which listening would undo.
-            hang_up: io::stdout().is_terminal().then(|| signal(SignalKind::hangup())).transpose()?,
+            hang_up: signal(SignalKind::hangup())?,
+            has_terminal: io::stdout().is_terminal() || io::stderr().is_terminal(),
             // Caught, so that a file size limit fails a write as a full disk does.
             _file_too_large: signal(SignalKind::from_raw(rustix::process::Signal::XFSZ.as_raw()))?,
         })
@@ -37,7 +39,7 @@ impl Signals {
         tokio::select! {
             _ = self.interrupt.recv() => Signal::Interrupt,
             _ = self.terminate.recv() => Signal::Interrupt,
-            Some(()) = async { self.hang_up.as_mut()?.recv().await } => Signal::HangUp,
+            _ = self.hang_up.recv(), if self.has_terminal => Signal::HangUp,
         }
     }
 }

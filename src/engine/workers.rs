@@ -8,6 +8,7 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
+use super::aside::{Aside, LONG_TURN};
 use super::dispatch::{Dispatcher, Effect, Errand, News, Ticket};
 use super::handle::{Shared, locked};
 use super::meter::{Meter, MeteredCall, Unanswered};
@@ -52,6 +53,8 @@ impl Drop for Task {
 pub struct Workers {
     pub source: Source,
     pub sender: Sender,
+    /// Where calls are made for the rest of a pass that has had a long turn.
+    pub aside: Option<Aside>,
     shared: Arc<Shared>,
     reports: mpsc::UnboundedSender<Report>,
     calls: HashMap<AttemptId, (Task, Instant)>,
@@ -76,6 +79,7 @@ impl Workers {
         Self {
             source,
             sender,
+            aside: None,
             shared,
             reports,
             calls,
@@ -89,8 +93,15 @@ impl Workers {
         }
     }
 
-    pub fn has_calls(&self) -> bool {
-        !self.calls.is_empty()
+    pub fn call_count(&self) -> usize {
+        self.calls.len()
+    }
+
+    /// Takes the time at which the dispatcher began the work that it has just done.
+    pub fn note_turn(&mut self, began: Instant) {
+        if self.aside.is_none() && !self.calls.is_empty() && began.elapsed() > LONG_TURN {
+            self.aside = Aside::start(&self.sender).ok();
+        }
     }
 
     /// Carries out an effect whose events are durable.
@@ -144,7 +155,8 @@ impl Workers {
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
         }
-        let (sender, reports) = (self.sender.clone(), self.reports.clone());
+        let sender = self.aside.as_ref().map_or(&self.sender, |aside| &aside.sender).clone();
+        let (_aside, reports) = (self.aside.as_ref().map(|aside| aside.runtime.enter()), self.reports.clone());
         let task = Task::spawn(async move {
             let exchange = sender.send(&model, &request, Call { purpose, live }).await;
             let _ = reports.send(Report::Exchanged(attempt, exchange));

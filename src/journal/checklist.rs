@@ -37,6 +37,7 @@ pub enum CheckItemKind {
     Window,
     Budget,
     Quota,
+    OpenFiles,
     Command,
     Context,
     /// Whether a judge can tell whose answer it grades.

@@ -3,25 +3,33 @@
 use jiff::Timestamp;
 
 use super::*;
-use crate::provider::{Failure, FailureKind};
+use crate::grade::Status;
+use crate::provider::FailureKind;
 use crate::text;
 
 impl RunState {
     /// Called before the event is applied, while the gate that it decides is still known.
     pub(super) fn narrate(&mut self, at: Timestamp, event: &Event) {
         if let Some((level, words)) = self.words_for(at, event) {
-            self.log.push(LogLine { at, level, text: text::one_line(&words, 1000) });
+            let is_failure = matches!(event, Event::Settled(_) | Event::StepEnded(_));
+            self.log.push(LogLine { at, level, is_failure, text: text::one_line(&words, 2000) });
         }
     }
 
-    /// A provider's words on a call that failed for good, unless the log has just said the same or said enough.
-    fn news_of_failure(&self, settled: &Settled) -> Option<String> {
-        const OPENING: &str = "a call to ";
-        let is_news = |failure: &&Failure| settled.sequel == Sequel::Final && failure.kind != FailureKind::Blocked;
-        let failure = settled.failure.as_ref().filter(is_news)?;
-        let model = self.calls.model_name(self.calls.get(settled.attempt)?.model);
-        let words = format!("{OPENING}{model} failed: {}", failure.message);
-        let recent: Vec<_> = self.log.iter().rev().take(6).filter(|line| line.text.starts_with(OPENING)).collect();
+    /// Why a call or a program failed for good, unless the log has just said the same or said enough.
+    fn news_of_failure(&self, event: &Event) -> Option<String> {
+        let words = match event {
+            Event::Settled(settled) if settled.sequel == Sequel::Final => {
+                let failure = settled.failure.as_ref().filter(|failure| failure.kind != FailureKind::Blocked)?;
+                let model = self.calls.model_name(self.calls.get(settled.attempt)?.model);
+                format!("a call to {model} failed: {}", failure.message)
+            }
+            Event::StepEnded(ended) if ended.end.status == Status::Failed && ended.end.model.is_none() => {
+                format!("the {} failed: {}", ended.step, ended.end.cause.as_ref()?)
+            }
+            _ => return None,
+        };
+        let recent: Vec<_> = self.log.iter().rev().take(6).filter(|line| line.is_failure).collect();
         (recent.len() < 3 && recent.iter().all(|line| line.text != words)).then_some(words)
     }
 
@@ -39,10 +47,9 @@ impl RunState {
             | Event::Continued
             | Event::Held(_)
             | Event::Anchored { .. }
-            | Event::StepEnded(_)
             | Event::Withdrawn { .. }
             | Event::Stopped { interrupted: false } => return None,
-            Event::Settled(settled) => (Level::Warn, self.news_of_failure(settled)?),
+            Event::Settled(_) | Event::StepEnded(_) => (Level::Warn, self.news_of_failure(event)?),
             Event::Registered { registration, lock } => {
                 let frozen = lock.map(|lock| format!(", frozen as {}", lock.short(12))).unwrap_or_default();
                 (Level::Ok, format!("registered {}{frozen}", registration.spec.id))

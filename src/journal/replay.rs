@@ -1,11 +1,11 @@
 //! Recorded replies, served again so that none is bought twice.
 
-use super::{AttemptId, Event, JournalError, Reader, RunState, StepId};
+use super::{AttemptId, Cell, Event, JournalError, Reader, RunState, StepId};
 use crate::campaign::ModelName;
 use crate::digest::Digest;
 use crate::grade::Status;
 use crate::provider::{self, Api, Exchange, Failure, Reply};
-use crate::steps::{Heard, Next, Recipes, Script, meets_serves};
+use crate::steps::{Heard, Next, Recipes, Script, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
 #[derive(Default)]
@@ -85,6 +85,19 @@ impl Replay {
 }
 
 impl Reader {
+    /// A step's record, which also holds what a [`Cell`] does not: why it is not `ok`, and which person gave it.
+    pub fn step_end(&self, cell: Cell) -> Result<StepEnd, JournalError> {
+        match cell.ended.map(|seq| self.event(seq)).transpose()? {
+            Some(Event::StepEnded(ended)) => Ok(ended.end),
+            _ => Ok(StepEnd::default()),
+        }
+    }
+
+    /// Why a step ended without a result.
+    pub fn cause(&self, cell: Cell) -> Result<Option<String>, JournalError> {
+        if cell.status == Status::Ok { Ok(None) } else { Ok(self.step_end(cell)?.cause) }
+    }
+
     /// A settled attempt's raw reply, and how it decodes.
     pub fn exchange(
         &self,

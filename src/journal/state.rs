@@ -130,6 +130,8 @@ pub struct PostHoc {
 pub struct LogLine {
     pub at: Timestamp,
     pub level: Level,
+    /// Whether it tells of one call or program that failed.
+    pub is_failure: bool,
     /// Safe to print.
     pub text: String,
 }

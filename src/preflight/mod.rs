@@ -11,7 +11,7 @@ mod prepare;
 mod projection;
 pub mod trust;
 
-pub use self::checklist::{Inputs, checklist};
+pub use self::checklist::{Inputs, allow_open_files, checklist};
 pub use self::drift::DriftWatch;
 pub use self::lineage::{anchors_of, record_parent};
 pub use self::plan::plan;

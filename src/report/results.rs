@@ -85,7 +85,7 @@ impl<'a> Step<'a> {
     fn of<'r: 'a>(run: &Records<'r>, cell: Cell) -> Result<Self, JournalError> {
         let Cell { by_backup, cut, out_of_steps, .. } = cell;
         let model = cell.model.map(|model| &**run.state.calls.model_name(model));
-        Ok(Self { model, by_backup, cut, out_of_steps, cause: units::cause(run.reader, cell)? })
+        Ok(Self { model, by_backup, cut, out_of_steps, cause: run.reader.cause(cell)? })
     }
 }
 
@@ -100,7 +100,7 @@ impl<'a> GradeLine<'a> {
             dimensions: dimensions.map(|(name, mark)| (name, MarkLine::of(mark.as_ref()))).collect(),
             flags: grading.panel.map(|_| &*grade.marked.flags),
             panel_size: grading.panel.map(|_| grade.marked.size),
-            by: if by_person { units::record(run.reader, grade.cell)?.by } else { None },
+            by: if by_person { run.reader.step_end(grade.cell)?.by } else { None },
             remarks: units::remarks(run.reader, grade.cell)?,
         })
     }

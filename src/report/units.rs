@@ -6,8 +6,7 @@ use serde_json::value::RawValue;
 use crate::analysis::{Grading, Sheet, Unit, UnitGrade};
 use crate::campaign::DatasetName;
 use crate::grade::Status;
-use crate::journal::{Cell, Event, ItemEntry, ItemIx, JournalError, Reader, RunState, Track};
-use crate::steps::StepEnd;
+use crate::journal::{Cell, ItemEntry, ItemIx, JournalError, Reader, RunState, Track};
 
 /// One item, with all that was done with it.
 pub struct ItemRow<'a> {
@@ -103,17 +102,4 @@ pub fn remarks_in_words(reader: &Reader, cell: Cell) -> Result<String, JournalEr
         None => format!("{key}: {value}"),
     });
     Ok(lines.collect::<Vec<_>>().join("\n"))
-}
-
-/// A step's record, which also holds what a [`Cell`] does not: why it is not `ok`, and which person gave it.
-pub fn record(reader: &Reader, cell: Cell) -> Result<StepEnd, JournalError> {
-    match cell.ended.map(|seq| reader.event(seq)).transpose()? {
-        Some(Event::StepEnded(ended)) => Ok(ended.end),
-        _ => Ok(StepEnd::default()),
-    }
-}
-
-/// Why a step ended without a result.
-pub fn cause(reader: &Reader, cell: Cell) -> Result<Option<String>, JournalError> {
-    if cell.status == Status::Ok { Ok(None) } else { Ok(record(reader, cell)?.cause) }
 }

@@ -14,7 +14,7 @@ pub use self::agent::{AgentEnding, AgentLoop};
 pub use self::context::{Batch, Contexts, Embeddings, Firing};
 pub use self::end::*;
 pub use self::preview::*;
-pub use self::process::{ProgramFailure, run_for_reply, run_program};
+pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program};
 pub use self::recipe::{Fault, Recipes, person_key};
 pub use self::script::*;
 pub use self::study::{Baseline, Study};

@@ -9,7 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use self::family::Family;
-use crate::campaign::Program;
+use crate::campaign::{Program, Work};
 use crate::grade::Status;
 use crate::provider::Keys;
 use crate::text;
@@ -51,6 +51,11 @@ impl ProgramFailure {
     pub fn status(&self) -> Status {
         if matches!(self.fault, Fault::Silent) { Status::Empty } else { Status::Failed }
     }
+}
+
+/// How many programs a phase runs side by side.
+pub fn programs_at_once(work: &Work) -> usize {
+    work.concurrency.map_or(8, |units| units as usize)
 }
 
 /// Runs a program to its end and gives what it printed. Dropping the future ends it and its descendants.

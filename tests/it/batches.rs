@@ -162,12 +162,13 @@ fn errors_on_the_way_are_outlasted_without_a_second_batch() {
 #[test]
 fn a_strangers_batch_of_the_same_size_is_waited_for_and_never_taken_or_cancelled() {
     let bench = Bench::new(Dialect::Anthropic, 5, &["writer"]);
+    bench.engine.account().add_stranger(1);
     bench.keep_batches_running();
     bench.kill_at(Stage::Submit, Mishap::Ignored);
     bench.engine.account().add_stranger(5);
     bench.study.run(&["--batches", "leave"], WAITING);
     assert_eq!(bench.study.status()["batches"][0]["state"], "unconfirmed");
-    assert_eq!((bench.engine.sizes("writer"), bench.engine.account().batches[0].end), (vec![], None));
+    assert_eq!((bench.engine.sizes("writer"), bench.engine.account().batches[1].end), (vec![], None));
     bench.engine.account().let_all_complete();
     bench.finish();
 }

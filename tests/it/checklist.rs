@@ -142,3 +142,21 @@ fn a_check_decides_by_its_exit_and_its_output_is_no_part_of_the_phrase() {
     let phrases = [(); 2].map(|()| (study.run(&[], WAITING).code, study.status()["gate"]["phrase"].clone()));
     assert!(phrases[0].1.is_string() && phrases[0] == phrases[1]);
 }
+
+#[test]
+#[cfg(unix)]
+fn the_limit_on_open_files_is_raised_or_else_keeps_the_gate_shut() {
+    let study = Study::answering(|_| Some(verdict("correct").after_ms(300)));
+    let mut campaign = study.campaign(150);
+    ["writer", "judge"].into_iter().for_each(|model| campaign["models"][model]["concurrency"] = json!(150));
+    study.save(&campaign);
+    let run_under = |limit: &str| {
+        let script = format!("ulimit {limit} 100 && exec \"$0\" run study.yaml");
+        study.command("sh", &["-c", &script, BINARY]).output().unwrap()
+    };
+    let refused = run_under("-n");
+    assert_eq!((refused.status.code(), study.provider.requests()), (Some(CHECK_FAILED), 0));
+    assert!(String::from_utf8_lossy(&refused.stdout).contains("364 open files, and the system allows 100"));
+    assert_eq!(run_under("-Sn").status.code(), Some(DONE));
+    assert_eq!(study.status()["spend"]["attempts"], 300);
+}

@@ -1,5 +1,7 @@
 //! Kills, signals, a full disk and a journal from the future.
 
+use serde_json::json;
+
 use crate::rig::*;
 
 const IN_USE: i32 = 7;
@@ -77,4 +79,48 @@ fn a_journal_from_a_newer_version_is_refused_untouched() {
         assert!(study.holdpoint(&[command, "study.yaml"], BAD_INPUT).said.contains("upgrade holdpoint"));
     }
     assert!(std::fs::read(&journal).unwrap() == before);
+}
+
+#[test]
+#[cfg(unix)]
+fn a_run_whose_folder_is_moved_stops_spending_and_goes_on_once_it_is_back() {
+    let study = Study::answering(|_| Some(verdict("correct").after_ms(100)));
+    study.save(&study.campaign(60));
+    let mut running = study.start(&[]);
+    until("a few calls", || study.provider.requests() > 3);
+    let (home, away) = (study.folder.join("runs/study"), study.folder.join("away"));
+    std::fs::rename(&home, &away).unwrap();
+    let sent = study.provider.requests();
+    assert_eq!(running.exit_code(), 1);
+    assert!(study.provider.requests() <= sent + 16 && !home.exists());
+    std::fs::rename(&away, &home).unwrap();
+    study.run(&[], DONE);
+    assert_eq!((study.provider.requests(), study.spent()), (120, study.provider.bill()));
+}
+
+#[test]
+#[cfg(unix)]
+fn a_hang_up_without_a_terminal_loses_no_call() {
+    let study = Study::answering(|_| Some(verdict("correct").after_ms(200)));
+    study.save(&study.campaign(2));
+    let mut command = study.command(BINARY, &["run", "study.yaml"]);
+    let quiet = std::process::Stdio::null;
+    let mut running = Background(command.stdout(quiet()).stderr(quiet()).spawn().unwrap());
+    until("a call", || study.provider.requests() > 0);
+    assert!(study.command("sh", &["-c", &format!("kill -HUP {}", running.0.id())]).status().unwrap().success());
+    assert_eq!((running.exit_code(), study.provider.requests()), (DONE, 4));
+}
+
+#[test]
+#[cfg(unix)]
+fn replies_that_came_while_the_process_was_suspended_are_not_taken_for_timeouts() {
+    let study = Study::answering(|_| Some(verdict("correct").after_ms(400)));
+    let mut campaign = study.campaign(1);
+    campaign["models"]["writer"]["timeout"] = json!("2s");
+    study.save(&campaign);
+    let mut running = study.start(&[]);
+    until("a call", || study.provider.requests() > 0);
+    let suspend = format!("kill -STOP {0}; sleep 3.5; kill -CONT {0}", running.0.id());
+    assert!(study.command("sh", &["-c", &suspend]).status().unwrap().success());
+    assert_eq!((running.exit_code(), study.provider.requests()), (DONE, 2));
 }

@@ -174,3 +174,18 @@ fn the_clock_of_a_phase_that_calls_no_model_runs_again_after_a_stop() {
     study.halts_with("phase_time");
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
+
+#[test]
+fn a_program_that_keeps_crashing_halts_the_run_and_says_why() {
+    let study = Study::new();
+    let mut campaign = study.campaign(40);
+    campaign["arms"]["B"] = json!({"command": ["sh", "-c", "echo no such module >&2; exit 1"]});
+    (campaign["phases"][0]["arms"], campaign["phases"][0]["concurrency"]) = (json!(["A", "B"]), json!(1));
+    study.save(&campaign);
+    let said = study.run(&["--trust"], HALTED).said;
+    assert!(said.contains("the answer of q0 in arm B failed: `sh -c"), "{said}");
+    let message = study.halts_with("failure_streak");
+    assert!(message.contains("failure streak of arm B is 5") && message.contains("ends: no such module"), "{message}");
+    assert_eq!(study.provider.requests(), 10);
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}

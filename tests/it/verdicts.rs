@@ -215,3 +215,20 @@ fn a_memo_tells_of_the_verdicts_of_earlier_runs() {
     assert!(study.export("memo.md").contains("It is not this campaign's first run: 1 earlier run came to FAIL."));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
+
+#[test]
+fn looking_for_an_early_verdict_on_scores_of_any_value_loses_no_call() {
+    let study = Study::answering(|asked| {
+        let item: u64 = asked.text[2..].split(']').next()?.parse().ok()?;
+        let score = json!({"score": (item * 7919 % 1000) as f64 / 1000.0});
+        (asked.model == "judge").then(|| Answer::text(&score.to_string()))
+    });
+    let mut campaign = study.campaign(150);
+    campaign["rubrics"]["right"] = json!({"prompt": "{{ item.question }} {{ answer }}", "scale": [0, 1]});
+    campaign["hypotheses"] = json!({"H": {"mean": "A", "by": "g", "pass": ">= 0.05", "bound": "lower"}});
+    (campaign["phases"][0]["hypotheses"], campaign["phases"][0]["stop_when_decided"]) = (json!(["H"]), json!(true));
+    study.save(&campaign);
+    assert!(study.run(&[], DONE).said.contains("ended early: PASS"));
+    assert_eq!(study.spent(), study.provider.bill());
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}

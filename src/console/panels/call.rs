@@ -7,7 +7,7 @@ use super::{View, calls, mark_words};
 use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, AttemptId, Charge, Event, Held, JournalError, Reader, RunState, Settled};
-use crate::provider::{Exchange, Finish, Reply};
+use crate::provider::{Api, Exchange, Finish, Reply};
 use crate::report::wording;
 use crate::text;
 
@@ -86,10 +86,10 @@ pub fn add_message(page: &mut Page, role: &str, content: &str) {
 
 fn add_request(page: &mut Page, request: &[u8]) {
     let Ok(request) = serde_json::from_slice::<Value>(request) else { return };
-    let system = request.get("system").map(|content| ("system", content));
+    let apart = ["system", "input"].into_iter().filter_map(|key| Some((key, request.get(key)?)));
     let messages = request["messages"].as_array().into_iter().flatten();
     let messages = messages.map(|message| (message["role"].as_str().unwrap_or_default(), &message["content"]));
-    for (index, (role, content)) in system.into_iter().chain(messages).enumerate() {
+    for (index, (role, content)) in apart.chain(messages).enumerate() {
         if index == 0 {
             page.heading("Request");
         }
@@ -104,7 +104,9 @@ pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &Bodies) -> P
         page.heading("Reply so far");
         page.text(&streamed, PLAIN);
     }
-    if let Some((_, _, Some(reply))) = &bodies.end {
+    if let Some((_, _, Some(reply))) = &bodies.end
+        && bodies.held.api != Api::Embeddings
+    {
         page.heading("Reply");
         page.text(&reply.text, PLAIN);
         if reply.finish == Finish::Length {

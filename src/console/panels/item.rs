@@ -35,6 +35,7 @@ fn unit_page(reader: &Reader, sheet: &Sheet, unit: Unit) -> Result<Page, Journal
         (Status::Ok, Some(ended)) => page.text(&reader.text(ended)?, PLAIN),
         (status, _) => page.rich(Span::default(), Sign::from(status).with(status).into()),
     }
+    reader.cause(cell)?.iter().for_each(|cause| page.text(cause, MUTED));
     page.gap();
     for (grader, grade) in sheet.graders().iter().filter_map(|grader| Some((grader.name, grader.of(unit)?))) {
         let verdict = match grade.mark(None) {
@@ -43,7 +44,8 @@ fn unit_page(reader: &Reader, sheet: &Sheet, unit: Unit) -> Result<Page, Journal
         };
         let flags = grade.marked.flags.iter().map(|flag| format!(", {flag}")).collect::<String>();
         page.rich(Span::default(), spans![muted(format!("{grader}  ")), verdict, flags]);
-        for remark in remarks(&grade.cell.ended.map(|ended| reader.payload(ended)).transpose()?.unwrap_or_default()) {
+        let said = grade.cell.ended.map(|ended| reader.payload(ended)).transpose()?.unwrap_or_default();
+        for remark in reader.cause(grade.cell)?.into_iter().chain(remarks(&said)) {
             page.hanging("  ".into(), &remark, MUTED);
         }
     }

@@ -10,9 +10,8 @@ use crate::journal::{AttemptId, Cap, Event, Halt, HaltReason, Held, ItemIx, Refu
 use crate::money::Amounts;
 use crate::preflight::PreflightError;
 use crate::provider::LONGEST_WAIT;
+use crate::steps::programs_at_once;
 use crate::text;
-
-const PROGRAMS_AT_ONCE: usize = 8;
 
 impl Dispatcher {
     pub(super) fn pump(&mut self, pass: &mut Pass) -> Result<(), PreflightError> {
@@ -109,8 +108,7 @@ impl Dispatcher {
     }
 
     fn program_limit(&self, pass: &Pass) -> usize {
-        let own = self.desk.state.work(pass.phase).and_then(|(work, _)| work.concurrency);
-        own.map_or(PROGRAMS_AT_ONCE, |units| units as usize)
+        self.desk.state.work(pass.phase).map_or(0, |(work, _)| programs_at_once(work))
     }
 
     fn run_programs(&mut self, pass: &mut Pass) {

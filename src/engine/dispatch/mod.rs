@@ -161,8 +161,8 @@ impl Dispatcher {
         self.effects.extract_if(.., |effect| matches!(effect, Effect::Deliver { .. })).collect()
     }
 
-    pub fn has_effects(&self) -> bool {
-        !self.effects.is_empty()
+    pub fn effect_count(&self) -> usize {
+        self.effects.len()
     }
 
     pub fn has_output(&self) -> bool {

@@ -224,6 +224,7 @@ impl Dispatcher {
             // A pause can make a healthy program miss its deadline, so it is run again in the next pass.
             if this.may_go_on(pass) && !(disturbed && output.is_err()) {
                 running.script.ran(output);
+                running.script.end().into_iter().for_each(|end| this.watch_program(pass, step, end));
             }
             this.withdraw_calls(pass);
             this.finish(pass, step, running);

@@ -10,9 +10,10 @@ use super::units::Pass;
 use crate::analysis;
 use crate::campaign::{Grader, ModelName, Monitor, MonitorKind, PhasePlan, Spec, Work};
 use crate::condition::seconds;
-use crate::engine::monitors::{assess, finding, level_of, value};
+use crate::engine::monitors::{advised, assess, finding, level_of, value};
 use crate::exact::Exact;
-use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, counts_against};
+use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, StepId, counts_against};
+use crate::steps::StepEnd;
 use crate::text;
 
 const LOOK_EVERY: SignedDuration = SignedDuration::from_millis(250);
@@ -24,6 +25,8 @@ pub struct Vigil {
     to_come: HashMap<ModelName, u64>,
     /// When the clocks are next looked at, if a monitor needs them.
     next_look: Option<Timestamp>,
+    /// Of each command arm and command grader, in this pass.
+    streaks: HashMap<(MonitorKind, String), u64>,
     units_ended: u64,
     /// Agreement takes time in step with the phase, so it is read at growing intervals.
     next_agreement: u64,
@@ -41,6 +44,7 @@ impl Vigil {
             monitors: work.monitors.clone().into_iter().collect(),
             to_come: known.map(|(model, plan)| (model.clone(), plan.total.calls)).collect(),
             next_look: timed.then_some(now),
+            streaks: HashMap::new(),
             units_ended: 0,
             next_agreement: 0,
         }
@@ -101,6 +105,30 @@ impl Dispatcher {
                     finding(*kind, monitor, level, model, &value(*kind, gauge).unwrap_or_default(), gauge.observations);
                 let calls = if level == Level::Halt { self.culprits(pass, *kind, monitor, model) } else { Vec::new() };
                 self.announce(*kind, Some(model), level, message, calls);
+            }
+        }
+    }
+
+    /// Holds a program to the streaks of a model, after one of its steps has ended.
+    pub(super) fn watch_program(&mut self, pass: &mut Pass, step: StepId, end: &StepEnd) {
+        let key = self.desk.state.grid.key(step.column);
+        let (subject, judging) = (
+            key.grader.as_ref().map_or_else(|| format!("arm {}", key.arm), |grader| format!("grader {grader}")),
+            key.grader.is_some(),
+        );
+        for (kind, monitor) in pass.vigil.monitors.iter().filter(|(kind, _)| kind.is_streak()) {
+            let Some(is_bad) = counts_against(*kind, end.status, true, judging) else { continue };
+            let streak = pass.vigil.streaks.entry((*kind, subject.clone())).or_default();
+            *streak = if is_bad { *streak + 1 } else { 0 };
+            let length = Exact::integer(*streak);
+            let level = level_of(monitor, &length);
+            if self.moves_to(pass, *kind, Some(&subject), level) {
+                let advice = format!(
+                    "The last: {}. Mend it",
+                    text::one_line(end.cause.as_deref().unwrap_or("-"), 1200).trim_end_matches('.')
+                );
+                let message = advised(*kind, monitor, level, (&subject, &length, 1), &advice);
+                self.announce(*kind, Some(&subject), level, message, Vec::new());
             }
         }
     }

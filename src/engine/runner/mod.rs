@@ -22,13 +22,14 @@ use super::signals::{Signal, Signals};
 use super::workers::{Report, Workers};
 use super::{Command, Linger, RunError, amend};
 use crate::campaign::Plan;
+use crate::journal::Place;
 use crate::simulator::Simulator;
 use crate::steps::Preview;
 use crate::text;
 
 const TICK: Duration = Duration::from_millis(80);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
-/// How long a metered reply may wait to share its commit with the hold of its program's next call.
+/// The longest that a commit waits for more to share it.
 const GATHERING: Duration = Duration::from_millis(2);
 /// How long a run that nobody attends waits for room on a full disk.
 const DISK_PATIENCE: Duration = Duration::from_secs(3);
@@ -55,6 +56,9 @@ pub struct Runner {
     under_way: Option<Commit>,
     /// Until when the next commit waits for a program's next call.
     gathering_until: Option<Instant>,
+    committed_at: Instant,
+    /// What the run's folder was when it was taken. `None` once it is no longer that.
+    place: Option<Place>,
     rested: rest::Marks,
     notifications: JoinSet<()>,
     /// Last, so that the run's lock outlives everything else that uses the folder.
@@ -78,9 +82,11 @@ impl Runner {
         let mut progress_at = Instant::now();
         loop {
             self.dispatcher.desk.set_time(Timestamp::now());
+            let began = Instant::now();
             let need = self.dispatcher.advance()?;
+            self.workers.note_turn(began);
             self.note_need(need);
-            let gathering = self.deliver(need);
+            let gathering = self.deliver(need).or_else(|| self.wait_for_company(need));
             let has_output = self.dispatcher.has_output() || !self.answers.is_empty();
             if self.under_way.is_none() && gathering.is_none() && has_output {
                 self.begin_commit();
@@ -109,6 +115,7 @@ impl Runner {
                 Some(stop) = self.stops.recv() => self.dispatcher.stop(stop),
                 signal = self.signals.next() => self.take_signal(signal),
                 _ = ticks.tick() => {
+                    self.mind_folder();
                     self.retry_commit()?;
                     self.read_inbox().await?;
                     if need == Need::Work && progress_at.elapsed() >= PROGRESS_EVERY {
@@ -119,9 +126,10 @@ impl Runner {
                 result = self.committer.committed(), if is_committing => self.end_commit(result),
                 Some(report) = self.reports.recv() => {
                     self.dispatcher.desk.set_time(Timestamp::now());
-                    self.workers.relay(report, &mut self.dispatcher)?;
-                    while let Ok(report) = self.reports.try_recv() {
+                    for report in std::iter::once(report).chain(std::iter::from_fn(|| self.reports.try_recv().ok())) {
+                        let began = Instant::now();
                         self.workers.relay(report, &mut self.dispatcher)?;
+                        self.workers.note_turn(began);
                     }
                 }
                 () = async { sleep(wake.unwrap_or_default()).await }, if wake.is_some() => {}
@@ -150,9 +158,25 @@ impl Runner {
             self.gathering_until.get_or_insert_with(|| Instant::now() + GATHERING);
         }
         let left = self.gathering_until?.checked_duration_since(Instant::now());
-        let left = left.filter(|_| need == Need::Work && !self.dispatcher.has_effects());
+        let left = left.filter(|_| need == Need::Work && self.dispatcher.effect_count() == 0);
         self.gathering_until = self.gathering_until.filter(|_| left.is_some());
         left
+    }
+
+    /// A sync costs much the same for one hold as for thirty. So while commits follow close on one another, the next
+    /// waits until it has a third of the calls, and the provider is kept busy with the rest.
+    fn wait_for_company(&self, need: Need) -> Option<Duration> {
+        let is_few = self.dispatcher.has_output() && 2 * self.dispatcher.effect_count() < self.workers.call_count();
+        GATHERING
+            .checked_sub(self.committed_at.elapsed())
+            .filter(|_| is_few && need == Need::Work && self.under_way.is_none())
+    }
+
+    /// Money spent for a folder that was deleted or moved would be on no ledger that the next `run` can find.
+    fn mind_folder(&mut self) {
+        if self.place.take_if(|place| *place != self.dispatcher.reader.folder().place()).is_some() {
+            self.dispatcher.stop(Stop::AfterCallsInFlight);
+        }
     }
 
     fn begin_commit(&mut self) {
@@ -178,6 +202,8 @@ impl Runner {
         if commit.failing_since.is_some() {
             *locked(&self.shared.trouble) = None;
         }
+        self.committed_at = Instant::now();
+        self.mind_folder();
         let may_send = self.dispatcher.may_send();
         commit.effects.into_iter().for_each(|effect| self.workers.act(effect, may_send));
         self.logbook.catch_up(&self.dispatcher.desk.state.log[..commit.log_lines]);
@@ -191,7 +217,7 @@ impl Runner {
         let waited = commit.failing_since.is_some_and(|since| since.elapsed() > DISK_PATIENCE);
         let stop = self.dispatcher.stopping();
         if stop == Stop::Now
-            || (!self.workers.has_calls() && (stop > Stop::No || (waited && self.linger == Linger::No)))
+            || (self.workers.call_count() == 0 && (stop > Stop::No || (waited && self.linger == Linger::No)))
         {
             return Err(RunError::CannotRecord(failed.error));
         }
@@ -200,7 +226,9 @@ impl Runner {
     }
 
     async fn read_inbox(&mut self) -> Result<(), RunError> {
-        while let Some((opened, letter)) = self.inbox.take() {
+        while self.place.is_some()
+            && let Some((opened, letter)) = self.inbox.take()
+        {
             self.dispatcher.desk.set_time(Timestamp::now());
             let answer = match letter {
                 Ok(Letter { command: Command::Amend { reason }, by, campaign }) => {

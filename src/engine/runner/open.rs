@@ -1,6 +1,7 @@
 //! Taking up a run: nothing is written until the campaign has proved sound and the same as the registered one.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use jiff::Timestamp;
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
@@ -40,7 +41,7 @@ impl Runner {
             return Err(RunError::Refused(why.to_owned()));
         }
         let set_aside = (anew && folder.journal().exists()).then(|| folder.set_aside()).transpose()?;
-        let lock = folder.claim()?;
+        let (lock, place) = (folder.claim()?, folder.place());
         match Reader::open(&folder) {
             Err(JournalError::NoRun(_)) => {}
             reader => drop(reader?.follow(&mut state, usize::MAX)?),
@@ -119,6 +120,8 @@ impl Runner {
             answers: Vec::new(),
             under_way: None,
             gathering_until: None,
+            committed_at: Instant::now(),
+            place: Some(place),
             notifications: Default::default(),
             committer,
         };

@@ -68,6 +68,9 @@ impl Runner {
         desk.emit(Event::Stopped { interrupted: desk.state.stage(false) == Stage::Interrupted });
         self.committer.flush(desk).await?;
         self.logbook.catch_up(&desk.state.log);
+        if self.place.is_none() {
+            return Err(RunError::FolderGone(self.dispatcher.reader.folder().path().to_owned()));
+        }
         let has_reviews = desk
             .state
             .grid

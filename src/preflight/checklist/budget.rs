@@ -12,11 +12,15 @@ pub fn check(inputs: Inputs) -> Vec<CheckItem> {
     let models = inputs.phase_plan().into_iter().flat_map(|plan| plan.models.values());
     let largest_hold = models.map(|plan| plan.largest_hold_usd).max().unwrap_or_default();
     let used = inputs.state.map(|state| state.ledger.committed()).unwrap_or_default();
-    let mut items = vec![against("campaign", &inputs.spec().budget, used, &inputs.plan.total, largest_hold)];
+    let in_force = |budget: Budget, waived: bool| Budget { halt_usd: budget.halt_usd.filter(|_| !waived), ..budget };
+    let budget = in_force(inputs.spec().budget, inputs.state.is_some_and(|state| state.halt_line_waived));
+    let mut items = vec![against("campaign", &budget, used, &inputs.plan.total, largest_hold)];
     let Some((work, plan)) = inputs.phase.work.as_ref().zip(inputs.phase_plan()) else { return items };
     if work.budget != Budget::default() {
-        let used = inputs.in_run().map(|(state, index)| state.phases[index].ledger.committed()).unwrap_or_default();
-        items.push(against(&format!("phase {}", plan.id), &work.budget, used, &plan.total, largest_hold));
+        let progress = inputs.in_run().map(|(state, index)| &state.phases[index]);
+        let used = progress.map(|progress| progress.ledger.committed()).unwrap_or_default();
+        let budget = in_force(work.budget, progress.is_some_and(|progress| progress.halt_line_waived));
+        items.push(against(&format!("phase {}", plan.id), &budget, used, &plan.total, largest_hold));
     }
     items.extend(time(work, plan));
     items.extend(quotas(inputs, plan));

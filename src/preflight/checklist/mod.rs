@@ -1,6 +1,7 @@
 //! What must hold, and what the operator should know, before a phase starts or resumes. Makes no paid call.
 
 mod budget;
+mod files;
 mod lock;
 mod method;
 mod models;
@@ -8,6 +9,7 @@ mod price;
 
 use std::path::Path;
 
+pub use self::files::allow_open_files;
 use super::anchor::Anchors;
 use crate::campaign::{Phase, PhasePlan, Plan, Spec};
 use crate::journal::{CheckItem, CheckItemKind, CheckStatus, Checklist, RunState};
@@ -63,6 +65,7 @@ pub async fn checklist(inputs: Inputs<'_>) -> Checklist {
     items.extend(git.into_iter().map(|item| inputs.excused_in_rehearsal(item)));
     items.extend(models);
     items.extend(budget::check(inputs));
+    items.extend(files::check(inputs));
     items.extend(commands);
     items.extend(method::check(inputs));
     Checklist { phase: inputs.phase.id.clone(), items, heads }

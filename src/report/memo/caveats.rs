@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use super::Point;
-use crate::analysis::StepCounts;
+use crate::analysis::{StepCounts, Unit};
 use crate::campaign::Grader;
 use crate::grade::Status;
 use crate::journal::{CheckItemKind, CheckStatus, RunState};
@@ -94,12 +94,26 @@ fn own_family(phases: &[&PhaseFindings]) -> Option<Point> {
 }
 
 fn unrated(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
-    let graders = || phases.iter().filter_map(|phase| phase.sheet.as_ref()).flat_map(|sheet| sheet.graders());
-    let kinds = || graders().map(|grading| state.spec.graders.get(grading.name));
-    let judged = kinds().any(|kind| matches!(kind, Some(Grader::Judge(_))));
-    let by_people = kinds().any(|kind| matches!(kind, None | Some(Grader::Human { .. })));
-    let long = "No person rated answers in this run, so take the judges' grades as directional.";
-    point(long, "No person rated answers.").filter(|_| judged && !by_people && !state.calls.all().is_empty())
+    let sheets = || phases.iter().filter_map(|phase| phase.sheet.as_ref());
+    let kinds = || sheets().flat_map(|sheet| sheet.graders()).map(|grading| state.spec.graders.get(grading.name));
+    let judged = kinds().any(|kind| matches!(kind, Some(Grader::Judge(_)))) && !state.calls.all().is_empty();
+    if !judged || kinds().any(|kind| matches!(kind, Some(Grader::Human { .. }))) {
+        return None;
+    }
+    let reviewed = sheets().map(|sheet| {
+        let is_rated = |unit: &Unit| sheet.graders().iter().any(|by| by.is_review() && by.of(*unit).is_some());
+        (sheet.units().filter(is_rated).count() as u64, sheet.scope.units() as u64)
+    });
+    match reviewed.max() {
+        Some((rated @ 1.., all)) => {
+            let rated = format!("A person rated {} answers", part_of(rated, all));
+            point(format!("{rated}; the report gives each judge's agreement with them."), format!("{rated}."))
+        }
+        _ => point(
+            "No person rated answers in this run, so take the judges' grades as directional.",
+            "No person rated answers.",
+        ),
+    }
 }
 
 /// Of the latest phase that lacks any, since phases share steps and so cannot be added up.

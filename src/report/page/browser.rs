@@ -191,7 +191,7 @@ impl Viewer<'_, '_> {
 
     fn unit(&mut self, unit: &UnitRow, repeated: bool) -> Result<UnitView, JournalError> {
         let (reader, arm) = (self.run.reader, unit.track.arm.to_string());
-        let answer = units::answer(reader, unit.cell)?.or(units::cause(reader, unit.cell)?).unwrap_or_default();
+        let answer = units::answer(reader, unit.cell)?.or(reader.cause(unit.cell)?).unwrap_or_default();
         Ok(UnitView {
             title: if repeated { format!("{arm}, repeat {}", unit.track.repeat) } else { arm.clone() },
             arm,
@@ -234,7 +234,7 @@ impl Viewer<'_, '_> {
         let said = [
             dimensions.collect::<Vec<_>>().join(" · "),
             grade.marked.flags.iter().map(|flag| format!("flagged {flag}")).collect::<Vec<_>>().join(", "),
-            units::cause(reader, grade.cell)?.unwrap_or_default(),
+            reader.cause(grade.cell)?.unwrap_or_default(),
             units::remarks_in_words(reader, grade.cell)?,
         ];
         let said = said.into_iter().filter(|part| !part.is_empty()).collect::<Vec<_>>().join("\n");

@@ -14,6 +14,7 @@ use crate::text::{counted, grouped, one_line};
 const MOST_DISPUTES: usize = 15;
 /// With more matrices by group than this, only `summary.json` has them.
 const MOST_GROUP_MATRICES: usize = 30;
+const MOST_MATRIX_ROWS: usize = 30;
 
 fn kappa(value: &Option<Exact>) -> Cell {
     Cell::Figure(figure(value.as_ref()))
@@ -32,8 +33,11 @@ fn commonest(concord: &Concord) -> Cell {
     both.map(|(grade, share)| Cell::Text(format!("{grade}, {}", percent(share)))).into()
 }
 
-fn matrix(Agreement { graders: [a, b], .. }: &Agreement, concord: &Concord, within: &str) -> Table {
+fn matrix(Agreement { graders: [a, b], .. }: &Agreement, concord: &Concord, within: &str) -> Option<Table> {
     let (categories, counts) = (&concord.matrix.categories, &concord.matrix.counts);
+    if categories.len() > MOST_MATRIX_ROWS {
+        return None;
+    }
     let largest = counts.iter().flatten().copied().max().unwrap_or_default().max(1) as f64;
     let mut table = Table::new([""].into_iter().chain(categories.iter().map(String::as_str)));
     for (row, (name, counts)) in categories.iter().zip(counts).enumerate() {
@@ -43,7 +47,7 @@ fn matrix(Agreement { graders: [a, b], .. }: &Agreement, concord: &Concord, with
         };
         table.row([Cell::text(name)].into_iter().chain(counts.iter().enumerate().map(heat)));
     }
-    table.captioned(format!("{within}`{a}` in rows, `{b}` in columns:"))
+    Some(table.captioned(format!("{within}`{a}` in rows, `{b}` in columns:")))
 }
 
 pub fn write(Comparisons { agreements, panels, position_bias }: &Comparisons, doc: &mut Document) {
@@ -77,7 +81,10 @@ fn pairs(agreements: &[Agreement], doc: &mut Document) {
         "Cohen's κ is over the units that both graded themselves, not by a backup. When one grade is very common, κ can \
          be low although agreement is high. It is undefined when both always give the same one grade.",
     );
-    doc.tables(agreements.iter().map(|agreement| matrix(agreement, &agreement.overall, "")));
+    doc.tables(agreements.iter().filter_map(|agreement| matrix(agreement, &agreement.overall, "")));
+    if agreements.iter().any(|agreement| agreement.overall.matrix.categories.len() > MOST_MATRIX_ROWS) {
+        doc.aside(format!("`summary.json` has the matrices of more than {MOST_MATRIX_ROWS} labels."));
+    }
 
     let breakdown = |name: &str, parts: &dyn Fn(&Agreement) -> Vec<(&str, &Concord)>| {
         let mut rows = IndexMap::<_, Vec<_>>::new();
@@ -108,7 +115,7 @@ fn pairs(agreements: &[Agreement], doc: &mut Document) {
         }
         for group in groups {
             let within = format!("{}: ", one_line(group, 40).replace('`', "'"));
-            doc.tables(agreements.iter().filter_map(|one| Some(matrix(one, one.groups.get(group)?, &within))));
+            doc.tables(agreements.iter().filter_map(|one| matrix(one, one.groups.get(group)?, &within)));
         }
     });
 }
@@ -224,7 +231,7 @@ pub fn disputes(reader: &Reader, sheet: &Sheet, doc: &mut Document) -> Result<()
     let shown =
         if count > disputes.len() as u64 { format!(", and most on these {}", disputes.len()) } else { String::new() };
     doc.prose(format!(
-        "Graders differ on {}{shown}. `holdpoint review` puts such units first, for a person to settle.",
+        "Graders differ on {}{shown}. `holdpoint review` puts such units first. A person's grades show which grader to believe, and change no verdict.",
         counted(count, "unit")
     ));
     doc.table(table);

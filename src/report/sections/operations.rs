@@ -6,10 +6,10 @@ use crate::analysis::{ModelCalls, Sheet, StepCounts};
 use crate::grade::Status;
 use crate::journal::{JournalError, Reader};
 use crate::money::Usd;
+use crate::report::chart;
 use crate::report::document::{Cell, Document, Table};
 use crate::report::findings::{Findings, PhaseFindings};
 use crate::report::wording::{latency, part_of, percent};
-use crate::report::{chart, units};
 use crate::text::{counted, grouped, one_line};
 
 fn step_name(steps: &StepCounts) -> Cell {
@@ -63,7 +63,7 @@ fn first_cause(
         let track = Some(&sheet.scope.tracks[unit.track]).filter(|track| track.arm == steps.arm)?;
         grading.map_or(Some(sheet.state.grid.cell(track.answers, unit.item)), |grading| Some(grading.of(unit)?.cell))
     });
-    cells.find(|cell| cell.status == status).map_or(Result::Ok(None), |cell| units::cause(reader, cell))
+    cells.find(|cell| cell.status == status).map_or(Result::Ok(None), |cell| reader.cause(cell))
 }
 
 fn model_row(calls: &ModelCalls) -> [Cell; 9] {

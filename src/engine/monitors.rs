@@ -68,6 +68,14 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
                         add(Some(model.to_string()), value(kind, gauge), gauge.observations);
                     }
                 }
+                // A program's streak is not counted in the journal, so it shows only once it has halted the run.
+                for ((_, subject), _) in
+                    progress.levels.iter().filter(|((of, _), (level, _))| (*of, *level) == (kind, Level::Halt))
+                {
+                    if subject.as_deref().is_some_and(|name| !spec.models.contains_key(name)) {
+                        add(subject.clone(), Some(Exact::default()), 0);
+                    }
+                }
             }
         }
     }

@@ -15,6 +15,7 @@ mod messages;
 mod probe;
 mod received;
 mod relay;
+mod route;
 mod scrub;
 mod sender;
 mod sse;

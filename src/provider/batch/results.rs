@@ -8,7 +8,8 @@ use reqwest::Method;
 use tokio::time::timeout;
 
 use super::{Consignment, DEADLINE, Described, Trouble, anthropic, check, openai};
-use crate::provider::sender::{LARGEST_REPLY, holds_error, transport_failure};
+use crate::provider::route::LARGEST_REPLY;
+use crate::provider::sender::{holds_error, transport_failure};
 use crate::provider::{Api, Ending, Exchange, Sender, Wire};
 use crate::text::utf8;
 

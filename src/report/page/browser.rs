@@ -17,6 +17,7 @@ const LONGEST_TEXT: usize = 20_000;
 const MOST_FIELDS: usize = 40;
 
 pub struct Sample {
+    /// Safe inside a script element.
     pub json: String,
     /// What the page holds and what it leaves out.
     pub extent: String,
@@ -117,14 +118,18 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
 
     let mut viewer =
         Viewer { run, longest: (MOST_CHARACTERS * all / (all_texts * kept)).min(LONGEST_TEXT), has_cut: false };
-    let mut views = Vec::with_capacity(kept);
+    let mut json = String::from("[");
     for (_, item) in answered().enumerate().filter(|(place, _)| chosen.binary_search(place).is_ok()) {
         let traits = [
             (Trait::Disputed, is_disputed(&item)),
             (Trait::Differing, arms_differ(&item.units)),
             (Trait::Incomplete, is_incomplete(&item)),
         ];
-        views.push(viewer.item(&item, traits.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect())?);
+        let view =
+            viewer.item(&item, traits.into_iter().filter_map(|(name, holds)| holds.then_some(name)).collect())?;
+        json.extend((json.len() > 1).then_some(','));
+        // Within a script element only `<` can end the data, and JSON has it nowhere but in strings.
+        json += &serde_json::to_string(&view).expect("views have text keys").replace('<', "\\u003c");
     }
 
     let count = |count: usize| grouped(count as u64);
@@ -143,7 +148,7 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
     if viewer.has_cut {
         extent += &format!(" Texts are cut at {} characters, where they end in […].", count(viewer.longest));
     }
-    Ok(Sample { json: serde_json::to_string(&views).expect("views have text keys"), extent })
+    Ok(Sample { json: json + "]", extent })
 }
 
 struct Viewer<'r, 'a> {

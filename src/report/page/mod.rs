@@ -101,8 +101,7 @@ pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Writte
         tiles = tiles(run),
         body = html::render(report),
         extent = prose(&answers.extent),
-        // Within a script element only `<` can end the data, and JSON has it nowhere but in strings.
-        items = answers.json.replace('<', "\\u003c"),
+        items = answers.json,
     )?;
     Ok(())
 }

@@ -1,18 +1,17 @@
 //! A step as a state machine that does no I/O: it says what it needs next, and hears what came of it.
 
+mod build;
+
 use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use serde_json::json;
-
 use super::judging::{self, Judging};
-use super::recipe::{ArmRecipe, Compiled, hash_prompt};
-use super::{AgentEnding, AgentLoop, Fault, ProgramFailure, Recipes, StepEnd, person_key};
-use crate::campaign::{Arm, ArmName, Grader, GraderName, Item, ModelArm, ModelName, Program, Rubric, Template, Vars};
-use crate::digest::{Digest, Hasher};
+use super::{AgentEnding, AgentLoop, Fault, ProgramFailure, StepEnd};
+use crate::campaign::{ArmName, Item, ModelName, Program, Rubric, Vars};
+use crate::digest::Digest;
 use crate::grade::{self, Asked, Grade, Status};
-use crate::provider::{Finish, Message, Prompt, Purpose, Reply, Role};
+use crate::provider::{Finish, Prompt, Purpose, Reply};
 
 /// An item, and what its templates see.
 #[derive(Clone)]
@@ -147,137 +146,6 @@ impl Ending {
 
     fn read(&self) -> Read {
         Read { status: self.end.status, cause: self.end.cause.clone() }
-    }
-}
-
-impl Recipes {
-    pub(super) fn opening(&self, name: &ArmName, arm: &ModelArm, subject: &Subject) -> Result<Prompt, String> {
-        let recipe = &self.arms[name];
-        let render = |role, template: &Template| {
-            template.render(&subject.vars).map(|content| Message { role, content }).map_err(|error| error.to_string())
-        };
-        let mut messages = Vec::new();
-        messages.extend(recipe.system.as_ref().map(|system| render(Role::System, system)).transpose()?);
-        if let Some(column) = &arm.messages {
-            messages.extend(subject.item.messages(column)?);
-        }
-        messages.extend(recipe.prompt.as_ref().map(|prompt| render(Role::User, prompt)).transpose()?);
-        Ok(Prompt { messages, ..Prompt::default() })
-    }
-
-    /// `earlier` is the answer from an earlier run, for an arm that takes one.
-    pub(super) fn answer(&self, name: &ArmName, subject: &Subject, earlier: Option<String>) -> Result<Script, Fault> {
-        let fault = |cause| Fault::new("arms", name, cause);
-        let mut key = Hasher::default();
-        key.field(self.arms[name].shape.0);
-        let state = match &self.spec.arms[name] {
-            Arm::Model(arm) => {
-                let prompt = self.opening(name, arm, subject).map_err(fault)?;
-                hash_prompt(&mut key, &prompt);
-                key.field(
-                    arm.agent
-                        .as_ref()
-                        .and_then(|agent| subject.item.text(&agent.corpus))
-                        .unwrap_or_default()
-                        .as_bytes(),
-                );
-                State::asking(arm, &self.arms[name], prompt, &subject.item).map_err(fault)?
-            }
-            Arm::Command(arm) => {
-                let stdin = json!(subject.item.json()).to_string().into_bytes();
-                key.field(&stdin);
-                State::Running {
-                    job: Job { program: arm.program.clone(), stdin, arm: Some(name.clone()) },
-                    grading: None,
-                }
-            }
-            Arm::Column(column) => State::known(&mut key, subject.item.text(column).map(Cow::into_owned)),
-            Arm::Run { .. } => State::known(&mut key, earlier),
-        };
-        Ok(Script { key: key.finish(), state })
-    }
-
-    /// `answers` are the unit's own and, for a pairwise judge, the one that it is compared with.
-    pub fn grade(&self, name: &GraderName, subject: &Subject, answers: &[Arc<str>]) -> Result<Script, Fault> {
-        let fault = |cause| Fault::new("graders", name, cause);
-        let (recipe, answer) = (&self.graders[name], &answers[0]);
-        let mut key = Hasher::default();
-        key.field(recipe.shape.0);
-        let state = match (&recipe.compiled, &self.spec.graders[name], self.spec.rubric_of(name)) {
-            (Compiled::Judge(judge), ..) => {
-                let judging = Judging::new(judge, answers);
-                let prompts = judging.prompts(&subject.vars).map_err(fault)?;
-                prompts.iter().for_each(|prompt| hash_prompt(&mut key, prompt));
-                State::Judging { judging, prompts }
-            }
-            (Compiled::Check(checker, values), ..) => {
-                let given = |value: &Template| value.evaluate(&subject.vars).map_err(|error| error.to_string());
-                let values: Result<Vec<_>, _> = values.iter().map(|value| checker.references(given(value)?)).collect();
-                let values = values.map_err(fault)?;
-                values.iter().flatten().fold(key.field(&**answer), |key, value| key.field(value));
-                State::Ended(Ending::graded(Ok::<_, String>(Some(checker.grade(answer, &values).map_err(fault)?))))
-            }
-            (_, Grader::Column { column, .. }, Some(rubric)) => {
-                let cell = subject.item.text(column).unwrap_or_default();
-                key.field(&*cell);
-                State::Ended(Ending::graded(grade::read_cell(&cell, rubric)))
-            }
-            (_, Grader::Command { program, .. }, Some(rubric)) => {
-                let shown = judging::shown(answer, rubric);
-                let stdin = json!({"item": subject.item.json(), "answer": shown}).to_string().into_bytes();
-                key.field(&stdin);
-                let job = Job { program: program.clone(), stdin, arm: None };
-                State::Running { job, grading: Some((Box::new(rubric.clone()), answer.clone())) }
-            }
-            (_, Grader::Human { .. }, Some(rubric)) => {
-                return Ok(Script { key: person_key(rubric), state: State::AwaitingPerson });
-            }
-            _ => return Err(fault("it has no step of its own".to_owned())),
-        };
-        Ok(Script { key: key.finish(), state })
-    }
-
-    /// How a step ends on these replies, without rendering its requests. `None` where the journal alone cannot
-    /// tell: a program's or a person's word, an earlier run's answer, or a check whose value reads a context.
-    pub fn reread(
-        &self,
-        (arm, grader): (&ArmName, Option<&GraderName>),
-        item: &Item,
-        answers: &[Arc<str>],
-        heard: &[Heard],
-    ) -> Option<Ending> {
-        let subject = Subject { item: item.clone(), vars: Vars::new(item), stand_in: None };
-        let state = match (grader, self.spec.arms.get(arm)?) {
-            (None, Arm::Model(asked)) => State::asking(asked, &self.arms[arm], Prompt::default(), item).ok()?,
-            (None, Arm::Column(_)) => self.answer(arm, &subject, None).ok()?.state,
-            (None, _) => return None,
-            (Some(grader), _) => match &self.graders.get(grader).filter(|_| !answers.is_empty())?.compiled {
-                Compiled::Judge(judge) => State::Judging { judging: Judging::new(judge, answers), prompts: Vec::new() },
-                _ => self.grade(grader, &subject, answers).ok()?.state,
-            },
-        };
-        let mut script = Script { key: Digest::default(), state };
-        heard.iter().for_each(|heard| drop(script.hear(heard)));
-        match script.state {
-            State::Ended(ending) => Some(ending),
-            State::Running { .. } | State::AwaitingPerson => None,
-            _ => Some(Ending::default()),
-        }
-    }
-}
-
-impl State {
-    fn asking(arm: &ModelArm, recipe: &ArmRecipe, prompt: Prompt, item: &Item) -> Result<Self, String> {
-        let model = arm.model.clone();
-        Ok(match &recipe.agent {
-            Some(agent) => Self::Looping { model, agent: Box::new(AgentLoop::new(agent, prompt, item)?) },
-            None => Self::Answering { model, prompt },
-        })
-    }
-
-    fn known(key: &mut Hasher, answer: Option<String>) -> Self {
-        key.field(answer.as_deref().unwrap_or_default());
-        Self::Ended(Ending::answer(answer))
     }
 }
 

@@ -31,12 +31,16 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja
 });
 
+/// Marks a rendering that has printed a list or an object.
+struct PrintedStructure;
+
 /// Prints data as the data file spells it, where Jinja would print Python's `None`, `True` and `['a']`.
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minijinja::Error> {
     match value.kind() {
         ValueKind::None => Ok(()),
         ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),
         ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => {
+            state.get_or_insert_extension(PrintedStructure);
             let mut json = BoundedOutput::default();
             serde_json::to_writer(&mut json, value).map_err(|error| {
                 let kind = match error.is_io() {
@@ -109,23 +113,24 @@ impl Template {
     }
 
     pub fn render(&self, vars: &Vars) -> Result<String, TemplateError> {
-        let template = self.compiled();
-        let mut output = BoundedOutput { bytes: Vec::with_capacity(template.source().len() + 256), writes: 0 };
-        template
-            .render_captured_to(Value::from_dyn_object(vars.0.clone()), &mut output)
-            .map_err(|error| TemplateError::new(&error, template.source()))?;
-        Ok(String::from_utf8(output.bytes).expect("only whole strings are written"))
+        Ok(self.print(vars)?.0)
     }
 
-    /// What it gives: a list or an object if it is one expression whose value is that, and otherwise its text.
+    /// A list or an object if that is all that it prints, and otherwise its text, even if that looks like JSON.
     pub fn evaluate(&self, vars: &Vars) -> Result<serde_json::Value, TemplateError> {
-        let (text, template) = (self.render(vars)?, self.compiled());
-        let structure = || {
-            let code = template.source().trim().strip_prefix("{{")?.strip_suffix("}}")?.trim_matches(['-', '+']);
-            let value = self.0.compile_expression(code).ok()?.eval(Value::from_dyn_object(vars.0.clone())).ok()?;
-            (value.kind() != ValueKind::String).then(|| serde_json::from_str(&text).ok()).flatten()
-        };
-        Ok(text.trim_start().starts_with(['[', '{']).then(structure).flatten().unwrap_or(text.into()))
+        let (text, has_structure) = self.print(vars)?;
+        Ok(has_structure.then(|| serde_json::from_str(&text).ok()).flatten().unwrap_or(text.into()))
+    }
+
+    /// The text, and whether it has a list or an object in it.
+    fn print(&self, vars: &Vars) -> Result<(String, bool), TemplateError> {
+        let template = self.compiled();
+        let mut output = BoundedOutput { bytes: Vec::with_capacity(template.source().len() + 256), writes: 0 };
+        let rendered = template
+            .render_captured_to(Value::from_dyn_object(vars.0.clone()), &mut output)
+            .map_err(|error| TemplateError::new(&error, template.source()))?;
+        let has_structure = rendered.state().get_extension::<PrintedStructure>().is_some();
+        Ok((String::from_utf8(output.bytes).expect("only whole strings are written"), has_structure))
     }
 }
 
@@ -217,6 +222,17 @@ mod tests {
         assert_eq!(shown, r#"7 true [] {"B":"it's","A":[1.5]}"#);
         assert_eq!(render("{{ ['a'] * 2 }}").unwrap(), r#"["a","a"]"#);
         assert_eq!(render("{% for k, v in item.choices | items %}{{ k }}{% endfor %}").unwrap(), "BA");
+    }
+
+    #[test]
+    fn a_list_stays_a_list_however_a_template_comes_to_it() {
+        let vars = Vars::new(&Item::from_row(br#"{"list": ["a"], "text": "[1]"}"#).unwrap());
+        let given = |source| Template::compile(source).unwrap().evaluate(&vars).unwrap().to_string();
+        for source in ["{{ item.list }}\n", "{% set all = item.list %}{{ all }}{# c #}", "{{ 'a'.split(',') }}"] {
+            assert_eq!(given(source), r#"["a"]"#, "{source}");
+        }
+        assert_eq!(given("{{ item.text }}"), r#""[1]""#);
+        assert_eq!(given("{{ item.list | tojson }}"), r#""[\"a\"]""#);
     }
 
     #[test]

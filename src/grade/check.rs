@@ -53,7 +53,8 @@ impl Checker {
             (Value::Array(values), _) => values.iter().map(reference).collect(),
             _ => None,
         };
-        let wanted = "text or a list of texts; name the part that is meant, or add `| tojson` to compare with its JSON";
+        let wanted = "text or a list of texts; name the part that is meant, add `| map('string')` for any one of a \
+                      list of numbers, or add `| tojson` for the JSON of the whole";
         references.ok_or_else(|| unfit(&value.to_string(), wanted))
     }
 

@@ -13,8 +13,8 @@ pub const REDACTED: &[u8] = b"[redacted]";
 
 /// A field in which a stream sends its text a piece at a time.
 static PIECE: LazyLock<Regex> = LazyLock::new(|| {
-    let names = "content|reasoning|reasoning_content|refusal|arguments|text|thinking|partial_json";
-    Regex::new(&format!(r#"(?-u)"(?:{names})": ?"(?:[^"\\\n]|\\.)*""#)).expect("the pattern is fixed")
+    let names = "content|reasoning|reasoning_content|refusal|arguments|text|thinking|partial_json|summary|token";
+    Regex::new(&format!(r#"(?-u)"(?:{names})"[ \t]*:[ \t]*"(?:[^"\\\n]|\\.)*""#)).expect("the pattern is fixed")
 });
 
 /// Where the pieces of each of a stream's texts lie.

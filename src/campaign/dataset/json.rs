@@ -26,13 +26,9 @@ pub fn read(text: Text, dataset: &Dataset, sink: Sink) -> Result<(), Fault> {
     let (mut buffer, mut line) = (Vec::new(), 0);
     // The decoder's first read may be as short as a byte-order mark.
     reader.by_ref().take(4096).read_to_end(&mut buffer)?;
-    let opening = buffer.trim_ascii_start();
-    let is_list = opening.starts_with(b"[");
-    if dataset.within.is_none() && opening.split(|byte| *byte == b'\n').next().map(<[u8]>::trim_ascii) == Some(b"{") {
-        return Err(Fault::new(
-            "it opens an object that runs over several lines",
-            format!("{ONE_OBJECT}, or write each item on one line"),
-        ));
+    let is_list = buffer.trim_ascii_start().starts_with(b"[");
+    if is_list && dataset.within.is_some() {
+        return Err(Fault::new("it is a list, with no key for `within` to name", "remove `within`"));
     }
     let mut reader = io::Cursor::new(std::mem::take(&mut buffer)).chain(reader);
     if is_list || dataset.within.is_some() {
@@ -45,11 +41,19 @@ pub fn read(text: Text, dataset: &Dataset, sink: Sink) -> Result<(), Fault> {
         if reader.by_ref().take((MAX_ROW_MB << 20) as u64 + 1).read_until(b'\n', &mut buffer)? == 0 {
             return doubt.filter(|_| rows == 1 && extension(Path::new(&dataset.file)) == "json").map_or(Ok(()), Err);
         }
-        let Some(row) = read_line(&buffer).map_err(|fault| fault.at(line))? else { continue };
+        let read =
+            read_line(&buffer).map_err(|fault| if rows == 0 { runs_on(&buffer).unwrap_or(fault) } else { fault });
+        let Some(row) = read.map_err(|fault| fault.at(line))? else { continue };
         rows += 1;
         doubt = if rows == 1 { may_be_many(&row) } else { None };
         sink(row, line).map_err(|fault| fault.at(line))?;
     }
+}
+
+/// For a first line that opens an object and does not close it.
+fn runs_on(line: &[u8]) -> Option<Fault> {
+    serde_json::from_slice::<de::IgnoredAny>(line).err().filter(|error| error.is_eof() && line.ends_with(b"\n"))?;
+    Some(Fault::new("an object does not end on its line", format!("write each item on one line, or {ONE_OBJECT}")))
 }
 
 /// A file of one object is more often a whole dataset than one item.
@@ -163,11 +167,7 @@ impl<'de> Visitor<'de> for List<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if self.within.is_some() {
-            "an object, since the dataset has `within`"
-        } else {
-            "a list of objects"
-        })
+        f.write_str(if self.within.is_some() { "an object" } else { "a list of objects" })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {

@@ -43,13 +43,16 @@ pub fn read(records: impl Iterator<Item = Result<Record, Fault>>, dataset: &Data
     }
     let is_headless = !dataset.columns.is_empty();
     if is_headless {
-        opening.insert(0, Record { line: 1, cells: dataset.columns.clone() });
+        // The file may have the header after all.
+        let is_name = |(cell, name): (&String, &String)| same_name(cell, name);
+        let has_one = opening.first().is_some_and(|first| first.cells.iter().zip(&dataset.columns).all(is_name));
+        opening.splice(..usize::from(has_one), [Record { line: 1, cells: dataset.columns.clone() }]);
     }
     let Some(position) = is_headless.then_some(0).or_else(|| find_header(&opening, dataset)) else { return Ok(()) };
     let body = opening.split_off(position + 1);
     let header = Header::new(&opening[position], &body).map_err(|fault| fault.at(opening[position].line))?;
-    if let Some(first) = body.first().filter(|first| header.is_continued_by(first)) {
-        let remedy = "give each column one name, in one row; the dataset's `columns` is for a table with no header";
+    if let Some(first) = body.first().filter(|first| !is_headless && header.is_continued_by(first)) {
+        let remedy = "give each column one name, in one row, or if the table has no header, name its `columns`";
         return Err(Fault::new("the header seems to go on in this row", remedy).at(first.line));
     }
     let mut total_at = None;
@@ -148,7 +151,7 @@ impl Header {
         if found > self.cells || record.extent() > expected {
             return Err(Fault::new(
                 format!("the row has {} cells, but the header has {expected}", record.extent().max(expected + 1)),
-                "put quotation marks around a cell that holds the separator, or name every column in the header",
+                "put quotation marks around a cell that holds the separator, or give every column a name",
             ));
         }
         if found == 1 && expected > 1 {

@@ -54,17 +54,17 @@ fn a_list_under_a_key_and_a_table_without_a_header_are_read_once_the_campaign_sa
     let expected = json!([{"q": "a", "n": "1"}, {"q": "b", "n": "2"}]);
     let wrapped = json!({"canary": [1], "Examples": expected, "after": {}});
     let within = |key: &str| Dataset { within: Some(key.into()), ..named("a.json") };
-    for content in [format!("{wrapped}"), format!("{wrapped:#}")] {
+    for content in [format!("{wrapped}"), format!("{wrapped:#}"), format!("{wrapped}").replace("[{", "[\n{")] {
         assert_eq!(rows(&read_as(&within("examples"), &content).unwrap()), expected);
         assert!(read_as(&named("a.json"), &content).unwrap_err().contains("`within`"));
         assert!(read_as(&within("rows"), &content).unwrap_err().contains("one of: canary, Examples, after"));
     }
-    assert!(read_as(&within("examples"), expected.to_string()).unwrap_err().contains("has `within`"));
+    assert!(read_as(&within("examples"), expected.to_string()).unwrap_err().contains("remove `within`"));
     assert_eq!(read_as(&named("a.jsonl"), wrapped.to_string()).unwrap().len(), 1);
     assert!(read_as(&named("a.json"), r#"{"q": {"0": "a", "1": "b"}}"#).unwrap_err().contains("orient="));
 
     let headless = Dataset { columns: vec!["q".into(), "n".into()], ..named("a.csv") };
-    for content in ["a,1\nb,2\n", "q;n\na;1\nb;2\n"] {
+    for content in ["a,1\nb,2\n", "Q;N\na;1\nb;2\n"] {
         assert_eq!(rows(&read_as(&headless, content).unwrap()), expected);
     }
     assert!(read_as(&headless, "a,1,x\n").unwrap_err().contains("3 cells"));

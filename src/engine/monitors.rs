@@ -68,12 +68,11 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
                         add(Some(model.to_string()), value(kind, gauge), gauge.observations);
                     }
                 }
-                // A program's streak is not counted in the journal, so it shows only once it has halted the run.
-                for ((_, subject), _) in
-                    progress.levels.iter().filter(|((of, _), (level, _))| (*of, *level) == (kind, Level::Halt))
-                {
-                    if subject.as_deref().is_some_and(|name| !spec.models.contains_key(name)) {
-                        add(subject.clone(), Some(Exact::default()), 0);
+                // A program's streak is not counted in the journal, so it shows only once it has crossed a line.
+                for ((_, subject), (level, _)) in progress.levels.iter().filter(|((of, _), _)| *of == kind) {
+                    let crossed = if *level == Level::Halt { &monitor.halt } else { &monitor.warn };
+                    if *level > Level::Ok && subject.as_deref().is_some_and(|name| !spec.models.contains_key(name)) {
+                        add(subject.clone(), crossed.as_ref().map(shortest_streak), 0);
                     }
                 }
             }
@@ -84,11 +83,12 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
 
 /// A call in flight can break a streak after it has halted the run. It then reads as it did at the halt.
 fn as_halted(kind: MonitorKind, monitor: &Monitor, level: Level, value: Exact) -> Exact {
-    match monitor.halt.as_ref().filter(|halt| kind.is_streak() && level == Level::Halt && !halt.holds(&value)) {
-        Some(halt) if halt.holds(&halt.threshold) => halt.threshold.clone(),
-        Some(halt) => Exact(&halt.threshold.0 + Exact::integer(1).0),
-        None => value,
-    }
+    let broken = monitor.halt.as_ref().filter(|halt| kind.is_streak() && level == Level::Halt && !halt.holds(&value));
+    broken.map_or(value, shortest_streak)
+}
+
+fn shortest_streak(meeting: &Condition) -> Exact {
+    Exact(&meeting.threshold.0 + Exact::integer(u8::from(!meeting.holds(&meeting.threshold))).0)
 }
 
 fn percent_of(kind: MonitorKind) -> Option<u32> {
@@ -196,7 +196,7 @@ pub(super) fn finding(
         PhaseTime => "Clear the halt to allow as long again".to_owned(),
         Kappa => "Read the disagreements, then mend the rubric or the panel".to_owned(),
     };
-    advised(kind, monitor, level, (subject, value, over), &advice)
+    advised(kind, monitor, level, subject, value, over, &advice)
 }
 
 /// As [`finding`], with other advice.
@@ -204,7 +204,9 @@ pub(super) fn advised(
     kind: MonitorKind,
     monitor: &Monitor,
     level: Level,
-    (subject, value, over): (&str, &Exact, u64),
+    subject: &str,
+    value: &Exact,
+    over: u64,
     advice: &str,
 ) -> String {
     use MonitorKind::*;

@@ -10,19 +10,19 @@ use super::inbox::{self, Letter};
 use super::logbook::Logbook;
 use super::{Command, RunError, amend, block_on, operator};
 use crate::campaign::Campaign;
-use crate::journal::{JournalError, Reader, RunFolder, RunLock, RunState, Writer};
+use crate::journal::{JournalError, Reader, RunFolder, RunLock, RunState, Tip, Writer};
 use crate::report::{self, Extent};
 
 /// Sends commands to one run. Each returns once it is durable in the journal.
 pub struct Remote {
     pub folder: RunFolder,
     /// The run as the last command left it, so that a sitting's grades do not each read the whole journal.
-    known: RunState,
+    known: Option<(RunState, Tip)>,
 }
 
 impl Remote {
     pub fn to(folder: &RunFolder) -> Self {
-        Self { folder: folder.clone(), known: RunState::default() }
+        Self { folder: folder.clone(), known: None }
     }
 
     pub fn send(&mut self, command: Command) -> Result<(), RunError> {
@@ -48,8 +48,11 @@ impl Remote {
                 Err(JournalError::InUse(_)) => continue,
                 lock => lock?,
             };
-            let state = reader.fold_on(std::mem::take(&mut self.known))?;
-            self.known = block_on(obey(state, &reader, lock, letter))?;
+            // Another run, or an earlier copy of this one, may have taken the folder since.
+            let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
+            let state = reader.fold_on(known.map(|(state, _)| state).unwrap_or_default())?;
+            let state = block_on(obey(state, &reader, lock, letter))?;
+            self.known = reader.tip(&state).ok().map(|tip| (state, tip));
             return Ok(());
         }
     }

@@ -71,11 +71,8 @@ impl Reader {
         self.fold_on(RunState::default())
     }
 
-    /// Goes on from a state that was read earlier, unless another run has taken the folder since.
+    /// Goes on from a state that was read earlier.
     pub fn fold_on(&self, mut state: RunState) -> Result<RunState, JournalError> {
-        if state.events > 0 && !matches!(self.event(Seq::after(0))?, Event::Created { run, .. } if run == state.run) {
-            state = RunState::default();
-        }
         self.follow(&mut state, usize::MAX)?;
         if state.registrations.is_empty() {
             return Err(JournalError::NoRun(self.folder.path().to_owned()));

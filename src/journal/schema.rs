@@ -10,7 +10,8 @@ use super::Violation;
 use crate::digest::{Digest, Hasher};
 
 /// Each entry takes a journal from the format of its index to the next.
-const MIGRATIONS: &[&str] = &["
+const MIGRATIONS: &[&str] = &[
+    "
     CREATE TABLE events (
         seq INTEGER PRIMARY KEY,
         at_ms INTEGER NOT NULL,
@@ -21,7 +22,10 @@ const MIGRATIONS: &[&str] = &["
     CREATE TRIGGER no_update BEFORE UPDATE ON events BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
     CREATE TRIGGER no_delete BEFORE DELETE ON events BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
     CREATE TABLE summary (id INTEGER PRIMARY KEY CHECK (id = 1), json TEXT NOT NULL) STRICT;
-"];
+",
+    // Format 2 has the same tables, and a kind of event that format 1 lacks.
+    "",
+];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 

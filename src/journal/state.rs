@@ -1,6 +1,6 @@
 //! A run as its events leave it. The console, the log, `status` and the exports all read this.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -26,6 +26,8 @@ pub struct RunState {
     pub simulated: bool,
     /// Where the campaign file was when the run was last resumed.
     pub campaign_path: std::path::PathBuf,
+    /// The version of holdpoint that last resumed it.
+    pub program: String,
     /// The campaign in force.
     pub spec: Arc<Spec>,
     /// The first registration and each ratified amendment, with the event from which it holds.
@@ -71,6 +73,8 @@ pub struct RunState {
     pub log: Vec<LogLine>,
     /// For each hypothesis that an amendment touched after it had results: what was registered.
     pub post_hoc: IndexMap<HypothesisName, PostHoc>,
+    /// The steps that `--retry` or the clearing of a halt has queued again.
+    pub asked_again: HashSet<StepId>,
     /// Each `--retry`, with how many steps it asked for again.
     pub retried: Vec<(Status, u64)>,
     /// How many ended steps amendments have superseded.

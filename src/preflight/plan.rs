@@ -31,6 +31,14 @@ struct Given {
     awaited_bytes: u64,
 }
 
+#[derive(PartialEq, Eq, Hash, strum::Display)]
+enum Asker<'a> {
+    #[strum(to_string = "arm {0}")]
+    Arm(&'a ArmName),
+    #[strum(to_string = "judge {0}")]
+    Judge(&'a GraderName),
+}
+
 struct Planner<'a> {
     study: &'a Study,
     run: &'a Projection<'a>,
@@ -39,7 +47,7 @@ struct Planner<'a> {
     embeddings: Option<Embeddings>,
     phase: PhasePlan,
     /// One for each judge and arm. Wanted only until the first phase that has work left is planned.
-    previews: Option<IndexMap<Result<&'a GraderName, &'a ArmName>, Preview>>,
+    previews: Option<IndexMap<Asker<'a>, Preview>>,
 }
 
 /// The plan, and what each arm and judge of the next phase would be sent first.
@@ -212,11 +220,11 @@ impl Planner<'_> {
     fn preview(&mut self, step: StepId, script: &Script) {
         let (grid, Some(previews)) = (&self.run.state.grid, &mut self.previews) else { return };
         let key = grid.key(step.column);
-        let asker = key.grader.as_ref().ok_or(&key.arm);
+        let asker = key.grader.as_ref().map_or(Asker::Arm(&key.arm), Asker::Judge);
         if !previews.contains_key(&asker)
             && let Next::Ask { model, prompt, .. } = script.next()
         {
-            let title = asker.map_or_else(|arm| format!("arm {arm}"), |grader| format!("judge {grader}"));
+            let title = asker.to_string();
             let (item, messages) = (grid.item_of(step).info.id.clone(), prompt.into_owned().messages);
             previews.insert(asker, Preview { title, model: model.clone(), item, messages });
         }

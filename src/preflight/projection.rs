@@ -64,6 +64,16 @@ impl<'a> Projection<'a> {
     }
 }
 
+/// The recorded steps that this version would make otherwise, although the campaign is the same.
+pub fn outdated(study: &Study, state: &RunState, reader: &Reader) -> Result<Vec<StepName>, PreflightError> {
+    let mut steps = reader.in_one_snapshot(|| superseded(study, state, reader))?;
+    // A step that could not be built has no key to compare.
+    steps.retain(|name| {
+        state.grid.find(name).is_some_and(|step| state.grid.cell(step.column, step.item).status != Status::Failed)
+    });
+    Ok(steps)
+}
+
 fn superseded(study: &Study, state: &RunState, reader: &Reader) -> Result<Vec<StepName>, PreflightError> {
     let (spec, grid) = (study.spec(), &state.grid);
     let mut stale = HashSet::new();

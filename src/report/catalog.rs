@@ -56,6 +56,7 @@ pub(super) fn render(
     state: &RunState,
     reader: &Reader,
     extent: Extent,
+    program: &str,
     open: Open,
 ) -> Result<IndexMap<String, Digest>, ExportError> {
     let (listings, next, folder) = (listings(state, extent), AtomicUsize::new(0), reader.folder());
@@ -72,7 +73,7 @@ pub(super) fn render(
             .map(|_| scope.spawn(|| take_listings(&Reader::open(folder)?)));
         let helpers: Vec<_> = helpers.collect();
         let (findings, mut files) = (Findings::of(state), Files::new(open));
-        let run = Run { state, reader, head: reader.tip(state)?, findings: &findings };
+        let run = Run { state, reader, head: reader.tip(state)?, program, findings: &findings };
         reader.in_one_snapshot(|| accounts(&run, &mut files))?;
 
         let mut listed = take_listings(reader)?.written;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::receipt::Stamp;
-use super::{ExportError, Extent, catalog};
+use super::{ExportError, Extent, PROGRAM, catalog};
 use crate::journal::{Reader, RunFolder, RunState, Tip};
 
 const STAGING: &str = ".partial";
@@ -48,7 +48,7 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Resu
         Ok(Box::new(File::create(with_parent(&staging.0.join(name))?)?))
     };
     let state = later.as_ref().unwrap_or(state);
-    let written = catalog::render(state, reader, extent, &open)?;
+    let written = catalog::render(state, reader, extent, PROGRAM, &open)?;
     for name in written.keys() {
         fs::rename(staging.0.join(name), with_parent(&to.join(name))?)?;
     }

@@ -61,6 +61,8 @@ struct Run<'a> {
     state: &'a RunState,
     reader: &'a Reader,
     head: Tip,
+    /// The version of holdpoint that they name.
+    program: &'a str,
     findings: &'a Findings<'a>,
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::standing::Standing;
-use super::{PROGRAM, Run, Written, json_document};
+use super::{Run, Written, json_document};
 use crate::digest::Digest;
 use crate::journal::{Charge, CheckStatus, Event, Ledger, Question, Tip};
 use crate::money::Usd;
@@ -99,7 +99,7 @@ pub(super) fn write(run: &Run, exports: &IndexMap<String, Digest>, out: &mut dyn
     });
     let files = registration.files.iter().map(|pin| json!({ "role": pin.role, "sha256": pin.sha256 }));
     let receipt = json!({
-        "exported_by": PROGRAM,
+        "exported_by": run.program,
         "campaign": state.spec.id,
         "simulated": state.simulated,
         "state": Standing::of(state).name(),

@@ -187,5 +187,8 @@ fn a_program_that_keeps_crashing_halts_the_run_and_says_why() {
     let message = study.halts_with("failure_streak");
     assert!(message.contains("failure streak of arm B is 5") && message.contains("ends: no such module"), "{message}");
     assert_eq!(study.provider.requests(), 10);
+    assert_eq!(study.ratify(&[]), DONE);
+    study.halts_with("failure_streak");
+    assert_eq!(study.provider.requests(), 20);
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }

@@ -12,6 +12,7 @@ use crate::campaign::{Grader, ModelName, Monitor, MonitorKind, PhasePlan, Spec, 
 use crate::condition::seconds;
 use crate::engine::monitors::{advised, assess, finding, level_of, value};
 use crate::exact::Exact;
+use crate::grade::Status;
 use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, StepId, counts_against};
 use crate::steps::StepEnd;
 use crate::text;
@@ -111,6 +112,10 @@ impl Dispatcher {
 
     /// Holds a program to the streaks of a model, after one of its steps has ended.
     pub(super) fn watch_program(&mut self, pass: &mut Pass, step: StepId, end: &StepEnd) {
+        // Otherwise five items that it can never do would halt the run again each time that the halt was cleared.
+        if end.status != Status::Ok && self.desk.state.asked_again.contains(&step) {
+            return;
+        }
         let key = self.desk.state.grid.key(step.column);
         let (subject, judging) = (
             key.grader.as_ref().map_or_else(|| format!("arm {}", key.arm), |grader| format!("grader {grader}")),
@@ -124,10 +129,10 @@ impl Dispatcher {
             let level = level_of(monitor, &length);
             if self.moves_to(pass, *kind, Some(&subject), level) {
                 let advice = format!(
-                    "The last: {}. Mend it",
+                    "The last: {}. Mend it, or clear the halt to go past these items",
                     text::one_line(end.cause.as_deref().unwrap_or("-"), 1200).trim_end_matches('.')
                 );
-                let message = advised(*kind, monitor, level, (&subject, &length, 1), &advice);
+                let message = advised(*kind, monitor, level, &subject, &length, 1, &advice);
                 self.announce(*kind, Some(&subject), level, message, Vec::new());
             }
         }

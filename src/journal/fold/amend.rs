@@ -97,6 +97,7 @@ impl RunState {
         for step in &steps {
             self.requeued.extend(self.grid.cell(step.column, step.item).last_attempt.map(|last| (*step, last)));
         }
+        self.asked_again.extend(&steps);
         let count = steps.len() as u64;
         self.reset(steps);
         count

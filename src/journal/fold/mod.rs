@@ -58,7 +58,8 @@ impl RunState {
                 require(!self.has_begun(), "anchors the registration after the run began")?;
                 (self.lock, self.anchors) = (Some(*lock), anchors.clone());
             }
-            Event::Resumed { earlier_usd, earlier_verdicts, campaign, .. } => {
+            Event::Resumed { program, earlier_usd, earlier_verdicts, campaign, .. } => {
+                self.program = program.clone();
                 self.earlier_verdicts = earlier_verdicts.clone();
                 self.campaign_path = campaign.into();
                 self.stop_clock(self.updated_at);

@@ -9,7 +9,7 @@ use super::document::html::{self, escaped, prose};
 use super::memo::{Account, Figure};
 use super::standing::{Standing, worst_verdict};
 use super::wording::utc;
-use super::{PROGRAM, Run, Written};
+use super::{Run, Written};
 use crate::text::{self, counted, grouped};
 
 const STYLE: &str = include_str!("../../../assets/report/style.css");
@@ -69,7 +69,7 @@ pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Writte
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="{POLICY}">
-<meta name="generator" content="{PROGRAM}">
+<meta name="generator" content="{program}">
 <title>{heading}</title>
 <style>
 {STYLE}</style>
@@ -92,6 +92,7 @@ pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Writte
 </body>
 </html>
 "##,
+        program = escaped(run.program),
         heading = escaped(&account.heading()),
         contents = html::contents(report),
         id = escaped(&state.spec.id),

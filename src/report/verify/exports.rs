@@ -27,8 +27,8 @@ pub fn check(
         .map(|entry| entry.file_name().to_string_lossy().into_owned());
     let mut present: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
     present.sort();
-    let (head, state) = match (stamp, state) {
-        (Ok(stamp), Some(state)) => (stamp.head, state),
+    let (Stamp { head, exported_by, .. }, state) = match (stamp, state) {
+        (Ok(stamp), Some(state)) => (stamp, state),
         (Ok(stamp), None) => {
             let (events, hash) = (stamp.head.events, stamp.head.hash.short(16));
             audit.fault(format_args!(
@@ -50,7 +50,7 @@ pub fn check(
     };
 
     let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
-    let expected = catalog::render(state, reader, Extent::found_in(&folder), &discard)?;
+    let expected = catalog::render(state, reader, Extent::found_in(&folder), &exported_by, &discard)?;
     let mut checked = 0;
     for (name, digest) in &expected {
         match File::open(folder.join(name)).and_then(Digest::of_reader) {

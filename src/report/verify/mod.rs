@@ -99,7 +99,7 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
     });
     programs.extend(stamp.as_ref().map(|stamp| stamp.exported_by.clone()));
     audit.notes.extend(programs.iter().filter(|program| *program != PROGRAM).map(|other| {
-        format!("{other} wrote part of this run. This is {PROGRAM}, which may word or work out some things otherwise.")
+        format!("{other} wrote part of this run. This is {PROGRAM}, which may word or work out some things otherwise; its changelog says which.")
     }));
     let head = walked?;
     if state.registrations.is_empty() {

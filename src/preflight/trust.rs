@@ -97,6 +97,10 @@ pub fn is_trusted(campaign: &Campaign) -> bool {
 
 pub fn remember(campaign: &Campaign) -> io::Result<()> {
     let (file, list) = record(campaign)?;
-    file.parent().map_or(Ok(()), fs::create_dir_all)?;
-    fs::write(file, list)
+    file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, list)).map_err(|error| {
+        let remedy = if cfg!(windows) { "APPDATA" } else { "XDG_STATE_HOME" };
+        let words =
+            format!("your trust cannot be kept in {}: {error}; set {remedy} to a folder of yours", file.display());
+        io::Error::new(error.kind(), words)
+    })
 }

@@ -104,3 +104,15 @@ fn a_signed_gate_opens_only_for_a_ratifier_here_or_elsewhere() {
     study.run(&[], DONE);
     assert_eq!(study.provider.requests(), 2);
 }
+
+#[test]
+#[cfg(unix)]
+fn trust_that_cannot_be_kept_says_where_and_what_to_set() {
+    let mut study = Study::new();
+    let mut campaign = study.campaign(1);
+    campaign["checks"] = json!([{"name": "ready", "command": ["true"]}]);
+    study.save(&campaign);
+    study.env.insert("XDG_STATE_HOME".into(), study.folder.join("study.yaml").to_string_lossy().into());
+    let said = study.run(&["--trust"], 1).said;
+    assert!(said.contains("study.yaml/holdpoint/trusted") && said.contains("set XDG_STATE_HOME"), "{said}");
+}

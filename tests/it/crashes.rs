@@ -86,7 +86,7 @@ fn a_journal_from_a_newer_version_is_refused_untouched() {
 fn a_run_whose_folder_is_moved_stops_spending_and_goes_on_once_it_is_back() {
     let study = Study::answering(|_| Some(verdict("correct").after_ms(100)));
     study.save(&study.campaign(60));
-    let mut running = study.start(&[]);
+    let mut running = study.start_silently();
     until("a few calls", || study.provider.requests() > 3);
     let (home, away) = (study.folder.join("runs/study"), study.folder.join("away"));
     std::fs::rename(&home, &away).unwrap();
@@ -103,9 +103,7 @@ fn a_run_whose_folder_is_moved_stops_spending_and_goes_on_once_it_is_back() {
 fn a_hang_up_without_a_terminal_loses_no_call() {
     let study = Study::answering(|_| Some(verdict("correct").after_ms(200)));
     study.save(&study.campaign(2));
-    let mut command = study.command(BINARY, &["run", "study.yaml"]);
-    let quiet = std::process::Stdio::null;
-    let mut running = Background(command.stdout(quiet()).stderr(quiet()).spawn().unwrap());
+    let mut running = study.start_silently();
     until("a call", || study.provider.requests() > 0);
     assert!(study.command("sh", &["-c", &format!("kill -HUP {}", running.0.id())]).status().unwrap().success());
     assert_eq!((running.exit_code(), study.provider.requests()), (DONE, 4));

@@ -190,6 +190,12 @@ impl Study {
         Background(command.stdout(Stdio::null()).spawn().unwrap())
     }
 
+    /// As [`Study::start`], with no error output either.
+    pub fn start_silently(&self) -> Background {
+        let mut command = self.command(BINARY, &["run", "study.yaml"]);
+        Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())
+    }
+
     /// `Null` while there is no run.
     pub fn status(&self) -> Value {
         serde_json::from_str(&self.attempt(&["status", "study.yaml", "--json"]).stdout).unwrap_or_default()

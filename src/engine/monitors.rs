@@ -173,17 +173,10 @@ pub(super) fn assess(kind: MonitorKind, monitor: &Monitor, gauge: &Gauge, to_com
     }
 }
 
-/// The measured value and the limit and, for a halt, what to change.
-pub(super) fn finding(
-    kind: MonitorKind,
-    monitor: &Monitor,
-    level: Level,
-    subject: &str,
-    value: &Exact,
-    over: u64,
-) -> String {
+/// What to change after a halt. A program's halt has words of its own.
+pub(super) fn advice(kind: MonitorKind, subject: &str) -> String {
     use MonitorKind::*;
-    let advice = match kind {
+    match kind {
         ParseRate | MalformedStreak => {
             format!("Read the replies, then mend the rubric's prompt or raise models.{subject}.max_tokens")
         }
@@ -195,12 +188,11 @@ pub(super) fn finding(
         UnitUsd | UnitTime => "Look at that unit's calls, then bound its arm".to_owned(),
         PhaseTime => "Clear the halt to allow as long again".to_owned(),
         Kappa => "Read the disagreements, then mend the rubric or the panel".to_owned(),
-    };
-    advised(kind, monitor, level, subject, value, over, &advice)
+    }
 }
 
-/// As [`finding`], with other advice.
-pub(super) fn advised(
+/// The measured value and the limit and, for a halt, the advice.
+pub(super) fn finding(
     kind: MonitorKind,
     monitor: &Monitor,
     level: Level,

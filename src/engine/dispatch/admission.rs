@@ -1,7 +1,7 @@
 //! Which unit starts and which call leaves. This is the only place that grants a hold.
 
 use super::embedding::Vectors;
-use super::lanes::after;
+use super::lanes::later;
 use super::units::Pass;
 use super::{Dispatcher, Effect};
 use crate::campaign::{Arm, Grader};
@@ -191,7 +191,7 @@ impl Dispatcher {
                 pass.queues[*lane].iter().any(|queue| !queue.is_empty()) || self.next_unit_needs(pass, *lane)
             };
             let frees =
-                |lane| Some((lane, self.lanes.quota_frees_at(lane).filter(|at| *at > after(now, LONGEST_WAIT))?));
+                |lane| Some((lane, self.lanes.quota_frees_at(lane).filter(|at| *at > later(now, LONGEST_WAIT))?));
             (0..self.lanes.count()).filter_map(frees).find(|(lane, _)| wanted(lane))
         };
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use indexmap::{IndexMap, IndexSet};
-use jiff::{SignedDuration, Timestamp};
+use jiff::{SignedDuration, Timestamp, TimestampArithmetic};
 
 use super::Ticket;
 use crate::campaign::{Model, ModelName};
@@ -74,12 +74,8 @@ fn share_of_minute(amount: u64, per_minute: u64) -> SignedDuration {
     SignedDuration::from_nanos(i64::try_from(nanos).unwrap_or(i64::MAX))
 }
 
-pub fn later(at: Timestamp, by: SignedDuration) -> Timestamp {
+pub fn later(at: Timestamp, by: impl Into<TimestampArithmetic>) -> Timestamp {
     at.checked_add(by).unwrap_or(Timestamp::MAX)
-}
-
-pub fn after(at: Timestamp, wait: Duration) -> Timestamp {
-    at.checked_add(wait).unwrap_or(Timestamp::MAX)
 }
 
 impl Route {
@@ -215,7 +211,7 @@ impl Lanes {
         wait: impl FnOnce(u32) -> Duration,
     ) -> Option<(Timestamp, u32)> {
         let route = &mut self.routes[self.lanes[call.lane].route];
-        let until = later(now, wait(route.strikes).try_into().unwrap_or(DAY));
+        let until = later(now, SignedDuration::try_from(wait(route.strikes)).unwrap_or(DAY));
         // Calls that were already in flight tell of the same limit, not of a new one.
         let is_news = call.sent_at >= route.cooled_at;
         if is_news {

@@ -144,7 +144,7 @@ impl Dispatcher {
             return Sequel::Final;
         }
         call.retries_used += u32::from(uses_retry);
-        Sequel::RetryAt(later(now, wait.try_into().unwrap_or_default()))
+        Sequel::RetryAt(later(now, wait))
     }
 
     fn halts_for(&self, lane: usize, hold: Amounts, settled: &Settled, heard: &Heard) -> Vec<Halt> {

@@ -10,7 +10,7 @@ use super::units::Pass;
 use crate::analysis;
 use crate::campaign::{Grader, ModelName, Monitor, MonitorKind, PhasePlan, Spec, Work};
 use crate::condition::seconds;
-use crate::engine::monitors::{advised, assess, finding, level_of, value};
+use crate::engine::monitors::{advice, assess, finding, level_of, value};
 use crate::exact::Exact;
 use crate::grade::Status;
 use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, StepId, counts_against};
@@ -102,8 +102,15 @@ impl Dispatcher {
             let Some(gauge) = self.desk.state.phases[pass.phase].gauges.get(&(*kind, model.clone())) else { continue };
             let level = assess(*kind, monitor, gauge, to_come);
             if self.moves_to(pass, *kind, Some(model), level) {
-                let message =
-                    finding(*kind, monitor, level, model, &value(*kind, gauge).unwrap_or_default(), gauge.observations);
+                let message = finding(
+                    *kind,
+                    monitor,
+                    level,
+                    model,
+                    &value(*kind, gauge).unwrap_or_default(),
+                    gauge.observations,
+                    &advice(*kind, model),
+                );
                 let calls = if level == Level::Halt { self.culprits(pass, *kind, monitor, model) } else { Vec::new() };
                 self.announce(*kind, Some(model), level, message, calls);
             }
@@ -117,10 +124,8 @@ impl Dispatcher {
             return;
         }
         let key = self.desk.state.grid.key(step.column);
-        let (subject, judging) = (
-            key.grader.as_ref().map_or_else(|| format!("arm {}", key.arm), |grader| format!("grader {grader}")),
-            key.grader.is_some(),
-        );
+        let subject = key.grader.as_ref().map_or_else(|| format!("arm {}", key.arm), |name| format!("grader {name}"));
+        let judging = key.grader.is_some();
         for (kind, monitor) in pass.vigil.monitors.iter().filter(|(kind, _)| kind.is_streak()) {
             let Some(is_bad) = counts_against(*kind, end.status, true, judging) else { continue };
             let streak = pass.vigil.streaks.entry((*kind, subject.clone())).or_default();
@@ -132,7 +137,7 @@ impl Dispatcher {
                     "The last: {}. Mend it, or clear the halt to go past these items",
                     text::one_line(end.cause.as_deref().unwrap_or("-"), 1200).trim_end_matches('.')
                 );
-                let message = advised(*kind, monitor, level, &subject, &length, 1, &advice);
+                let message = finding(*kind, monitor, level, &subject, &length, 1, &advice);
                 self.announce(*kind, Some(&subject), level, message, Vec::new());
             }
         }
@@ -171,7 +176,13 @@ impl Dispatcher {
                 let attempts =
                     track.columns().flat_map(|column| state.calls.chain(state.grid.cell(column, item).last_attempt));
                 let calls = attempts.map(|(id, _)| id).take(CULPRITS_KEPT).collect();
-                self.announce(kind, None, level, finding(kind, monitor, level, &unit, &value, 1), calls);
+                self.announce(
+                    kind,
+                    None,
+                    level,
+                    finding(kind, monitor, level, &unit, &value, 1, &advice(kind, &unit)),
+                    calls,
+                );
             }
         }
     }
@@ -188,7 +199,13 @@ impl Dispatcher {
         let value = seconds(progress.running_time(self.desk.now).saturating_sub(progress.time_cleared_at));
         let level = level_of(monitor, &value);
         if self.moves_to(pass, kind, None, level) {
-            self.announce(kind, None, level, finding(kind, monitor, level, &phase.id, &value, 1), Vec::new());
+            self.announce(
+                kind,
+                None,
+                level,
+                finding(kind, monitor, level, &phase.id, &value, 1, &advice(kind, &phase.id)),
+                Vec::new(),
+            );
         }
     }
 
@@ -210,7 +227,8 @@ impl Dispatcher {
             let may_halt = is_sure && !self.desk.state.phases[pass.phase].kappa_cleared;
             let level = level_of(monitor, &kappa).min(if may_halt { Level::Halt } else { Level::Warn });
             if self.moves_to(pass, kind, Some(&reading.panel), level) {
-                let message = finding(kind, monitor, level, &reading.panel, &kappa, reading.n);
+                let message =
+                    finding(kind, monitor, level, &reading.panel, &kappa, reading.n, &advice(kind, &reading.panel));
                 self.announce(kind, Some(&reading.panel), level, message, Vec::new());
             }
         }

@@ -1,7 +1,7 @@
 //! Which calls go into which batch, and going back for the units that wait on one.
 
 use crate::engine::dispatch::Dispatcher;
-use crate::engine::dispatch::lanes::{Call, after};
+use crate::engine::dispatch::lanes::{Call, later};
 use crate::engine::dispatch::units::Pass;
 use crate::grade::Status;
 use crate::journal::{BatchId, Batched, ItemIx, StepId, Track};
@@ -53,7 +53,7 @@ impl Dispatcher {
             self.put_off_calls(pass, |lane| spec.models[lane].batch);
         }
         let opens_soon =
-            |lane| Some(self.lanes.opens_at(lane)).is_some_and(|at| at > now && at <= after(now, LONGEST_WAIT));
+            |lane| Some(self.lanes.opens_at(lane)).is_some_and(|at| at > now && at <= later(now, LONGEST_WAIT));
         let batching = &mut pass.batching;
         batching.is_quiet = self.flying.is_empty()
             && pass.retries.is_empty()

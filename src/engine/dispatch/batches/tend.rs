@@ -5,7 +5,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::{Errand, Minding, News};
 use crate::campaign::PhasePlan;
-use crate::engine::dispatch::lanes::{after, later};
+use crate::engine::dispatch::lanes::later;
 use crate::engine::dispatch::units::Pass;
 use crate::engine::dispatch::{Dispatcher, Effect, Stop};
 use crate::journal::{Batch, BatchChange, BatchId, BatchStage, Closing, Event, Halt, HaltReason, Seq};
@@ -173,8 +173,8 @@ impl Dispatcher {
             }
             News::Searched(Search::Absent) => {
                 // A request that was cut off may still be at work in the provider.
-                let lost_at = *mind.lost_at.get_or_insert(asked_at.min(after(batch.since, DEADLINE)));
-                let is_sure_at = after(lost_at, self.desk.state.spec.models[&batch.model].timeout);
+                let lost_at = *mind.lost_at.get_or_insert(asked_at.min(later(batch.since, DEADLINE)));
+                let is_sure_at = later(lost_at, self.desk.state.spec.models[&batch.model].timeout);
                 if asked_at < is_sure_at {
                     mind.due = next_poll.min(is_sure_at);
                     return Ok(());
@@ -234,7 +234,7 @@ impl Dispatcher {
         }
         mind.failures += 1;
         let backoff = (SHORTEST_WAIT * (1 << mind.failures.min(16))).min(LONGEST_BACKOFF);
-        mind.due = later(now, backoff).max(after(now, failure.wait.unwrap_or_default()));
+        mind.due = later(now, backoff).max(later(now, failure.wait.unwrap_or_default()));
 
         let state = &self.desk.state;
         let (batch, cause) = (&state.batches.open[&id], failure.message.trim_end_matches('.'));

@@ -111,3 +111,15 @@ fn a_campaign_file_that_is_a_link_reads_its_data_beside_the_link_in_every_phase(
     study.save(&campaign);
     study.holdpoint(&["amend", "study.yaml", "--reason", "more room"], WAITING);
 }
+
+#[test]
+fn no_call_is_lost_or_repeated_when_long_turns_move_calls_to_their_own_thread() {
+    let study = Study::answering(|_| Some(verdict("correct").after_ms(30)));
+    let mut campaign = study.campaign(12);
+    let slow = "{% for a in range(250) %}{% for b in range(750) %}{% endfor %}{% endfor %}";
+    campaign["rubrics"]["right"]["prompt"] = json!(format!("{slow}{{{{ item.question }}}} {{{{ answer }}}}"));
+    study.save(&campaign);
+    study.run(&[], DONE);
+    assert_eq!((study.provider.requests(), study.spent()), (24, study.provider.bill()));
+    assert_eq!(study.column("/grades/g/label"), ["correct"; 12]);
+}

@@ -2,9 +2,12 @@
 
 use std::fmt;
 use std::io::{self, Read};
+use std::ops::Deref;
 use std::str::FromStr;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
 use sha2::{Digest as _, Sha256};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -31,6 +34,52 @@ impl Digest {
     /// The first `digits` hex digits.
     pub fn short(&self, digits: usize) -> String {
         self.to_string().chars().take(digits).collect()
+    }
+}
+
+/// A value with the JSON that it is stored as. Its hash is of those bytes, so it survives changes to the type.
+#[derive(Clone, Debug)]
+pub struct Verbatim<T> {
+    value: T,
+    json: Box<RawValue>,
+}
+
+impl<T> Verbatim<T> {
+    pub fn sha256(&self) -> Digest {
+        Digest::of(self.json.get())
+    }
+}
+
+impl<T: Serialize> From<T> for Verbatim<T> {
+    fn from(value: T) -> Self {
+        Self { json: serde_json::value::to_raw_value(&value).expect("stored values have text keys"), value }
+    }
+}
+
+impl<T> Deref for Verbatim<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+impl<T> PartialEq for Verbatim<T> {
+    fn eq(&self, other: &Self) -> bool {
+        self.json.get() == other.json.get()
+    }
+}
+
+impl<T> Serialize for Verbatim<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        self.json.serialize(serializer)
+    }
+}
+
+impl<'de, T: DeserializeOwned> Deserialize<'de> for Verbatim<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let json = Box::<RawValue>::deserialize(deserializer)?;
+        Ok(Self { value: serde_json::from_str(json.get()).map_err(serde::de::Error::custom)?, json })
     }
 }
 
@@ -105,6 +154,13 @@ mod tests {
     fn matches_the_published_vector() {
         assert_eq!(Digest::of("abc").short(16), "ba7816bf8f01cfea");
         assert_eq!(Digest::of_reader(&b"abc"[..]).unwrap(), Digest::of("abc").to_string().parse().unwrap());
+    }
+
+    #[test]
+    fn a_stored_value_keeps_its_bytes_and_their_hash() {
+        let stored: Verbatim<Vec<f64>> = serde_json::from_str("[1, 2.50]").unwrap();
+        assert_eq!((&stored[..], stored.sha256()), (&[1.0, 2.5][..], Digest::of("[1, 2.50]")));
+        assert_eq!(serde_json::to_string(&stored).unwrap(), "[1, 2.50]");
     }
 
     #[test]

@@ -98,7 +98,7 @@ impl From<RunError> for Failure {
         let exit = match error {
             RunError::Journal(error) => return error.into(),
             RunError::Campaign(_) | RunError::Endpoint(_) | RunError::Rejected | RunError::Refused(_) => Exit::BadInput,
-            RunError::Drifted(_) | RunError::Outdated { .. } | RunError::Untrusted(_) => Exit::CheckFailed,
+            RunError::Drifted(_) | RunError::Untrusted(_) => Exit::CheckFailed,
             RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) | RunError::FolderGone(_) => {
                 Exit::Unforeseen
             }

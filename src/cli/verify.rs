@@ -3,7 +3,7 @@
 use super::output::{say, say_labelled, while_doing};
 use super::target::RunArg;
 use super::{Exit, Outcome};
-use crate::report::{self, Audit};
+use crate::report::{self, Audit, Differences};
 use crate::text::{counted, grouped};
 
 /// Fewer digits could be matched by trying one forged journal after another.
@@ -72,11 +72,18 @@ fn lines(audit: &Audit) -> Vec<(String, String)> {
         add("Steps", format!("{} recomputed{}", grouped(audit.steps_recomputed), on_trust.unwrap_or_default()));
         add("Gates", format!("{} ratified, {} with a signature", grouped(audit.gates), grouped(audit.signatures)));
         add("Verdicts", format!("{} recomputed", grouped(audit.verdicts)));
-        audit.exports.into_iter().for_each(|(tip, files)| {
-            add("Exports", format!("{} recomputed at {}", counted(files, "file"), place(tip)))
-        });
+        audit
+            .exports
+            .into_iter()
+            .for_each(|(tip, files)| add("Exports", format!("{} checked at {}", counted(files, "file"), place(tip))));
     }
     audit.notes.iter().for_each(|note| add("Note", note.clone()));
+    for (kind, Differences { count, first }) in &audit.differences {
+        first.iter().for_each(|difference| add("Differs", crate::text::one_line(difference, 400)));
+        if let more @ 1.. = count - first.len() as u64 {
+            add("Differs", format!("and {}", counted(more, &format!("more {kind}"))));
+        }
+    }
     audit.faults.iter().for_each(|fault| add("FAULT", crate::text::one_line(fault, 400)));
     lines
 }

@@ -7,7 +7,7 @@ use super::consequences::Consequences;
 use super::desk::Desk;
 use super::{RunError, Source, enrol};
 use crate::campaign::changes;
-use crate::digest::Digest;
+use crate::digest::Verbatim;
 use crate::journal::{Amendment, Event, Gate, Question, Reader};
 use crate::preflight::{self, Projection};
 
@@ -56,7 +56,8 @@ pub async fn propose(
         Question::Amendment { reason, changes, superseded: count, plan, reopens, post_hoc, forestalled, clears };
     let (mut gate, _) = desk.gate("amend", question);
     // The evidence names the campaign that would be in force, so that a signature covers exactly that one.
-    gate.evidence.registration = Digest::of_json(&registration);
+    let registration = Verbatim::from(registration);
+    gate.evidence.registration = registration.sha256();
     let (gate, evidence) = Gate::new(&gate.name, gate.evidence);
     let superseded = after.superseded;
     enrol::archive(desk, committer, &source).await?;

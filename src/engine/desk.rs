@@ -85,8 +85,8 @@ impl Desk {
     }
 
     pub fn gate(&self, name: &str, question: Question) -> (Gate, Vec<u8>) {
-        let RunState { run, turn, .. } = self.state;
-        Gate::new(name, Evidence { run, turn, registration: Digest::of_json(self.state.registration()), question })
+        let RunState { run, turn, registration_sha256: registration, .. } = self.state;
+        Gate::new(name, Evidence { run, turn, registration, question })
     }
 
     /// Records a command that needs no more than the journal, or says why not.

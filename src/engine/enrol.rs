@@ -7,9 +7,8 @@ use super::desk::Desk;
 use super::{RunError, Source};
 use crate::campaign::{Lock, PinRole, Problem, Problems, changes, read_text};
 use crate::digest::Digest;
-use crate::journal::{Event, FORMAT};
+use crate::journal::{Event, FORMAT, PROGRAM};
 use crate::preflight;
-use crate::report::PROGRAM;
 
 /// Small enough that reading one item back is cheap.
 const ROWS_BYTES: usize = 32 << 10;
@@ -31,7 +30,7 @@ pub async fn register(
         desk.emit(Event::Created { format: FORMAT, program: PROGRAM.to_owned(), run, simulated });
     }
     archive(desk, committer, source).await?;
-    desk.emit(Event::Registered { registration: Box::new(registration), lock: lock.map(|lock| lock.sha256()) });
+    desk.emit(Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) });
     Ok(())
 }
 

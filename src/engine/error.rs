@@ -1,10 +1,10 @@
 //! Why a run could not start or go on.
 
 use crate::campaign::{Change, Problems};
-use crate::journal::{JournalError, StepName};
+use crate::journal::JournalError;
 use crate::preflight::PreflightError;
 use crate::provider::BadEndpoint;
-use crate::report::{ExportError, PROGRAM};
+use crate::report::ExportError;
 use crate::text;
 
 const CHANGES_SHOWN: usize = 20;
@@ -27,12 +27,6 @@ pub enum RunError {
         list(.0)
     )]
     Drifted(Vec<Change>),
-    #[error(
-        "{by} made steps of this run that {PROGRAM} would make otherwise, so going on would mix the two:\n{}\n\
-         Finish the run with that version, make any amendment to have them redone, or start over with `run --new`.",
-        list(.steps)
-    )]
-    Outdated { by: String, steps: Vec<StepName> },
     #[error("this campaign needs your trust, since it:\n{}\nIf you trust it, give --trust. The answer is kept until this list changes.", list(.0))]
     Untrusted(Vec<String>),
     #[error("this run was rejected; start another with `run --new`")]

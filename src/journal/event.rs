@@ -11,7 +11,7 @@ use super::{Amendment, BatchChange, Batched, Checklist, Decision, Gate, Halt, Le
 use crate::campaign::{
     ArmName, DatasetName, GraderName, ItemId, ItemInfo, ModelName, MonitorKind, PhaseId, Plan, Registration,
 };
-use crate::digest::Digest;
+use crate::digest::{Digest, Verbatim};
 use crate::grade::Status;
 use crate::money::{Tokens, Usd};
 use crate::provider::{Api, Bill, Failure, Usage, Wire};
@@ -86,7 +86,7 @@ pub enum Event {
     },
     /// `lock` is the hash of the lock file that the campaign matched, if it was frozen.
     Registered {
-        registration: Box<Registration>,
+        registration: Box<Verbatim<Registration>>,
         lock: Option<Digest>,
     },
     /// The lock that the campaign matches, with its manifest's hash and its commits. These may come to exist while the

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{AttemptId, CheckItemKind, CheckStatus, Head, StepName, Verdict};
 use crate::campaign::{Change, HypothesisName, MonitorKind, PhaseId, PhasePlan, Plan, Registration};
-use crate::digest::Digest;
+use crate::digest::{Digest, Verbatim};
 use crate::money::Usd;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl Gate {
 pub struct Amendment {
     pub gate: Gate,
     pub by: String,
-    pub registration: Registration,
+    pub registration: Verbatim<Registration>,
     /// The ended steps whose keys it changes.
     pub superseded: Vec<StepName>,
 }

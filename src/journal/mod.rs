@@ -18,9 +18,11 @@ mod result;
 mod schema;
 mod state;
 mod summary;
+mod version;
 mod writer;
 
 pub use self::schema::{FORMAT, JournalError, Tip};
+pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::{
     batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, ledger::*, reader::*,
     replay::*, result::*, state::*, summary::*, writer::*,

@@ -6,6 +6,7 @@ use jiff::Timestamp;
 use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::schema::connect_to_read;
+use super::version::Cached;
 use super::{Event, ItemEntry, JournalError, RunFolder, RunState, Seq, Summary, Tip};
 use crate::digest::Digest;
 
@@ -159,7 +160,7 @@ impl Reader {
         let json: Option<String> =
             self.connection.query_row("SELECT json FROM summary", [], |row| row.get(0)).optional()?;
         // It is only a cache, so one that another version wrote is worked out again.
-        let summary = match json.and_then(|json| serde_json::from_str(&json).ok()) {
+        let summary = match json.and_then(|json| Cached::read(&json)) {
             Some(summary) => summary,
             None => Summary::of(&self.fold()?, None),
         };

@@ -25,6 +25,8 @@ const MIGRATIONS: &[&str] = &[
 ",
     // Format 2 has the same tables, and a kind of event that format 1 lacks.
     "",
+    // So has format 3, with more kinds and fields.
+    "",
 ];
 
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;

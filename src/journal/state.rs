@@ -26,12 +26,13 @@ pub struct RunState {
     pub simulated: bool,
     /// Where the campaign file was when the run was last resumed.
     pub campaign_path: std::path::PathBuf,
-    /// The version of holdpoint that last resumed it.
-    pub program: String,
+    pub versions: Versions,
     /// The campaign in force.
     pub spec: Arc<Spec>,
     /// The first registration and each ratified amendment, with the event from which it holds.
     pub registrations: Vec<(Seq, Arc<Registration>)>,
+    /// The hash of the registration in force, as the journal stores it.
+    pub registration_sha256: Digest,
     /// The hash of the lock file that the first registration matched.
     pub lock: Option<Digest>,
     /// What else ties that lock to a time, each with its name.

@@ -4,6 +4,7 @@ use rusqlite::{Connection, OptionalExtension, params};
 
 use super::checkpoint::Checkpointer;
 use super::schema::{connect_to_write, migrate};
+use super::version::Cached;
 use super::{JournalError, Record, RunFolder, RunLock, Summary, Tip};
 use crate::digest::Digest;
 
@@ -49,7 +50,7 @@ impl Writer {
         }
         drop(insert);
         if let Some(summary) = summary {
-            let json = serde_json::to_string(summary).expect("a summary has text keys");
+            let json = serde_json::to_string(&Cached::of(summary)).expect("a summary has text keys");
             transaction.prepare_cached("INSERT OR REPLACE INTO summary VALUES (1, ?)")?.execute([json])?;
         }
         transaction.commit()?;

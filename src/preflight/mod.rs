@@ -16,4 +16,4 @@ pub use self::drift::DriftWatch;
 pub use self::lineage::{anchors_of, record_parent};
 pub use self::plan::plan;
 pub use self::prepare::prepare;
-pub use self::projection::{PreflightError, Projection, outdated};
+pub use self::projection::{PreflightError, Projection};

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::campaign::{Problem, Problems};
+use crate::campaign::{Arm, Problem, Problems, Spec};
 use crate::grade::Status;
 use crate::journal::{Cell, ColumnKey, Event, JournalError, Reader, RunState, StepId, StepName};
-use crate::steps::{Study, person_key};
+use crate::steps::{Recipes, Study, person_key};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -49,8 +49,8 @@ impl<'a> Projection<'a> {
                 "a phase that has started was removed, renamed, moved, or changed to or from a sign-off".to_owned();
             study.campaign.problem(&["phases"], cause, "put it back, or start another run with `run --new`".to_owned())
         })?;
-        let superseded = match reader {
-            Some(reader) => reader.in_one_snapshot(|| superseded(study, &state, reader))?,
+        let superseded = match run {
+            Some(run @ (_, reader)) => reader.in_one_snapshot(|| superseded(study, &state, run))?,
             None => Vec::new(),
         };
         state.supersede(&superseded);
@@ -64,57 +64,63 @@ impl<'a> Projection<'a> {
     }
 }
 
-/// The recorded steps that this version would make otherwise, although the campaign is the same.
-pub fn outdated(study: &Study, state: &RunState, reader: &Reader) -> Result<Vec<StepName>, PreflightError> {
-    let mut steps = reader.in_one_snapshot(|| superseded(study, state, reader))?;
-    // A step that could not be built has no key to compare.
-    steps.retain(|name| {
-        state.grid.find(name).is_some_and(|step| state.grid.cell(step.column, step.item).status != Status::Failed)
-    });
-    Ok(steps)
-}
-
-fn superseded(study: &Study, state: &RunState, reader: &Reader) -> Result<Vec<StepName>, PreflightError> {
-    let (spec, grid) = (study.spec(), &state.grid);
+fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Result<Vec<StepName>, PreflightError> {
+    let (spec, grid, (before, reader)) = (study.spec(), &state.grid, run);
+    let registered = before.registration();
+    // An earlier release may have rendered the same campaign otherwise. That alone is no reason to buy a step again.
+    let registered_recipes = (before.versions.earlier().next().is_some()
+        && registered.contexts_sha256 == study.contexts.digest())
+    .then(|| Recipes::new(&registered.spec, &registered.files).ok())
+    .flatten();
     let mut stale = HashSet::new();
     let mut names = Vec::new();
     // Answers come first, since a grade falls with the answers that it was given.
     let answers = grid.ended().filter(|(step, _)| grid.key(step.column).grader.is_none());
     for (step, cell) in answers.chain(grid.ended().filter(|(step, _)| grid.key(step.column).grader.is_some())) {
         let (key, entry) = (grid.key(step.column), grid.item_of(step));
-        let in_force = spec.datasets.contains_key(&key.dataset)
-            && spec.arms.contains_key(&key.arm)
-            && grid.items(&key.dataset).is_selected(step.item)
-            && key
-                .grader
-                .as_ref()
-                .is_none_or(|grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some());
-        let Some(Event::StepEnded(ended)) = cell.ended.filter(|_| in_force).map(|seq| reader.event(seq)).transpose()?
-        else {
-            continue;
-        };
+        let in_force = spec.datasets.contains_key(&key.dataset) && grid.items(&key.dataset).is_selected(step.item);
+        let Some(seq) = cell.ended.filter(|_| in_force && declares(spec, key)) else { continue };
+        let Event::StepEnded(ended) = reader.event(seq)? else { continue };
         let subject = study.subject(&key.dataset, entry.position as usize)?;
-        let new_key = match &key.grader {
-            None => study.answer(&key.arm, &subject, &entry.info.id, key.repeat).ok().map(|script| script.key),
-            Some(grader) => {
-                let mut answers = Vec::new();
-                for arm in std::iter::once(&key.arm).chain(spec.versus(grader)) {
-                    let column = grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
-                    let standing =
-                        column.filter(|column| !stale.contains(&StepId { column: *column, item: step.item }));
-                    let seq = standing.and_then(|column| grid.cell(column, step.item).ended);
-                    answers.push(seq.map(|seq| reader.text(seq)).transpose()?.map(Arc::from));
-                }
-                answers.into_iter().collect::<Option<Vec<_>>>().and_then(|answers| match grader.reviewed_rubric() {
-                    Some(_) => spec.rubric_of(grader).map(person_key),
-                    None => study.recipes.grade(grader, &subject, &answers).ok().map(|script| script.key),
-                })
-            }
-        };
-        if new_key != Some(ended.key) {
-            stale.insert(step);
-            names.push(ended.step);
+        let mut answers = Vec::new();
+        for arm in key.grader.iter().flat_map(|grader| std::iter::once(&key.arm).chain(spec.versus(grader))) {
+            let column = grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
+            let standing = column.filter(|column| !stale.contains(&StepId { column: *column, item: step.item }));
+            let seq = standing.and_then(|column| grid.cell(column, step.item).ended);
+            answers.push(seq.map(|seq| reader.text(seq)).transpose()?.map(Arc::from));
         }
+        let answers: Option<Vec<_>> = answers.into_iter().collect();
+        let key_under = |recipes: &Recipes, spec: &Spec| match &key.grader {
+            None if matches!(spec.arms[&key.arm], Arm::Run { .. }) => {
+                study.answer(&key.arm, &subject, &entry.info.id, key.repeat).ok().map(|script| script.key)
+            }
+            None => recipes.answer(&key.arm, &subject, None).ok().map(|script| script.key),
+            Some(grader) if grader.reviewed_rubric().is_some() => {
+                answers.as_ref().and(spec.rubric_of(grader)).map(person_key)
+            }
+            Some(grader) => recipes.grade(grader, &subject, answers.as_ref()?).ok().map(|script| script.key),
+        };
+        let new_key = key_under(&study.recipes, spec);
+        if new_key == Some(ended.key) {
+            continue;
+        }
+        if let Some(recipes) = registered_recipes.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
+            && declares(&registered.spec, key)
+            && new_key.is_some_and(|new_key| key_under(recipes, &registered.spec) == Some(new_key))
+            && registered.baselines.get(&key.arm) == state.registration().baselines.get(&key.arm)
+            && reader.row(before.grid.item_of(step))?[..]
+                == study.campaign.datasets[&key.dataset].row(entry.position as usize)?[..]
+        {
+            continue;
+        }
+        stale.insert(step);
+        names.push(ended.step);
     }
     Ok(names)
+}
+
+/// Whether a campaign has a column's arm and grader.
+fn declares(spec: &Spec, key: &ColumnKey) -> bool {
+    let has_grader = |grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some();
+    spec.arms.contains_key(&key.arm) && key.grader.as_ref().is_none_or(has_grader)
 }

@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use super::receipt::Stamp;
-use super::{ExportError, Extent, PROGRAM, catalog};
-use crate::journal::{Reader, RunFolder, RunState, Tip};
+use super::{ExportError, Extent, catalog};
+use crate::journal::{PROGRAM, Reader, RunFolder, RunState, Tip};
 
 const STAGING: &str = ".partial";
 

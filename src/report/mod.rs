@@ -33,10 +33,8 @@ pub use self::folder::{Exported, export};
 pub use self::manifest::manifest;
 pub use self::memo::memo;
 pub use self::ping::commit_message;
-pub use self::verify::{Audit, verify};
+pub use self::verify::{Audit, Differences, Recomputed, verify};
 use crate::journal::{JournalError, Reader, RunState, Tip};
-
-pub const PROGRAM: &str = concat!("holdpoint ", env!("CARGO_PKG_VERSION"));
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {

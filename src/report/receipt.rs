@@ -22,6 +22,7 @@ pub(super) struct Stamp {
     pub exported_by: String,
     pub run: Digest,
     pub head: Tip,
+    pub exports_sha256: IndexMap<String, Digest>,
 }
 
 impl Stamp {

@@ -74,7 +74,7 @@ impl Run {
         let mut run = Self(RunState::default());
         run.apply(Event::Created { format: FORMAT, program: String::new(), run: Digest::default(), simulated: false });
         run.apply(Event::Items { content: selection.content_sha256, first: 0, items: infos });
-        run.apply(Event::Registered { registration: Box::new(registration), lock: None });
+        run.apply(Event::Registered { registration: Box::new(registration.into()), lock: None });
         let checklist = Box::new(Checklist { phase: "main".into(), ..Checklist::default() });
         run.apply(Event::Checked { checklist, plan: Box::default(), previews: Default::default() });
         run.apply(Event::PhaseStarted { phase: "main".into() });

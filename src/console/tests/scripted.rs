@@ -61,7 +61,7 @@ impl Run {
             "",
         );
         run.add(Event::Items { content: selection.content_sha256, first: 0, items }, &rows);
-        run.add(Event::Registered { registration: Box::new(registration), lock: None }, "");
+        run.add(Event::Registered { registration: Box::new(registration.into()), lock: None }, "");
         let item = |kind, subject: &str, status, detail: &str, remedy: Option<&str>| CheckItem {
             kind,
             subject: subject.to_owned(),

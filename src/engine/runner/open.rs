@@ -18,9 +18,8 @@ use crate::engine::logbook::Logbook;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
 use crate::engine::{Launch, Linger, RunError, Source, WithBatches, enrol, operator};
-use crate::journal::{Event, Halt, HaltReason, JournalError, Reader, RunState, Summary, Writer};
+use crate::journal::{Event, Halt, HaltReason, JournalError, PROGRAM, Reader, RunState, Summary, Writer};
 use crate::preflight::{self, Projection};
-use crate::report::PROGRAM;
 
 impl Runner {
     pub async fn open(launch: Launch, shared: Arc<Shared>, stops: UnboundedReceiver<Stop>) -> Result<Self, RunError> {
@@ -60,13 +59,6 @@ impl Runner {
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());
         let awaits_amendment =
             state.proposal.as_ref().is_some_and(|proposal| changes(&proposal.registration, &registration).is_empty());
-        let has_work = state.current().is_some() || !retry.is_empty();
-        if state.program != PROGRAM && has_work && drift.as_ref().is_some_and(Vec::is_empty) {
-            let outdated = preflight::outdated(&source.study, &state, &Reader::open(&folder)?)?;
-            if !outdated.is_empty() {
-                return Err(RunError::Outdated { by: state.program, steps: outdated });
-            }
-        }
         let may_differ = must_register || (awaits_amendment && linger != Linger::No);
         if let Some(drift) = drift.filter(|drift| !drift.is_empty() && !may_differ) {
             return Err(RunError::Drifted(drift));

@@ -25,6 +25,7 @@ impl RunState {
                 let before = self.registration().clone();
                 self.clear_halts(false);
                 self.adopt(Seq::after(self.events), &amendment.registration)?;
+                self.registration_sha256 = amendment.registration.sha256();
                 self.supersede(&amendment.superseded);
                 for (phase, state) in self.spec.phases.iter().zip(&mut self.phases) {
                     state.result.take_if(|_| reopens.contains(&phase.id));

@@ -37,7 +37,8 @@ impl RunState {
     fn transition(&mut self, seq: Seq, at: Timestamp, event: &Event) -> Checked {
         require((self.events == 0) == matches!(event, Event::Created { .. }), "is out of order")?;
         match event {
-            Event::Created { run, simulated, .. } => {
+            Event::Created { run, simulated, program, .. } => {
+                self.versions.record(seq, program);
                 (self.run, self.simulated, self.created_at) = (*run, *simulated, at)
             }
             Event::Items { content, first, items } => {
@@ -51,6 +52,7 @@ impl RunState {
             Event::Registered { registration, lock } => {
                 require(self.is_untouched(), "changes the campaign without an amendment")?;
                 self.adopt(seq, registration)?;
+                self.registration_sha256 = registration.sha256();
                 self.registrations.drain(..self.registrations.len() - 1);
                 (self.lock, self.anchors) = (*lock, Vec::new());
             }
@@ -59,7 +61,7 @@ impl RunState {
                 (self.lock, self.anchors) = (Some(*lock), anchors.clone());
             }
             Event::Resumed { program, earlier_usd, earlier_verdicts, campaign, .. } => {
-                self.program = program.clone();
+                self.versions.record(seq, program);
                 self.earlier_verdicts = earlier_verdicts.clone();
                 self.campaign_path = campaign.into();
                 self.stop_clock(self.updated_at);

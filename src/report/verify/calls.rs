@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde_json::Value;
 
-use super::Audit;
+use super::{Audit, Recomputed};
 use crate::campaign::{Item, Model};
 use crate::digest::Digest;
 use crate::grade::Status;
@@ -52,7 +52,7 @@ impl<'a> Replies<'a> {
                     .models
                     .get(&held.model)
                     .map_or(Some("calls an undeclared model"), |model| hold_fault(model, held, payload));
-                audit.require(fault.is_none(), seq, fault.unwrap_or_default());
+                audit.expect(fault.is_none(), Recomputed::Call, state, seq, fault.unwrap_or_default());
             }
             Event::Settled(settled) => self.settlement(state, seq, settled, payload, audit),
             Event::StepEnded(ended) => self.step(state, seq, ended, payload, audit)?,
@@ -69,14 +69,16 @@ impl<'a> Replies<'a> {
         let Some(model) = state.spec_at(attempt.held).models.get(state.calls.model_name(attempt.model)) else { return };
         let exchange = Exchange { wire: settled.wire.clone(), body: Bytes::copy_from_slice(body) };
         let Outcome { result, bill } = provider::decode(model, api, &exchange);
-        audit.require(
+        audit.expect(
             Charge::of(bill, hold) == (settled.charge, settled.usd, settled.usage),
+            Recomputed::Call,
+            state,
             seq,
             "records a charge that its raw reply does not give",
         );
         let served = result.as_ref().ok().and_then(|reply| reply.served.as_ref());
         let agrees = served == settled.served.as_ref() && result.is_err() == (settled.status == Status::Failed);
-        audit.require(agrees, seq, "records an outcome that its raw reply does not give");
+        audit.expect(agrees, Recomputed::Call, state, seq, "records an outcome that its raw reply does not give");
         if settled.sequel.is_final() {
             remember(&mut self.outcomes, settled.attempt, result);
         }
@@ -120,6 +122,16 @@ impl<'a> Replies<'a> {
             return Ok(());
         };
         audit.steps_recomputed += 1;
+        if state.versions.earlier_at(seq).is_some() {
+            // Later versions say more about a step, so only its outcome is compared.
+            let (then, now) = (outcome(end), outcome(&recomputed.end));
+            if then != now {
+                audit.differs(Recomputed::Step, format_args!("the {name} is {then}, and would be {now}"));
+            } else if name.grader.is_none() && recomputed.text.as_bytes() != text {
+                audit.differs(Recomputed::Step, format_args!("the {name} would have another text"));
+            }
+            return Ok(());
+        }
         let agrees =
             recomputed.text.as_bytes() == text && *end == StepEnd { cause: end.cause.clone(), ..recomputed.end };
         audit.require(
@@ -165,6 +177,12 @@ impl<'a> Replies<'a> {
         };
         std::iter::once(&key.arm).chain(state.spec.versus(grader)).map(answer).collect()
     }
+}
+
+/// A step's label or score, or its status if it has none.
+fn outcome(end: &StepEnd) -> String {
+    let Some(grade) = &end.grade else { return end.status.to_string() };
+    grade.label.as_ref().map_or_else(|| grade.score.trimmed(8), ToString::to_string)
 }
 
 fn remember<K: std::hash::Hash + Eq, V>(memory: &mut HashMap<K, V>, key: K, value: V) {

@@ -1,11 +1,11 @@
 //! Checks on what was registered, what people were shown and signed, and the verdicts.
 
-use super::Audit;
+use super::{Audit, Recomputed};
 use crate::analysis::{self, Sheet, Stopper};
-use crate::campaign::{Registration, signature};
+use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::grade::Status;
-use crate::journal::{Entry, Event, Evidence, Gate, PhaseResult, RunState};
+use crate::journal::{Entry, Event, Evidence, Gate, HypothesisResult, PhaseResult, RunState};
 use crate::provider::REDACTED;
 
 /// `state` is the run just before the entry.
@@ -19,10 +19,8 @@ pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {
                 audit.require(false, *seq, format_args!("keeps a copy of {path} that does not match its hash"));
             }
         }
-        Event::GateOpened(gate) => {
-            evidence(state, entry, gate, state.registrations.last().map(|(_, last)| &**last), audit)
-        }
-        Event::Proposed(amendment) => evidence(state, entry, &amendment.gate, Some(&amendment.registration), audit),
+        Event::GateOpened(gate) => evidence(state, entry, gate, state.registration_sha256, audit),
+        Event::Proposed(amendment) => evidence(state, entry, &amendment.gate, amendment.registration.sha256(), audit),
         Event::Ratified(decision) => {
             audit.gates += 1;
             if let Some(armored) = &decision.signature {
@@ -37,8 +35,16 @@ pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {
             // The fold refuses a phase that is not under way.
             if let Some(phase) = state.open_phase() {
                 audit.verdicts += u64::from(recorded.verdict.is_some());
-                audit.require(may_end(state, phase, recorded), *seq, "ends a phase that had steps left to run");
+                let (may_end, early) = (may_end(state, phase, recorded), "ends a phase that had steps left to run");
+                if recorded.stopped_early {
+                    audit.expect(may_end, Recomputed::Result, state, *seq, early);
+                } else {
+                    audit.require(may_end, *seq, early);
+                }
                 let recomputed = analysis::conclude(state, phase, recorded.stopped_early);
+                if state.versions.earlier_at(*seq).is_some() {
+                    return list_differences(recorded, &recomputed, audit);
+                }
                 let otherwise = format_args!("records a result for {} that its grades do not give", recorded.id);
                 audit.require(recomputed == **recorded, *seq, otherwise);
             }
@@ -47,7 +53,25 @@ pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {
     }
 }
 
-fn evidence(state: &RunState, entry: &Entry, gate: &Gate, registration: Option<&Registration>, audit: &mut Audit) {
+fn list_differences(recorded: &PhaseResult, recomputed: &PhaseResult, audit: &mut Audit) {
+    let verdict = |result: &PhaseResult| result.binding_verdict().map_or("no verdict".to_owned(), |it| it.to_string());
+    let figures = |result: &HypothesisResult| {
+        let verdict = result.verdict.map(|verdict| verdict.to_string());
+        let value = result.value.as_ref().map(|value| format!("at {}", value.fixed(4)));
+        let interval = result.interval.as_ref().map(|[low, high]| format!("({} to {})", low.fixed(4), high.fixed(4)));
+        [verdict, value, interval].into_iter().flatten().collect::<Vec<_>>().join(" ")
+    };
+    let hypotheses = recorded.hypotheses.iter().map(|(name, then)| {
+        let now = recomputed.hypotheses.get(name).map(figures).unwrap_or_default();
+        (format!("{name} in {}", recorded.id), figures(then), now)
+    });
+    let phase = (format!("phase {}", recorded.id), verdict(recorded), verdict(recomputed));
+    for (what, then, now) in std::iter::once(phase).chain(hypotheses).filter(|(_, then, now)| then != now) {
+        audit.differs(Recomputed::Result, format_args!("{what} is {then}, and would be {now}"));
+    }
+}
+
+fn evidence(state: &RunState, entry: &Entry, gate: &Gate, registration: Digest, audit: &mut Audit) {
     let shown = serde_json::from_slice::<Evidence>(entry.payload).ok();
     let is_whole = Digest::of(entry.payload) == gate.sha256 && shown.as_ref() == Some(&gate.evidence);
     audit.require(is_whole, entry.seq, "opens a gate whose evidence does not match its hash");
@@ -57,8 +81,7 @@ fn evidence(state: &RunState, entry: &Entry, gate: &Gate, registration: Option<&
         entry.seq,
         "opens a gate with evidence from another run or time",
     );
-    let is_ours = registration.is_some_and(|registration| Digest::of_json(registration) == named);
-    audit.require(is_ours, entry.seq, "opens a gate with evidence of another campaign");
+    audit.require(registration == named, entry.seq, "opens a gate with evidence of another campaign");
 }
 
 fn may_end(state: &RunState, phase: usize, recorded: &PhaseResult) -> bool {

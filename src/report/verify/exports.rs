@@ -3,9 +3,9 @@
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Write};
 
-use super::Audit;
+use super::{Audit, earlier_exports};
 use crate::digest::Digest;
-use crate::journal::{Reader, RunState};
+use crate::journal::{Reader, RunState, is_earlier_release};
 use crate::report::receipt::{self, Stamp};
 use crate::report::wording::listed;
 use crate::report::{ExportError, Extent, catalog};
@@ -27,7 +27,7 @@ pub fn check(
         .map(|entry| entry.file_name().to_string_lossy().into_owned());
     let mut present: Vec<_> = names.filter(|name| !name.starts_with('.')).collect();
     present.sort();
-    let (Stamp { head, exported_by, .. }, state) = match (stamp, state) {
+    let (stamp, state) = match (stamp, state) {
         (Ok(stamp), Some(state)) => (stamp, state),
         (Ok(stamp), None) => {
             let (events, hash) = (stamp.head.events, stamp.head.hash.short(16));
@@ -49,8 +49,11 @@ pub fn check(
         }
     };
 
+    if is_earlier_release(&stamp.exported_by) && state.versions.are_all_earlier() {
+        return earlier_exports::check(reader, &stamp, state, audit);
+    }
     let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
-    let expected = catalog::render(state, reader, Extent::found_in(&folder), &exported_by, &discard)?;
+    let expected = catalog::render(state, reader, Extent::found_in(&folder), &stamp.exported_by, &discard)?;
     let mut checked = 0;
     for (name, digest) in &expected {
         match File::open(folder.join(name)).and_then(Digest::of_reader) {
@@ -61,7 +64,7 @@ pub fn check(
             Err(why) => audit.fault(format_args!("exports/{name} cannot be read: {why}")),
         }
     }
-    audit.exports = Some((head, checked));
+    audit.exports = Some((stamp.head, checked));
     present.retain(|name| !expected.keys().any(|expected| expected.split('/').next() == Some(name)));
     if !present.is_empty() {
         audit.notes.push(format!("Not made by holdpoint, so not checked: {} in exports/.", listed(present, 5)));

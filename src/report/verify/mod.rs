@@ -2,18 +2,37 @@
 
 mod calls;
 mod decisions;
+mod earlier_exports;
 mod exports;
 
 use std::fmt::Display;
 
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 
 use self::calls::Replies;
 use super::receipt::Stamp;
-use super::{ExportError, PROGRAM, folder};
-use crate::journal::{Entry, Event, JournalError, Reader, RunFolder, RunState, Seq, Summary, Tip};
+use super::{ExportError, folder};
+use crate::journal::{Entry, JournalError, PROGRAM, Reader, RunFolder, RunState, Seq, Summary, Tip};
 
 const MOST_FAULTS_KEPT: usize = 25;
+const MOST_DIFFERENCES_KEPT: usize = 5;
+
+/// What `verify` works out again with this version's code.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, strum::Display)]
+#[strum(serialize_all = "snake_case")]
+pub enum Recomputed {
+    Call,
+    Step,
+    Result,
+    Export,
+}
+
+/// Records of one kind that an earlier release worked out otherwise. They stand, and are no faults.
+#[derive(Debug, Default)]
+pub struct Differences {
+    pub count: u64,
+    pub first: Vec<String>,
+}
 
 /// What [`verify`] checked and found.
 #[derive(Debug, Default)]
@@ -21,6 +40,7 @@ pub struct Audit {
     /// The first ones.
     pub faults: Vec<String>,
     pub fault_count: u64,
+    pub differences: IndexMap<Recomputed, Differences>,
     /// What could not be checked, or may explain a fault.
     pub notes: Vec<String>,
     /// `None` if the journal could not be read to its end.
@@ -44,6 +64,22 @@ impl Audit {
         self.fault_count += 1;
         if self.faults.len() < MOST_FAULTS_KEPT {
             self.faults.push(fault.to_string());
+        }
+    }
+
+    fn differs(&mut self, kind: Recomputed, how: impl Display) {
+        let differences = self.differences.entry(kind).or_default();
+        differences.count += 1;
+        if differences.first.len() < MOST_DIFFERENCES_KEPT {
+            differences.first.push(how.to_string());
+        }
+    }
+
+    /// As [`Audit::require`], for a rule that an earlier release may not have shared.
+    fn expect(&mut self, holds: bool, kind: Recomputed, state: &RunState, seq: Seq, otherwise: impl Display) {
+        match state.versions.earlier_at(seq) {
+            Some(_) if !holds => self.differs(kind, format_args!("event {seq} {otherwise}")),
+            _ => self.require(holds, seq, otherwise),
         }
     }
 
@@ -79,13 +115,9 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
     let exported_head = stamp.as_ref().ok().map(|stamp| stamp.head);
     let last = reader.events()?;
     let (mut state, mut replies, mut earlier) = (RunState::default(), Replies::new(reader), None);
-    let mut programs = IndexSet::new();
 
     let walked = reader.walk(|entry| -> Result<(), JournalError> {
         let Entry { seq, at, event, payload, tip } = &entry;
-        if let Event::Created { program, .. } | Event::Resumed { program, .. } = event {
-            programs.insert(program.clone());
-        }
         decisions::check(&state, &entry, audit);
         state.apply(*at, event)?;
         replies.check(&state, *seq, event, payload, audit)?;
@@ -97,10 +129,15 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
         }
         Ok(())
     });
-    programs.extend(stamp.as_ref().map(|stamp| stamp.exported_by.clone()));
-    audit.notes.extend(programs.iter().filter(|program| *program != PROGRAM).map(|other| {
-        format!("{other} wrote part of this run. This is {PROGRAM}, which may word or work out some things otherwise; its changelog says which.")
+    audit.notes.extend(state.versions.earlier().map(|earlier| {
+        format!("What {earlier} recorded stands. Anything that {PROGRAM} would work out otherwise is listed apart.")
     }));
+    audit.notes.extend(
+        state
+            .versions
+            .later()
+            .map(|later| format!("{later} wrote part of this run. If a fault is found, upgrade and verify again.")),
+    );
     let head = walked?;
     if state.registrations.is_empty() {
         return Err(JournalError::Damaged("no campaign is registered".to_owned()).into());

@@ -30,12 +30,7 @@ impl Recipes {
     }
 
     /// `earlier` is the answer from an earlier run, for an arm that takes one.
-    pub(in crate::steps) fn answer(
-        &self,
-        name: &ArmName,
-        subject: &Subject,
-        earlier: Option<String>,
-    ) -> Result<Script, Fault> {
+    pub fn answer(&self, name: &ArmName, subject: &Subject, earlier: Option<String>) -> Result<Script, Fault> {
         let fault = |cause| Fault::new("arms", name, cause);
         let mut key = Hasher::default();
         key.field(self.arms[name].shape.0);

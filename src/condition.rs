@@ -70,6 +70,12 @@ impl Condition {
     pub fn holds(&self, value: &Exact) -> bool {
         self.operator.accepts(value.cmp(&self.threshold))
     }
+
+    /// The threshold of a condition on a difference, if it is on the losing side of zero, as in `>= -0.05`.
+    pub fn margin(&self) -> Option<&Exact> {
+        let losing = if self.operator.is_upward() { Ordering::Less } else { Ordering::Greater };
+        Some(&self.threshold).filter(|threshold| (*threshold).cmp(&Exact::default()) == losing)
+    }
 }
 
 /// Reads a duration such as `250ms`, `1.5s`, `90m` or `1h 30m`.

@@ -44,10 +44,12 @@ pub(super) fn is_wide_open(sheet: &Sheet, hypothesis: &Hypothesis) -> bool {
     let [least, most] = rows.rough_extremes(&sheet.scope.items);
     // Four times the largest standard error that scores in this range can have.
     let ([low, high], clusters) = (rows.reach(), sheet.scope.items.len() / sheet.largest_cluster());
-    let resamples = hypothesis.bound.is_some() || hypothesis.inference.is_some();
+    let resamples = hypothesis.uses_interval() || hypothesis.inference.is_some();
     let margin = (high.to_f64() - low.to_f64()) * if resamples { 2.0 / (clusters as f64).sqrt() } else { 1e-6 };
     let lines = std::iter::once(&hypothesis.pass).chain(&hypothesis.borderline).map(|line| line.threshold.to_f64());
-    lines.chain(hypothesis.inference.as_ref().map(|_| 0.0)).all(|line| least + margin < line && line < most - margin)
+    lines
+        .chain(resamples.then_some(0.0).filter(|_| rows.is_difference()))
+        .all(|line| least + margin < line && line < most - margin)
 }
 
 pub(super) fn ruled(result: HypothesisResult, (verdict, caveat): Ruling) -> HypothesisResult {
@@ -63,20 +65,39 @@ fn rank(hypothesis: &Hypothesis, meets: impl Fn(&Condition) -> bool) -> Verdict 
     }
 }
 
-/// The ruling on a value, or on the end of its interval that `bound` names.
+/// The ruling on a value, on its interval or on both, as `bound` says.
 pub(super) fn rule(
     hypothesis: &Hypothesis,
     value: Option<Exact>,
     interval: impl FnOnce() -> Option<[Exact; 2]>,
 ) -> Ruling {
     let Some(value) = value else { return UNDEFINED };
-    let figure = match hypothesis.bound.map(|bound| (bound, interval())) {
-        None => value,
-        Some((Bound::Lower, Some([lower, _]))) => lower,
-        Some((Bound::Upper, Some([_, upper]))) => upper,
-        Some((_, None)) => return (Verdict::Inconclusive, Some(Caveat::NoInterval)),
+    let on = |figure: &Exact| (rank(hypothesis, |condition| condition.holds(figure)), None);
+    let by_value = on(&value);
+    let ruling = match hypothesis.bound {
+        None | Some(Bound::Value) => return by_value,
+        Some(Bound::Evidence) if by_value.0 == Verdict::Fail => return by_value,
+        Some(Bound::Evidence) => interval().map(|ends| on_evidence(hypothesis, &value, &ends)),
+        Some(Bound::Lower) => interval().map(|[lower, _]| on(&lower)),
+        Some(Bound::Upper) => interval().map(|[_, upper]| on(&upper)),
     };
-    (rank(hypothesis, |condition| condition.holds(&figure)), None)
+    ruling.unwrap_or((Verdict::Inconclusive, Some(Caveat::NoInterval)))
+}
+
+/// For a difference whose value meets a condition. Its interval must clear zero, or the margin if there is one.
+fn on_evidence(hypothesis: &Hypothesis, value: &Exact, [lower, upper]: &[Exact; 2]) -> Ruling {
+    let (upward, zero) = (hypothesis.pass.operator.is_upward(), Exact::default());
+    let is_cleared = |condition: &Condition| match condition.margin() {
+        Some(_) => condition.holds(if upward { lower } else { upper }),
+        None if upward => *lower > zero,
+        None => *upper < zero,
+    };
+    let caveat = if hypothesis.pass.margin().is_some() { Caveat::WithinMargin } else { Caveat::WithinChance };
+    match rank(hypothesis, |condition| condition.holds(value) && is_cleared(condition)) {
+        Verdict::Fail => (Verdict::Inconclusive, Some(caveat)),
+        Verdict::Borderline if hypothesis.pass.holds(value) => (Verdict::Borderline, Some(caveat)),
+        verdict => (verdict, None),
+    }
 }
 
 /// A mean, a difference or a count over a number of items that was fixed beforehand.
@@ -104,7 +125,7 @@ impl<'s, 'a> Fixed<'s, 'a> {
 
     fn result(&self) -> HypothesisResult {
         let Self { hypothesis, rows, .. } = self;
-        let reported = self.filled(Fill::reported(hypothesis.missing), Fill::Dropped);
+        let reported = self.filled(Fill::reported(hypothesis), Fill::Dropped);
         let (interval, method) = reported.interval().unzip();
         let gaps = self.count(&Slot::Gap);
         let extreme = |fill| self.filled(fill, Fill::Dropped).value();
@@ -137,9 +158,7 @@ impl<'s, 'a> Fixed<'s, 'a> {
         let rulings = self.rulings(open);
         let verdicts = rulings.iter().map(|(verdict, _)| *verdict);
         match certain(&rulings) {
-            _ if open && self.filled(Fill::reported(self.hypothesis.missing), Fill::Dropped).values.is_empty() => {
-                ANYTHING
-            }
+            _ if open && self.filled(Fill::reported(self.hypothesis), Fill::Dropped).values.is_empty() => ANYTHING,
             Some((verdict, _)) => verdict..=verdict,
             None if !open => Verdict::Inconclusive..=Verdict::Inconclusive,
             None => {
@@ -150,12 +169,12 @@ impl<'s, 'a> Fixed<'s, 'a> {
 
     /// The ruling with the gaps as reported and at each extreme, and with what is `open` at each extreme.
     fn rulings(&self, open: bool) -> Vec<Ruling> {
-        let (missing, has_gaps) = (self.hypothesis.missing, self.count(&Slot::Gap) > 0);
+        let (hypothesis, has_gaps) = (self.hypothesis, self.count(&Slot::Gap) > 0);
         let mut fills = Vec::new();
         for extreme in [Fill::Least, Fill::Most] {
             let open = if open { extreme } else { Fill::Dropped };
-            fills.push((Fill::reported(missing), open));
-            fills.extend(has_gaps.then_some((Fill::toward(extreme, missing), open)));
+            fills.push((Fill::reported(hypothesis), open));
+            fills.extend(has_gaps.then_some((Fill::toward(extreme, hypothesis), open)));
         }
         let distinct = fills.iter().enumerate().filter(|(index, fill)| !fills[..*index].contains(fill));
         distinct.map(|(_, &(gaps, open))| self.filled(gaps, open).ruling()).collect()
@@ -192,7 +211,7 @@ impl Filled<'_, '_> {
 
     /// One-sided, in the direction that `pass` asks for.
     fn significance(&self) -> Option<Significance> {
-        let Inference { test, alpha } = self.hypothesis.inference.as_ref().filter(|_| !self.pairs.is_empty())?;
+        let Inference { test, alpha, .. } = self.hypothesis.inference.as_ref().filter(|_| !self.pairs.is_empty())?;
         let upward = self.hypothesis.pass.operator.is_upward();
         let pairs = self.pairs.filter_map(|Pair(a, b)| {
             Some(if upward { Pair(a.clone(), b.clone()) } else { Pair(b.clone(), a.clone()) })

@@ -32,13 +32,18 @@ pub(super) enum Fill {
 
 impl Fill {
     /// For the value that is reported.
-    pub fn reported(missing: Missing) -> Self {
-        if missing == Missing::Lowest { Self::Lowest } else { Self::Dropped }
+    pub fn reported(hypothesis: &Hypothesis) -> Self {
+        match hypothesis.missing {
+            Missing::Strict | Missing::Exclude => Self::Dropped,
+            Missing::Lowest => Self::Lowest,
+            Missing::Worst if hypothesis.pass.operator.is_upward() => Self::Least,
+            Missing::Worst => Self::Most,
+        }
     }
 
     /// For the value at one extreme.
-    pub fn toward(extreme: Self, missing: Missing) -> Self {
-        if missing == Missing::Strict { extreme } else { Self::reported(missing) }
+    pub fn toward(extreme: Self, hypothesis: &Hypothesis) -> Self {
+        if hypothesis.missing == Missing::Strict { extreme } else { Self::reported(hypothesis) }
     }
 }
 

@@ -110,7 +110,7 @@ impl<'a> Sheet<'a> {
     pub fn item_differences(&self, hypothesis: &Hypothesis, limit: usize) -> Vec<ItemDifference> {
         let Some(rows) = Rows::of(self, hypothesis).filter(Rows::is_difference) else { return Vec::new() };
         let describe = |&item: &ItemIx| {
-            let pair = rows.fill(&rows.row(item), Fill::reported(hypothesis.missing), Fill::Dropped);
+            let pair = rows.fill(&rows.row(item), Fill::reported(hypothesis), Fill::Dropped);
             let difference = pair.as_ref().map(|pair| pair.difference());
             let meets = difference.as_ref().map(|difference| hypothesis.pass.holds(difference));
             ItemDifference {

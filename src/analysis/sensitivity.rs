@@ -26,7 +26,7 @@ pub fn sensitivity(state: &RunState, phase: usize) -> Vec<Sensitivity> {
 }
 
 fn reach(claim: &Hypothesis, n: u64, range: f64) -> Reach {
-    let usual_alpha = if claim.bound.is_some() { 0.025 } else { 0.05 };
+    let usual_alpha = if claim.uses_interval() { 0.025 } else { 0.05 };
     let alpha = claim.inference.as_ref().map_or(usual_alpha, |inference| inference.alpha.to_f64());
     let shown = |share: f64| serde_json::Number::from_f64(format!("{:.2e}", share * range).parse().ok()?);
     if !claim.is_sequential() {

@@ -46,7 +46,7 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<Hypothe
     let mut walk = Walk::new(&rows, hypothesis)?;
     while walk.step(&rows, hypothesis) {}
     let entered = rows.read(&sheet.scope.items[..walk.entered]);
-    let values = rows.values(&entered, Fill::reported(hypothesis.missing));
+    let values = rows.values(&entered, Fill::reported(hypothesis));
     let (value, point) = (values.value(&Mean::over(&values)), walk.point());
     let ruling = match value {
         None => UNDEFINED,
@@ -122,9 +122,9 @@ impl Walk {
         let mut observation = Observation { size: 0.0, least: 0.0, most: 0.0 };
         for row in &cluster {
             let value = |gaps| rows.fill(row, gaps, Fill::Dropped).map(|pair| pair.difference().to_f64());
-            let reported = value(Fill::reported(hypothesis.missing));
+            let reported = value(Fill::reported(hypothesis));
             let extreme =
-                |fill| if row.contains(&Slot::Gap) { value(Fill::toward(fill, hypothesis.missing)) } else { reported };
+                |fill| if row.contains(&Slot::Gap) { value(Fill::toward(fill, hypothesis)) } else { reported };
             if let Some(reported) = reported {
                 self.scored = (self.scored.0 + reported, self.scored.1 + 1);
             }

@@ -180,6 +180,8 @@ fn hypothesis(hypothesis: &Hypothesis) -> Value {
         Measure::Mean { arm, by } => json!({"mean": arm, "by": by}),
         Measure::Count { flag, by } => json!({"count": flag, "by": by}),
     };
+    // A file says this by having no `bound`.
+    let bound = bound.filter(|bound| *bound != Bound::Evidence);
     let rest = json!({
         "title": title, "pass": pass, "borderline": borderline, "dimension": dimension, "bound": bound,
         "test": inference.as_ref().map(|inference| inference.test).filter(|test| *test != Test::Sequential),
@@ -205,6 +207,7 @@ fn phase(Phase { id: _, gate, work }: &Phase) -> Value {
         concurrency,
         max_missing,
         stop_when_decided,
+        seeded_order: _,
     } = work;
     let rest = json!({
         "dataset": dataset, "arms": arms, "repeats": repeats, "graders": named_graders, "hypotheses": hypotheses,

@@ -119,7 +119,7 @@ impl ItemTable {
     fn order(&self, spec: &Spec, work: &Work) -> Vec<ItemIx> {
         let taken = work.narrow.positions(self.selection.iter().map(|item| &self.get(*item).info.id));
         let mut items: Vec<_> = taken.into_iter().map(|position| self.selection[position]).collect();
-        if work.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential()) {
+        if work.is_in_seeded_order(spec) {
             let seed = spec.datasets[&work.dataset].select.as_ref().map_or(0, |select| select.seed);
             items.sort_by_cached_key(|item| {
                 let info = &self.get(*item).info;

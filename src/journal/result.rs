@@ -73,6 +73,12 @@ pub enum Caveat {
     RestsOnGaps,
     #[strum(to_string = "p is not below alpha")]
     NotSignificant,
+    #[strum(to_string = "its interval does not rule out chance")]
+    WithinChance,
+    #[strum(to_string = "its interval reaches past the threshold")]
+    WithinMargin,
+    #[strum(to_string = "the judge's two orders disagree more often than not")]
+    OrdersDisagree,
     #[strum(to_string = "the interval never left the threshold")]
     Unsettled,
     #[strum(to_string = "the phase stopped before it was settled")]
@@ -82,13 +88,18 @@ pub enum Caveat {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 pub enum IntervalMethod {
+    #[strum(to_string = "95% score interval over items")]
+    ItemScore,
+    #[strum(to_string = "95% score interval, allowing for clusters")]
+    ClusterScore,
+    /// This and the two bootstraps occur only in results that 0.1.0 and 0.2.0 recorded.
     #[strum(to_string = "95% Wilson")]
     Wilson,
     #[strum(to_string = "95% bootstrap over items")]
     ItemBootstrap,
     #[strum(to_string = "95% bootstrap over clusters")]
     ClusterBootstrap,
-    /// At one minus the hypothesis's alpha.
+    /// At one minus the alpha of a sequential hypothesis, else at 95%.
     #[strum(to_string = "anytime-valid confidence sequence")]
     Sequence,
 }

@@ -67,7 +67,11 @@ impl Claim<'_> {
 
     /// The finding in a few words, still with its grader and its n.
     pub fn brief(self) -> String {
-        let bound = self.hypothesis.bound.zip(self.result.interval.as_ref());
+        let bound = self
+            .hypothesis
+            .bound
+            .filter(|bound| matches!(bound, Bound::Lower | Bound::Upper))
+            .zip(self.result.interval.as_ref());
         let bound = bound
             .map(|(end, ends)| format!(" ({end} bound {})", self.rounded(&ends[usize::from(end == Bound::Upper)])));
         format!("{}{} by `{}` on {}.", self.value(), bound.unwrap_or_default(), self.hypothesis.grader(), self.sample())
@@ -76,7 +80,7 @@ impl Claim<'_> {
     /// Why the verdict is not what the value alone would give, or is less sure than it looks.
     pub fn caveat(self) -> Option<String> {
         let has_no_width = self.result.interval.as_ref().is_some_and(|[low, high]| low == high);
-        if has_no_width && self.hypothesis.bound.is_some() && self.result.caveat.is_none() {
+        if has_no_width && self.hypothesis.uses_interval() && self.result.caveat.is_none() {
             return Some("The sample does not vary, so its interval understates the uncertainty.".to_owned());
         }
         let why = self.result.caveat.filter(|caveat| *caveat != Caveat::Undefined)?;

@@ -97,6 +97,7 @@ pub fn missing_rule(missing: Missing) -> &'static str {
         Missing::Strict => "the verdict must stand however the gaps are filled",
         Missing::Exclude => "gaps are dropped",
         Missing::Lowest => "gaps take the lowest score",
+        Missing::Worst => "gaps take the score that is worst for the claim",
     }
 }
 

@@ -31,7 +31,7 @@ table! {
         borderline: Condition,
         /// Measure this dimension of the rubric only.
         dimension: Word,
-        /// Apply the conditions to this end of the 95% interval.
+        /// Apply the conditions to this end of the 95% interval, or to the value alone.
         bound: Bound,
         /// A delta fails unless this test's one-sided p is below `alpha`.
         test: Test,
@@ -47,9 +47,11 @@ table! {
 }
 
 words! {
-    Bound { "lower" => Bound::Lower, "upper" => Bound::Upper }
+    Bound { "lower" => Bound::Lower, "upper" => Bound::Upper, "value" => Bound::Value }
     Test { "fisher" => Test::Fisher, "mcnemar" => Test::Mcnemar, "permutation" => Test::Permutation }
-    Missing { "strict" => Missing::Strict, "exclude" => Missing::Exclude, "lowest" => Missing::Lowest }
+    Missing {
+        "strict" => Missing::Strict, "exclude" => Missing::Exclude, "lowest" => Missing::Lowest, "worst" => Missing::Worst
+    }
 }
 
 impl HypothesisKeys {
@@ -61,13 +63,14 @@ impl HypothesisKeys {
         if is_kappa && self.missing.get().is_some_and(|missing| *missing != Missing::Exclude) {
             self.missing.refuse("kappa is over the units that every member graded", "remove it, or write `exclude`");
         }
+        let is_bare_difference = matches!(measure, Measure::Delta { on_items: None, .. }) && inference.is_none();
         let mut hypothesis = Hypothesis {
             title: self.title.value(),
             measure,
             pass: self.pass.value()?,
             borderline: self.borderline.value(),
             dimension: None,
-            bound: self.bound.value(),
+            bound: self.bound.value().or(is_bare_difference.then_some(Bound::Evidence)),
             inference,
             missing: self.missing.value().unwrap_or(if is_kappa { Missing::Exclude } else { Missing::Strict }),
             advisory: self.advisory.is_on(),
@@ -126,7 +129,8 @@ impl HypothesisKeys {
         if alpha == Exact::integer(0) || Some(&alpha) > Exact::ratio(1, 2).as_ref() {
             self.alpha.refuse("an error rate is above 0 and at most 0.5", "write one such as 0.05");
         }
-        Some(Inference { test: test?, alpha })
+        let margin = self.pass.get().and_then(Condition::margin).filter(|_| !self.sequential.is_on()).cloned();
+        Some(Inference { test: test?, alpha, margin })
     }
 
     /// The dimension as the rubric spells it.

@@ -111,6 +111,7 @@ impl PhaseKeys {
             concurrency: self.concurrency.value(),
             max_missing: self.max_missing.value().or_else(|| Exact::ratio(5, 100))?,
             stop_when_decided: self.stop_when_decided.is_on(),
+            seeded_order: self.stop_when_decided.is_on(),
         };
         // With a faulty list or grader, what the phase runs is not known, and more faults would only be echoes.
         let known = work.graders.iter().all(|name| spec.graders.contains_key(name));

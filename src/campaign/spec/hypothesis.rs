@@ -12,6 +12,7 @@ pub struct Hypothesis {
     pub pass: Condition,
     pub borderline: Option<Condition>,
     pub dimension: Option<String>,
+    /// `None` goes by the value alone.
     pub bound: Option<Bound>,
     pub inference: Option<Inference>,
     pub missing: Missing,
@@ -27,18 +28,25 @@ pub enum Measure {
     Count { flag: String, by: GraderName },
 }
 
+/// The figure that has to meet a hypothesis's conditions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum Bound {
     Lower,
     Upper,
+    Value,
+    /// The value, with an interval that rules out chance. The loader gives this to a difference with no other rule.
+    Evidence,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Inference {
     pub test: Test,
     pub alpha: Exact,
+    /// The difference that the test has to rule out, if that is not zero.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub margin: Option<Exact>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -59,6 +67,7 @@ pub enum Missing {
     Strict,
     Exclude,
     Lowest,
+    Worst,
 }
 
 impl Hypothesis {
@@ -111,18 +120,28 @@ impl Hypothesis {
     /// How the verdict follows from the measure.
     pub fn rule_in_words(&self) -> String {
         let subject = match (&self.inference, self.bound) {
-            (Some(Inference { test: Test::Sequential, alpha }), _) => {
+            (Some(Inference { test: Test::Sequential, alpha, .. }), _) => {
                 format!("its whole confidence sequence, at alpha {alpha},")
             }
-            (_, Some(bound)) => format!("the {bound} end of its 95% interval"),
+            (_, Some(bound @ (Bound::Lower | Bound::Upper))) => format!("the {bound} end of its 95% interval"),
             _ => "it".to_owned(),
         };
         let mut rule = format!("PASS if {subject} is {}", self.pass);
         if let Measure::Delta { on_items: Some(items), .. } = self.measure {
             rule += &format!(" on at least {}", crate::text::counted(items, "item"));
         }
-        if let Some(Inference { test, alpha }) = self.inference.as_ref().filter(|_| !self.is_sequential()) {
-            rule += &format!(" and the one-sided `{test}` test gives p < {alpha}");
+        if self.bound == Some(Bound::Evidence) {
+            rule += match self.pass.margin() {
+                Some(_) => ", as is its whole 95% interval",
+                None if self.pass.operator.is_upward() => " and its 95% interval is above 0",
+                None => " and its 95% interval is below 0",
+            };
+        }
+        if let Some(Inference { test, alpha, margin }) = self.inference.as_ref().filter(|_| !self.is_sequential()) {
+            rule += &match margin {
+                Some(margin) => format!(" and the one-sided score test against {margin} gives p < {alpha}"),
+                None => format!(" and the one-sided `{test}` test gives p < {alpha}"),
+            };
         }
         self.borderline.iter().fold(rule, |rule, borderline| format!("{rule}; BORDERLINE if {borderline}"))
     }
@@ -133,6 +152,11 @@ impl Hypothesis {
             .as_ref()
             .map(|inference| inference.test)
             .filter(|test| matches!(test, Test::Fisher | Test::Mcnemar))
+    }
+
+    /// Whether the verdict depends on the 95% interval.
+    pub fn uses_interval(&self) -> bool {
+        self.bound.is_some_and(|bound| bound != Bound::Value)
     }
 
     pub fn is_sequential(&self) -> bool {

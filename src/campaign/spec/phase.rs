@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Monitor, MonitorKind};
+use super::{Budget, Monitor, MonitorKind, Spec};
 use crate::campaign::names::*;
 use crate::exact::Exact;
 
@@ -41,6 +41,9 @@ pub struct Work {
     /// A fraction of one.
     pub max_missing: Exact,
     pub stop_when_decided: bool,
+    /// Whether items start in seeded order even with no sequential hypothesis. The loader sets it with `stop_when_decided`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seeded_order: bool,
 }
 
 /// Which of a dataset's selected items a phase takes.
@@ -51,6 +54,20 @@ pub enum Narrow {
     All,
     First(usize),
     Ids(Vec<ItemId>),
+}
+
+impl Work {
+    /// Whether the items that have started by any moment are a random sample of them all.
+    pub fn is_in_seeded_order(&self, spec: &Spec) -> bool {
+        self.seeded_order || self.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential())
+    }
+
+    /// Whether it registered a way to end before its last unit.
+    pub fn may_stop_early(&self, spec: &Spec) -> bool {
+        let claims = self.hypotheses.iter().map(|name| &spec.hypotheses[name]);
+        let mut deciding = claims.filter(|claim| !claim.advisory).peekable();
+        deciding.peek().is_some() && (self.stop_when_decided || deciding.all(|claim| claim.is_sequential()))
+    }
 }
 
 impl Narrow {

@@ -29,5 +29,6 @@ mod condition;
 pub mod digest;
 mod exact;
 pub mod money;
+mod secrets;
 mod stats;
 pub mod text;

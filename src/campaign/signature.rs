@@ -2,12 +2,12 @@
 
 use std::io::Write;
 use std::path::Path;
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use ssh_key::{Algorithm, HashAlg, PublicKey, SshSig};
 
 use crate::digest::Digest;
-use crate::text;
+use crate::{secrets, text};
 
 /// Keeps a signature made for a commit or a file from counting here, and the other way round.
 const NAMESPACE: &str = "holdpoint";
@@ -47,7 +47,7 @@ pub fn sign(key_file: &Path, evidence: &Digest) -> Result<String, SignatureError
         let (message, mut writer) = std::io::pipe()?;
         writer.write_all(format!("{evidence}\n").as_bytes())?;
         drop(writer);
-        let mut keygen = Command::new("ssh-keygen");
+        let mut keygen = secrets::command("ssh-keygen");
         keygen.args(["-Y", "sign", "-n", NAMESPACE, "-f"]).arg(key_file).stdin(Stdio::from(message)).output()
     };
     let output = run().map_err(|error| SignatureError::NotSigned(format!("{error}; install OpenSSH 8.1 or later")))?;
@@ -86,7 +86,7 @@ mod tests {
 
     /// Runs a shell line as someone whose home is `home`.
     fn shell(home: &Path, line: &str) -> String {
-        let output = Command::new("sh").args(["-c", line]).env("HOME", home).current_dir(home).output().unwrap();
+        let output = secrets::command("sh").args(["-c", line]).env("HOME", home).current_dir(home).output().unwrap();
         assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
         String::from_utf8(output.stdout).unwrap()
     }

@@ -2,13 +2,14 @@
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 
 use super::output::{say_labelled, while_doing};
 use super::target::{RunArg, fold};
 use super::{Exit, Outcome};
 use crate::preflight::git::Repository;
 use crate::report::{self, Extent};
+use crate::secrets;
 use crate::text::{self, counted};
 
 /// Write every export of a run
@@ -67,7 +68,7 @@ fn commit(folder: &Path, files: &[String], message: &str) -> Result<String, Stri
     let paths = files.join("\0");
     // This is the user's own commit, so their settings, hooks and signing key apply.
     let git = |arguments: &[&str]| {
-        let mut git = Command::new("git");
+        let mut git = secrets::command("git");
         git.current_dir(folder)
             .arg("--literal-pathspecs")
             .args(arguments)

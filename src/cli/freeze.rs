@@ -6,13 +6,12 @@ use std::path::{Path, PathBuf};
 use super::output::{say, say_table, word};
 use super::target::{CampaignArg, Loaded, Where, require_trust};
 use super::{Exit, Outcome};
-use crate::campaign::{Change, Lock, changes, read_text};
+use crate::campaign::{Change, Lock, Problems, changes, read_text};
 use crate::engine::block_on;
 use crate::preflight::trust::Uses;
 use crate::preflight::{self, Projection};
-use crate::provider::Keys;
 use crate::report::manifest;
-use crate::text;
+use crate::{secrets, text};
 
 const MOST_CHANGES_SHOWN: usize = 30;
 
@@ -34,8 +33,7 @@ impl Args {
         let target = CampaignArg { campaign: self.campaign.clone(), place: Where::default() };
         let Loaded { campaign, run, .. } = target.load()?;
         require_trust(&campaign, Uses { programs: false, tools: true, network: false }, trust.into())?;
-        let keys = Keys::withheld(&campaign.spec);
-        let study = block_on(async { Ok(preflight::prepare(campaign, &keys, false).await?) })?;
+        let study = block_on(async { Ok(preflight::prepare(campaign, false).await?) })?;
         let registration = study.registration();
         if !self.replace
             && let Some(lock) = Lock::beside(&self.campaign)?
@@ -50,6 +48,16 @@ impl Args {
         let mut lock = Lock::draft(registration, plan);
         preflight::record_parent(&mut lock, &study.campaign)?;
         let sealed = lock.seal(&manifest(&lock));
+        if let Some(variable) =
+            [&sealed.lock, &sealed.manifest].iter().find_map(|text| secrets::found_in(text.as_bytes()))
+        {
+            let cause = format!(
+                "the value of {variable} is in the campaign or its prompts, from where it would reach the lock"
+            );
+            return Err(
+                Problems::from(study.campaign.problem(&[], cause, "take it out, or use another key".into())).into()
+            );
+        }
         let (lock_path, manifest_path) = (Lock::path_for(&self.campaign), Lock::manifest_path_for(&self.campaign));
         if !self.replace && manifest_path.exists() && read_text(&manifest_path).ok().as_ref() != Some(&sealed.manifest)
         {

@@ -10,7 +10,6 @@ use crate::engine::block_on;
 use crate::money::Usd;
 use crate::preflight::trust::Uses;
 use crate::preflight::{self, Projection};
-use crate::provider::Keys;
 use crate::text;
 
 /// Show the calls, tokens, cost and time of the work that remains
@@ -30,8 +29,7 @@ impl Args {
     pub fn run(self, trust: bool) -> Outcome {
         let Loaded { campaign, run, .. } = self.campaign.load()?;
         require_trust(&campaign, Uses { programs: false, tools: true, network: false }, trust.into())?;
-        let keys = Keys::withheld(&campaign.spec);
-        let study = block_on(async { Ok(preflight::prepare(campaign, &keys, self.campaign.place.simulate).await?) })?;
+        let study = block_on(async { Ok(preflight::prepare(campaign, self.campaign.place.simulate).await?) })?;
         let projection = Projection::new(&study, run.as_ref().map(|(state, reader)| (state, reader)))?;
         let (plan, _) = preflight::plan(&study, &projection)?;
         if self.json {

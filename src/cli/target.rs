@@ -7,6 +7,7 @@ use crate::campaign::Campaign;
 use crate::engine::{RunError, Source};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
 use crate::preflight::trust::{self, Uses};
+use crate::provider::guard_secrets;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Where {
@@ -101,7 +102,10 @@ impl CampaignArg {
 }
 
 pub fn fold(reader: &Reader) -> Result<RunState, JournalError> {
-    output::while_doing("Reading the journal", || reader.fold())
+    let state = output::while_doing("Reading the journal", || reader.fold())?;
+    let folder = state.campaign_path.parent().unwrap_or(reader.folder().path());
+    state.registrations.iter().for_each(|(_, registration)| guard_secrets(&registration.spec, folder));
+    Ok(state)
 }
 
 /// How trust in a campaign may be given.

@@ -21,11 +21,11 @@ impl Source {
         Ok(registered.map_or_else(|| Campaign::load(path), |spec| Campaign::load_beside_run(path, spec))?)
     }
 
-    /// Runs the campaign's tools, so it must be trusted first. A rehearsal reads no key.
+    /// Runs the campaign's tools, so it must be trusted first. A rehearsal sends no key.
     pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Self, RunError> {
         let keys =
             if simulated { Keys::withheld(&campaign.spec) } else { Keys::read(&campaign.spec, &campaign.folder)? };
-        let study = preflight::prepare(campaign, &keys, simulated).await?;
+        let study = preflight::prepare(campaign, simulated).await?;
         Ok(Self { study: Arc::new(study), keys: Arc::new(keys) })
     }
 

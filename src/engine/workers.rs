@@ -224,16 +224,16 @@ impl Workers {
 async fn run(
     step: StepId,
     Job { program, stdin, arm }: Job,
-    Source { study, keys }: &Source,
+    Source { study, .. }: &Source,
     reports: &mpsc::UnboundedSender<Report>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
     let (spec, folder) = (&study.campaign.spec, &study.campaign.folder);
     let Some(Arm::Command(arm)) = arm.map(|arm| &spec.arms[&arm]) else {
-        return Ok(run_for_reply(&program, folder, stdin, &[], keys).await);
+        return Ok(run_for_reply(&program, folder, stdin, &[]).await);
     };
     let mut meter = Meter::open(spec.clone(), arm).await?;
     let environment = meter.environment();
-    let mut running = std::pin::pin!(run_for_reply(&program, folder, stdin, &environment, keys));
+    let mut running = std::pin::pin!(run_for_reply(&program, folder, stdin, &environment));
     loop {
         tokio::select! {
             output = &mut running => return Ok(output),

@@ -4,7 +4,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use crate::text;
+use crate::{secrets, text};
 
 /// A hook that runs holdpoint sets these for its own repository.
 const INHERITED: [&str; 5] = ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_OBJECT_DIRECTORY"];
@@ -41,7 +41,7 @@ impl Repository {
     }
 
     fn command(&self) -> Command {
-        let mut git = Command::new("git");
+        let mut git = secrets::command("git");
         // Without optional locks the index is not rewritten, which would run a hook.
         git.arg("-C").arg(&self.root).args(["--work-tree=.", "--no-optional-locks", "--no-replace-objects"]);
         git.args(["--literal-pathspecs", "-c", "core.fsmonitor=", "-c", "log.showSignature=false"]);

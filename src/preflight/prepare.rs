@@ -7,11 +7,12 @@ use indexmap::IndexMap;
 use crate::campaign::{Arm, ArmName, Campaign, Problems};
 use crate::grade::Status;
 use crate::journal::{Reader, RunFolder};
-use crate::provider::Keys;
+use crate::provider::guard_secrets;
 use crate::steps::{Baseline, Contexts, Study};
 
 /// Runs the campaign's tools, so it must be trusted first.
-pub async fn prepare(campaign: Campaign, keys: &Keys, simulated: bool) -> Result<Study, Problems> {
+pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Study, Problems> {
+    guard_secrets(&campaign.spec, &campaign.folder);
     let mut baselines = IndexMap::new();
     for (name, arm) in &campaign.spec.arms {
         let Arm::Run { folder, arm } = arm else { continue };
@@ -21,7 +22,7 @@ pub async fn prepare(campaign: Campaign, keys: &Keys, simulated: bool) -> Result
         });
         baselines.insert(name.clone(), found?);
     }
-    let contexts = Contexts::build(&campaign, keys).await?;
+    let contexts = Contexts::build(&campaign).await?;
     Study::new(campaign, contexts, baselines)
 }
 

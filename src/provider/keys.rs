@@ -1,4 +1,4 @@
-//! API keys: read for the variables that a campaign declares, and kept out of everything else.
+//! API keys, read for the variables that a campaign declares.
 
 use std::borrow::Cow;
 use std::io::{self, Read};
@@ -6,10 +6,10 @@ use std::path::Path;
 use std::{env, fmt};
 
 use indexmap::{IndexMap, IndexSet};
-use strum::VariantArray;
+use secrecy::{ExposeSecret, SecretString};
 
-use super::scrub::Secret;
-use crate::campaign::{Problem, Problems, Provider, Spec};
+use crate::campaign::{Problem, Problems, Spec};
+use crate::secrets;
 
 const LONGEST_KEY: usize = 8192;
 const LARGEST_DOTENV: u64 = 1 << 20;
@@ -25,8 +25,7 @@ pub enum KeySource {
 #[derive(Default)]
 pub struct Keys {
     declared: IndexSet<String>,
-    /// Longest first, so that a key that holds another is scrubbed whole.
-    found: IndexMap<String, (Secret, KeySource)>,
+    found: IndexMap<String, (SecretString, KeySource)>,
 }
 
 impl fmt::Debug for Keys {
@@ -40,9 +39,9 @@ impl Keys {
         Self::default()
     }
 
-    /// No key is read, but the campaign's variables are still kept from its programs.
+    /// No key is read.
     pub fn withheld(spec: &Spec) -> Self {
-        Self { declared: spec.models.values().filter_map(|model| model.key_env.clone()).collect(), ..Self::none() }
+        Self { declared: declared(spec), ..Self::none() }
     }
 
     /// From the environment, else from the `.env` in `folder`. A missing key is no problem here: see [`Self::source`].
@@ -75,7 +74,6 @@ impl Keys {
                 Err(problem) => problems.push(problem),
             }
         }
-        self.found.sort_by_key(|_, (secret, _)| std::cmp::Reverse(secret.expose().len()));
         if problems.is_empty() { Ok(self) } else { Err(Problems(problems)) }
     }
 
@@ -84,73 +82,47 @@ impl Keys {
         self.found.get(variable).map(|(_, source)| *source)
     }
 
-    /// The variables to take out of a child's environment: the campaign's, and every preset's.
-    pub fn variables(&self) -> impl Iterator<Item = &str> {
-        let presets = Provider::VARIANTS.iter().filter_map(|provider| provider.preset().key_env.as_deref());
-        self.declared.iter().map(String::as_str).chain(presets)
-    }
-
     pub(super) fn expose(&self, variable: &str) -> Option<&str> {
-        self.found.get(variable).map(|(secret, _)| secret.expose())
+        self.found.get(variable).map(|(secret, _)| secret.expose_secret())
     }
 
-    /// Replaces every key but those, such as `ollama` or `1234`, that an answer may hold by chance.
     pub fn scrub<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        self.secrets().filter(|secret| !secret.is_common()).fold(text.into(), |text, secret| secret.scrub(text))
+        secrets::redact(text)
     }
 
-    /// As [`Self::scrub`], for keys that are spread over a stream's events.
-    pub(super) fn scrub_stream<'a>(&self, stream: &'a [u8]) -> Cow<'a, [u8]> {
-        self.secrets()
-            .filter(|secret| !secret.is_common())
-            .fold(stream.into(), |text, secret| secret.scrub_pieces(text))
+    pub fn found_in(&self, text: &[u8]) -> Option<String> {
+        secrets::found_in(text)
     }
+}
 
-    /// The variable of a key that [`Self::scrub`] would take out of the text.
-    pub fn found_in(&self, text: &[u8]) -> Option<&str> {
-        let holds = |secret: &Secret| !secret.is_common() && matches!(secret.scrub(text.into()), Cow::Owned(_));
-        self.found.iter().find(|(_, (secret, _))| holds(secret)).map(|(variable, _)| variable.as_str())
-    }
-
-    pub fn scrub_text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.scrub(text.as_bytes()) {
-            Cow::Borrowed(_) => text.into(),
-            Cow::Owned(scrubbed) => String::from_utf8_lossy(&scrubbed).into_owned().into(),
-        }
-    }
-
-    /// Replaces the short keys too, where they stand as words. An error is nobody's answer.
-    pub(super) fn scrub_error<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        self.secrets().filter(|secret| secret.expose().len() > 3).fold(text.into(), |text, secret| secret.scrub(text))
-    }
-
-    fn secrets(&self) -> impl Iterator<Item = &Secret> {
-        self.found.values().map(|(secret, _)| secret)
-    }
+/// The variables whose values the campaign sends as secrets.
+pub(super) fn declared(spec: &Spec) -> IndexSet<String> {
+    spec.models.values().filter_map(|model| model.key_env.clone()).collect()
 }
 
 fn problem(file: &str, line: Option<u64>, cause: String) -> Problem {
     Problem { file: file.into(), line, cause, remedy: "set it to the key alone, as NAME='key'".into() }
 }
 
-fn checked(name: &str, value: &str) -> Result<Secret, String> {
+fn checked(name: &str, value: &str) -> Result<SecretString, String> {
     let value = value.trim();
     if value.len() > LONGEST_KEY {
         Err(format!("{name} is longer than any key ({LONGEST_KEY} bytes)"))
     } else if value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
-        Ok(Secret::new(value))
+        secrets::add(name, value);
+        Ok(value.into())
     } else {
         Err(format!("{name} holds a line break, a curly quote or another character that no key has"))
     }
 }
 
-struct DotEnv {
+pub(super) struct DotEnv {
     path: String,
     text: String,
 }
 
 impl DotEnv {
-    fn read(path: &Path) -> Result<Self, Problem> {
+    pub fn read(path: &Path) -> Result<Self, Problem> {
         let mut dotenv = Self { path: path.display().to_string(), text: String::new() };
         // A folder of this name is usually a Python environment.
         if !path.is_file() {
@@ -174,8 +146,20 @@ impl DotEnv {
         }
     }
 
+    /// Every variable that a line sets, without its quotes or comment and with nothing expanded.
+    pub fn settings(&self) -> impl Iterator<Item = (String, String)> {
+        self.text.lines().filter_map(|line| {
+            let (name, written) = line.split_once('=')?;
+            let value = match written.trim_start().split_at_checked(1)? {
+                (quote @ ("'" | "\""), quoted) => quoted.split(quote).next(),
+                _ => written.split_whitespace().next(),
+            };
+            Some((name.split([' ', '\t', '#']).rfind(|word| !word.is_empty())?.to_owned(), value?.to_owned()))
+        })
+    }
+
     /// Only the last line that sets `name` is parsed, so other programs' lines may be in any dialect.
-    fn secret(&self, name: &str) -> Result<Option<Secret>, Problem> {
+    fn secret(&self, name: &str) -> Result<Option<SecretString>, Problem> {
         let lines = (1..).zip(self.text.lines().map(str::trim));
         let setting = lines.filter_map(|(number, line)| {
             let line = line.strip_prefix("export ").unwrap_or(line).trim_start();

@@ -3,8 +3,8 @@
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use super::call::Api;
-use super::keys::Keys;
 use super::sse::Stream;
+use crate::secrets;
 use crate::text::utf8;
 
 const TAIL_BYTES: usize = 2048;
@@ -22,10 +22,10 @@ impl LiveText {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    fn push(&self, text: &str, keys: &Keys) {
+    fn push(&self, text: &str) {
         let mut tail = self.lock();
         tail.push_str(text);
-        let scrubbed = keys.scrub_text(&tail);
+        let scrubbed = secrets::redact_text(&tail);
         *tail = scrubbed[scrubbed.ceil_char_boundary(scrubbed.len().saturating_sub(TAIL_BYTES))..].to_owned();
     }
 }
@@ -46,7 +46,7 @@ impl Follower {
     }
 
     /// Takes the body after its last `added` bytes came. Returns whether any token has come yet.
-    pub fn follow(&mut self, body: &[u8], added: usize, keys: &Keys) -> bool {
+    pub fn follow(&mut self, body: &[u8], added: usize) -> bool {
         let start = body.len() - added;
         let wanted = !self.saw_token || self.live.is_some();
         if let Some(last_break) = memchr::memrchr(b'\n', &body[start..]).filter(|_| wanted) {
@@ -56,7 +56,7 @@ impl Follower {
             let received = &mut self.stream.received;
             let new = std::mem::take(&mut received.reasoning) + &std::mem::take(&mut received.text);
             self.saw_token |= !new.is_empty();
-            self.live.iter().for_each(|live| live.push(&new, keys));
+            self.live.iter().for_each(|live| live.push(&new));
         }
         self.saw_token
     }

@@ -1,6 +1,5 @@
 //! The one place where requests leave. It follows no redirect and repeats nothing.
 
-use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
@@ -17,9 +16,9 @@ use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
 use super::keys::Keys;
 use super::live::{Follower, LiveText};
 use super::route::{Errand, LARGEST_REPLY, Route};
-use super::sse::is_stream;
 use super::wait;
 use crate::campaign::{GraderName, ModelName, Spec};
+use crate::secrets;
 use crate::text::utf8;
 
 /// Tells the simulator, in JSON, what a call is for. No provider is sent it.
@@ -68,7 +67,6 @@ type Clients = [[OnceLock<Result<Client, String>>; 2]; 2];
 
 struct Shared {
     routes: HashMap<ModelName, Route>,
-    keys: Arc<Keys>,
     simulated: bool,
 }
 
@@ -84,7 +82,7 @@ impl Sender {
             let route = Route::new(model, &url, key).ok_or_else(|| BadEndpoint { model: name.clone(), url })?;
             routes.insert(name.clone(), route);
         }
-        let shared = Arc::new(Shared { routes, keys, simulated: simulator_url.is_some() });
+        let shared = Arc::new(Shared { routes, simulated: simulator_url.is_some() });
         Ok(Self { shared, clients: Arc::default() })
     }
 
@@ -95,10 +93,6 @@ impl Sender {
 
     pub(super) fn route(&self, model: &ModelName) -> Option<&Route> {
         self.shared.routes.get(model)
-    }
-
-    pub(super) fn keys(&self) -> &Keys {
-        &self.shared.keys
     }
 
     pub(super) fn is_simulated(&self) -> bool {
@@ -138,24 +132,14 @@ impl Sender {
         let transfer = self.transfer(route, errand, follower, started, &mut wire, &mut body);
         let ended = within(timeout, transfer).await.unwrap_or(Err((Ending::TimedOut, None)));
         wire.latency_ms = millis_since(started);
-        let keys = &self.shared.keys;
-        if let Err((ending, words)) = ended {
-            wire.ending = ending;
-            wire.error = words.map(|words| keys.scrub_text(&words).into_owned());
+        if let Err(failure) = ended {
+            (wire.ending, wire.error) = failure;
         }
-        let is_error = wire.status.is_some_and(|status| status >= 300) || holds_error(&body);
-        if let Cow::Owned(scrubbed) = if is_error { keys.scrub_error(&body) } else { keys.scrub(&body) } {
-            body = scrubbed;
+        let mut exchange = Exchange { wire, body: body.into() }.redacted();
+        if exchange.wire.ending == Ending::TooLarge {
+            exchange.body = Bytes::copy_from_slice(&exchange.body[..exchange.body.len().min(KEPT_OF_TOO_LARGE)]);
         }
-        if is_stream(&body)
-            && let Cow::Owned(scrubbed) = keys.scrub_stream(&body)
-        {
-            body = scrubbed;
-        }
-        if wire.ending == Ending::TooLarge {
-            body = body[..body.len().min(KEPT_OF_TOO_LARGE)].to_vec();
-        }
-        Exchange { wire, body: body.into() }
+        exchange
     }
 
     /// Writes to `wire` and `body` as it goes, so that what came before a deadline or a cut is kept.
@@ -175,7 +159,7 @@ impl Sender {
             if body.len() > size_limit {
                 return Err((Ending::TooLarge, Some(format!("{} MiB", size_limit >> 20))));
             }
-            if follower.as_mut().is_some_and(|follower| follower.follow(body, chunk.len(), &self.shared.keys)) {
+            if follower.as_mut().is_some_and(|follower| follower.follow(body, chunk.len())) {
                 wire.first_token_ms.get_or_insert_with(|| millis_since(started));
             }
         }
@@ -192,10 +176,11 @@ impl Sender {
         let client = self.client(route).map_err(|words| (Ending::NotConnected, Some(words.clone())))?;
         let mut request = reqwest::Request::new(errand.method, errand.url);
         *request.headers_mut() = errand.headers;
-        *request.body_mut() = errand.body.map(Into::into);
+        // The journal redacts in the same way, so what is recorded is what was sent.
+        *request.body_mut() = errand.body.map(|body| secrets::redact_bytes(body).into());
         let response = client.execute(request).await.map_err(transport_failure)?;
         wire.status = Some(response.status().as_u16());
-        wire.headers = kept_headers(&response, &self.shared.keys);
+        wire.headers = kept_headers(&response);
         Ok(response)
     }
 
@@ -267,7 +252,7 @@ fn conversation_bytes(request: &Request) -> u64 {
     if has_earlier_turns { texts.map(|text| text.len() as u64).sum() } else { 0 }
 }
 
-fn kept_headers(response: &reqwest::Response, keys: &Keys) -> Vec<(String, String)> {
+fn kept_headers(response: &reqwest::Response) -> Vec<(String, String)> {
     let failed = !response.status().is_success();
     let matters = |name: &str, value: &HeaderValue| {
         (name == COST_HEADER || HIDDEN_ATTEMPT_HEADERS.contains(&name)) && value != "0"
@@ -276,7 +261,7 @@ fn kept_headers(response: &reqwest::Response, keys: &Keys) -> Vec<(String, Strin
     };
     let headers = response.headers().iter().filter(|(name, value)| matters(name.as_str(), value));
     let mut kept: Vec<_> =
-        headers.map(|(name, value)| (name.to_string(), utf8(&keys.scrub(value.as_bytes())).into_owned())).collect();
+        headers.map(|(name, value)| (name.to_string(), utf8(value.as_bytes()).into_owned())).collect();
     if failed && !response.headers().contains_key(header::DATE) {
         // A wait until some moment is measured from it.
         let now = jiff::fmt::rfc2822::DateTimePrinter::new().timestamp_to_rfc9110_string(&jiff::Timestamp::now());

@@ -11,8 +11,7 @@ use tokio::process::Command;
 use self::family::Family;
 use crate::campaign::{Program, Work};
 use crate::grade::Status;
-use crate::provider::Keys;
-use crate::text;
+use crate::{secrets, text};
 
 const MAX_OUTPUT_MB: usize = 8;
 const MAX_ERROR_OUTPUT_MB: usize = 256;
@@ -64,11 +63,10 @@ pub async fn run_program(
     folder: &Path,
     stdin: Vec<u8>,
     env: &[(String, String)],
-    keys: &Keys,
 ) -> Result<String, ProgramFailure> {
     let mut streams = Streams::default();
-    let ended = streams.collect(program, folder, stdin, env, keys).await;
-    ended.map(|()| streams.output(keys)).map_err(|fault| streams.failure(program, fault, keys))
+    let ended = streams.collect(program, folder, stdin, env).await;
+    ended.map(|()| streams.output()).map_err(|fault| streams.failure(program, fault))
 }
 
 /// As [`run_program`], for an arm or a grader: printing nothing is a failure, and white space at the end is dropped.
@@ -77,15 +75,14 @@ pub async fn run_for_reply(
     folder: &Path,
     stdin: Vec<u8>,
     env: &[(String, String)],
-    keys: &Keys,
 ) -> Result<String, ProgramFailure> {
     let mut streams = Streams::default();
-    let ended = streams.collect(program, folder, stdin, env, keys).await;
-    let reply = ended.and_then(|()| match streams.output(keys).trim_end() {
+    let ended = streams.collect(program, folder, stdin, env).await;
+    let reply = ended.and_then(|()| match streams.output().trim_end() {
         "" => Err(Fault::Silent),
         reply => Ok(reply.to_owned()),
     });
-    reply.map_err(|fault| streams.failure(program, fault, keys))
+    reply.map_err(|fault| streams.failure(program, fault))
 }
 
 #[derive(Default)]
@@ -101,12 +98,8 @@ impl Streams {
         folder: &Path,
         stdin: Vec<u8>,
         env: &[(String, String)],
-        keys: &Keys,
     ) -> Result<(), Fault> {
         let mut command = command(program, folder);
-        for variable in keys.variables() {
-            command.env_remove(variable);
-        }
         command.envs(env.iter().cloned());
         let (mut child, family) = Family::start(&mut command).map_err(Fault::NotStarted)?;
         let (Some(mut input), Some(output), Some(errors)) =
@@ -139,24 +132,29 @@ impl Streams {
         tokio::time::timeout(program.timeout, finish).await.unwrap_or(Err(Fault::TimedOut(program.timeout)))
     }
 
-    fn output(&self, keys: &Keys) -> String {
-        String::from_utf8_lossy(&keys.scrub(&self.output)).into_owned()
+    fn output(&self) -> String {
+        String::from_utf8_lossy(&secrets::redact(&self.output)).into_owned()
     }
 
-    fn failure(&self, program: &Program, fault: Fault, keys: &Keys) -> ProgramFailure {
-        let errors = keys.scrub(&self.error_tail);
+    fn failure(&self, program: &Program, fault: Fault) -> ProgramFailure {
+        let errors = secrets::redact(&self.error_tail);
         let errors = String::from_utf8_lossy(&errors);
         let errors = errors.trim();
         let start = errors.char_indices().nth_back(ERROR_CHARACTERS_SHOWN).map_or(0, |(at, _)| at);
         let error_tail = text::visible(&errors[start..]).into_owned();
-        ProgramFailure { program: text::one_line(&keys.scrub_text(&program.command.join(" ")), 60), fault, error_tail }
+        ProgramFailure {
+            program: text::one_line(&secrets::redact_text(&program.command.join(" ")), 60),
+            fault,
+            error_tail,
+        }
     }
 }
 
 fn command(program: &Program, folder: &Path) -> Command {
     let name = Path::new(program.command.first().map_or("", String::as_str));
     // Platforms differ on which folder a relative path starts from. A bare name is looked up in PATH.
-    let mut command = Command::new(if name.components().count() > 1 { folder.join(name) } else { name.into() });
+    let mut command =
+        Command::from(secrets::command(if name.components().count() > 1 { folder.join(name) } else { name.into() }));
     command.args(program.command.iter().skip(1)).current_dir(folder).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
@@ -256,7 +254,7 @@ mod tests {
 
     async fn run(program: &Program, folder: &Path) -> Result<String, String> {
         let env = [("WHO".into(), "me".into())];
-        let reply = run_for_reply(program, folder, vec![b'x'; 300_000], &env, &Keys::none()).await;
+        let reply = run_for_reply(program, folder, vec![b'x'; 300_000], &env).await;
         reply.map_err(|failure| format!("{}: {failure}", failure.status()))
     }
 

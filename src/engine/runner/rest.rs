@@ -97,7 +97,7 @@ impl Runner {
 
     /// Runs the campaign's `notify` command once for each gate, halt or end, with the status on its input.
     fn notify(&mut self) {
-        let (state, Source { study, keys }) = (&self.dispatcher.desk.state, self.workers.source.clone());
+        let (state, Source { study, .. }) = (&self.dispatcher.desk.state, self.workers.source.clone());
         let summary = Summary::of(state, self.dispatcher.desk.provisional.as_ref()).without_process();
         let occasion = Some((summary.state, summary.gate.as_ref().map(|gate| gate.phrase.clone())));
         let Some(program) = study.spec().notify.clone().filter(|_| self.rested.notified != occasion) else { return };
@@ -110,7 +110,7 @@ impl Runner {
         let (status, shared) = (serde_json::to_vec(&summary).unwrap_or_default(), self.shared.clone());
         let bulletins = self.logbook.bulletins();
         self.notifications.spawn(async move {
-            if let Err(failure) = run_program(&program, &study.campaign.folder, status, &env, &keys).await {
+            if let Err(failure) = run_program(&program, &study.campaign.folder, status, &env).await {
                 let trouble = text::one_line(&format!("notify failed: {failure}"), 300);
                 let _ = bulletins.map(|bulletins| bulletins.send(Bulletin::Line(trouble.clone())));
                 *locked(&shared.trouble) = Some(trouble);

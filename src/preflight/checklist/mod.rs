@@ -77,7 +77,7 @@ async fn commands(inputs: Inputs<'_>) -> Vec<CheckItem> {
     for check in &inputs.spec().checks {
         let about = CheckItemKind::Command.about(&check.name);
         let folder = &inputs.study.campaign.folder;
-        items.push(match steps::run_program(&check.program, folder, Vec::new(), &[], inputs.keys).await {
+        items.push(match steps::run_program(&check.program, folder, Vec::new(), &[]).await {
             Ok(output) => about.ok(text::one_line(output.trim_end().lines().next_back().unwrap_or("passed"), 200)),
             Err(failure) => about.fail(failure.to_string(), "mend what it found"),
         });

@@ -9,13 +9,12 @@ use tokio::time::timeout;
 
 use super::{Consignment, DEADLINE, Described, Trouble, anthropic, check, openai};
 use crate::provider::route::LARGEST_REPLY;
-use crate::provider::sender::{holds_error, transport_failure};
-use crate::provider::{Api, Ending, Exchange, Sender, Wire};
+use crate::provider::sender::transport_failure;
+use crate::provider::{Api, Ending, Exchange, Wire};
 use crate::text::utf8;
 
 pub struct Results {
     lines: BufReader<File>,
-    sender: Sender,
     api: Api,
     prefix: String,
     /// How many answers the provider has counted that have not been read yet.
@@ -44,13 +43,12 @@ impl Results {
             if let Err((ending, error)) = fetch(batch, path, &mut wire, &mut complaint, &mut file).await? {
                 (wire.ending, wire.error) = (ending, error);
             }
-            check(&Exchange { wire, body: batch.sender.keys().scrub_error(&complaint).into_owned().into() })?;
+            check(&Exchange { wire, body: complaint.into() }.redacted())?;
             file.write_all(b"\n")?;
         }
         file.rewind()?;
         Ok(Self {
             lines: BufReader::new(file),
-            sender: batch.sender.clone(),
             api: batch.api(),
             prefix: format!("{}-", batch.tag),
             answers_due: described.succeeded,
@@ -91,15 +89,10 @@ impl Results {
         let number = custom_id.strip_prefix(&self.prefix).and_then(|number| number.parse().ok());
         self.has_strangers |= number.is_none();
         let (number, Some((status, body))) = (number?, reply) else { return Some((number?, never_run())) };
-        let keys = self.sender.keys();
         let is_answer = status == 200 && body != line;
         self.answers_due = self.answers_due.saturating_sub(is_answer.into());
-        let body = body.as_bytes();
-        let body = if is_answer && !holds_error(body) { keys.scrub(body) } else { keys.scrub_error(body) };
-        Some((
-            number,
-            Exchange { wire: Wire { status: Some(status), ..Wire::default() }, body: body.into_owned().into() },
-        ))
+        let wire = Wire { status: Some(status), ..Wire::default() };
+        Some((number, Exchange { wire, body: Bytes::copy_from_slice(body.as_bytes()) }.redacted()))
     }
 }
 

@@ -8,7 +8,6 @@ use super::library::Library;
 use super::passage::{headed, pattern_of};
 use super::{Firing, Part};
 use crate::campaign::{Campaign, ContextName, Item, Problem, Rule, Template, Tool, ToolOutput, Vars};
-use crate::provider::Keys;
 use crate::steps::run_program;
 
 pub struct Builder {
@@ -45,7 +44,7 @@ impl Builder {
     }
 
     /// The text of each rule, of the documents and of each tool. That of a part that did not fire is empty.
-    pub async fn parts(&self, item: &Item, folder: &Path, keys: &Keys) -> Result<Vec<String>, String> {
+    pub async fn parts(&self, item: &Item, folder: &Path) -> Result<Vec<String>, String> {
         let query = self.query(item)?;
         let notes =
             self.rules.iter().map(|(rule, pattern)| if pattern.is_match(&query) { rule.note.trim() } else { "" });
@@ -56,7 +55,7 @@ impl Builder {
                 ToolOutput::Column(column) => item.text(column).unwrap_or_default().into_owned(),
                 ToolOutput::Program(program) => {
                     let input = serde_json::to_vec(item.json()).map_err(|error| error.to_string())?;
-                    let output = run_program(program, folder, input, &[], keys).await;
+                    let output = run_program(program, folder, input, &[]).await;
                     output.map_err(|failure| format!("its tool {failure}"))?.replace("\r\n", "\n")
                 }
             };

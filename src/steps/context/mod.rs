@@ -22,7 +22,6 @@ pub(super) use self::index::Index;
 pub(super) use self::passage::{Passage, Splitter};
 use crate::campaign::{Campaign, ContextName, DatasetName, Problem, Problems};
 use crate::digest::{Digest, Hasher};
-use crate::provider::Keys;
 
 /// How many items may have a tool running at once.
 const ITEMS_AT_ONCE: usize = 8;
@@ -65,7 +64,7 @@ impl fmt::Display for Part {
 
 impl Contexts {
     /// Runs the campaign's tools, so it must be trusted first.
-    pub async fn build(campaign: &Campaign, keys: &Keys) -> Result<Self, Problems> {
+    pub async fn build(campaign: &Campaign) -> Result<Self, Problems> {
         let needs = usage::needs(campaign);
         if needs.is_empty() {
             return Ok(Self::default());
@@ -95,7 +94,7 @@ impl Contexts {
                 let positions = needed.iter().enumerate().filter_map(|(position, needed)| needed.then_some(position));
                 let built = stream::iter(positions).map(|position| async move {
                     let item = items.item(position).map_err(|error| error.to_string());
-                    (position, async { builder.parts(&item?, &campaign.folder, keys).await }.await)
+                    (position, async { builder.parts(&item?, &campaign.folder).await }.await)
                 });
                 let mut built = built.buffered(ITEMS_AT_ONCE);
                 while let Some((position, parts)) = built.next().await {
@@ -179,7 +178,7 @@ phases: [{id: main, dataset: asked, first: 2, arms: [A]}]
         for (name, text) in [("c.yaml", CAMPAIGN), ("asked.csv", questions), ("manual.md", manual)] {
             std::fs::write(folder.path().join(name), text).unwrap();
         }
-        Contexts::build(&Campaign::load(&folder.path().join("c.yaml"))?, &Keys::none()).await
+        Contexts::build(&Campaign::load(&folder.path().join("c.yaml"))?).await
     }
 
     const MANUAL: &str = "# Parcels\nThey are tracked.\n# Refunds\nWithin a month.\n";

@@ -8,7 +8,7 @@ use super::judging::JudgeRecipe;
 use crate::campaign::{Arm, ArmName, Grader, GraderName, Model, ModelName, Pin, Program, Rubric, Spec, Template};
 use crate::digest::{Digest, Hasher};
 use crate::grade::Checker;
-use crate::provider::{Prompt, ReplyFormat};
+use crate::provider::{Prompt, ReplyFormat, Role};
 
 /// A fault in the campaign, with the keys that lead to it.
 #[derive(Debug)]
@@ -133,7 +133,13 @@ impl Recipes {
 
 pub(super) fn hash_prompt(hasher: &mut Hasher, prompt: &Prompt) {
     for message in &prompt.messages {
-        hasher.field([message.role as u8]).field(&message.content);
+        // These numbers are part of every recorded key.
+        let role: u8 = match message.role {
+            Role::System => 0,
+            Role::User => 1,
+            Role::Assistant => 2,
+        };
+        hasher.field([role]).field(&message.content);
     }
     match &prompt.format {
         ReplyFormat::Text => hasher.field("text"),

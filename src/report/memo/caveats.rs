@@ -21,6 +21,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         overrides(state),
         post_hoc(state),
         earlier_runs(state),
+        earlier_releases(state),
         own_family(phases),
         unrated(state, phases),
         missing(state, phases),
@@ -188,6 +189,16 @@ fn changes(state: &RunState) -> Option<Point> {
     point(
         format!("The run had {}.", listed(kinds().map(|(count, noun, detail)| counted(*count, noun) + detail), 3)),
         format!("It had {}.", listed(kinds().map(|(count, noun, _)| counted(*count, noun)), 3)),
+    )
+}
+
+fn earlier_releases(state: &RunState) -> Option<Point> {
+    state.versions.earlier().next()?;
+    let releases = listed(state.versions.earlier(), 3);
+    let part = if state.versions.are_all_earlier() { "This run" } else { "Part of this run" };
+    point(
+        format!("{part} was made by {releases}, and stands as recorded; `verify` lists what would differ today."),
+        format!("{part} is as {releases} recorded it."),
     )
 }
 

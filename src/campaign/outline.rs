@@ -75,13 +75,16 @@ fn program(Program { command, files, timeout }: &Program) -> Value {
 }
 
 fn model(model: &Model) -> Value {
-    let Model { price: Price { rates, long_context, checked, source }, gateway, simulate, .. } = model;
+    let Model { price: Price { rates, long_context, request, checked, source }, gateway, simulate, .. } = model;
     let Simulated { latency, quality, faults, unreadable } = simulate;
     let steps = long_context.iter().map(|step| merged(json!({"above_tokens": step.above_tokens}), json!(step.rates)));
-    let details = json!({"long_context": steps.collect::<Vec<_>>(), "checked": checked, "source": source});
+    let details =
+        json!({"long_context": steps.collect::<Vec<_>>(), "request": request, "checked": checked, "source": source});
     let respelt = json!({
         "price": merged(json!(rates), details),
         "timeout": duration(&model.timeout),
+        // They come from the program, so a new release must not make the campaign look changed.
+        "terms": null,
         "gateway": gateway.as_ref().map(|alias| &alias.config),
         "simulate": {
             "latency": latency.as_ref().map(duration), "quality": quality.as_ref().map(number),

@@ -6,9 +6,8 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::Model;
-use crate::campaign::preset::WireFormat;
 pub use crate::campaign::{Message, Role};
+use crate::campaign::{Model, WireFormat};
 use crate::money::{Tokens, Usd};
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,7 +38,7 @@ pub enum Api {
 impl Api {
     /// The endpoint at which a model holds a conversation.
     pub fn of(model: &Model) -> Self {
-        match model.provider.preset().api {
+        match model.terms().api {
             WireFormat::Chat => Self::Chat,
             WireFormat::Messages => Self::Messages,
         }

@@ -3,8 +3,8 @@
 use serde_json::Value;
 
 use super::cost::reported_dollars;
-use crate::campaign::preset::{Preset, WireFormat};
-use crate::campaign::{PriceStep, Rates};
+use crate::campaign::preset::Preset;
+use crate::campaign::{PriceStep, Rates, WireFormat};
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -46,7 +46,7 @@ impl Catalog {
         let stands_for = |listed: &Listed| {
             let rest = listed.id.strip_prefix(plain.unwrap_or(id));
             rest.is_some_and(|rest| rest.is_empty() || rules.default_tag.as_deref() == Some(rest))
-                || (self.preset.api == WireFormat::Messages && rest.is_some_and(is_date))
+                || (self.preset.terms.api == WireFormat::Messages && rest.is_some_and(is_date))
                 || listed.aliases.iter().any(|alias| alias == id)
                 || listed.id.strip_suffix('*').is_some_and(|prefix| id.starts_with(prefix))
         };

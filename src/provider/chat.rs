@@ -20,6 +20,19 @@ struct Completion<'a> {
     /// MiniMax's errors.
     #[serde(borrow)]
     base_resp: Loose<'a>,
+    #[serde(borrow)]
+    service_tier: Loose<'a>,
+    /// Groq's streams have their usage and errors in it.
+    #[serde(borrow)]
+    x_groq: Loose<'a>,
+}
+
+#[derive(Default, Deserialize)]
+struct Groq<'a> {
+    #[serde(borrow)]
+    usage: Loose<'a>,
+    #[serde(borrow)]
+    error: Loose<'a>,
 }
 
 #[derive(Deserialize)]
@@ -30,6 +43,9 @@ struct Choice<'a> {
     delta: Option<Said<'a>>,
     #[serde(borrow)]
     finish_reason: Loose<'a>,
+    /// OpenRouter's copy of the upstream's reason.
+    #[serde(borrow)]
+    native_finish_reason: Loose<'a>,
     /// Moonshot's streams.
     #[serde(borrow)]
     usage: Loose<'a>,
@@ -72,6 +88,8 @@ struct Details {
 struct Charges<'a> {
     #[serde(borrow)]
     cost: Loose<'a>,
+    /// xAI's cost, in tenths of a nano-dollar.
+    cost_in_usd_ticks: Option<u64>,
     is_byok: Option<bool>,
     #[serde(borrow)]
     cost_details: Option<Upstream<'a>>,
@@ -91,7 +109,10 @@ struct BaseResponse {
 /// Adds a whole reply, or one chunk of a stream.
 pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()> {
     let completion: Completion = serde_json::from_str(json)?;
+    let groq: Groq = parsed(completion.x_groq).unwrap_or_default();
     let mut usage = completion.usage;
+    received.note_service(completion.service_tier, None);
+    received.note_error(groq.error);
     received.note_model(completion.model);
     received.note_error(completion.error);
     if parsed::<BaseResponse>(completion.base_resp).is_some_and(|base| base.status_code != 0) {
@@ -102,6 +123,7 @@ pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()
         usage = usage.or(choice.usage);
         received.note_error(choice.error);
         received.note_finish(choice.finish_reason);
+        received.note_native_finish(choice.native_finish_reason);
         // Some servers send both: an empty delta in a plain reply, and the whole message so far in a stream.
         let (delta, message) = (choice.delta.as_ref(), choice.message.as_ref());
         if let Some(said) = if received.streamed { delta.or(message) } else { message.or(delta) } {
@@ -114,6 +136,8 @@ pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()
             }
         }
     }
+    // In a plain reply, Groq's own `usage` has only cache details.
+    usage = usage.or(groq.usage);
     if usage.is_some() {
         received.counts = parsed(usage).map(counts).unwrap_or_default();
         received.counts_are_final = received.finish.is_some();
@@ -140,7 +164,8 @@ pub(super) fn reported_cost(usage: Loose) -> Option<Usd> {
     let charges: Charges = parsed(usage.filter(|usage| usage.get().contains("cost")))?;
     let dollars = |field: Loose| reported_dollars(field?.get(), 1);
     let upstream = charges.cost_details.filter(|_| charges.is_byok == Some(true));
-    [dollars(charges.cost), upstream.and_then(|details| dollars(details.upstream_inference_cost))]
+    let ticks = charges.cost_in_usd_ticks.map(|ticks| Usd::from_nanos(ticks.div_ceil(10)));
+    [dollars(charges.cost).max(ticks), upstream.and_then(|details| dollars(details.upstream_inference_cost))]
         .into_iter()
         .flatten()
         .reduce(|fee, upstream| fee + upstream)

@@ -1,5 +1,6 @@
 //! What a call can cost before it is sent, and what it did cost.
 
+use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
@@ -28,38 +29,66 @@ pub fn prompt_bytes(prompt: &Prompt) -> u64 {
 
 /// The most tokens that a request of this size can be billed for.
 pub fn bound(model: &Model, text_bytes: u64, messages: usize) -> Tokens {
-    let preset = model.provider.preset();
+    let terms = model.terms();
     let prompting = model.params.iter().filter(|(name, _)| PROMPTING_PARAMS.contains(&name.as_str()));
     let params: u64 = prompting.map(|(_, value)| value.to_string().len() as u64 + HIDDEN_INSTRUCTIONS).sum();
     Tokens {
-        input: text_bytes.saturating_add(preset.allowance + TOKENS_PER_MESSAGE * messages as u64 + params),
-        output: model.max_tokens.saturating_add(preset.output_allowance),
+        input: text_bytes.saturating_add(terms.allowance + TOKENS_PER_MESSAGE * messages as u64 + params),
+        output: model.output_tokens().saturating_add(terms.output_allowance),
     }
 }
 
-/// The most that any usage within `bound` can cost.
+/// How a reply says that it was served, where that bears on its price.
+#[derive(Debug, Default)]
+pub(super) struct Service {
+    pub tier: Option<String>,
+    pub region: Option<String>,
+    /// Of the tokens written to the cache, those that were written for an hour.
+    pub hour_cache_write: u64,
+}
+
+/// The most that any usage within `bound` can cost, in the service tier that requests ask for.
 pub fn hold(model: &Model, bound: Tokens) -> Usd {
+    let surcharges = &model.terms().surcharges;
+    let cache_write = if surcharges.writes_cache { surcharges.cache_write } else { 0 };
     let (mut input, mut output) = (Usd::ZERO, Usd::ZERO);
     for rates in reachable(&model.price, bound.input).map(|rates| billed(model, rates)) {
-        input = input.max(rates.input).max(rates.cached_input).max(rates.cache_write);
+        input = input.max(raised(rates.input, cache_write)).max(rates.cached_input).max(rates.cache_write);
         output = output.max(rates.output);
     }
-    Usd::for_tokens([(bound.input, input), (bound.output, output)])
+    let tokens = Usd::for_tokens([(bound.input, input), (bound.output, output)]);
+    raised(tokens, surcharges.region.max(surcharges.possible_region)) + model.price.request.unwrap_or_default()
 }
 
 /// The cost of these tokens with no cache.
 pub fn estimate(model: &Model, tokens: Tokens) -> Usd {
-    priced(model, Usage { input: tokens.input, output: tokens.output, ..Usage::default() })
+    priced(model, Usage { input: tokens.input, output: tokens.output, ..Usage::default() }, &Service::default())
 }
 
-pub(super) fn priced(model: &Model, usage: Usage) -> Usd {
+pub(super) fn priced(model: &Model, usage: Usage, service: &Service) -> Usd {
+    let surcharges = &model.terms().surcharges;
     let rates = billed(model, reachable(&model.price, usage.input).last().unwrap_or(&model.price.rates));
-    Usd::for_tokens([
+    let write_rate =
+        |percent| if percent == 0 { rates.cache_write } else { raised(rates.input, percent).max(rates.cache_write) };
+    let for_an_hour = service.hour_cache_write.min(usage.cache_write);
+    let tokens = Usd::for_tokens([
         (usage.input.saturating_sub(usage.cached).saturating_sub(usage.cache_write), rates.input),
         (usage.cached, rates.cached_input),
-        (usage.cache_write, rates.cache_write),
+        (usage.cache_write - for_an_hour, write_rate(surcharges.cache_write)),
+        (for_an_hour, write_rate(surcharges.cache_write.max(surcharges.hour_cache_write))),
         (usage.output, rates.output),
-    ])
+    ]);
+    let tier = surcharge_for(&surcharges.tiers, service.tier.as_deref());
+    let region = surcharge_for(&surcharges.regions, service.region.as_deref()).max(surcharges.region);
+    raised(raised(tokens, tier), region) + model.price.request.unwrap_or_default()
+}
+
+fn surcharge_for(percents: &IndexMap<String, u64>, name: Option<&str>) -> u64 {
+    name.and_then(|name| percents.get(name).or_else(|| percents.get("*"))).copied().unwrap_or_default()
+}
+
+fn raised(amount: Usd, percent: u64) -> Usd {
+    if percent == 0 { amount } else { amount.scaled(percent.saturating_add(100), 100) }
 }
 
 /// A batch is at half the listed rates. Only Anthropic is counted on to discount cached input on top of that.

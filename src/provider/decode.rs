@@ -31,6 +31,9 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> Outcome {
         Complaint::read(wire, error).outcome()
     } else if !whole {
         incomplete(wire, body)
+    } else if let Some(reason) = received.abnormal_stop.as_ref().filter(|_| received.finish != Some(Finish::Refused)) {
+        let message = format!("the reply did not end normally: its stop reason is `{}`", text::one_line(reason, 60));
+        Err(Failure { kind: FailureKind::Rejected, message, wait: None })
     } else if let Some(cut) = usage.and_then(|usage| prompt_was_cut(model, wire, usage.input)) {
         Err(Failure { kind: FailureKind::Rejected, message: cut, wait: None })
     } else {
@@ -62,11 +65,10 @@ fn receive(api: Api, body: &str) -> (Received, bool) {
 fn bill(model: &Model, wire: &Wire, received: &Received, usage: Option<Usage>) -> Bill {
     let by_gateway = wire.header(COST_HEADER).and_then(|cost| reported_dollars(cost, 1));
     let reported = received.cost.max(by_gateway).unwrap_or_default();
-    let cost = usage.map_or(reported, |usage| priced(model, usage).max(reported));
+    let cost = usage.map_or(reported, |usage| priced(model, usage, &received.service).max(reported));
     let repeated = HIDDEN_ATTEMPT_HEADERS.iter().any(|name| wire.header(name).is_some());
     let is_free = |status: u16| {
-        matches!(status, 400..=407 | 409..=500 | 503 | 529)
-            && !model.provider.preset().billed_statuses.contains(&status)
+        matches!(status, 400..=407 | 409..=500 | 503 | 529) && !model.terms().billed_statuses.contains(&status)
     };
     match usage {
         Some(usage) if received.counts_are_final && !repeated => Bill::Known { usage, cost },

@@ -38,11 +38,11 @@ impl<'a> Body<'a> {
         serde_json::to_writer(&mut self.bytes, value).expect("text and JSON values serialise into memory");
     }
 
-    fn limit_and_stream(&mut self, model: &Model) {
-        self.set(&model.provider.preset().limit_field, &model.max_tokens);
+    fn limit_and_stream(&mut self, model: &'a Model) {
+        self.set(&model.terms().limit_field, &model.max_tokens);
         if model.stream {
             self.set("stream", &true);
-            if Api::of(model) == Api::Chat {
+            if Api::of(model) == Api::Chat && !model.terms().refuses_stream_options {
                 self.set("stream_options", &json!({"include_usage": true}));
             }
         }
@@ -50,15 +50,19 @@ impl<'a> Body<'a> {
 
     /// The campaign's parameters, and the preset's guards on the price.
     fn params(&mut self, model: &'a Model) {
-        let preset = model.provider.preset();
-        if preset.routes_by_price {
+        let terms = model.terms();
+        if terms.routes_by_price {
             let mut routing = object_param(model, "provider");
             let (input, output) = (model.price.rates.input, model.price.rates.output);
-            routing.insert("max_price".into(), json!({"prompt": number(input), "completion": number(output)}));
+            let mut max_price = json!({"prompt": number(input), "completion": number(output)});
+            if terms.routes_by_fee {
+                max_price["request"] = number(model.price.request.unwrap_or_default());
+            }
+            routing.insert("max_price".into(), max_price);
             routing.entry("require_parameters").or_insert(true.into());
             self.set("provider", &routing);
         }
-        for (name, value) in model.params.iter().chain(&preset.body) {
+        for (name, value) in model.params.iter().chain(&terms.body) {
             self.set(name, value);
         }
     }

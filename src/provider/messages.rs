@@ -29,12 +29,23 @@ struct Event<'a> {
 }
 
 #[derive(Deserialize)]
-struct Tally {
+struct Tally<'a> {
     input_tokens: Option<f64>,
     output_tokens: Option<f64>,
     cache_read_input_tokens: Option<f64>,
     cache_creation_input_tokens: Option<f64>,
     output_tokens_details: Option<Details>,
+    #[serde(borrow)]
+    cache_creation: Loose<'a>,
+    #[serde(borrow)]
+    speed: Loose<'a>,
+    #[serde(borrow)]
+    inference_geo: Loose<'a>,
+}
+
+#[derive(Deserialize)]
+struct CacheWrites {
+    ephemeral_1h_input_tokens: u64,
 }
 
 #[derive(Deserialize)]
@@ -73,6 +84,11 @@ fn add_message(message: &Event, received: &mut Received) {
 /// Counts in a stream are cumulative. Some servers open with a guess at the input, and some close without it.
 fn add_usage(usage: Loose, received: &mut Received) {
     let Some(tally) = parsed::<Tally>(usage) else { return };
+    // This format's `service_tier` names capacity that was paid for in advance. `speed` is what changes the price.
+    received.note_service(tally.speed, tally.inference_geo);
+    if let Some(writes) = parsed::<CacheWrites>(tally.cache_creation) {
+        received.service.hour_cache_write = received.service.hour_cache_write.max(writes.ephemeral_1h_input_tokens);
+    }
     let input = [tally.input_tokens, tally.cache_read_input_tokens, tally.cache_creation_input_tokens];
     let [input, cached, cache_write] =
         if input.iter().flatten().any(|count| *count != 0.0) { input } else { [None; 3] };

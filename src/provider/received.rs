@@ -8,6 +8,7 @@ use serde::de::Visitor;
 use serde_json::value::RawValue;
 
 use super::call::{Finish, Usage};
+use super::cost::Service;
 use crate::money::Usd;
 use crate::text::utf8;
 
@@ -23,12 +24,15 @@ pub(super) struct Received {
     /// Whether a message, or any part of one, has come.
     pub begun: bool,
     pub finish: Option<Finish>,
+    /// A stop reason that is not known to mean a whole reply, a limit or a refusal.
+    pub abnormal_stop: Option<String>,
     /// Whether a stream's last event has come.
     pub closed: bool,
     pub counts: Counts,
     /// Whether `counts` came with or after the finish, so that they cover the whole call.
     pub counts_are_final: bool,
     pub cost: Option<Usd>,
+    pub service: Service,
     /// The JSON of an error that came in place of the reply, or in the midst of it.
     pub error: Option<String>,
 }
@@ -115,12 +119,27 @@ impl Received {
 
     pub fn add_block(&mut self, block: &Block) {
         self.text.push_str(&string(block.text).unwrap_or_default());
-        self.reasoning.push_str(&string(block.thinking).unwrap_or_default());
+        match string(block.thinking) {
+            Some(thinking) => self.reasoning.push_str(&thinking),
+            // Mistral gives a list of text blocks.
+            None => {
+                let parts = parsed::<Vec<Block>>(block.thinking).unwrap_or_default();
+                self.reasoning.extend(parts.iter().filter_map(|part| string(part.text)));
+            }
+        }
     }
 
     pub fn note_model(&mut self, model: Loose) {
         if self.served.is_none() {
             self.served = string(model).filter(|name| !name.is_empty()).map(Cow::into_owned);
+        }
+    }
+
+    pub fn note_service(&mut self, tier: Loose, region: Loose) {
+        for (kept, named) in [(&mut self.service.tier, tier), (&mut self.service.region, region)] {
+            if let Some(name) = string(named).filter(|name| !name.is_empty() && kept.as_deref() != Some(name)) {
+                *kept = Some(name.to_ascii_lowercase());
+            }
         }
     }
 
@@ -133,28 +152,79 @@ impl Received {
     /// Takes a finish reason or stop reason, in any provider's words.
     pub fn note_finish(&mut self, reason: Loose) {
         let Some(reason) = string(reason).filter(|reason| !reason.is_empty()) else { return };
-        let word = reason.split(':').next().unwrap_or_default().to_ascii_lowercase();
-        let finish = match word.as_str() {
-            "length" | "max_tokens" | "model_length" | "model_context_window_exceeded" => Finish::Length,
-            "content_filter"
-            | "refusal"
-            | "safety"
-            | "recitation"
-            | "blocklist"
-            | "spii"
-            | "prohibited_content"
-            | "sensitive"
-            | "guardrail_intervened" => Finish::Refused,
-            "tool_calls" | "function_call" | "tool_use" | "pause_turn" => Finish::ToolCall,
-            "error" | "abort" | "network_error" | "insufficient_system_resource" => {
+        let word = first_word(&reason);
+        let finish = match StopReason::of(&word) {
+            StopReason::Normal(finish) => finish,
+            StopReason::ServerError => {
                 self.error.get_or_insert_with(|| format!(r#"{{"error":"the reply finished with `{word}`"}}"#));
                 Finish::Stop
             }
-            _ => Finish::Stop,
+            StopReason::Abnormal | StopReason::Unknown => {
+                self.abnormal_stop = Some(reason.into_owned());
+                Finish::Stop
+            }
         };
         // A closing chunk that says `stop` does not undo a refusal or a limit.
         if self.finish.is_none() || finish != Finish::Stop {
             self.finish = Some(finish);
+        }
+    }
+
+    /// Takes the upstream's own reason, where a router may have turned one that it does not know into `stop`.
+    pub fn note_native_finish(&mut self, reason: Loose) {
+        let stop = string(reason).map(|reason| StopReason::of(&first_word(&reason)));
+        if matches!(stop, Some(StopReason::Abnormal | StopReason::Normal(Finish::Refused))) {
+            self.note_finish(reason);
+        }
+    }
+}
+
+/// Gemini adds details after a colon.
+fn first_word(reason: &str) -> String {
+    reason.split(':').next().unwrap_or_default().trim().to_ascii_lowercase()
+}
+
+enum StopReason {
+    Normal(Finish),
+    /// The server failed, and may not the next time.
+    ServerError,
+    Abnormal,
+    Unknown,
+}
+
+impl StopReason {
+    fn of(word: &str) -> Self {
+        match word {
+            "stop" | "end_turn" | "stop_sequence" | "eos" | "eos_token" | "end" | "complete" | "completed" => {
+                Self::Normal(Finish::Stop)
+            }
+            "length" | "max_tokens" | "max_output_tokens" | "model_length" | "model_context_window_exceeded" => {
+                Self::Normal(Finish::Length)
+            }
+            "content_filter"
+            | "content_filtered"
+            | "refusal"
+            | "safety"
+            | "image_safety"
+            | "recitation"
+            | "blocklist"
+            | "spii"
+            | "prohibited_content"
+            | "image_prohibited_content"
+            | "model_armor"
+            | "sensitive"
+            | "guardrail_intervened" => Self::Normal(Finish::Refused),
+            "tool_calls" | "function_call" | "tool_use" => Self::Normal(Finish::ToolCall),
+            "error" | "abort" | "network_error" | "insufficient_system_resource" => Self::ServerError,
+            "schema_enforcement_failed"
+            | "pause_turn"
+            | "continuation"
+            | "other"
+            | "language"
+            | "malformed_response"
+            | "malformed_function_call"
+            | "unexpected_tool_call" => Self::Abnormal,
+            _ => Self::Unknown,
         }
     }
 }

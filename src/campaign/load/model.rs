@@ -9,7 +9,7 @@ use super::gateway::Gateways;
 use super::place::quoted;
 use super::scalars::{FilePath, Free, Share, Whole, Word};
 use super::shape::{Either, Field, table};
-use crate::campaign::preset::{self, Preset};
+use crate::campaign::preset::{self, Preset, Requirement};
 use crate::campaign::*;
 use crate::money::Usd;
 
@@ -27,8 +27,10 @@ table! {
         key_env: Word,
         /// Dollars per million tokens, or `free`. Required, unless the gateway's config prices the alias.
         price: Either<PriceKeys, Free>,
-        /// The most output tokens for one call, reasoning included.
+        /// The most output tokens for one call. With most providers that includes reasoning.
         max_tokens: Whole<1, 100_000_000> = "state the most output tokens that one call may buy",
+        /// The most reasoning tokens to hold beside `max_tokens`. Required where the output limit leaves reasoning out.
+        reasoning_tokens: Whole<0, 100_000_000>,
         /// Request parameters, sent as written.
         params: IndexMap<String, Value>,
         /// A judge of the candidate's family is marked so wherever it appears.
@@ -68,6 +70,8 @@ table! {
         cache_write: Usd,
         /// Prices for long requests, in rising order of length.
         long_context: Vec<PriceStepKeys>,
+        /// Dollars for each call, beside its tokens. Required for a model that is known to charge for searching.
+        request: Usd,
         /// The day on which the price was last checked.
         checked: jiff::civil::Date,
         /// Where the price is published.
@@ -125,13 +129,14 @@ impl ModelKeys {
                 Price { rates, source: self.gateway.value(), ..Price::default() }
             }
         };
-        Some(Model {
+        let model = Model {
             provider,
             id,
             base_url: base_url?,
             key_env,
             price,
             max_tokens: self.max_tokens.value()?,
+            reasoning_tokens: self.reasoning_tokens.value(),
             params,
             family: self.family.value(),
             serves: self.serves.value(),
@@ -146,7 +151,21 @@ impl ModelKeys {
             batch: self.batch.is_on(),
             gateway: alias.map(|alias| alias.route),
             simulate: self.simulate.get().map(SimulateKeys::resolve).unwrap_or_default(),
-        })
+            terms: None,
+        };
+        self.check_requirements(&model);
+        Some(Model { terms: Some(preset::terms(&model).into()), ..model })
+    }
+
+    fn check_requirements(&self, model: &Model) {
+        if let Some(why) = preset::why_required(model, Requirement::ReasoningTokens) {
+            self.reasoning_tokens.require(&format!("{why}, so state the most that one call may reason, or 0"));
+        }
+        if let Some(why) = preset::why_required(model, Requirement::RequestPrice)
+            && model.price.request.is_none()
+        {
+            self.price.refuse(why, "add `request` to `price`: the most dollars that one call may pay in fees");
+        }
     }
 
     fn check_options(&self, provider: Provider) {
@@ -241,6 +260,7 @@ impl PriceKeys {
         Some(Price {
             rates: rates([&self.input, &self.output, &self.cached_input, &self.cache_write])?,
             long_context,
+            request: self.request.value(),
             checked: self.checked.value(),
             source: self.source.value(),
         })

@@ -8,6 +8,7 @@ mod hypothesis;
 mod model;
 mod monitor;
 mod phase;
+mod terms;
 
 use std::borrow::Cow;
 use std::time::Duration;
@@ -15,7 +16,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::{arm::*, grader::*, hypothesis::*, model::*, monitor::*, phase::*};
+pub use self::{arm::*, grader::*, hypothesis::*, model::*, monitor::*, phase::*, terms::*};
 use super::names::*;
 use crate::money::Usd;
 

@@ -1,7 +1,9 @@
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Terms;
 use crate::exact::Exact;
 use crate::money::Usd;
 
@@ -32,9 +34,17 @@ pub enum Provider {
     Deepseek,
     Dashscope,
     Azure,
+    Groq,
+    Together,
+    Fireworks,
+    Xai,
+    Mistral,
+    Bedrock,
+    Vertex,
     Ollama,
     OllamaCloud,
     Litellm,
+    Vllm,
     Compatible,
 }
 
@@ -48,6 +58,9 @@ pub struct Model {
     pub key_env: Option<String>,
     pub price: Price,
     pub max_tokens: u64,
+    /// Held beside `max_tokens`, for reasoning that the output limit leaves out.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reasoning_tokens: Option<u64>,
     pub params: serde_json::Map<String, serde_json::Value>,
     pub family: Option<String>,
     /// A glob that the reply's model name must match.
@@ -65,6 +78,9 @@ pub struct Model {
     /// Where a gateway's config file sends this alias.
     pub gateway: Option<GatewayAlias>,
     pub simulate: Simulated,
+    /// As they were when the campaign was loaded. Read them with [`Model::terms`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub terms: Option<Arc<Terms>>,
 }
 
 impl Model {
@@ -77,6 +93,7 @@ impl Model {
             key_env,
             price: Price::default(),
             max_tokens: 0,
+            reasoning_tokens: None,
             params: serde_json::Map::new(),
             family: None,
             serves: None,
@@ -91,7 +108,18 @@ impl Model {
             batch: false,
             gateway: None,
             simulate: Simulated::default(),
+            terms: None,
         }
+    }
+
+    /// A model that was registered before 0.3.0 has none of its own, and takes its preset's.
+    pub fn terms(&self) -> &Terms {
+        self.terms.as_deref().unwrap_or(&self.provider.preset().terms)
+    }
+
+    /// The most output tokens that the campaign expects of one call, reasoning included.
+    pub fn output_tokens(&self) -> u64 {
+        self.max_tokens.saturating_add(self.reasoning_tokens.unwrap_or_default())
     }
 
     /// Entries with the same route share their rate limits and cool-down.
@@ -112,6 +140,9 @@ pub struct Price {
     pub rates: Rates,
     /// In rising order. The last one that a request's input is above prices the whole request.
     pub long_context: Vec<PriceStep>,
+    /// Dollars for each call, beside its tokens.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub request: Option<Usd>,
     pub checked: Option<jiff::civil::Date>,
     pub source: Option<String>,
 }

@@ -1,5 +1,8 @@
 //! What each provider expects and is known to do. The facts themselves are in `assets/presets.json`.
 
+mod billing;
+mod params;
+
 use std::net::IpAddr;
 use std::sync::LazyLock;
 
@@ -8,13 +11,16 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-use super::spec::{Model, Provider};
+pub use self::billing::{Requirement, terms, why_required};
+pub use self::params::voids_hold;
+use super::spec::{Model, Provider, Terms};
 use crate::money::Usd;
 
-#[derive(Debug, Deserialize)]
+#[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preset {
-    pub api: WireFormat,
+    /// Models that were registered before 0.3.0 take these as they are now, so new facts go in `assets/billing.json`.
+    pub terms: Terms,
     /// `None` if the campaign must give one.
     pub base_url: Option<String>,
     /// `None` sends no key unless the campaign names one.
@@ -22,42 +28,24 @@ pub struct Preset {
     /// The header that carries the bare key. `None` sends it as a bearer token.
     pub key_header: Option<String>,
     pub key_proof: KeyProof,
-    /// The request field that this provider obeys as the output limit.
-    pub limit_field: String,
-    /// Input tokens held for the chat template.
-    pub allowance: u64,
-    /// Output tokens by which the provider may pass its limit.
-    pub output_allowance: u64,
     pub batch: bool,
     pub headers: IndexMap<String, String>,
-    /// Fields that pin the price or turn fallbacks off. Sent unless `params` sets them.
-    pub body: Map<String, Value>,
-    /// Whether a request tells the router to use no host dearer than the campaign's price.
-    pub routes_by_price: bool,
-    /// Statuses that are free elsewhere but may be billed here.
-    pub billed_statuses: Vec<u16>,
-    /// Whether a prompt past the context is cut without an error.
-    pub cuts_prompts: bool,
     pub catalog: CatalogRules,
     /// Globs of the models that write the prompt cache unasked, at 1.25 times the input price.
     writes_cache: Vec<String>,
     cautions: Vec<Caution>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum WireFormat {
-    Chat,
-    Messages,
+    /// The provider whose models this one resells, so that the cautions about those models apply.
+    resells: Option<Provider>,
 }
 
 /// A free request that is known to fail with a bad key.
-#[derive(Debug, PartialEq, Eq, Deserialize)]
+#[derive(Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum KeyProof {
     Catalog,
     Get(String),
     EmptyChat,
+    #[default]
     Unknown,
 }
 
@@ -72,6 +60,8 @@ pub struct CatalogRules {
     pub variants: Vec<String>,
     /// The path of a second listing with prices and context sizes.
     pub details: Option<String>,
+    /// Whether `pricing` has `input` and `output` in dollars per million tokens.
+    pub priced_per_million: bool,
     /// Why the catalog says nothing about the ids that requests use.
     pub unusable: Option<String>,
 }
@@ -94,33 +84,17 @@ struct Caution {
     says: String,
 }
 
-impl Default for Preset {
-    fn default() -> Self {
-        Self {
-            api: WireFormat::Chat,
-            base_url: None,
-            key_env: None,
-            key_header: None,
-            key_proof: KeyProof::Unknown,
-            limit_field: "max_tokens".into(),
-            allowance: 64,
-            output_allowance: 0,
-            batch: false,
-            headers: IndexMap::new(),
-            body: Map::new(),
-            routes_by_price: false,
-            billed_statuses: Vec::new(),
-            cuts_prompts: false,
-            catalog: CatalogRules::default(),
-            writes_cache: Vec::new(),
-            cautions: Vec::new(),
-        }
+impl std::ops::Deref for Preset {
+    type Target = Terms;
+
+    fn deref(&self) -> &Terms {
+        &self.terms
     }
 }
 
 static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(|| {
     let mut by_name: IndexMap<Provider, Preset> =
-        serde_json::from_str(include_str!("../../assets/presets.json")).expect("the built-in presets are valid");
+        serde_json::from_str(include_str!("../../../assets/presets.json")).expect("the built-in presets are valid");
     Provider::VARIANTS.iter().map(|name| by_name.swap_remove(name).expect("every provider has a preset")).collect()
 });
 
@@ -164,12 +138,19 @@ impl Caution {
     }
 }
 
+/// The models behind a gateway's alias, each with its provider if that has a preset.
+fn upstream(model: &Model) -> impl Iterator<Item = (Option<Provider>, &str)> {
+    let routes = model.gateway.iter().flat_map(|alias| &alias.upstream);
+    routes.map(|route| match route.split_once('/').and_then(|(prefix, id)| Some((prefix.parse().ok()?, id))) {
+        Some((provider, id)) => (Some(provider), id),
+        None => (None, route.as_str()),
+    })
+}
+
 /// What the model, or the models behind its gateway alias, are known to reject, ignore or bill extra for.
 pub fn cautions(model: &Model) -> Vec<String> {
-    let upstream = model.gateway.iter().flat_map(|alias| &alias.upstream).filter_map(|route| {
-        let (provider, id) = route.split_once('/')?;
-        Some((provider.parse::<Provider>().ok()?, id, true))
-    });
+    let resold = (model.provider.preset().resells, model.id.as_str());
+    let upstream = upstream(model).chain([resold]).filter_map(|(provider, id)| Some((provider?, id, true)));
     let mut found = indexmap::IndexSet::new();
     for (provider, id, translated) in std::iter::once((model.provider, model.id.as_str(), false)).chain(upstream) {
         // A gateway translates field names, so only what is known of particular models carries over.
@@ -177,73 +158,6 @@ pub fn cautions(model: &Model) -> Vec<String> {
         found.extend(known.flat_map(|caution| caution.findings(id, &model.params)));
     }
     found.into_iter().collect()
-}
-
-/// Why a request with this parameter could cost more than its hold, if it could.
-pub fn voids_hold(provider: Provider, param: &str, value: &Value) -> Option<String> {
-    let is_one_of = |words: &[&str]| value.as_str().is_some_and(|word| words.contains(&word));
-    let why = match param {
-        "n" | "best_of" | "n_cmpl" | "candidate_count" | "candidateCount" | "num_return_sequences"
-            if value.as_u64() != Some(1) =>
-        {
-            "it buys more than one reply"
-        }
-        "model"
-        | "models"
-        | "route"
-        | "preset"
-        | "deployment_id"
-        | "fallbacks"
-        | "context_window_fallbacks"
-        | "content_policy_fallbacks"
-        | "disable_fallbacks"
-        | "api_base"
-        | "base_url"
-        | "api_key"
-        | "custom_llm_provider" => "it can send the call to another model, at another price",
-        "max_tokens"
-        | "max_completion_tokens"
-        | "max_output_tokens"
-        | "maxOutputTokens"
-        | "max_new_tokens"
-        | "max_tokens_to_sample"
-        | "n_predict"
-        | "num_predict" => "it sets an output limit beside the model's own",
-        "messages" | "system" | "prompt" | "input" | "contents" | "cached_content" => {
-            "it sends text that is not in the prompt"
-        }
-        "stream" | "stream_options" => "it can hide the usage that a call is settled by; the model's `stream` sets it",
-        "service_tier" if !is_one_of(&["default", "flex", "standard", "standard_only"]) => {
-            "it can select a dearer service tier"
-        }
-        "speed" if !is_one_of(&["standard"]) => "it can select a dearer service tier",
-        "num_retries" | "max_retries" | "retry_policy" if value.as_u64() != Some(0) => {
-            "it has a gateway repeat the call without a hold"
-        }
-        "web_search_options" | "search_parameters" | "enable_search" | "plugins" | "mcp_servers" | "container"
-            if *value != Value::Bool(false) =>
-        {
-            "it runs tools that are billed apart from tokens"
-        }
-        "tools" if value.as_array().is_some_and(|tools| tools.iter().any(is_hosted_tool)) => {
-            "it runs tools that are billed apart from tokens"
-        }
-        "audio" | "prediction" => "it adds output that is billed beyond the limit or at another price",
-        "modalities" if *value != serde_json::json!(["text"]) => "it adds output that is billed at another price",
-        "provider" if provider.preset().routes_by_price && (!value.is_object() || value.get("max_price").is_some()) => {
-            "it replaces the limit that keeps the router to hosts within `price`"
-        }
-        "extra_body" | "options" | "google" | "generation_config" | "generationConfig" => {
-            let mut inner = value.as_object()?.iter();
-            return inner.find_map(|(name, value)| Some(format!("{} (`{name}`)", voids_hold(provider, name, value)?)));
-        }
-        _ => return None,
-    };
-    Some(why.to_owned())
-}
-
-fn is_hosted_tool(tool: &Value) -> bool {
-    tool.get("type").is_some_and(|kind| kind != "function" && kind != "custom")
 }
 
 /// Whether a URL names this machine.
@@ -268,31 +182,13 @@ mod tests {
     fn every_preset_is_complete_and_sends_keys_only_over_tls_or_loopback() {
         for provider in Provider::VARIANTS {
             let preset = provider.preset();
-            assert!(preset.allowance >= 64);
+            assert!(preset.terms.allowance >= 64);
             assert!(preset.base_url.iter().all(|url| url.starts_with("https://") || is_loopback(url)), "{provider}");
             let mut globs = preset.cautions.iter().flat_map(|caution| &caution.models).chain(&preset.writes_cache);
             assert!(globs.all(|glob| glob::Pattern::new(glob).is_ok()), "{provider}");
         }
-        assert_eq!(Provider::Openai.preset().limit_field, "max_completion_tokens");
-        assert_eq!(Provider::Deepseek.preset().limit_field, "max_tokens");
-    }
-
-    #[test]
-    fn parameters_that_void_a_hold_are_told_from_those_that_do_not() {
-        let voiding = json!({
-            "n": 4, "model": "dearer", "max_completion_tokens": 9000, "service_tier": "auto",
-            "extra_body": {"options": {"num_predict": -1}}, "tools": [{"type": "web_search_20250305"}],
-            "provider": {"max_price": {"prompt": 99}},
-        });
-        let harmless = json!({
-            "n": 1, "temperature": 0, "service_tier": "flex", "tools": [{"type": "function"}],
-            "provider": {"order": ["a"]}, "reasoning": {"max_tokens": 100}, "extra_body": {"top_k": 3},
-        });
-        for (params, voids) in [(voiding, true), (harmless, false)] {
-            for (name, value) in params.as_object().unwrap() {
-                assert_eq!(voids_hold(Provider::Openrouter, name, value).is_some(), voids, "{name}");
-            }
-        }
+        assert_eq!(Provider::Openai.preset().terms.limit_field, "max_completion_tokens");
+        assert_eq!(Provider::Deepseek.preset().terms.limit_field, "max_tokens");
     }
 
     #[test]
@@ -305,6 +201,12 @@ mod tests {
             (Provider::Anthropic, "claude-haiku-4-5", json!({"temperature": 0, "top_p": 0.9}), 1),
             (Provider::Openai, "gpt-5.4", json!({"temperature": 0, "reasoning_effort": "low"}), 1),
             (Provider::Openai, "gpt-5.4", json!({"temperature": 0, "reasoning_effort": "none"}), 0),
+            (Provider::Openai, "gpt-5.6-sol", json!({"temperature": 0}), 1),
+            (Provider::Openai, "gpt-5.6-sol", json!({"temperature": 0, "reasoning_effort": "none"}), 0),
+            (Provider::Openai, "gpt-6.1-sol", json!({"top_p": 0.5, "reasoning_effort": "none"}), 2),
+            (Provider::Openai, "gpt-6.3-astra", json!({"stop": ["x"], "reasoning_effort": "low"}), 1),
+            (Provider::Openai, "gpt-5.3-codex", json!({}), 1),
+            (Provider::Openai, "gpt-4o", json!({"temperature": 0, "stop": ["x"]}), 0),
             (Provider::Minimax, "MiniMax-M2.7", json!({"temperature": 0}), 1),
             (Provider::Minimax, "MiniMax-M2.7", json!({"temperature": 1}), 0),
             (Provider::Dashscope, "qwen-plus", json!({}), 1),

@@ -1,0 +1,127 @@
+//! What particular models, hosts and parameters add to a bill. The facts themselves are in `assets/billing.json`.
+
+use std::sync::LazyLock;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::{matches_any, upstream};
+use crate::campaign::{Model, Provider, Surcharges, Terms};
+
+static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
+    serde_json::from_str(include_str!("../../../assets/billing.json")).expect("the built-in billing rules are valid")
+});
+
+/// Parameters by name, at any depth, each with the values that match. An empty list matches any value.
+type ParamValues = IndexMap<String, Vec<Value>>;
+
+/// A rule applies to a model that meets every condition that the rule has.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Rule {
+    /// The fact, in words that an error message can use.
+    because: String,
+
+    providers: Vec<Provider>,
+    /// Globs of the host in `base_url`.
+    hosts: Vec<String>,
+    /// Globs of the model's name, in lower case.
+    models: Vec<String>,
+    except_models: Vec<String>,
+    when: ParamValues,
+    unless: ParamValues,
+
+    requires: Option<Requirement>,
+    /// A parameter that limits reasoning apart from the output limit. Its value is held too.
+    reasoning_budget: Option<String>,
+    body: Map<String, Value>,
+    routes_by_fee: bool,
+    surcharges: Surcharges,
+}
+
+/// A key without which no hold could bound a call to the model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Requirement {
+    ReasoningTokens,
+    RequestPrice,
+}
+
+impl Rule {
+    fn applies_to(&self, model: &Model) -> bool {
+        let url = reqwest::Url::parse(&model.base_url).ok();
+        let host = url.as_ref().and_then(|url| url.host_str()).unwrap_or_default();
+        let is_named = |(provider, name): (Option<Provider>, &str)| {
+            let name = name.to_lowercase();
+            (self.providers.is_empty() || provider.is_some_and(|provider| self.providers.contains(&provider)))
+                && (self.models.is_empty() || matches_any(&self.models, &name))
+                && !matches_any(&self.except_models, &name)
+        };
+        let is_set = |(name, values): (&String, &Vec<Value>)| {
+            find(&model.params, name).iter().any(|value| values.is_empty() || values.contains(value))
+        };
+        // A deployment's name says nothing of its model, but `serves` may.
+        let own = std::iter::once(&model.id).chain(&model.serves).map(|name| (Some(model.provider), name.as_str()));
+        own.chain(upstream(model)).any(is_named)
+            && (self.hosts.is_empty() || matches_any(&self.hosts, host))
+            && (self.when.is_empty() || self.when.iter().any(is_set))
+            && !self.unless.iter().any(is_set)
+    }
+
+    fn add_to(&self, terms: &mut Terms, model: &Model) {
+        if self.providers.contains(&model.provider) {
+            terms.body.extend(self.body.clone());
+            terms.routes_by_fee |= self.routes_by_fee;
+        }
+        let budgets = self.reasoning_budget.iter().flat_map(|name| find(&model.params, name));
+        let budget = budgets.filter_map(Value::as_u64).max().unwrap_or_default();
+        terms.output_allowance = terms.output_allowance.saturating_add(budget);
+
+        let Surcharges { tiers, regions, region, possible_region, cache_write, hour_cache_write, writes_cache } =
+            self.surcharges.clone();
+        let all = &mut terms.surcharges;
+        all.tiers.extend(tiers);
+        all.regions.extend(regions);
+        all.region = all.region.max(region);
+        all.possible_region = all.possible_region.max(possible_region);
+        all.cache_write = all.cache_write.max(cache_write);
+        all.hour_cache_write = all.hour_cache_write.max(hour_cache_write);
+        all.writes_cache |= writes_cache;
+    }
+}
+
+/// Every value of this name in the parameters, at any depth of objects.
+fn find<'a>(params: &'a Map<String, Value>, name: &str) -> Vec<&'a Value> {
+    let nested = params.values().filter_map(Value::as_object).flat_map(|inner| find(inner, name));
+    params.get(name).into_iter().chain(nested).collect()
+}
+
+fn rules_for(model: &Model) -> impl Iterator<Item = &'static Rule> {
+    RULES.iter().filter(|rule| rule.applies_to(model))
+}
+
+/// The preset's terms, with every rule that applies to this model.
+pub fn terms(model: &Model) -> Terms {
+    let mut terms = model.provider.preset().terms.clone();
+    rules_for(model).for_each(|rule| rule.add_to(&mut terms, model));
+    terms
+}
+
+/// Why the model's entry must have this key, if it must.
+pub fn why_required(model: &Model, key: Requirement) -> Option<&'static str> {
+    rules_for(model).find(|rule| rule.requires == Some(key)).map(|rule| rule.because.as_str())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_rule_gives_its_reason_and_valid_globs() {
+        for rule in RULES.iter() {
+            let mut globs = rule.hosts.iter().chain(&rule.models).chain(&rule.except_models);
+            assert!(!rule.because.is_empty() && globs.all(|glob| glob::Pattern::new(glob).is_ok()), "{rule:?}");
+        }
+    }
+}

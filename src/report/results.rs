@@ -137,11 +137,16 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
     Ok(())
 }
 
-/// Outside text for a cell. What a spreadsheet would run as a formula gets a leading apostrophe.
+/// Outside text for a cell. What a spreadsheet would run as a formula gets a leading apostrophe. One that splits the
+/// file at another separator ignores its quoting, so a cell could also start after any such separator or line break.
 fn inert(text: &str) -> String {
-    let runs =
-        text.starts_with(['\t', '\n']) || text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    format!("{}{}", if runs { "'" } else { "" }, text::visible(text))
+    let mut cell = String::from(if text.starts_with(['\t', '\n']) { "'" } else { "" });
+    for part in text::visible(text).split_inclusive([';', '|', '\t', '\n']) {
+        let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
+        cell.extend(start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']).then_some('\''));
+        cell += part;
+    }
+    cell
 }
 
 pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {

@@ -1,14 +1,18 @@
 //! Putting a set of exports in a folder, so that a reader never meets half a file or files from two heads.
+//!
+//! A set is written apart, marked complete by one rename, and then moved into place. If the exporter is killed during
+//! the move, the next `export` or `verify` finishes it.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::receipt::Stamp;
+use super::receipt::{self, Stamp};
 use super::{ExportError, Extent, catalog};
 use crate::journal::{PROGRAM, Reader, RunFolder, RunState, Tip};
 
 const STAGING: &str = ".partial";
+const COMPLETE: &str = ".complete";
 
 pub struct Exported {
     pub head: Tip,
@@ -27,6 +31,7 @@ pub fn export(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> R
 fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Result<Exported, ExportError> {
     fs::create_dir_all(to)?;
     let _turn = take_turn(reader.folder());
+    put_in_place(to)?;
     let stamp = Stamp::read(to).ok();
     let is_ours =
         stamp.is_some() || dunce::canonicalize(to).ok() == dunce::canonicalize(reader.folder().exports()).ok();
@@ -49,16 +54,40 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Resu
     };
     let state = later.as_ref().unwrap_or(state);
     let written = catalog::render(state, reader, extent, PROGRAM, &open)?;
-    for name in written.keys() {
-        fs::rename(staging.0.join(name), with_parent(&to.join(name))?)?;
-    }
+    fs::rename(&staging.0, to.join(COMPLETE))?;
+    put_in_place(to)?;
     Ok(Exported { head: reader.tip(state)?, files: written.into_keys().collect() })
 }
 
 /// Waits until no other process is writing or checking this run's exports. A read-only run folder has no such process.
 pub(super) fn take_turn(folder: &RunFolder) -> Option<File> {
     let file = File::options().create(true).append(true).read(true).open(folder.path().join("export.lock")).ok()?;
-    file.lock().ok().map(|()| file)
+    file.lock().ok()?;
+    // If it fails, the check that follows names the files that are out of date.
+    let _ = put_in_place(&folder.exports());
+    Some(file)
+}
+
+/// Moves a complete set of exports into place, if the folder has one waiting.
+fn put_in_place(folder: &Path) -> io::Result<()> {
+    let complete = folder.join(COMPLETE);
+    if is_folder(&complete) { merge(&complete, folder) } else { Ok(()) }
+}
+
+/// Moves all that is in one folder into another, the receipt last.
+fn merge(from: &Path, to: &Path) -> io::Result<()> {
+    let mut names = fs::read_dir(from)?.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
+    names.sort_by_key(|name| name == receipt::FILE);
+    for name in names {
+        let (from, to) = (from.join(&name), to.join(&name));
+        if is_folder(&from) && is_folder(&to) { merge(&from, &to)? } else { fs::rename(from, to)? }
+    }
+    fs::remove_dir(from)
+}
+
+/// A link is not followed, since `verify` is given folders by strangers.
+fn is_folder(path: &Path) -> bool {
+    path.symlink_metadata().is_ok_and(|found| found.is_dir())
 }
 
 fn with_parent(path: &Path) -> io::Result<&Path> {

@@ -4,23 +4,31 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::git::{GitError, Repository};
-use crate::campaign::{Campaign, GitPin, Lock, PinRole};
-use crate::journal::{CheckItem, CheckItemKind, Head, RunFolder};
+use crate::campaign::{Campaign, GitPin, Lock, Pin, PinRole};
+use crate::journal::{CheckItem, CheckItemKind, Head, Question, RunFolder, RunState};
 use crate::text;
 
 const OWN_REPOSITORY: &str = ".";
 
+/// How the names in a folder of exports start.
+const EXPORTS: [&str; 10] =
+    ["memo", "ping.", "report.", "summary.", "results.", "calls.", "junit.", "receipt.", "prompts", "inputs"];
+
 pub struct Anchors {
     folder: PathBuf,
     pins: Vec<GitPin>,
-    /// The campaign's own files, which a descendant of `git.head` may change.
+    /// The files of the campaign and of those that it supersedes, which a descendant of `git.head` may change.
     own: HashSet<PathBuf>,
+    /// The files that a ratified amendment changed. The run has recorded them, so they may be committed or not.
+    amended: HashSet<PathBuf>,
     frozen: HashSet<PathBuf>,
     runs: Vec<PathBuf>,
+    /// The HEADs in the evidence of the gate that is open or has just been ratified.
+    shown: Vec<Head>,
 }
 
 /// The path as git knows it: a link is the link itself, and the file need not exist.
-fn located(path: &Path) -> PathBuf {
+pub(super) fn located(path: &Path) -> PathBuf {
     let Some((parent, name)) = path.parent().zip(path.file_name()) else { return real(path) };
     real(parent).join(name)
 }
@@ -33,19 +41,63 @@ pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)
 }
 
-impl Anchors {
-    pub fn new(campaign: &Campaign, run_folder: &Path) -> Self {
-        let folder = campaign.folder.clone();
-        let with_role = |roles: &[PinRole]| -> HashSet<_> {
-            let pins = campaign.pins.iter().filter(|pin| roles.contains(&pin.role));
-            pins.map(|pin| folder.join(&pin.path)).flat_map(|path| [located(&path), real(&path)]).collect()
-        };
-        let mut own = with_role(&[PinRole::Campaign, PinRole::Text, PinRole::Data, PinRole::Document]);
-        let itself = campaign.file();
+/// Where pinned files are, both as links and as their targets.
+fn places<'a>(folder: &Path, pins: impl Iterator<Item = &'a Pin>) -> HashSet<PathBuf> {
+    pins.map(|pin| folder.join(&pin.path)).flat_map(|path| [located(&path), real(&path)]).collect()
+}
+
+/// A campaign's file, prompts, data, documents, lock and manifest.
+fn own_files(folder: &Path, pins: &[Pin]) -> HashSet<PathBuf> {
+    let roles = [PinRole::Campaign, PinRole::Text, PinRole::Data, PinRole::Document];
+    let mut own = places(folder, pins.iter().filter(|pin| roles.contains(&pin.role)));
+    for itself in places(folder, pins.iter().filter(|pin| pin.role == PinRole::Campaign)) {
         own.extend([Lock::path_for(&itself), Lock::manifest_path_for(&itself)]);
+    }
+    own
+}
+
+/// The own files of every campaign that this one supersedes, directly or not.
+fn superseded_files(campaign: &Campaign) -> HashSet<PathBuf> {
+    let (mut files, mut seen) = (HashSet::new(), HashSet::new());
+    let mut next = campaign.spec.supersedes.as_ref().map(|lock| real(&campaign.folder.join(lock)));
+    while let Some(path) = next.filter(|path| seen.insert(path.clone()))
+        && let (Ok(parent), Some(folder)) = (Lock::read(&path), path.parent())
+    {
+        files.extend(own_files(folder, &parent.registration.files));
+        next = parent.registration.spec.supersedes.as_ref().map(|lock| real(&folder.join(lock)));
+    }
+    files
+}
+
+impl Anchors {
+    /// `state` is the campaign's run, if it has one.
+    pub fn new(campaign: &Campaign, run_folder: &Path, state: Option<&RunState>) -> Self {
+        let folder = campaign.folder.clone();
+        let registered = || state.into_iter().flat_map(|state| &state.registrations).map(|(_, then)| &then.files);
+        let mut own = own_files(&folder, &campaign.pins);
+        own.extend(superseded_files(campaign));
+        own.extend(registered().flat_map(|pins| own_files(&folder, pins)));
+
+        let mut amended = HashSet::new();
+        let in_force: HashSet<_> = registered().last().into_iter().flatten().map(|pin| &pin.path).collect();
+        for (before, after) in registered().zip(registered().skip(1)) {
+            let hashes = |pins: &[Pin]| pins.iter().map(|pin| (pin.path.clone(), pin.sha256)).collect::<HashSet<_>>();
+            let kept = &hashes(before) & &hashes(after);
+            let changed = before.iter().chain(after).filter(|pin| !kept.contains(&(pin.path.clone(), pin.sha256)));
+            // Nothing watches a file that is no longer pinned, so only its removal is excused.
+            let recorded = changed.filter(|pin| in_force.contains(&pin.path) || !folder.join(&pin.path).exists());
+            amended.extend(places(&folder, recorded));
+        }
+
+        let gate = state.and_then(|state| state.gate.as_ref().or(state.ratified.as_ref()));
+        let shown = match gate.map(|gate| &gate.evidence.question) {
+            Some(Question::Phase { heads, .. }) => heads.clone(),
+            _ => Vec::new(),
+        };
+        let frozen = places(&folder, campaign.pins.iter().filter(|pin| pin.role == PinRole::Frozen));
         let mut runs = vec![folder.join("runs"), real(run_folder)];
         runs.retain(|run| !folder.starts_with(run));
-        Self { frozen: with_role(&[PinRole::Frozen]), pins: campaign.spec.git.clone(), folder, own, runs }
+        Self { pins: campaign.spec.git.clone(), folder, own, amended, frozen, runs, shown }
     }
 
     pub fn pins(&self) -> &[GitPin] {
@@ -67,7 +119,7 @@ impl Anchors {
             match own.commit("HEAD") {
                 Ok(Some(commit)) => {
                     items.push(about.ok(format!("{}, recorded but not binding", short(&commit))));
-                    heads.push(Head { repo: OWN_REPOSITORY.into(), commit });
+                    heads.push(self.head(OWN_REPOSITORY, &own, &commit));
                 }
                 Ok(None) => {}
                 Err(error) => items.push(about.warn(error.to_string(), "mend that to have HEAD recorded")),
@@ -81,7 +133,7 @@ impl Anchors {
             };
             let head = repository.commit("HEAD").and_then(|commit| {
                 let Some(commit) = commit else { return Ok(about.fail("there is no commit yet", "make one")) };
-                heads.push(Head { repo: pin.repo.clone(), commit: commit.clone() });
+                heads.push(self.head(&pin.repo, &repository, &commit));
                 self.check_head(pin, &repository, &commit)
             });
             items.push(head.unwrap_or_else(|error| about.fail(error.to_string(), GIT_REMEDY)));
@@ -90,6 +142,19 @@ impl Anchors {
             }
         }
         (items, heads)
+    }
+
+    /// A commit of exports leaves the HEAD that a gate has shown, so that its phrase and any signature stay good.
+    fn head(&self, repo: &str, repository: &Repository, commit: &str) -> Head {
+        let stands = |shown: &&Head| shown.repo == repo && self.adds_only_exports(repository, &shown.commit, commit);
+        self.shown.iter().find(stands).cloned().unwrap_or_else(|| Head { repo: repo.into(), commit: commit.into() })
+    }
+
+    /// Whether `to` differs from `from` in run folders and exports, and in nothing else.
+    pub fn adds_only_exports(&self, repository: &Repository, from: &str, to: &str) -> bool {
+        let is_output = |path: &String| self.is_output(repository, &repository.root().join(path));
+        let only_outputs = |changed: Vec<String>| !changed.is_empty() && changed.iter().all(is_output);
+        from != to && repository.changed_between(from, to).is_ok_and(only_outputs)
     }
 
     /// Whether `commit` meets the pin's `head`.
@@ -101,13 +166,17 @@ impl Anchors {
         if commit.starts_with(written) {
             return Ok(about.ok(format!("{now}, as `git.head` requires")));
         }
-        let (then, remedy) = (short(written), "check out that commit, or change `git.head`");
+        let then = short(written);
+        // The commit that a campaign names in its own repository is older than the campaign.
+        let holds_campaign = self.folder.starts_with(repository.root());
         // A branch or tag with a name like a hash would otherwise stand in for it.
         let Some(wanted) = repository.commit(written)?.filter(|found| found.starts_with(written)) else {
             let detail = format!("HEAD is {now}, and the repository has no commit {then}");
             return Ok(about.fail(detail, "fetch it, which a shallow clone may not have done, or correct `git.head`"));
         };
         if !repository.is_ancestor(&wanted, commit)? {
+            let wanted = if holds_campaign { "the branch on which the campaign was committed" } else { then };
+            let remedy = format!("check out {wanted}, or change `git.head`");
             return Ok(about.fail(format!("HEAD is {now}, which does not descend from {then}"), remedy));
         }
         let mut changed = repository.changed_between(&wanted, commit)?;
@@ -116,17 +185,22 @@ impl Anchors {
             return Ok(about.ok(format!("{now}, which differs from {then} only where it may")));
         }
         let detail = format!("HEAD is {now}, which differs from {then} in {}", text::first_few(&changed));
-        Ok(about.fail(detail, format!("{remedy} or `git.allow`")))
+        let undo =
+            if holds_campaign { "undo that difference in a new commit".into() } else { format!("check out {then}") };
+        Ok(about.fail(detail, format!("{undo}, or change `git.head` or `git.allow`")))
     }
 
     fn may_change(&self, pin: &GitPin, repository: &Repository, since: &str, changed: &str) -> bool {
         let path = repository.root().join(changed);
         let allowed = || pin.allow.iter().any(|pattern| self.matches(pattern, &path));
+        if self.amended.contains(&path) {
+            return true;
+        }
         if self.frozen.contains(&path) {
             // One that came with the campaign has no earlier state to keep.
             return allowed() && repository.has_file(since, changed).is_ok_and(|had| !had);
         }
-        self.own.contains(&path) || self.is_in_a_run(repository, &path) || allowed()
+        self.own.contains(&path) || self.is_output(repository, &path) || allowed()
     }
 
     /// A pattern is relative to the campaign, and one that matches a folder matches all that is in it.
@@ -141,10 +215,16 @@ impl Anchors {
         relative.is_ok_and(|path| pattern == "." || path.ancestors().any(|path| glob.matches_path_with(path, options)))
     }
 
-    fn is_in_a_run(&self, repository: &Repository, path: &Path) -> bool {
-        let mut above = path.ancestors().skip(1).take_while(|above| *above != repository.root());
-        self.runs.iter().any(|run| path.starts_with(run))
-            || above.any(|above| !self.folder.starts_with(above) && RunFolder::at(above).journal().is_file())
+    /// Whether a path is in a run folder, or is one of the exports that were written to another folder.
+    fn is_output(&self, repository: &Repository, path: &Path) -> bool {
+        let is_run = |folder: &Path| !self.folder.starts_with(folder) && RunFolder::at(folder).journal().is_file();
+        let is_export = |entry: &Path| {
+            let name = entry.file_name().unwrap_or_default().to_string_lossy();
+            EXPORTS.iter().any(|start| name.starts_with(start))
+                && ["receipt.json", "ping.txt"].iter().all(|beside| entry.with_file_name(beside).is_file())
+        };
+        let mut entries = path.ancestors().take_while(|entry| *entry != repository.root());
+        self.runs.iter().any(|run| path.starts_with(run)) || entries.any(|entry| is_run(entry) || is_export(entry))
     }
 
     fn check_tree(&self, pin: &GitPin, repository: &Repository) -> CheckItem {
@@ -157,12 +237,14 @@ impl Anchors {
             let path = repository.root().join(&entry.path);
             // Nobody should be told to commit their keys.
             let holds_keys = entry.untracked && path == self.folder.join(".env");
-            !holds_keys && !self.is_in_a_run(repository, &path)
+            !holds_keys && !self.is_output(repository, &path)
         });
-        if dirty.is_empty() {
-            return about.ok("the tree is clean");
+        let is_amended = |path: &String| self.amended.contains(&repository.root().join(path));
+        let (amended, paths): (Vec<_>, Vec<_>) = dirty.into_iter().map(|entry| entry.path).partition(is_amended);
+        if paths.is_empty() {
+            let except = format!(" but for {}, as amended", text::first_few(&amended));
+            return about.ok(format!("the tree is clean{}", if amended.is_empty() { "" } else { &except }));
         }
-        let paths: Vec<_> = dirty.into_iter().map(|entry| entry.path).collect();
         about.fail(format!("not committed: {}", text::first_few(&paths)), "commit, stash or ignore what has changed")
     }
 }

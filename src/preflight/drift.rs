@@ -6,7 +6,7 @@ use std::time::SystemTime;
 
 use super::anchor::{Anchors, short};
 use crate::campaign::Pin;
-use crate::journal::{CheckStatus, Halt, HaltReason, Head};
+use crate::journal::{CheckStatus, Halt, HaltReason, Head, RunState};
 use crate::steps::Study;
 
 pub struct DriftWatch {
@@ -56,12 +56,12 @@ fn halt(reason: HaltReason, subject: &str, message: String) -> Halt {
 
 impl DriftWatch {
     /// `heads` are those of the checklist with which the phase started.
-    pub fn new(study: &Study, run_folder: &Path, heads: &[Head]) -> Self {
+    pub fn new(study: &Study, run_folder: &Path, state: &RunState, heads: &[Head]) -> Self {
         let campaign = &study.campaign;
         Self {
             folder: campaign.folder.clone(),
             files: campaign.pins.iter().map(|pin| (pin.clone(), None)).collect(),
-            anchors: Anchors::new(campaign, run_folder),
+            anchors: Anchors::new(campaign, run_folder, Some(state)),
             heads: heads.to_vec(),
         }
     }
@@ -101,6 +101,10 @@ impl DriftWatch {
                 Ok(None) => return lost("it names no commit".into()),
                 Err(error) => return lost(error.to_string()),
             };
+            if self.anchors.adds_only_exports(&repository, before, &now) {
+                *before = now;
+                return None;
+            }
             if pin.head.is_none() {
                 let moved = format!("HEAD moved from {} to {}", short(before), short(&now));
                 return drifted(format!("{moved}; move it back, or clear this halt to go on from the new commit"));
@@ -110,7 +114,12 @@ impl DriftWatch {
                     *before = now;
                     None
                 }
-                Ok(item) => drifted(format!("{}; {}", item.detail, item.remedy.unwrap_or_default())),
+                Ok(item) => drifted(format!(
+                    "{}; {}. The phase was running on {}",
+                    item.detail,
+                    item.remedy.unwrap_or_default(),
+                    short(before)
+                )),
                 Err(error) => lost(error.to_string()),
             }
         })

@@ -67,7 +67,9 @@ impl Runner {
             }
         };
         self.announce(&checklist);
-        self.workers.watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, &checklist.heads)));
+        let state = &self.dispatcher.desk.state;
+        self.workers
+            .watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
         self.dispatcher.desk.set_time(jiff::Timestamp::now());
         self.dispatcher.checked(study, checklist, plan, previews);
         Ok(())

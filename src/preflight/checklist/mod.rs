@@ -52,7 +52,7 @@ impl<'a> Inputs<'a> {
 
 /// Kinds, subjects and statuses go into a gate's hash, so they hold no port, clock or output of a program.
 pub async fn checklist(inputs: Inputs<'_>) -> Checklist {
-    let anchors = Anchors::new(&inputs.study.campaign, inputs.run_folder);
+    let anchors = Anchors::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
     let on_disk = async {
         // After the checks, which may write files.
         let commands = commands(inputs).await;

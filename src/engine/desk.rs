@@ -9,6 +9,7 @@ use crate::digest::Digest;
 use crate::grade::{Grade, Status};
 use crate::journal::*;
 use crate::provider::{Ending, Wire};
+use crate::secrets;
 use crate::steps::{StepEnd, person_key};
 
 /// Past either, work waits for the commit, so that memory does not follow the size of a run.
@@ -59,12 +60,15 @@ impl Desk {
         self.emit_with(event, Bytes::new());
     }
 
+    /// Every event passes here, so this is what keeps secrets out of the state, the journal, the log and the exports.
+    ///
     /// Panics on an event that breaks the journal's rules: that is a bug, and nothing may be sent on it.
     pub fn emit_with(&mut self, event: Event, payload: impl Into<Bytes>) {
+        let event = if may_quote(&event) { secrets::redact_fields(event) } else { event };
         if let Err(violation) = self.state.apply(self.now, &event) {
             panic!("{violation}");
         }
-        let payload = payload.into();
+        let payload = secrets::redact_bytes(payload.into());
         self.bytes += payload.len();
         self.records.push(Record { at: self.now, event, payload });
     }
@@ -84,9 +88,10 @@ impl Desk {
         (std::mem::take(&mut self.records), summary)
     }
 
+    /// The evidence is redacted first, so that its hash is of the bytes that are stored.
     pub fn gate(&self, name: &str, question: Question) -> (Gate, Vec<u8>) {
         let RunState { run, turn, registration_sha256: registration, .. } = self.state;
-        Gate::new(name, Evidence { run, turn, registration, question })
+        Gate::new(name, Evidence { run, turn, registration, question: secrets::redact_fields(question) })
     }
 
     /// Records a command that needs no more than the journal, or says why not.
@@ -150,6 +155,16 @@ impl Desk {
             self.emit(Event::StepEnded(Box::new(StepEnded { step, key: person_key(rubric), heard: Vec::new(), end })));
         }
         Ok(())
+    }
+}
+
+/// Whether an event may hold text that is not taken from a payload or the campaign. The frequent ones do not.
+fn may_quote(event: &Event) -> bool {
+    match event {
+        Event::Items { .. } | Event::Held(_) => false,
+        Event::Settled(settled) => settled.status != Status::Ok,
+        Event::StepEnded(ended) => ended.end.cause.is_some() || ended.end.by.is_some(),
+        _ => true,
     }
 }
 

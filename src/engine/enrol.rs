@@ -1,14 +1,16 @@
 //! Writing a campaign into its journal, so that the run folder stands alone.
 
 use std::fs;
+use std::path::Path;
 
 use super::committer::Committer;
 use super::desk::Desk;
 use super::{RunError, Source};
-use crate::campaign::{Lock, PinRole, Problem, Problems, changes, read_text};
+use crate::campaign::{Lock, Pin, PinRole, Problem, Problems, changes, read_text};
 use crate::digest::Digest;
 use crate::journal::{Event, FORMAT, PROGRAM};
-use crate::preflight;
+use crate::provider::is_env_file;
+use crate::{preflight, secrets};
 
 /// Small enough that reading one item back is cheap.
 const ROWS_BYTES: usize = 32 << 10;
@@ -53,7 +55,7 @@ pub fn anchor(desk: &mut Desk, source: &Source) {
 pub async fn archive(desk: &mut Desk, committer: &mut Committer, source: &Source) -> Result<(), RunError> {
     let campaign = &source.study.campaign;
     let before = desk.state.registrations.last().map(|(_, before)| before.clone());
-    refuse_key(source, &serde_json::to_vec(&campaign.spec).unwrap_or_default(), "the campaign or its prompts", || {
+    refuse_key(&serde_json::to_vec(&campaign.spec).unwrap_or_default(), "the campaign or its prompts", || {
         (campaign.path.display().to_string(), None)
     })?;
     for (name, items) in &campaign.datasets {
@@ -63,7 +65,7 @@ pub async fn archive(desk: &mut Desk, committer: &mut Committer, source: &Source
         let (content, mut first, mut rows) = (items.selection().content_sha256, 0, Vec::new());
         for position in 0..items.len() {
             let row = items.row(position)?;
-            refuse_key(source, &row, "this item", || {
+            refuse_key(&row, "this item", || {
                 let (file, line) = items.place(position);
                 (file.to_owned(), line)
             })?;
@@ -79,26 +81,20 @@ pub async fn archive(desk: &mut Desk, committer: &mut Committer, source: &Source
             }
         }
     }
-    for pin in &campaign.pins {
+    for pin in campaign.pins.iter().filter(|pin| pin.role == PinRole::Document) {
+        let text = read_text(&campaign.folder.join(&pin.path))?;
+        refuse_key(text.as_bytes(), "this document", || (pin.path.clone(), None))?;
+    }
+    for pin in copied(&campaign.folder, &campaign.pins) {
         let path = campaign.folder.join(&pin.path);
-        // A gateway's config may hold keys that the campaign never names.
-        let kept = !matches!(pin.role, PinRole::Data | PinRole::Gateway)
-            && !desk.state.archive.contains_key(&pin.sha256)
-            && fs::metadata(&path)?.len() <= LARGEST_ARCHIVED_BYTES;
-        if !kept {
+        if desk.state.archive.contains_key(&pin.sha256) || fs::metadata(&path)?.len() > LARGEST_ARCHIVED_BYTES {
             continue;
         }
         let bytes = match pin.role {
             PinRole::Program | PinRole::Frozen => fs::read(&path)?,
             _ => read_text(&path)?.into_bytes(),
         };
-        if pin.role == PinRole::Document {
-            refuse_key(source, &bytes, "this document", || (pin.path.clone(), None))?;
-        }
-        desk.emit_with(
-            Event::Archived { path: pin.path.clone(), sha256: pin.sha256 },
-            source.keys.scrub(&bytes).into_owned(),
-        );
+        desk.emit_with(Event::Archived { path: pin.path.clone(), sha256: pin.sha256 }, bytes);
         if desk.is_full() {
             committer.flush(desk).await?;
         }
@@ -106,14 +102,20 @@ pub async fn archive(desk: &mut Desk, committer: &mut Committer, source: &Source
     Ok(())
 }
 
-/// What goes into a prompt is sent, recorded and exported exactly, so a key cannot be scrubbed from it.
-fn refuse_key(
-    source: &Source,
-    text: &[u8],
-    what: &str,
-    place: impl FnOnce() -> (String, Option<u64>),
-) -> Result<(), Problems> {
-    let Some(variable) = source.keys.found_in(text) else { return Ok(()) };
+/// The pinned files that may be copied into a run. A gateway's config, a file of variables and whatever git ignores may
+/// hold secrets that nothing here could recognise.
+fn copied<'a>(folder: &Path, pins: &'a [Pin]) -> Vec<&'a Pin> {
+    let mut pins: Vec<_> = pins.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway)).collect();
+    let ignored = preflight::ignored(folder, pins.iter().map(|pin| pin.path.as_str()));
+    let sets_variables =
+        |path: &Path| is_env_file(path) || dunce::canonicalize(path).is_ok_and(|real| is_env_file(&real));
+    pins.retain(|pin| !ignored.contains(pin.path.as_str()) && !sets_variables(&folder.join(&pin.path)));
+    pins
+}
+
+/// Redacting a key in a prompt would change what was registered, so the user has to take it out.
+fn refuse_key(text: &[u8], what: &str, place: impl FnOnce() -> (String, Option<u64>)) -> Result<(), Problems> {
+    let Some(variable) = secrets::found_in(text) else { return Ok(()) };
     let (file, line) = place();
     let cause = format!("the value of {variable} is in {what}, from where it would reach models and exports");
     Err(Problem { file, line, cause, remedy: "take it out, or use another key".to_owned() }.into())

@@ -1,6 +1,7 @@
 //! Asks `git` about a repository, without letting that repository's settings run a program.
 
-use std::io;
+use std::collections::HashSet;
+use std::io::{self, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -17,7 +18,7 @@ pub enum GitError {
     Refused(String),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Repository {
     root: PathBuf,
 }
@@ -44,7 +45,7 @@ impl Repository {
         let mut git = secrets::command("git");
         // Without optional locks the index is not rewritten, which would run a hook.
         git.arg("-C").arg(&self.root).args(["--work-tree=.", "--no-optional-locks", "--no-replace-objects"]);
-        git.args(["--literal-pathspecs", "-c", "core.fsmonitor=", "-c", "log.showSignature=false"]);
+        git.env("GIT_LITERAL_PATHSPECS", "1").args(["-c", "core.fsmonitor=", "-c", "log.showSignature=false"]);
         // A partial clone fetches what it lacks, by a transport that its settings choose.
         git.env("GIT_ALLOW_PROTOCOL", "").env("GIT_NO_LAZY_FETCH", "1").stdin(Stdio::null());
         for name in INHERITED {
@@ -77,6 +78,21 @@ impl Repository {
         let listed =
             self.ask(&["diff-tree", "-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none", from, to])?;
         Ok(listed.unwrap_or_default().split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// Those of these files, all under the root, that match an ignore rule and are not tracked.
+    pub fn ignored<'a>(&self, files: impl Iterator<Item = &'a Path>) -> Result<HashSet<PathBuf>, GitError> {
+        let mut list = tempfile::tempfile()?;
+        // This command refuses literal pathspecs, so `./` keeps a leading colon from being read as magic.
+        let names = files.filter_map(|file| file.strip_prefix(&self.root).ok());
+        list.write_all(names.map(|name| format!("./{}\0", name.display())).collect::<String>().as_bytes())?;
+        list.rewind()?;
+        let mut check = self.command();
+        check.env_remove("GIT_LITERAL_PATHSPECS").args(["check-ignore", "--no-index", "--stdin", "-z"]).stdin(list);
+        let Some(matching) = answer(&mut check)? else { return Ok(HashSet::new()) };
+        let paths =
+            |listed: &str| listed.split_terminator('\0').map(|name| self.root.join(name)).collect::<HashSet<_>>();
+        Ok(&paths(&matching) - &paths(&self.ask(&["ls-files", "-z"])?.unwrap_or_default()))
     }
 
     pub fn dirty(&self) -> Result<Vec<Dirty>, GitError> {

@@ -5,6 +5,7 @@ mod checklist;
 mod drift;
 pub mod embeddings;
 pub mod git;
+mod ignored;
 mod lineage;
 mod plan;
 mod prepare;
@@ -13,6 +14,7 @@ pub mod trust;
 
 pub use self::checklist::{Inputs, allow_open_files, checklist};
 pub use self::drift::DriftWatch;
+pub use self::ignored::ignored;
 pub use self::lineage::{anchors_of, record_parent};
 pub use self::plan::plan;
 pub use self::prepare::prepare;

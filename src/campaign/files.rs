@@ -1,12 +1,13 @@
 //! The files that a campaign reads, and the rules by which they are hashed.
 
+use std::collections::{HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{Lock, Pin, PinRole, Program};
+use super::{Lock, Pin, PinRole, Program, Registration, imports, walk};
 use crate::digest::Digest;
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
@@ -115,8 +116,8 @@ pub struct Files {
     own_lock: PathBuf,
     /// What holdpoint itself writes beside the campaign.
     outputs: Vec<PathBuf>,
-    /// The programs of the lock or run that the campaign is loaded against.
-    pub registered: Vec<Program>,
+    /// The lock or run that the campaign is loaded against. Empty if it has neither.
+    pub registered: Registration,
     pins: IndexMap<String, Pin>,
 }
 
@@ -127,7 +128,7 @@ impl Files {
         let own_lock = Lock::path_for(&itself);
         let outputs = vec![folder.join("runs"), own_lock.clone(), Lock::manifest_path_for(&itself)];
         let home = folder.ancestors().find(|above| above.join(".git").exists()).unwrap_or(&folder).to_owned();
-        Ok(Self { folder, home, own_lock, outputs, registered: Vec::new(), pins: IndexMap::new() })
+        Ok(Self { folder, home, own_lock, outputs, registered: Registration::default(), pins: IndexMap::new() })
     }
 
     pub fn add(&mut self, pin: Pin) {
@@ -170,26 +171,49 @@ impl Files {
 
     /// The files that a path, folder or glob stands for, in path order. A path that names nothing stands for itself.
     pub fn expand(&self, written: &str) -> io::Result<Vec<String>> {
-        let (path, escape) = (self.folder.join(written), |path: &Path| glob::Pattern::escape(&path.to_string_lossy()));
-        let pattern = if path.is_dir() {
-            format!("{}/**/*", escape(&path))
-        } else if path.exists() || !written.contains(['*', '?', '[']) {
-            return Ok(vec![written.to_owned()]);
-        } else {
-            Path::new(&escape(&self.folder)).join(written).to_string_lossy().into_owned()
-        };
-        let options = glob::MatchOptions { require_literal_leading_dot: true, ..glob::MatchOptions::new() };
+        let Some((from, glob)) = self.glob(written) else { return Ok(vec![written.to_owned()]) };
         let mut found = Vec::new();
-        for path in glob::glob_with(&pattern, options).map_err(io::Error::other)? {
-            let path = path.map_err(io::Error::from)?;
+        for path in walk::matching(&from, glob)? {
             // Python writes these on its first run, which would then look like drift.
             let is_cache = path.iter().any(|part| part == "__pycache__");
-            if path.is_file() && !is_cache && !self.is_output(&path) {
+            if !is_cache && !self.is_output(&path) {
                 found.push(portable(&path.strip_prefix(&self.folder).unwrap_or(&path).to_string_lossy()));
             }
         }
         found.sort();
         if found.is_empty() { Err(io::Error::other("it matches no file")) } else { Ok(found) }
+    }
+
+    /// The folder to start from and the glob to match, unless the path stands for itself.
+    fn glob<'a>(&self, written: &'a str) -> Option<(PathBuf, &'a str)> {
+        match self.folder.join(written) {
+            path if path.is_dir() => Some((path, "**/*")),
+            path if path.exists() || !written.contains(['*', '?', '[']) => None,
+            _ => Some((self.folder.clone(), written)),
+        }
+    }
+
+    /// As [`Files::expand`], with the second names of those files that the lock or run has pinned for this path too.
+    /// Earlier releases took a folder once for each link to it.
+    pub fn expand_as_registered(&self, written: &str, role: PinRole) -> io::Result<Vec<String>> {
+        let mut found = self.expand(written)?;
+        let Some((from, glob)) = self.glob(written) else { return Ok(found) };
+        let pattern = glob::Pattern::new(&portable(glob)).map_err(io::Error::other)?;
+        let options = glob::MatchOptions { require_literal_separator: true, ..glob::MatchOptions::new() };
+        let matches = |path: &str| {
+            self.folder.join(path).strip_prefix(&from).is_ok_and(|rest| pattern.matches_path_with(rest, options))
+        };
+        let pins = self.registered.files.iter().filter(|pin| pin.role == role && matches(&pin.path));
+        let others: Vec<_> = pins.map(|pin| &pin.path).filter(|path| found.binary_search(path).is_err()).collect();
+        if !others.is_empty() {
+            let real = |path: &String| dunce::canonicalize(self.folder.join(path)).ok();
+            let known: HashSet<_> = found.iter().filter_map(real).collect();
+            found.extend(
+                others.into_iter().filter(|path| real(path).is_some_and(|real| known.contains(&real))).cloned(),
+            );
+            found.sort();
+        }
+        Ok(found)
     }
 
     pub fn is_own_lock(&self, path: &Path) -> bool {
@@ -202,10 +226,37 @@ impl Files {
 
     /// The files that a command's arguments name, and named when it was registered if it was.
     pub fn named_in(&self, command: &[String]) -> Vec<String> {
-        let registered: Vec<_> = self.registered.iter().filter(|program| program.command == command).collect();
+        let registered = self.registered_with(command);
         let pinned =
             |path: &String| registered.is_empty() || registered.iter().any(|program| program.files.contains(path));
         command.iter().filter_map(|argument| self.named_by(argument)).filter(pinned).collect()
+    }
+
+    fn registered_with(&self, command: &[String]) -> Vec<&Program> {
+        self.registered.spec.programs().filter(|program| program.command == command).collect()
+    }
+
+    /// The source files that a program reaches from its command and its `pinned` files.
+    ///
+    /// While a registered program's files are unchanged it gains no others, so neither a file that it has written
+    /// since nor one that an earlier release did not pin is drift.
+    pub fn imported_by(&self, command: &[String], pinned: &[String]) -> Vec<String> {
+        let registered = self.registered_with(command);
+        let known: HashSet<_> = registered.iter().flat_map(|program| &program.files).collect();
+        let reached = imports::reached(command, pinned, &self.folder, &self.home);
+        let real = |path: &Path| dunce::canonicalize(self.folder.join(path)).ok();
+        let listed: HashSet<_> = pinned.iter().filter_map(|path| real(path.as_ref())).collect();
+        let is_new = |path: &&PathBuf| real(path).is_some_and(|real| !listed.contains(&real));
+        let reached = reached.iter().filter(is_new).filter(|path| !self.is_output(path) && !holds_keys(path));
+        let mut found: Vec<_> = reached.map(|path| relative(&self.folder, path)).collect();
+        if !registered.is_empty() && found.iter().any(|path| !known.contains(path)) {
+            let pins: HashMap<_, _> = self.registered.files.iter().map(|pin| (&pin.path, pin)).collect();
+            let is_intact = |pin: &&Pin| pin.digest_on_disk(&self.folder).is_ok_and(|now| now == pin.sha256);
+            if known.iter().all(|path| pins.get(path).is_some_and(is_intact)) {
+                found.retain(|path| known.contains(path));
+            }
+        }
+        found
     }
 
     /// The file in the campaign's repository or folder that an argument names, alone or as `--flag=PATH`.

@@ -3,6 +3,7 @@
 mod changes;
 mod dataset;
 mod files;
+mod imports;
 mod load;
 mod lock;
 mod names;
@@ -15,6 +16,7 @@ mod sensitivity;
 pub mod signature;
 mod spec;
 mod template;
+mod walk;
 mod yaml;
 
 pub use self::plan::*;

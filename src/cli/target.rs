@@ -94,7 +94,7 @@ impl CampaignArg {
             Err(JournalError::NoRun(_)) => None,
             run => Some(run?),
         };
-        let registered = run.as_ref().map(|(state, _)| &*state.spec);
+        let registered = run.as_ref().map(|(state, _)| &**state.registration());
         let campaign =
             output::while_doing("Reading the campaign and its data", || Source::load(&self.campaign, registered))?;
         Ok(Loaded { campaign, folder, run })

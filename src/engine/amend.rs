@@ -30,7 +30,7 @@ pub async fn propose(
             "batches are out; undo the edit, `run` to collect them or `run --batches cancel`, and amend then",
         );
     }
-    let source = Source::reread(campaign, &state.spec, state.simulated).await?;
+    let source = Source::reread(campaign, state.registration(), state.simulated).await?;
     let registration = source.study.registration();
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {

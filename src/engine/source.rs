@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::RunError;
-use crate::campaign::{Campaign, Spec};
+use crate::campaign::{Campaign, Registration};
 use crate::preflight::{self, trust};
 use crate::provider::Keys;
 use crate::steps::Study;
@@ -17,8 +17,8 @@ pub struct Source {
 
 impl Source {
     /// `registered` is the campaign as its run knows it, if it has one.
-    pub fn load(path: &Path, registered: Option<&Spec>) -> Result<Campaign, RunError> {
-        Ok(registered.map_or_else(|| Campaign::load(path), |spec| Campaign::load_beside_run(path, spec))?)
+    pub fn load(path: &Path, registered: Option<&Registration>) -> Result<Campaign, RunError> {
+        Ok(registered.map_or_else(|| Campaign::load(path), |known| Campaign::load_beside_run(path, known))?)
     }
 
     /// Runs the campaign's tools, so it must be trusted first. A rehearsal sends no key.
@@ -30,7 +30,7 @@ impl Source {
     }
 
     /// Reads a run's campaign again, where nobody can be asked for trust.
-    pub(super) async fn reread(path: &Path, registered: &Spec, simulated: bool) -> Result<Self, RunError> {
+    pub(super) async fn reread(path: &Path, registered: &Registration, simulated: bool) -> Result<Self, RunError> {
         let campaign = Self::load(path, Some(registered))?;
         let concerns = trust::concerns(&campaign, trust::Uses { programs: true, tools: true, network: !simulated });
         if !concerns.is_empty() && !trust::is_trusted(&campaign) {

@@ -8,7 +8,7 @@ use crate::campaign::{Arm, ArmName, Campaign, Problems};
 use crate::grade::Status;
 use crate::journal::{Reader, RunFolder};
 use crate::provider::guard_secrets;
-use crate::steps::{Baseline, Contexts, Study};
+use crate::steps::{Baseline, Contexts, EarlierAnswer, Study};
 
 /// Runs the campaign's tools, so it must be trusted first.
 pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Study, Problems> {
@@ -54,12 +54,14 @@ fn baseline(
         let (items, earlier, reader) = (earlier.grid.items(&key.dataset), &earlier, &reader);
         items.selection().iter().filter_map(move |item| {
             let cell = earlier.grid.cell(column, *item);
-            let text = reader.text(cell.ended.filter(|_| cell.status == Status::Ok)?).map_err(io::Error::other);
-            Some(text.map(|text| (items.get(*item).info.id.clone(), key.repeat, text)))
+            let (ended, entry) = (cell.ended.filter(|_| cell.status == Status::Ok)?, items.get(*item));
+            let read = reader.text(ended).and_then(|text| Ok((text, reader.row(entry)?))).map_err(io::Error::other);
+            Some(read.map(|(text, row)| EarlierAnswer { item: entry.info.id.clone(), repeat: key.repeat, row, text }))
         })
     });
-    match reader.in_one_snapshot(|| Baseline::collect(answers)).map_err(|error| error.to_string())? {
-        baseline if baseline.is_empty() => Err(format!("the run in {path} has no answers from an arm `{arm}`")),
-        baseline => Ok(baseline),
-    }
+    let mut specs = earlier.registrations.iter().rev().map(|(_, registration)| &registration.spec);
+    let declared = specs.find_map(|spec| Some((spec.arms.get(arm)?, spec)));
+    let found = declared.map(|(arm, spec)| reader.in_one_snapshot(|| Baseline::collect(arm, spec, answers)));
+    let found = found.transpose().map_err(|error| error.to_string())?.filter(|baseline| !baseline.is_empty());
+    found.ok_or(format!("the run in {path} has no answers from an arm `{arm}`"))
 }

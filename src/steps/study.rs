@@ -1,16 +1,12 @@
 //! A campaign with everything that its steps need.
 
-use std::collections::HashMap;
-use std::io::{self, Write};
+use std::io;
 
 use indexmap::IndexMap;
 
-use super::{Contexts, Fault, Recipes, Script, Subject};
-use crate::campaign::{
-    Arm, ArmName, Campaign, DatasetName, ItemId, Problem, Problems, Registration, Slot, Spec, Spool, SpoolWriter, Vars,
-    Work,
-};
-use crate::digest::{Digest, Hasher};
+use super::{Baseline, Contexts, Fault, Recipes, Script, Subject};
+use crate::campaign::{Arm, ArmName, Campaign, DatasetName, ItemId, Problem, Problems, Registration, Spec, Vars, Work};
+
 use crate::text;
 
 pub struct Study {
@@ -18,35 +14,6 @@ pub struct Study {
     pub contexts: Contexts,
     pub recipes: Recipes,
     baselines: IndexMap<ArmName, Baseline>,
-}
-
-/// The answers that an arm takes from an earlier run.
-pub struct Baseline {
-    answers: Spool,
-    slots: HashMap<(ItemId, u32), Slot>,
-    sha256: Digest,
-}
-
-impl Baseline {
-    /// From each answer's item, repeat and text, in an order that is the same every time.
-    pub fn collect(answers: impl Iterator<Item = io::Result<(ItemId, u32, String)>>) -> io::Result<Self> {
-        let (mut spool, mut slots, mut hasher) = (SpoolWriter::new()?, HashMap::new(), Hasher::default());
-        for answer in answers {
-            let (item, repeat, text) = answer?;
-            hasher.field(&*item).field(&text).write_all(&repeat.to_be_bytes())?;
-            slots.insert((item, repeat), spool.push(&(), &text, 0)?);
-        }
-        Ok(Self { answers: spool.finish(false)?, slots, sha256: hasher.finish() })
-    }
-
-    pub fn is_empty(&self) -> bool {
-        self.slots.is_empty()
-    }
-
-    fn answer(&self, item: &ItemId, repeat: u32) -> io::Result<Option<String>> {
-        let slot = self.slots.get(&(item.clone(), repeat));
-        slot.map(|slot| Ok(serde_json::from_slice(&self.answers.row(*slot)?)?)).transpose()
-    }
 }
 
 impl Study {
@@ -92,7 +59,7 @@ impl Study {
     }
 
     pub fn answer(&self, arm: &ArmName, subject: &Subject, item: &ItemId, repeat: u32) -> Result<Script, Fault> {
-        let earlier = self.baselines.get(arm).map(|baseline| baseline.answer(item, repeat)).transpose();
+        let earlier = self.baselines.get(arm).map(|baseline| baseline.answer(item, repeat, &subject.item)).transpose();
         self.recipes.answer(arm, subject, earlier.map_err(|error| Fault::new("arms", arm, error))?.flatten())
     }
 

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::context::SplitKeys;
-use super::program::{ARM_TIMEOUT, program};
+use super::program::{ARM_TIMEOUT, with_imports};
 use super::prose::{Needs, Text};
 use super::scalars::{FilePath, Name, Whole, Word};
 use super::shape::{Field, Many, table};
@@ -83,7 +83,7 @@ impl ArmKeys {
             _ => {
                 let models = self.models.distinct();
                 models.iter().for_each(|model| refuse_batch(model, spec, &self.models, "a program"));
-                let program = program(&self.command, &self.files, self.timeout.value().unwrap_or(ARM_TIMEOUT))?;
+                let program = with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(ARM_TIMEOUT))?;
                 Some(Arm::Command(CommandArm { program, models, image_tokens: self.image_tokens.value() }))
             }
         }

@@ -116,6 +116,7 @@ impl Document {
         });
         spec.hypotheses = self.hypotheses.resolve(|_, keys| keys.resolve(&spec));
         spec.phases = self.phases(&spec);
+        super::unlisted::assign(&mut spec, self.phases.items(), &self.place);
         self.check_answers_are_shown(&spec, &needs);
         dataset::check_phases(&self.place, &spec, &datasets, &needs);
         (spec, datasets)

@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::check::{CheckName, Expected};
-use super::program::{self, program};
+use super::program::{self, with_imports};
 use super::prose::{Needs, Text};
 use super::rubric::RubricKeys;
 use super::scalars::{Count, FilePath, Margin, Share, Whole, Word, words};
@@ -121,7 +121,7 @@ impl GraderKeys {
             "column" => Grader::Column { column: needs.column(&self.column)?, rubric: rubric? },
             "command" => {
                 let timeout = self.timeout.value().unwrap_or(program::TIMEOUT);
-                Grader::Command { program: program(&self.command, &self.files, timeout)?, rubric: rubric? }
+                Grader::Command { program: with_imports(&self.command, &self.files, timeout)?, rubric: rubric? }
             }
             "human" if *self.human.get()? => Grader::Human { rubric: rubric? },
             "human" => return self.human.fail("`false` leaves nobody to grade", "write `true`, or name another kind"),

@@ -21,6 +21,7 @@ mod scalars;
 mod shape;
 #[cfg(test)]
 mod tests;
+mod unlisted;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -34,7 +35,7 @@ use self::scalars::Name;
 use self::shape::Shape;
 use super::files::{self, Files};
 use super::yaml::{Node, Value};
-use super::{CampaignId, DatasetName, Items, Lock, Pin, PinRole, Problem, Problems, Spec};
+use super::{CampaignId, DatasetName, Items, Lock, Pin, PinRole, Problem, Problems, Registration, Spec};
 use crate::digest::Digest;
 
 /// Editors find a JSON file's schema by this key.
@@ -58,7 +59,7 @@ impl Campaign {
     pub fn load(path: &Path) -> Result<Self, Problems> {
         // A damaged lock is the checklist's to report.
         let lock = Lock::beside(path).ok().flatten();
-        Self::load_beside_run(path, &lock.map(|lock| lock.registration.spec).unwrap_or_default())
+        Self::load_beside_run(path, &lock.map(|lock| Registration::clone(&lock.registration)).unwrap_or_default())
     }
 
     /// The file's absolute path. A link is not followed, since the campaign's own paths start from where it stands.
@@ -74,9 +75,9 @@ impl Campaign {
 
     /// Which arguments of a registered command name files was settled when it was registered, so a file that the
     /// program has written since is not pinned now.
-    pub fn load_beside_run(path: &Path, registered: &Spec) -> Result<Self, Problems> {
+    pub fn load_beside_run(path: &Path, registered: &Registration) -> Result<Self, Problems> {
         let root = open(path)?;
-        root.files().registered = registered.programs().cloned().collect();
+        root.files().registered = registered.clone();
         let source = root.loading.source.clone();
         let resolved = Document::read(&source.root, &root).map(|document| document.resolve());
         let (spec, datasets) = root.finish(resolved)?;

@@ -60,12 +60,20 @@ pub fn program(command: &Field<Vec<String>>, files: &Field<Many<FilePath>>, time
     Some(Program { command: arguments.clone(), files: files.into_iter().collect(), timeout })
 }
 
+/// As [`program`], for an arm or a grader: its results rest on the source files that it imports, so those are pinned too.
+pub fn with_imports(command: &Field<Vec<String>>, files: &Field<Many<FilePath>>, timeout: Duration) -> Option<Program> {
+    let mut program = program(command, files, timeout)?;
+    let imported = command.files().imported_by(&program.command, &program.files);
+    program.files.extend(imported.into_iter().filter_map(|path| pin(path, PinRole::Program, command)));
+    Some(program)
+}
+
 /// Pins every file that these paths, folders and globs stand for.
 pub fn pin_all(field: &Field<Many<FilePath>>, role: PinRole) -> Vec<String> {
     let mut pinned = IndexSet::new();
     for (index, FilePath(written)) in field.items().iter().enumerate() {
         let place = if field.items().len() > 1 { field.position(index) } else { Place::clone(field) };
-        let found = place.files().expand(written);
+        let found = place.files().expand_as_registered(written, role);
         pinned.extend(place.readable(written, found).into_iter().flatten().filter_map(|path| pin(path, role, &place)));
     }
     pinned.into_iter().collect()

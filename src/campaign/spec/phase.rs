@@ -3,7 +3,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Budget, Monitor, MonitorKind, Spec};
+use super::{Budget, Hypothesis, Monitor, MonitorKind, Spec};
 use crate::campaign::names::*;
 use crate::exact::Exact;
 
@@ -56,7 +56,20 @@ pub enum Narrow {
     Ids(Vec<ItemId>),
 }
 
+impl Spec {
+    /// The hypotheses that no phase tests.
+    pub fn unlisted_hypotheses(&self) -> impl Iterator<Item = &HypothesisName> {
+        let works = || self.phases.iter().filter_map(|phase| phase.work.as_ref());
+        self.hypotheses.keys().filter(move |name| works().all(|work| !work.hypotheses.contains(name)))
+    }
+}
+
 impl Work {
+    /// Whether it runs the arms and the grader that a hypothesis is about.
+    pub fn can_measure(&self, hypothesis: &Hypothesis) -> bool {
+        self.graders.contains(hypothesis.grader()) && hypothesis.arms().iter().all(|arm| self.arms.contains(arm))
+    }
+
     /// Whether the items that have started by any moment are a random sample of them all.
     pub fn is_in_seeded_order(&self, spec: &Spec) -> bool {
         self.seeded_order || self.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential())

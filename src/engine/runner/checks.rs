@@ -79,7 +79,7 @@ impl Runner {
     async fn reread(&mut self) -> Result<(), RunError> {
         let desk = &mut self.dispatcher.desk;
         let (path, simulated) = (desk.state.campaign_path.clone(), desk.state.simulated);
-        let source = Source::reread(&path, &desk.state.spec, simulated).await?;
+        let source = Source::reread(&path, desk.state.registration(), simulated).await?;
         let drift = changes(desk.state.registration(), &source.study.registration());
         self.first_plan = None;
         if !drift.is_empty() {

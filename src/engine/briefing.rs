@@ -105,6 +105,7 @@ fn effect_of_clearing(halt: &Halt) -> &'static str {
         HaltReason::BudgetCap => "never lifts a cap, so the run would halt again; amend the campaign to raise it",
         HaltReason::BudgetHalt => "waives halt_usd, on record, and spends on up to the cap",
         HaltReason::Monitor(_) => "restarts that monitor's count, and asks again for steps that failed",
+        HaltReason::Unmetered => "keeps those answers and goes on; what a program spends outside the meter has no cap",
         HaltReason::ModelMismatch => "asks again for the replies that came from another model",
         _ => "runs the checklist, then goes on and asks again for steps that failed",
     }

@@ -11,7 +11,7 @@ use tokio::task::AbortHandle;
 use super::aside::{Aside, LONG_TURN};
 use super::dispatch::{Dispatcher, Effect, Errand, News, Ticket};
 use super::handle::{Shared, locked};
-use super::meter::{Meter, MeteredCall, Unanswered};
+use super::meter::{Meter, Metered, MeteredCall, Unanswered};
 use super::{Source, courier};
 use crate::campaign::{Arm, ModelName};
 use crate::journal::{AttemptId, BatchId, Halt, RunFolder, StepId};
@@ -27,7 +27,9 @@ pub enum Report {
     /// With the download that the next errand goes on from.
     Batch(BatchId, Box<(Result<News, Trouble>, Option<Results>)>),
     Ran(StepId, Result<String, ProgramFailure>),
-    Metered(StepId, MeteredCall),
+    Metered(StepId, Metered),
+    /// The client of a metered call has stopped waiting.
+    HungUp(StepId, Ticket),
     Drifted(Halt),
     /// Something on this machine failed that no step is to blame for.
     Broke(std::io::Error),
@@ -169,6 +171,21 @@ impl Workers {
         let _ = self.reports.send(Report::Exchanged(attempt, Exchange { wire, body: Bytes::new() }));
     }
 
+    /// Names a metered call, and watches for its client to hang up until the call is answered.
+    fn issue_ticket(&mut self, step: StepId, mut client: oneshot::Sender<Result<Bytes, Unanswered>>) -> Ticket {
+        self.tickets_issued += 1;
+        let (ticket, (reply, replied), reports) =
+            (Ticket(self.tickets_issued), oneshot::channel(), self.reports.clone());
+        self.tickets.insert(ticket, (step, reply));
+        tokio::spawn(async move {
+            tokio::select! {
+                answer = replied => drop(answer.map(|answer| client.send(answer))),
+                () = client.closed() => drop(reports.send(Report::HungUp(step, ticket))),
+            }
+        });
+        ticket
+    }
+
     /// Tells the dispatcher what a worker reported.
     pub fn relay(&mut self, report: Report, dispatcher: &mut Dispatcher) -> Result<(), PreflightError> {
         match report {
@@ -187,11 +204,19 @@ impl Workers {
                 self.act(Effect::Kill(step), false);
                 dispatcher.ran(step, output)
             }
-            Report::Metered(step, MeteredCall { model, request, reply }) => {
-                self.tickets_issued += 1;
-                let ticket = Ticket(self.tickets_issued);
-                self.tickets.insert(ticket, (step, reply));
+            Report::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
+                let ticket = self.issue_ticket(step, reply);
                 dispatcher.metered(step, ticket, &model, request)
+            }
+            Report::Metered(step, Metered::Refused(why)) => {
+                dispatcher.meter_refused(step, &why);
+                Ok(())
+            }
+            Report::HungUp(step, ticket) => {
+                if self.tickets.remove(&ticket).is_some() {
+                    dispatcher.hung_up(step, ticket);
+                }
+                Ok(())
             }
             Report::Drifted(halt) => {
                 if self.drift.take().is_some() {
@@ -224,7 +249,7 @@ impl Workers {
 async fn run(
     step: StepId,
     Job { program, stdin, arm }: Job,
-    Source { study, .. }: &Source,
+    Source { study, keys }: &Source,
     reports: &mpsc::UnboundedSender<Report>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
     let (spec, folder) = (&study.campaign.spec, &study.campaign.folder);
@@ -232,12 +257,13 @@ async fn run(
         return Ok(run_for_reply(&program, folder, stdin, &[]).await);
     };
     let mut meter = Meter::open(spec.clone(), arm).await?;
-    let environment = meter.environment();
+    let environment = meter.environment(keys);
     let mut running = std::pin::pin!(run_for_reply(&program, folder, stdin, &environment));
     loop {
         tokio::select! {
+            biased;
+            Some(request) = meter.next() => drop(reports.send(Report::Metered(step, request))),
             output = &mut running => return Ok(output),
-            Some(call) = meter.next() => drop(reports.send(Report::Metered(step, call))),
         }
     }
 }

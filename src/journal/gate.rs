@@ -139,6 +139,8 @@ pub enum HaltReason {
     Overrun,
     Blocked,
     ModelMismatch,
+    /// A program seems to call its models without the meter.
+    Unmetered,
     Batch,
     HeadDrifted,
     FileDrifted,

@@ -82,6 +82,11 @@ impl Keys {
         self.found.get(variable).map(|(_, source)| *source)
     }
 
+    /// The variables whose keys came from `.env`.
+    pub fn in_dotenv(&self) -> impl Iterator<Item = &str> {
+        self.found.iter().filter(|(_, (_, source))| *source == KeySource::DotEnv).map(|(variable, _)| &**variable)
+    }
+
     pub(super) fn expose(&self, variable: &str) -> Option<&str> {
         self.found.get(variable).map(|(secret, _)| secret.expose_secret())
     }

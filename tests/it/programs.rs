@@ -79,11 +79,12 @@ print(json.dumps([status for status, _ in [
     post("/chat/completions", chat("hi", tools=[{"type": "web_search"}])),
     post("/chat/completions", chat(picture)),
     post("/chat/completions", "not an object"),
+    post("/chat/completions", chat("hi")),
 ]]))
 "#;
     study.save(&own_agent(&study, 1, script));
     study.run(TRUST, DONE);
-    assert_eq!((printed(&study), study.provider.requests()), (json!([401, 404, 404, 400, 400, 400, 400, 400]), 0));
+    assert_eq!((printed(&study), study.provider.requests()), (json!([401, 404, 404, 400, 400, 400, 400, 400, 200]), 1));
 }
 
 #[test]
@@ -97,6 +98,98 @@ fn a_program_that_is_cut_off_has_no_answer_and_later_replays_its_calls_in_order(
     assert_eq!(study.ratify(&[]), DONE);
     study.run(&[], DONE);
     assert_eq!((study.column("/answer"), study.spent()), (vec![json!("1 2 4 5")], study.provider.bill()));
+}
+
+#[test]
+fn an_apology_for_a_failed_call_is_no_answer() {
+    let study = Study::answering(|asked| match asked.text.as_str() {
+        "q0" => Some(Answer::error(400, "too long")),
+        "q1" => Some(Answer::error(500, "down")),
+        _ => None,
+    });
+    let script = r#"
+status, _ = post("/chat/completions", chat(item["id"], n=3 if item["id"] in ("q2", "q3") else 1))
+if item["id"] in ("q0", "q3"): ask("another way")
+print("Fine" if status == 200 else "Sorry")
+"#;
+    let mut campaign = own_agent(&study, 5, script);
+    campaign["models"]["mine"]["retries"] = json!(0);
+    study.save(&campaign);
+    study.run(TRUST, NOT_PASSED);
+    assert_eq!(study.column("/status"), ["failed", "failed", "failed", "ok", "ok"]);
+    for (cause, words) in study.column("/cause").iter().zip(["too long", "down", "the meter refused"]) {
+        assert!(cause.as_str().unwrap().contains(words), "{cause}");
+    }
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+/// Gives `leave(text, until)`, which sends a request and hangs up without its reply.
+const IMPATIENT: &str = r#"
+import http.client, time
+def leave(text, until=lambda: True):
+    client = http.client.HTTPConnection(os.environ["OPENAI_BASE_URL"].split("/")[2])
+    client.request("POST", "/v1/chat/completions", json.dumps(chat(text)), {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]})
+    time.sleep(0.2)
+    while not until(): time.sleep(0.01)
+    client.close()
+    time.sleep(0.2)
+"#;
+
+#[test]
+fn a_request_whose_client_has_gone_is_not_sent_and_one_in_flight_is_not_bought_again() {
+    let study =
+        Study::answering(|asked| Some(Answer::text(&asked.text).after_ms(if asked.nth < 3 { 2500 } else { 0 })));
+    let script = r#"
+leave("joined", until=lambda: os.path.exists("1"))
+leave("never sent")
+joined = ask("joined")
+leave("kept", until=lambda: os.path.exists("2"))
+print(joined, ask("after"), ask("kept"))
+"#;
+    let mut campaign = own_agent(&study, 1, &format!("{IMPATIENT}{script}"));
+    campaign["models"]["mine"]["concurrency"] = json!(1);
+    study.save(&campaign);
+    let mut run = study.start(TRUST);
+    for requests in [1, 2] {
+        until("a call to arrive", || study.provider.requests() >= requests);
+        study.write(&requests.to_string(), "");
+    }
+    assert_eq!((run.exit_code(), study.column("/answer")), (DONE, vec![json!("joined after kept")]));
+    let sent: Vec<_> = study.provider.asked_of("writer").into_iter().map(|asked| asked.text).collect();
+    assert_eq!((sent, study.spent()), (["joined", "kept", "after"].map(String::from).into(), study.provider.bill()));
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
+fn a_program_that_gives_up_on_its_last_call_has_no_answer() {
+    let study = Study::answering(|_| Some(Answer::usual().after_ms(2500)));
+    study.save(&own_agent(&study, 1, &format!("{IMPATIENT}leave('slow')\nprint('Sorry')")));
+    study.run(TRUST, NOT_PASSED);
+    assert_eq!((study.column("/status"), study.spent()), (vec![json!("failed")], study.provider.bill()));
+}
+
+#[test]
+fn a_program_that_never_uses_the_meter_halts_the_run_and_does_not_load_the_key() {
+    let mut study = Study::new();
+    study.env.remove("TEST_KEY");
+    study.write(".env", format!("TEST_KEY={KEY}"));
+    let script = "print(os.environ.setdefault('TEST_KEY', 'from .env') == os.environ['OPENAI_API_KEY'])";
+    let mut campaign = own_agent(&study, 30, script);
+    campaign["phases"][0]["concurrency"] = json!(1);
+    study.save(&campaign);
+    study.run(TRUST, HALTED);
+    assert!(study.halts_with("unmetered").contains("arms.A.models"));
+    assert_eq!(study.column("/answer")[7..9], [json!("True"), Value::Null]);
+}
+
+#[test]
+fn a_program_may_answer_most_items_without_a_model() {
+    let study = Study::new();
+    let mut campaign = own_agent(&study, 14, "print(ask('hard') if item['id'] == 'q3' else 'easy')");
+    campaign["phases"][0]["concurrency"] = json!(1);
+    study.save(&campaign);
+    study.run(TRUST, DONE);
+    assert_eq!(study.provider.requests(), 1);
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod batches;
 mod embedding;
 mod gates;
 mod lanes;
+mod metered;
 mod outcomes;
 mod units;
 mod vigil;

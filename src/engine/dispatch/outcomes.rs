@@ -4,15 +4,14 @@ use std::time::Duration;
 
 use super::lanes::{Call, later};
 use super::units::Pass;
-use super::{Dispatcher, Effect, Stop, Ticket};
+use super::{Dispatcher, Stop};
 use crate::campaign::{Model, ModelName};
 use crate::digest::Hasher;
-use crate::engine::meter::Unanswered;
 use crate::grade::Status;
 use crate::journal::{AttemptId, Charge, Event, Halt, HaltReason, Sequel, Settled, StepId};
 use crate::money::{Amounts, Usd};
 use crate::preflight::PreflightError;
-use crate::provider::{self, Ending, Exchange, Failure, FailureKind, Outcome, Request};
+use crate::provider::{self, Ending, Exchange, Failure, FailureKind, Outcome};
 use crate::steps::{Heard, ProgramFailure, Read, Script};
 use crate::text;
 
@@ -75,8 +74,9 @@ impl Dispatcher {
             }
             (Sequel::Final, Some(ticket)) if status != Status::Mismatched => {
                 running.heard.push(attempt);
-                self.effects.push(delivery(ticket, exchange, failure));
+                self.answer_program(pass, (&call, ticket), exchange, failure);
             }
+            (Sequel::RetryAt(_), Some(_)) if pass.metering.forget_orphan(&call) => {}
             (Sequel::RetryAt(due), _) => drop(pass.retries.insert((due, attempt), call)),
             // The run is halting or stopping, so the step is about to be cut off.
             _ => {}
@@ -190,55 +190,26 @@ impl Dispatcher {
         format!("{name} is blocked: {}. Mend {key}, then clear the halt.", failure.message.trim_end_matches('.'))
     }
 
-    /// Takes a request that a command arm made of the meter, which is answered by [`Effect::Deliver`].
-    pub fn metered(
-        &mut self,
-        step: StepId,
-        ticket: Ticket,
-        model: &ModelName,
-        request: Request,
-    ) -> Result<(), PreflightError> {
-        if !self.pass.as_ref().is_some_and(|pass| pass.programs.contains_key(&step)) {
-            self.effects.push(Effect::Deliver { ticket, answer: None });
-            return Ok(());
-        }
-        self.in_pass(|this, pass| {
-            let key = this.study.recipes.metered_key(model, &request.body);
-            match pass.steps.get_mut(&step).and_then(|running| Some((running.replay.take(key)?, running))) {
-                Some((attempt, running)) => {
-                    running.heard.push(attempt);
-                    let (exchange, result) = this.reader.exchange(&this.desk.state, attempt)?;
-                    this.effects.push(delivery(ticket, exchange, result.err()));
-                }
-                None => pass.enqueue(Call { ticket: Some(ticket), ..this.call(step, model, request, key) }),
-            }
-            Ok(())
-        })
-    }
-
     /// Answers [`Effect::Run`].
     pub fn ran(&mut self, step: StepId, output: Result<String, ProgramFailure>) -> Result<(), PreflightError> {
         self.in_pass(|this, pass| {
             let Some(disturbed) = pass.programs.remove(&step) else { return Ok(()) };
             let Some(mut running) = pass.steps.remove(&step) else { return Ok(()) };
+            let failed_call = pass.metering.close(step);
             // A pause can make a healthy program miss its deadline, so it is run again in the next pass.
-            if this.may_go_on(pass) && !(disturbed && output.is_err()) {
-                running.script.ran(output);
+            if this.may_go_on(pass) && !(disturbed && (output.is_err() || failed_call.is_some())) {
+                match failed_call {
+                    Some(read) => running.script.fail(read),
+                    None => running.script.ran(output),
+                }
                 running.script.end().into_iter().for_each(|end| this.watch_program(pass, step, end));
+                if running.script.end().is_some_and(|end| end.status == Status::Ok) {
+                    this.watch_for_bypass(pass, step);
+                }
             }
             this.withdraw_calls(pass);
             this.finish(pass, step, running);
             this.begin_grades(pass, step.item)
         })
     }
-}
-
-fn delivery(ticket: Ticket, Exchange { wire, body }: Exchange, failure: Option<Failure>) -> Effect {
-    let declined =
-        wire.status.is_some_and(|status| status >= 300).then(|| "the provider declined the request".to_owned());
-    let answer = match failure.map(|failure| failure.message).or(declined) {
-        Some(message) => Err(Unanswered { status: wire.status, message }),
-        None => Ok(body),
-    };
-    Effect::Deliver { ticket, answer: Some(answer) }
 }

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use super::batches::Batching;
 use super::embedding::Vectors;
 use super::lanes::{Call, Lanes};
+use super::metered::Metering;
 use super::vigil::Vigil;
 use super::{Dispatcher, Effect, Ticket};
 use crate::analysis::Stopper;
@@ -41,6 +42,7 @@ pub struct Pass {
     pub waiting_programs: VecDeque<(StepId, Job)>,
     /// The programs that are running, and whether a pause has held up their calls.
     pub programs: HashMap<StepId, bool>,
+    pub metering: Metering,
     pub vectors: Vectors,
     pub vigil: Vigil,
     pub batching: Batching,
@@ -90,6 +92,7 @@ impl Pass {
             retries: BTreeMap::new(),
             waiting_programs: VecDeque::new(),
             programs: HashMap::new(),
+            metering: Metering::default(),
             vectors: Vectors::default(),
             vigil: Vigil::new(&state.spec, work, plan, now),
             batching: Batching::new(&state.spec, work, plan),
@@ -133,9 +136,9 @@ impl Pass {
         if call.retries_used > 0 { queue.push_front(call) } else { queue.push_back(call) }
     }
 
-    /// Takes back the calls of steps that are no longer running.
-    fn withdraw_calls(&mut self) -> Vec<Call> {
-        let is_wanted = |call: &Call| self.steps.contains_key(&call.step) || call.is_for_retrieval();
+    /// Takes back the waiting calls that are no longer wanted. `is_unwanted` is told whether a call's step is running.
+    pub fn withdraw(&mut self, is_unwanted: impl Fn(bool, &Call) -> bool) -> Vec<Call> {
+        let is_wanted = |call: &Call| !is_unwanted(self.steps.contains_key(&call.step), call);
         let mut withdrawn: Vec<_> =
             self.retries.extract_if(.., |_, call| !is_wanted(call)).map(|(_, call)| call).collect();
         for queue in self.queues.iter_mut().flatten() {
@@ -299,7 +302,8 @@ impl Dispatcher {
 
     /// Turns away the calls that a program left waiting when it ended.
     pub(super) fn withdraw_calls(&mut self, pass: &mut Pass) {
-        let tickets: Vec<Ticket> = pass.withdraw_calls().iter().filter_map(|call| call.ticket).collect();
+        let withdrawn = pass.withdraw(|is_running, call| !is_running && !call.is_for_retrieval());
+        let tickets: Vec<Ticket> = withdrawn.iter().filter_map(|call| call.ticket).collect();
         self.effects.extend(tickets.into_iter().map(|ticket| Effect::Deliver { ticket, answer: None }));
     }
 }

@@ -14,14 +14,22 @@ use tokio::sync::{mpsc, oneshot};
 use self::routes::Account;
 use crate::campaign::{CommandArm, ModelName, Spec};
 use crate::digest::Digest;
-use crate::provider::Request;
+use crate::provider::{Keys, Request};
 
 /// The meter of one unit, on a port and under a token of its own. Both end when it is dropped.
 pub struct Meter {
     url: String,
     token: String,
-    calls: mpsc::Receiver<MeteredCall>,
+    has_models: bool,
+    requests: mpsc::Receiver<Metered>,
     _open: oneshot::Sender<()>,
+}
+
+/// What became of a program's request.
+pub enum Metered {
+    Call(MeteredCall),
+    /// The meter has turned it down, for this reason.
+    Refused(String),
 }
 
 /// A request that is ready to be held and sent. If `reply` is dropped, the program is told that the run has stopped.
@@ -43,18 +51,18 @@ impl Meter {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(io::Error::other)?;
         let token = format!("hp-{}", hex::encode(secret));
-        let (inbox, calls) = mpsc::channel(1);
+        let (inbox, requests) = mpsc::channel(1);
         let routes = routes::router(Account { spec, arm: arm.clone(), token: Digest::of(&token), inbox });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let (open, closed) = oneshot::channel();
         tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(async { drop(closed.await) }).into_future());
-        Ok(Self { url, token, calls, _open: open })
+        Ok(Self { url, token, has_models: !arm.models.is_empty(), requests, _open: open })
     }
 
     /// The variables that point the usual clients here.
-    pub fn environment(&self) -> Vec<(String, String)> {
+    pub fn environment(&self, keys: &Keys) -> Vec<(String, String)> {
         let versioned = format!("{}/v1", self.url);
         // Some clients would send even a loopback request, and its token, to the user's proxy.
         let exempt =
@@ -75,11 +83,13 @@ impl Meter {
             ("NO_PROXY", &exempt),
             ("no_proxy", &exempt),
         ];
-        variables.map(|(name, value)| (name.to_owned(), value.clone())).into()
+        // Libraries that load `.env` leave a variable alone if it is set, so the program does not pick up the real key.
+        let occupied = keys.in_dotenv().filter(|_| self.has_models).map(|name| (name, &self.token));
+        occupied.chain(variables).map(|(name, value)| (name.to_owned(), value.clone())).collect()
     }
 
-    /// The program's next call. Cancel-safe.
-    pub async fn next(&mut self) -> Option<MeteredCall> {
-        self.calls.recv().await
+    /// The program's next request. Cancel-safe.
+    pub async fn next(&mut self) -> Option<Metered> {
+        self.requests.recv().await
     }
 }

@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{MeteredCall, Unanswered};
+use super::{Metered, MeteredCall, Unanswered};
 use crate::campaign::{CommandArm, ModelName, Spec};
 use crate::digest::Digest;
 use crate::provider::{self, Api, Relayed};
@@ -23,7 +23,7 @@ pub struct Account {
     pub arm: CommandArm,
     /// Hashed, so that the time a comparison takes says nothing about it.
     pub token: Digest,
-    pub inbox: mpsc::Sender<MeteredCall>,
+    pub inbox: mpsc::Sender<Metered>,
 }
 
 /// An error in a shape that the clients of both formats read.
@@ -39,13 +39,12 @@ impl IntoResponse for Refusal {
 
 pub fn router(account: Account) -> Router {
     let endpoint = |api| post(move |State(account), request| call(account, api, request));
-    let served = "the meter serves /v1/chat/completions, /v1/embeddings, /v1/messages and /v1/models";
     Router::new()
         .route("/v1/chat/completions", endpoint(Api::Chat))
         .route("/v1/embeddings", endpoint(Api::Embeddings))
         .route("/v1/messages", endpoint(Api::Messages))
         .route("/v1/models", get(list_models))
-        .fallback(move || async move { Refusal(StatusCode::NOT_FOUND, served.into()) })
+        .fallback(unknown_path)
         .with_state(Arc::new(account))
 }
 
@@ -56,6 +55,12 @@ impl Account {
             return Ok(());
         }
         Err(Refusal(StatusCode::UNAUTHORIZED, "send this unit's OPENAI_API_KEY or ANTHROPIC_API_KEY".into()))
+    }
+
+    /// Tells the dispatcher before the program hears, so that the program cannot end first.
+    async fn refuse(&self, refusal: Refusal) -> Refusal {
+        drop(self.inbox.send(Metered::Refused(refusal.1.clone())).await);
+        refusal
     }
 
     fn model(&self, fields: &Map<String, Value>) -> Result<&ModelName, Refusal> {
@@ -73,7 +78,13 @@ async fn list_models(State(account): State<Arc<Account>>, headers: HeaderMap) ->
     Ok(Json(json!({"object": "list", "data": models})))
 }
 
-async fn call(account: Arc<Account>, api: Api, request: Request) -> Result<Response, Refusal> {
+async fn unknown_path(State(account): State<Arc<Account>>, method: Method) -> Refusal {
+    let served = "the meter serves /v1/chat/completions, /v1/embeddings, /v1/messages and /v1/models";
+    let refusal = Refusal(StatusCode::NOT_FOUND, served.into());
+    if method == Method::POST { account.refuse(refusal).await } else { refusal }
+}
+
+async fn read(account: &Account, api: Api, request: Request) -> Result<(ModelName, Relayed), Refusal> {
     account.admit(request.headers())?;
     let bad = |message| Refusal(StatusCode::BAD_REQUEST, message);
     let body = axum::body::to_bytes(request.into_body(), MAX_REQUEST_MB << 20).await;
@@ -81,11 +92,19 @@ async fn call(account: Arc<Account>, api: Api, request: Request) -> Result<Respo
     let fields =
         serde_json::from_slice(&body).map_err(|error| bad(format!("the body is not a JSON object: {error}")))?;
     let model = account.model(&fields)?.clone();
-    let Relayed { request, form } =
-        provider::relay(&account.spec.models[&model], api, fields, account.arm.image_tokens).map_err(bad)?;
+    let relayed = provider::relay(&account.spec.models[&model], api, fields, account.arm.image_tokens).map_err(bad)?;
+    Ok((model, relayed))
+}
+
+/// The server drops this future if the client hangs up, which closes `reply`.
+async fn call(account: Arc<Account>, api: Api, request: Request) -> Result<Response, Refusal> {
+    let (model, Relayed { request, form }) = match read(&account, api, request).await {
+        Ok(read) => read,
+        Err(refusal) => return Err(account.refuse(refusal).await),
+    };
     let (reply, replied) = oneshot::channel();
     // If nobody takes the call, `reply` is dropped with it.
-    drop(account.inbox.send(MeteredCall { model, request, reply }).await);
+    drop(account.inbox.send(Metered::Call(MeteredCall { model, request, reply })).await);
     match replied.await {
         Ok(Ok(body)) => {
             let (media_type, body) = form.shape(body);

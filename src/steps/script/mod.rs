@@ -90,7 +90,7 @@ pub struct Ending {
 impl Read {
     pub const OK: Self = Self { status: Status::Ok, cause: None };
 
-    pub(super) fn bad(status: Status, cause: impl Display) -> Self {
+    pub fn bad(status: Status, cause: impl Display) -> Self {
         Self { status, cause: Some(cause.to_string()) }
     }
 
@@ -224,6 +224,11 @@ impl Script {
                 ending
             }
         });
+    }
+
+    /// Ends it without a result, whatever its program printed.
+    pub fn fail(&mut self, read: Read) {
+        self.state = State::Ended(Ending::lacking(read));
     }
 
     /// `None` until [`Script::next`] says `End`.

@@ -9,15 +9,15 @@ use strum::VariantArray;
 
 use super::output::{say, say_json};
 use super::{Exit, Outcome};
-use crate::campaign::preset;
+use crate::campaign::preset::{self, Requirement};
 use crate::campaign::{Model, ModelName, Provider, Rates, Spec};
 use crate::engine::block_on;
 use crate::provider::{KeyStatus, Keys, Listed, Probe, Sender};
 use crate::text;
 
 const SUGGESTED_MAX_TOKENS: u64 = 4096;
-/// Stands for a price that the catalog does not give. No campaign loads with it.
-const UNPRICED: &str = "FILL_IN";
+/// Stands for a figure that the catalog does not give. No campaign loads with it.
+const UNKNOWN: &str = "FILL_IN";
 
 /// List a provider's models as campaign entries, with any prices that it publishes
 ///
@@ -90,6 +90,7 @@ impl Args {
 
     fn entry(&self, model: &Model, listed: &Listed) -> Value {
         let limits = [listed.max_output, listed.context.map(|context| context.div_ceil(4))];
+        let named = Model { id: listed.id.clone(), ..model.clone() };
         let mut entry = json!({
             "provider": self.provider,
             "id": listed.id,
@@ -97,6 +98,7 @@ impl Args {
             "key_env": self.key_env,
             "price": price(model, listed),
             "max_tokens": limits.into_iter().flatten().fold(SUGGESTED_MAX_TOKENS, u64::min),
+            "reasoning_tokens": preset::why_required(&named, Requirement::ReasoningTokens).map(|_| UNKNOWN),
             "context": listed.context,
         });
         entry.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
@@ -116,9 +118,9 @@ fn price(model: &Model, listed: &Listed) -> Value {
         // Of Ollama's own models, only those that it forwards to its cloud have a caution.
         let is_own = model.provider == Provider::Ollama && preset::is_loopback(&model.base_url);
         let is_forwarded = !preset::cautions(&Model { id: listed.id.clone(), ..model.clone() }).is_empty();
-        return if is_own && !is_forwarded { "free" } else { UNPRICED }.into();
+        return if is_own && !is_forwarded { "free" } else { UNKNOWN }.into();
     };
-    if rates == Rates::default() {
+    if rates == Rates::default() && listed.request_fee.is_none() {
         return "free".into();
     }
     let mut price = amounts(Map::new(), rates);
@@ -129,6 +131,7 @@ fn price(model: &Model, listed: &Listed) -> Value {
     if !listed.long_context.is_empty() {
         price.insert("long_context".into(), steps.collect());
     }
+    price.extend(listed.request_fee.map(|fee| ("request".to_owned(), fee.to_exact().to_json())));
     price.insert("checked".into(), jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date().to_string().into());
     price.into()
 }
@@ -156,10 +159,13 @@ fn name_for(id: &str, taken: &IndexMap<String, Value>) -> String {
 
 fn describe(model: &Model, entries: &IndexMap<String, Value>, total: usize) {
     say(format_args!("# {} of {} at {}", entries.len(), text::counted(total as u64, "model"), model.base_url));
-    if entries.values().any(|entry| entry["price"] == UNPRICED) {
+    if entries.values().any(|entry| entry["price"] == UNKNOWN) {
         say(format_args!(
-            "# Replace {UNPRICED} with {{input: …, output: …}} in dollars per million tokens, or with free."
+            "# Replace {UNKNOWN} with {{input: …, output: …}} in dollars per million tokens, or with free."
         ));
+    }
+    if entries.values().any(|entry| entry["reasoning_tokens"] == UNKNOWN) {
+        say("# `reasoning_tokens` is the most reasoning to hold for one call, since `max_tokens` does not limit it.");
     }
     if !entries.is_empty() {
         say("models:");

@@ -12,6 +12,9 @@ use crate::preflight::trust::Uses;
 use crate::preflight::{self, Projection};
 use crate::text;
 
+/// A worst case of this many times the estimate is explained.
+const WIDE_WORST_CASE: u64 = 10;
+
 /// Show the calls, tokens, cost and time of the work that remains
 ///
 /// It needs no key and no network, and writes nothing.
@@ -88,6 +91,11 @@ fn describe(spec: &Spec, plan: &Plan, spent: Usd) {
     let spent = (spent > Usd::ZERO).then(|| format!(", of which {spent} is spent"));
     say(format_args!("\n{fit} the cap of {cap}{}.", spent.unwrap_or_default()));
     say("The estimate takes every reply to be max_tokens long, and counts no retries or backups.");
+    if plan.total.worst_case_usd > plan.total.estimate_usd.scaled(WIDE_WORST_CASE, 1) {
+        say(
+            "The worst case also takes every token of an answer to be as long as a token can be. A rubric's `answer_bytes` lowers it.",
+        );
+    }
     notes.iter().for_each(say);
     for (name, selection) in &plan.datasets {
         say(format_args!(

@@ -21,14 +21,43 @@ const TOKENS_A_SECOND: u64 = 50;
 /// Replies rarely run to a generous `max_tokens`.
 const USUAL_REPLY_TOKENS: u64 = 500;
 
+/// The longest tokens in published vocabularies are runs of this many spaces or dashes.
+const MOST_BYTES_PER_TOKEN: u64 = 128;
+
 /// What both providers allow themselves for one batch. Its size has no known bearing on its time.
 const BATCH_SECONDS: u64 = 86_400;
+
+/// The bytes of a text that may hold replies that have yet to be given. A hold counts a token for each byte.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+struct Length {
+    estimate: u64,
+    most: u64,
+}
+
+impl Length {
+    fn exactly(bytes: u64) -> Self {
+        Self { estimate: bytes, most: bytes }
+    }
+
+    fn of_reply(tokens: u64) -> Self {
+        Self { estimate: tokens.saturating_mul(BYTES_PER_TOKEN), most: tokens.saturating_mul(MOST_BYTES_PER_TOKEN) }
+    }
+
+    fn map(self, change: impl Fn(u64) -> u64) -> Self {
+        Self { estimate: change(self.estimate), most: change(self.most) }
+    }
+
+    /// So many texts of this length, and `bytes` more.
+    fn times_plus(self, count: u64, bytes: u64) -> Self {
+        self.map(|each| each.saturating_mul(count).saturating_add(bytes))
+    }
+}
 
 /// An answer as a grader would get it.
 struct Given {
     text: Arc<str>,
     /// How long it may be, if it has yet to be given.
-    awaited_bytes: u64,
+    awaited: Length,
 }
 
 #[derive(PartialEq, Eq, Hash, strum::Display)]
@@ -101,8 +130,12 @@ impl Planner<'_> {
                 let script = self.study.recipes.grade(&grade.grader, &subject, &texts);
                 let script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
-                let awaited = given.iter().map(|answer| answer.awaited_bytes).max().unwrap_or_default();
-                self.add_step(step, script, awaited.min(shown.map_or(u64::MAX, |bytes| bytes as u64)))?;
+                let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();
+                self.add_step(
+                    step,
+                    script,
+                    awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
+                )?;
             }
         }
         self.phase.seconds = seconds(self.study.spec(), work, &mut self.phase);
@@ -113,7 +146,7 @@ impl Planner<'_> {
         let Some(mut wanted) = self.embeddings.take() else { return Ok(()) };
         embeddings::want(&mut wanted, self.study, &self.run.state, (work, scope))?;
         while let Some(batch) = wanted.next_batch(self.study)? {
-            self.add_bounded(&batch.model, (batch.bytes, batch.longest), batch.request.bound);
+            self.add_bounded(&batch.model, (batch.bytes, batch.longest), [batch.request.bound; 2]);
         }
         self.embeddings = Some(wanted);
         Ok(())
@@ -130,22 +163,22 @@ impl Planner<'_> {
         let grid = &self.run.state.grid;
         let (cell, entry) = (grid.cell(track.answers, item), grid.items(&work.dataset).get(item));
         if cell.status != Status::Pending {
-            return Ok(self.run.answer(cell)?.map(|text| Given { text, awaited_bytes: 0 }));
+            return Ok(self.run.answer(cell)?.map(|text| Given { text, awaited: Length::default() }));
         }
         let script = self.study.answer(&track.arm, subject, &entry.info.id, track.repeat);
         let script = script.map_err(|fault| self.study.problem(fault, &work.dataset, entry.position as usize))?;
         if matches!(script.next(), Next::End) {
             let ending = script.into_ending().filter(|ending| ending.end.status == Status::Ok);
-            return Ok(ending.map(|ending| Given { text: ending.text.into(), awaited_bytes: 0 }));
+            return Ok(ending.map(|ending| Given { text: ending.text.into(), awaited: Length::default() }));
         }
         let step = StepId { column: track.answers, item };
         if self.claim(step) {
-            self.add_step(step, script, 0)?;
+            self.add_step(step, script, Length::default())?;
         }
         let spec = self.study.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
-        let awaited_bytes = longest.unwrap_or(USUAL_REPLY_TOKENS).saturating_mul(BYTES_PER_TOKEN);
-        Ok(Some(Given { text: UNANSWERED.into(), awaited_bytes }))
+        let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS));
+        Ok(Some(Given { text: UNANSWERED.into(), awaited }))
     }
 
     /// Whether a step is left for this phase to do.
@@ -156,7 +189,7 @@ impl Planner<'_> {
             && !std::mem::replace(&mut planned[index], true)
     }
 
-    fn add_step(&mut self, step: StepId, mut script: Script, awaited_bytes: u64) -> Result<(), PreflightError> {
+    fn add_step(&mut self, step: StepId, mut script: Script, awaited: Length) -> Result<(), PreflightError> {
         if let Some(reader) = self.run.reader {
             let state = &*self.run.state;
             Replay::load(state, reader, step)?.feed(&mut script, &self.study.recipes, (state, reader))?;
@@ -167,53 +200,54 @@ impl Planner<'_> {
             Ahead::Nothing => {}
             Ahead::Prompts(model, prompts) => {
                 for prompt in prompts {
-                    self.add_call(
-                        model,
-                        provider::prompt_bytes(prompt) + awaited(prompt, awaited_bytes),
-                        prompt.messages.len(),
-                    );
+                    self.add_call(model, length_with(prompt, awaited), prompt.messages.len());
                 }
             }
             Ahead::Turns(model, agent) => {
-                let (reply_bytes, messages) =
-                    (spec.models[model].max_tokens * BYTES_PER_TOKEN, agent.prompt().messages.len());
+                let (mut reply, messages) =
+                    (Length::of_reply(spec.models[model].max_tokens), agent.prompt().messages.len());
+                // The results of a search may quote its query, which is part of the reply.
+                reply.most = reply.most.saturating_mul(1 + agent.query_quotations());
                 let turns = agent.worst_case_bytes().map_err(|cause| {
                     let grid = &self.run.state.grid;
                     let (key, position) = (grid.key(step.column), grid.item_of(step).position as usize);
                     self.study.problem(Fault::new("arms", &key.arm, cause), &key.dataset, position)
                 })?;
                 for (earlier, bytes) in turns.into_iter().enumerate() {
-                    self.add_call(model, bytes + reply_bytes * earlier as u64, messages + 2 * earlier);
+                    self.add_call(model, reply.times_plus(earlier as u64, bytes), messages + 2 * earlier);
                 }
             }
             Ahead::Unknown(arm) => {
                 self.phase.open_ended_units += 1;
                 let bytes = if let Next::Run(job) = script.next() { job.stdin.len() as u64 } else { 0 };
-                spec.arms[arm].models().iter().for_each(|model| self.add_call(model, bytes, 1));
+                spec.arms[arm].models().iter().for_each(|model| self.add_call(model, Length::exactly(bytes), 1));
             }
         }
         Ok(())
     }
 
-    fn add_call(&mut self, name: &ModelName, bytes: u64, messages: usize) {
-        self.add_bounded(name, (bytes, bytes), provider::bound(&self.study.spec().models[name], bytes, messages));
+    fn add_call(&mut self, name: &ModelName, Length { estimate, most }: Length, messages: usize) {
+        let bounds = [estimate, most].map(|bytes| provider::bound(&self.study.spec().models[name], bytes, messages));
+        self.add_bounded(name, (estimate, estimate), bounds);
     }
 
-    /// `longest` is the part of the bytes that must fit the model's context at once.
-    fn add_bounded(&mut self, name: &ModelName, (bytes, longest): (u64, u64), bound: Tokens) {
+    /// `longest` is the part of the bytes that must fit the model's context at once. The bounds are those of the
+    /// estimated request and of the longest possible one.
+    fn add_bounded(&mut self, name: &ModelName, (bytes, longest): (u64, u64), [bound, worst]: [Tokens; 2]) {
         let model = &self.study.spec().models[name];
-        let tokens = Tokens { input: bytes.div_ceil(BYTES_PER_TOKEN), output: model.max_tokens.min(bound.output) };
+        let tokens = Tokens { input: bytes.div_ceil(BYTES_PER_TOKEN), output: model.output_tokens().min(bound.output) };
         let call = Workload {
             calls: 1,
             input_tokens: tokens.input,
             output_tokens: tokens.output,
             estimate_usd: provider::estimate(model, tokens),
-            worst_case_usd: provider::hold(model, bound),
+            worst_case_usd: provider::hold(model, worst),
         };
         let plan = self.phase.models.entry(name.clone()).or_default();
         plan.total += call;
         plan.longest_input = plan.longest_input.max(longest.div_ceil(BYTES_PER_TOKEN));
-        plan.largest_hold_usd = plan.largest_hold_usd.max(call.worst_case_usd);
+        plan.largest_hold_usd =
+            plan.largest_hold_usd.max(if bound == worst { call.worst_case_usd } else { provider::hold(model, bound) });
         self.phase.total += call;
     }
 
@@ -231,14 +265,15 @@ impl Planner<'_> {
     }
 }
 
-/// The bytes that answers yet to be given will add to a prompt.
-fn awaited(prompt: &Prompt, answer_bytes: u64) -> u64 {
-    if answer_bytes == 0 {
-        return 0;
+/// The length of a prompt once the answers that it awaits are in it.
+fn length_with(prompt: &Prompt, answer: Length) -> Length {
+    let bytes = provider::prompt_bytes(prompt);
+    if answer == Length::default() {
+        return Length::exactly(bytes);
     }
     let places: usize = prompt.messages.iter().map(|message| message.content.matches(UNANSWERED).count()).sum();
     // A template that filters the answer may leave no trace of its stand-in.
-    places.max(1) as u64 * answer_bytes
+    answer.times_plus(places.max(1) as u64, bytes)
 }
 
 /// Models work side by side, so the slowest sets the time.

@@ -1,10 +1,16 @@
 //! A provider's list of models, with whatever it publishes about each.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use super::cost::reported_dollars;
 use crate::campaign::preset::Preset;
 use crate::campaign::{PriceStep, Rates, WireFormat};
+use crate::money::Usd;
+
+/// More price steps than any model has. It bounds the work on a catalog that lists thousands.
+const MOST_STEPS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
@@ -17,10 +23,15 @@ pub struct Listed {
     /// As a request names it.
     pub id: String,
     pub aliases: Vec<String>,
+    /// The highest rates at any time of day.
     pub price: Option<Rates>,
+    /// Dollars for each call, if there is such a fee.
+    pub request_fee: Option<Usd>,
     pub long_context: Vec<PriceStep>,
     pub context: Option<u64>,
     pub max_output: Option<u64>,
+    /// The day from which the provider will no longer serve it.
+    pub shutdown: Option<jiff::civil::Date>,
 }
 
 impl Catalog {
@@ -73,6 +84,9 @@ impl Catalog {
                 ..Listed::default()
             };
             listed.describe(entry);
+            if self.preset.catalog.priced_per_million {
+                listed.price = per_million(&entry["pricing"]);
+            }
             self.models.push(listed);
         }
         Some(())
@@ -92,10 +106,22 @@ impl Listed {
     /// An alias may be described once for each model behind it. The dearest is kept.
     fn describe(&mut self, entry: &Value) {
         let count = |places: &[&str]| places.iter().find_map(|place| entry.pointer(place)?.as_u64().filter(|n| *n > 0));
-        let context = ["/context_length", "/max_input_tokens", "/max_model_len", "/context_window", "/meta/n_ctx"];
+        let context = [
+            "/context_length",
+            "/max_input_tokens",
+            "/max_model_len",
+            "/context_window",
+            "/max_context_length",
+            "/meta/n_ctx",
+        ];
         self.context = count(&context).or(self.context);
-        self.max_output = count(&["/top_provider/max_completion_tokens", "/max_output_tokens", "/max_tokens"]);
-        let pricing = &entry["pricing"];
+        self.max_output = count(&[
+            "/top_provider/max_completion_tokens",
+            "/max_completion_tokens",
+            "/max_output_tokens",
+            "/max_tokens",
+        ]);
+        self.shutdown = ["shutdown_date", "expiration_date"].iter().find_map(|name| entry[name].as_str()?.parse().ok());
         let gateway_names = [
             "input_cost_per_token",
             "output_cost_per_token",
@@ -103,22 +129,48 @@ impl Listed {
             "cache_creation_input_token_cost",
         ];
         // A gateway says zero for a model whose price it does not know.
-        let by_gateway = rates(entry, gateway_names).filter(|rates| *rates != Rates::default());
-        let prices = [self.price, rates(pricing, ROUTER_NAMES), by_gateway];
+        let by_gateway =
+            rates(gateway_names.map(|name| per_token(&entry[name]))).filter(|rates| *rates != Rates::default());
+        let prices = [self.price, self.add_router_prices(&entry["pricing"]), by_gateway];
         self.price = prices.into_iter().flatten().max_by_key(|rates| rates.input + rates.output);
-        let steps = pricing["overrides"].as_array().into_iter().flatten().filter_map(|step| {
-            Some(PriceStep { above_tokens: step["min_prompt_tokens"].as_u64()?, rates: rates(step, ROUTER_NAMES)? })
-        });
-        self.long_context.extend(steps);
-        self.long_context.sort_by_key(|step| step.above_tokens);
+    }
+
+    /// Adds OpenRouter's price steps and fee, and gives its base rates. An override applies to long prompts, to a time
+    /// of day or to both, and inherits the rates that it leaves out.
+    fn add_router_prices(&mut self, pricing: &Value) -> Option<Rates> {
+        let overrides = || pricing["overrides"].as_array().into_iter().flatten();
+        let threshold = |entry: &Value| entry["min_prompt_tokens"].as_u64().unwrap_or_default();
+        let rates_above = |tokens: u64| {
+            let highest = |name: &str| {
+                let in_force = overrides().filter(|entry| threshold(entry) <= tokens).chain([pricing]);
+                in_force.filter_map(|entry| per_token(&entry[name])).max()
+            };
+            let output = highest("completion").map(|rate| rate.max(highest("internal_reasoning").unwrap_or_default()));
+            rates([highest("prompt"), output, highest("input_cache_read"), highest("input_cache_write")])
+        };
+        let thresholds: BTreeSet<u64> =
+            overrides().map(threshold).filter(|tokens| *tokens > 0).take(MOST_STEPS).collect();
+        let step = |above_tokens| Some(PriceStep { above_tokens, rates: rates_above(above_tokens)? });
+        self.long_context.extend(thresholds.into_iter().filter_map(step));
+        let fees = overrides().chain([pricing]).filter_map(|entry| reported_dollars(&entry["request"].to_string(), 1));
+        self.request_fee = fees.max().filter(|fee| *fee > Usd::ZERO);
+        rates_above(0)
     }
 }
 
-const ROUTER_NAMES: [&str; 4] = ["prompt", "completion", "input_cache_read", "input_cache_write"];
+/// The price of a million tokens, from one in dollars per token.
+fn per_token(price: &Value) -> Option<Usd> {
+    reported_dollars(&price.to_string(), 1_000_000)
+}
 
-/// Catalogs give dollars per token.
-fn rates(prices: &Value, names: [&str; 4]) -> Option<Rates> {
-    let [input, output, cached, written] = names.map(|name| reported_dollars(&prices[name].to_string(), 1_000_000));
+/// Together lists zeros for a model that it does not sell by the token.
+fn per_million(pricing: &Value) -> Option<Rates> {
+    let [input, output, cached] =
+        ["input", "output", "cached_input"].map(|name| reported_dollars(&pricing[name].to_string(), 1));
+    rates([input, output, cached, None]).filter(|rates| *rates != Rates::default())
+}
+
+fn rates([input, output, cached, written]: [Option<Usd>; 4]) -> Option<Rates> {
     let input = input?;
     Some(Rates { input, output: output?, cached_input: cached.unwrap_or(input), cache_write: written.unwrap_or(input) })
 }

@@ -27,7 +27,16 @@ pub(super) enum Cause {
 const CODES: [(Cause, &[&str]); 7] = [
     (
         Cause::BadKey,
-        &["invalid_api_key", "api_key_invalid", "authentication_error", "no_db_connection", "1004", "2049"],
+        &[
+            "invalid_api_key",
+            "api_key_invalid",
+            "authentication_error",
+            "account_deactivated",
+            "access_terminated",
+            "no_db_connection",
+            "1004",
+            "2049",
+        ],
     ),
     (
         Cause::NoMoney,
@@ -49,7 +58,17 @@ const CODES: [(Cause, &[&str]); 7] = [
     (Cause::Quota, &["2056"]),
     (
         Cause::Refused,
-        &["content_filter", "content_policy_violation", "cyber_policy", "data_inspection_failed", "1026", "1027"],
+        &[
+            "refusal",
+            "content_filter",
+            "content_policy_violation",
+            "responsibleaipolicyviolation",
+            "invalid_prompt",
+            "moderation_blocked",
+            "data_inspection_failed",
+            "1026",
+            "1027",
+        ],
     ),
     (Cause::Rejected, &["exceed_context_size_error", "context_length_exceeded", "2013"]),
     (Cause::Transient, &["overloaded_error", "engine_overloaded_error", "1000", "1001", "1024", "1033"]),
@@ -60,7 +79,7 @@ const CODES: [(Cause, &[&str]); 7] = [
 ];
 
 /// Words in a message, for providers without codes and for gateways that keep only the upstream's words.
-const PHRASES: [(Cause, &[&str]); 4] = [
+const PHRASES: [(Cause, &[&str]); 3] = [
     (Cause::BadKey, &["api key not valid", "api_key_invalid", "api key expired", "pass a valid api key"]),
     (
         Cause::NoMoney,
@@ -76,8 +95,27 @@ const PHRASES: [(Cause, &[&str]); 4] = [
         ],
     ),
     (Cause::Quota, &["usage limit", "(2056)"]),
-    (Cause::Refused, &["contentpolicyviolationerror", "requires moderation"]),
 ];
+
+/// How providers word a request that they decline for its content.
+const DECLINED: &[&str] = &[
+    "contentpolicyviolationerror",
+    "requires moderation",
+    "was flagged",
+    "content management policy",
+    "content filtering policy",
+    "violates usage guidelines",
+    "content exists risk",
+    "inappropriate content",
+    "considered high risk",
+];
+
+/// Alibaba's limit on tokens a minute comes with OpenAI's code and words for an empty account, and one of these.
+const THROTTLED: &[&str] = &["error-code#token-limit", "error-code#rate-limit", "increase your quota limit"];
+
+fn says(words: &str, phrases: &[&str]) -> bool {
+    phrases.iter().any(|phrase| words.contains(phrase))
+}
 
 /// An error body in any provider's shape, with the status and headers that it came under.
 pub(super) struct Complaint<'a> {
@@ -112,7 +150,16 @@ impl<'a> Complaint<'a> {
     }
 
     fn codes(&self) -> Vec<String> {
-        let places = ["/code", "/type", "/status", "/status_code", "/details/error_code", "/metadata/error_type"];
+        let places = [
+            "/code",
+            "/type",
+            "/status",
+            "/status_code",
+            "/details/error_code",
+            "/innererror/code",
+            "/metadata/error_type",
+            "/metadata/provider_code",
+        ];
         let reasons = self.error["details"].as_array().into_iter().flatten().map(|detail| &detail["reason"]);
         let values = places.iter().filter_map(|place| self.error.pointer(place)).chain(reasons);
         values.map(|code| code.as_str().map_or_else(|| code.to_string(), str::to_lowercase)).collect()
@@ -136,8 +183,11 @@ impl<'a> Complaint<'a> {
         if metadata["limit_source"] == "openrouter_in_flight_budget" && self.wire.header("retry-after").is_some() {
             return Cause::RateLimited;
         }
+        if status.is_none_or(|status| status == 429) && says(words, THROTTLED) && !words.contains("free ") {
+            return Cause::RateLimited;
+        }
         let by_code = CODES.iter().find(|(_, known)| codes.iter().any(|code| known.contains(&code.as_str())));
-        let by_words = PHRASES.iter().find(|(_, known)| known.iter().any(|phrase| words.contains(phrase)));
+        let by_words = PHRASES.iter().find(|(_, known)| says(words, known));
         let cause = match (by_code.map(|row| row.0), by_words.map(|row| row.0), status) {
             (Some(cause @ (Cause::BadKey | Cause::NoMoney | Cause::Refused | Cause::Rejected)), ..)
             | (_, Some(cause), _)
@@ -146,9 +196,10 @@ impl<'a> Complaint<'a> {
             (.., Some(402)) => Cause::NoMoney,
             (.., Some(403)) if !metadata["limit_source"].is_null() => Cause::NoMoney,
             (.., Some(403)) if metadata["reasons"].is_array() => Cause::Refused,
+            (.., Some(400 | 403 | 422 | 451 | 500 | 502) | None) if self.is_declined(&codes, words) => Cause::Refused,
             (.., Some(403 | 407)) => Cause::Forbidden,
             (.., Some(429)) => Cause::RateLimited,
-            (.., Some(408 | 409 | 425 | 499 | 500 | 502..=504 | 506..) | None) => Cause::Transient,
+            (.., Some(408 | 409 | 425 | 498..=500 | 502..=504 | 506..) | None) => Cause::Transient,
             _ => Cause::Rejected,
         };
         match (cause, self.wire.header("x-should-retry")) {
@@ -159,10 +210,19 @@ impl<'a> Complaint<'a> {
         }
     }
 
+    /// OpenAI has a code for each of its policies, and a router may keep only the upstream's words.
+    fn is_declined(&self, codes: &[String], words: &str) -> bool {
+        let upstream = self.error["metadata"]["raw"].as_str().unwrap_or_default().to_lowercase();
+        let is_about_account = words.contains("account") && !words.contains("content") && !words.contains("prompt");
+        codes.iter().any(|code| code.ends_with("_policy") || code.ends_with("_policy_violation"))
+            || (says(words, DECLINED) && !is_about_account)
+            || says(&upstream, DECLINED)
+    }
+
     /// Tells the limits that a short wait lifts from those that it does not.
     fn kind_of_limit(&self, words: &str) -> Cause {
         let has_word = |wanted: &str| words.split(|c: char| !c.is_alphanumeric()).any(|word| word == wanted);
-        let says = |phrases: &[&str]| phrases.iter().any(|phrase| words.contains(phrase));
+        let says = |phrases: &[&str]| says(words, phrases);
         let no_access = words.split("limit: 0").skip(1).any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
         if says(&["perday", "per day", "per-day", "per_day", "daily"])
             || has_word("tpd")

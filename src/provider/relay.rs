@@ -168,10 +168,12 @@ impl Survey {
 
     /// Writing the prompt cache costs more than input, and more again for a longer life. It changes no reply.
     fn cache_mark(&self, holder: &mut Map<String, Value>) {
-        if !self.cache_is_priced {
-            holder.shift_remove("cache_control");
-        } else if let Some(Value::Object(mark)) = holder.get_mut("cache_control") {
-            mark.shift_remove("ttl");
+        for name in ["cache_control", "prompt_cache_breakpoint"] {
+            if !self.cache_is_priced {
+                holder.shift_remove(name);
+            } else if let Some(Value::Object(mark)) = holder.get_mut(name) {
+                mark.shift_remove("ttl");
+            }
         }
     }
 }

@@ -134,6 +134,11 @@ impl AgentLoop {
         Ok((0..u64::from(self.steps_left)).map(|turns| now + turns * feedback).collect())
     }
 
+    /// The most times that one turn's feedback can quote the search that it answers.
+    pub fn query_quotations(&self) -> u64 {
+        (self.recipe.agent.wording.results.matches("query").count() * self.recipe.agent.top_k.max(1)) as u64
+    }
+
     /// The most that one turn's feedback adds to the prompt.
     fn worst_feedback(&self) -> Result<u64, String> {
         let mut longest: Vec<_> = self.passages.iter().collect();

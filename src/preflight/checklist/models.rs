@@ -11,6 +11,8 @@ use crate::preflight::trust::origin;
 use crate::provider::{KeyStatus, Listed, NoCatalog, Probe};
 use crate::text;
 
+const SHUTDOWN_WARNING_DAYS: i32 = 30;
+
 /// Models with the same endpoint get the same answers to a probe.
 #[derive(PartialEq, Eq, Hash)]
 struct Endpoint<'a> {
@@ -23,7 +25,7 @@ struct Endpoint<'a> {
 
 impl<'a> Endpoint<'a> {
     fn of(model: &'a Model) -> Self {
-        let id = model.provider.preset().cuts_prompts.then_some(model.id.as_str());
+        let id = model.terms().cuts_prompts.then_some(model.id.as_str());
         Self { provider: model.provider, base_url: &model.base_url, key_env: model.key_env.as_deref(), id }
     }
 }
@@ -45,10 +47,12 @@ pub async fn check(inputs: Inputs<'_>) -> Vec<CheckItem> {
         // What the simulator lists says nothing about the real model.
         let catalog = probe.catalog.as_ref().ok().filter(|_| !inputs.simulated);
         let listed = catalog.and_then(|catalog| catalog.find(&model.id));
+        let planned = inputs.plan.phases.iter().filter_map(|phase| phase.models.get(name));
+        let longest_input = planned.map(|plan| plan.longest_input).max().unwrap_or_default();
         let found = [
             key(inputs, model, probe),
             Some(in_catalog(inputs, name, model, probe)),
-            Some(price::check(name, model, listed, jiff::Timestamp::now())),
+            Some(price::check(name, model, listed, longest_input, jiff::Timestamp::now())),
             params(name, model, listed),
             window(inputs, name, model, listed),
         ];
@@ -104,7 +108,13 @@ fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) ->
     let (about, id, host) = (CheckItemKind::Catalog.about(name), &model.id, origin(&model.base_url));
     match &probe.catalog {
         _ if inputs.simulated => about.ok(format!("{id} is played by the simulator")),
-        Ok(catalog) if catalog.find(id).is_some() => about.ok(format!("{id} is listed")),
+        Ok(catalog) if catalog.find(id).is_some() => match catalog.find(id).and_then(near_shutdown) {
+            Some(day) => about.warn(
+                format!("{id} is listed, with a shutdown date of {day}"),
+                "choose another model, unless the run will have ended by then",
+            ),
+            None => about.ok(format!("{id} is listed")),
+        },
         Ok(catalog) => {
             let ids: Vec<_> = catalog.ids().collect();
             let holds_id = ids.iter().copied().filter(|listed| listed.contains(id.as_str()));
@@ -125,6 +135,11 @@ fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) ->
     }
 }
 
+fn near_shutdown(listed: &Listed) -> Option<jiff::civil::Date> {
+    let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
+    listed.shutdown.filter(|day| today.until(*day).is_ok_and(|span| span.get_days() <= SHUTDOWN_WARNING_DAYS))
+}
+
 fn params(name: &ModelName, model: &Model, listed: Option<&Listed>) -> Option<CheckItem> {
     let mut cautions = preset::cautions(model);
     let most = listed.and_then(|listed| listed.max_output).filter(|most| model.max_tokens > *most);
@@ -140,7 +155,7 @@ fn window(inputs: Inputs, name: &ModelName, model: &Model, listed: Option<&Liste
         return None;
     }
     let [longest, reply, window] = [longest, model.max_tokens, window].map(text::grouped);
-    let silently = if model.provider.preset().cuts_prompts { ", and this server cuts prompts silently" } else { "" };
+    let silently = if model.terms().cuts_prompts { ", and this server cuts prompts silently" } else { "" };
     Some(CheckItemKind::Window.about(name).warn(
         format!(
             "a prompt of about {longest} tokens and a reply of {reply} do not fit its context of {window}{silently}"

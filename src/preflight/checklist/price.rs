@@ -3,10 +3,11 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::campaign::{Model, ModelName, Provider, Rates, preset};
+use crate::campaign::{Model, ModelName, Price, PriceStep, Provider, Rates, preset};
 use crate::journal::{CheckItem, CheckItemKind};
 use crate::money::Usd;
-use crate::provider::Listed;
+use crate::provider::{BYTES_PER_TOKEN, Listed};
+use crate::text;
 
 /// Per million tokens. A price per token or per thousand falls below the first.
 const LOWEST: Usd = Usd::from_nanos(5_000_000);
@@ -17,15 +18,42 @@ fn stated(rates: &Rates) -> String {
     format!("${} in, ${} out per million tokens", rates.input.decimal(), rates.output.decimal())
 }
 
-pub fn check(name: &ModelName, model: &Model, listed: Option<&Listed>, now: Timestamp) -> CheckItem {
+/// `longest_input` is the estimated tokens of the longest planned prompt.
+pub fn check(
+    name: &ModelName,
+    model: &Model,
+    listed: Option<&Listed>,
+    longest_input: u64,
+    now: Timestamp,
+) -> CheckItem {
     let (about, price) = (CheckItemKind::Price.about(name), &model.price);
-    let is_free = price.rates == Rates::default();
+    let is_free = price.rates == Rates::default() && price.request.is_none();
     let declared = if is_free { "free".into() } else { stated(&price.rates) };
     let checked = price.checked.map(|date| format!(", checked {date}")).unwrap_or_default();
-    match doubt(model, listed.and_then(|listed| listed.price), is_free, now) {
+    let fee = price.request.map(|fee| format!(" and ${} a call", fee.decimal())).unwrap_or_default();
+    let declared = declared + &fee;
+    let omitted = listed.and_then(|listed| omitted_charge(price, listed, longest_input));
+    match omitted.or_else(|| doubt(model, listed.and_then(|listed| listed.price), is_free, now)) {
         Some(doubt) => about.warn(format!("{declared}{checked}: {doubt}"), "look it up, and set `price` and `checked`"),
         None => about.ok(format!("{declared}{checked}")),
     }
+}
+
+/// A fee, or a price step within reach of the prompts, that the provider lists and `price` does not cover.
+fn omitted_charge(price: &Price, listed: &Listed, longest_input: u64) -> Option<String> {
+    if let Some(fee) = listed.request_fee.filter(|fee| Some(*fee) > price.request) {
+        return Some(format!(
+            "the provider lists a fee of ${} a call, which belongs in `price.request`",
+            fee.decimal()
+        ));
+    }
+    let within_reach = |step: &&PriceStep| step.above_tokens < longest_input.saturating_mul(BYTES_PER_TOKEN);
+    let step = listed.long_context.iter().filter(within_reach).find(|step| {
+        let own = price.long_context.iter().rfind(|own| own.above_tokens <= step.above_tokens);
+        let own = own.map_or(&price.rates, |own| &own.rates);
+        step.rates.input > own.input || step.rates.output > own.output
+    })?;
+    Some(format!("above {} tokens the provider lists {}", text::grouped(step.above_tokens), stated(&step.rates)))
 }
 
 fn doubt(model: &Model, published: Option<Rates>, is_free: bool, now: Timestamp) -> Option<String> {

@@ -19,6 +19,7 @@ fn gemini_quota(id: &str) -> Value {
 fn the_body_decides_before_the_status() {
     let error = |fields: Value| json!({"error": fields});
     let says = |words: &str| json!({"error": {"message": words}});
+    let alibaba = |words: &str| json!({"error": {"code": "insufficient_quota", "message": words}});
     let minimax = |code: u32| json!({"choices": null, "base_resp": {"status_code": code, "status_msg": "no"}});
     let cases = [
         (429, error(json!({"code": "credit_balance_exhausted"})), Blocked),
@@ -65,6 +66,13 @@ fn the_body_decides_before_the_status() {
         (200, json!({"choices": [{"finish_reason": "error", "message": {"content": "Part"}}]}), Transient),
         (200, json!({"choices": []}), Transient),
         (200, json!("<html>"), Transient),
+        (429, alibaba("You exceeded your current quota. See https://help.example/error-code#token-limit"), RateLimited),
+        (429, alibaba("Allocated quota exceeded, please increase your quota limit."), RateLimited),
+        (429, alibaba("Free allocated quota exceeded. See https://help.example/error-code#token-limit"), Blocked),
+        (403, says("Your account was flagged for review"), Blocked),
+        (403, error(json!({"code": "access_terminated", "message": "Your content was flagged too often"})), Blocked),
+        (404, says("No endpoints found matching your data policy"), Rejected),
+        (498, says("flex capacity exceeded"), Transient),
         (408, json!(null), Transient),
         (501, json!(null), Rejected),
         (307, json!(null), Rejected),
@@ -82,6 +90,15 @@ fn a_filter_is_a_refusal_under_any_status() {
     let cases = [
         (400, json!({"error": {"code": "content_filter"}})),
         (403, json!({"error": {"code": 403, "metadata": {"reasons": ["violence"]}}})),
+        (403, json!({"error": {"code": 403, "metadata": {"error_type": "refusal"}}})),
+        (400, json!({"error": {"type": "invalid_request_error", "code": "invalid_prompt"}})),
+        (400, json!({"error": {"type": "invalid_request_error", "code": "bio_policy"}})),
+        (200, json!({"error": {"code": "cyber_policy"}})),
+        (403, json!({"error": "Content violates usage guidelines."})),
+        (400, json!({"error": {"message": "Output blocked by content filtering policy"}})),
+        (400, json!({"error": {"message": "litellm.ContentPolicyViolationError: no", "code": "400"}})),
+        (502, json!({"error": {"message": "Provider returned error", "metadata": {"raw": "Content Exists Risk"}}})),
+        (200, json!({"choices": [{"finish_reason": "stop", "native_finish_reason": "SAFETY"}]})),
         (200, json!({"base_resp": {"status_code": 1027}})),
         (200, json!({"choices": [{"finish_reason": "content_filter: PROHIBITED_CONTENT"}]})),
         (200, json!({"choices": [{"finish_reason": "RECITATION"}]})),
@@ -89,6 +106,26 @@ fn a_filter_is_a_refusal_under_any_status() {
     ];
     for (status, body) in cases {
         assert_eq!(chat(&exchange(status, &[], &body)).result.unwrap().finish, Finish::Refused, "{body}");
+    }
+}
+
+#[test]
+fn a_reply_that_did_not_end_normally_is_a_paid_failure() {
+    let usage = json!({"prompt_tokens": 5, "completion_tokens": 2});
+    let stopped = |reason: &str, native: &str| {
+        let choice = json!({"finish_reason": reason, "native_finish_reason": native, "delta": {"content": "It is"}});
+        json!({"choices": [choice], "usage": usage})
+    };
+    for reason in ["OTHER", "function_call_filter: MALFORMED_FUNCTION_CALL", "pause_turn", "never_seen_before"] {
+        for body in [stopped(reason, "").to_string(), events(&[stopped(reason, ""), stopped("stop", "")])] {
+            let Outcome { result, bill } = chat(&exchange(200, &[], body));
+            assert!(result.is_err_and(|failure| failure.kind == Rejected && failure.message.contains(reason)));
+            assert!(matches!(bill, Bill::Known { .. }));
+        }
+    }
+    assert_eq!(failure(200, &[], stopped("stop", "MALFORMED_RESPONSE")).kind, Rejected);
+    for (reason, native) in [("STOP", ""), ("eos", ""), ("stop", "never_seen_before")] {
+        assert!(chat(&exchange(200, &[], stopped(reason, native))).result.is_ok(), "{reason}");
     }
 }
 

@@ -68,6 +68,11 @@ fn the_cache_is_written_only_at_a_declared_price() {
     assert_eq!(mark(&model), Value::Null);
     model.price.rates.cache_write = usd("3.75");
     assert_eq!(mark(&model), json!({"type": "ephemeral"}));
+
+    model.provider = Provider::Openai;
+    let part = json!({"type": "text", "text": "hi", "prompt_cache_breakpoint": {"mode": "explicit", "ttl": "12h"}});
+    let (sent, _) = relayed(&model, Api::Chat, saying(json!([part])), None).unwrap();
+    assert_eq!(sent["messages"][0]["content"][0]["prompt_cache_breakpoint"], json!({"mode": "explicit"}));
 }
 
 #[test]

@@ -88,6 +88,8 @@ fn settings(model: &Model) -> String {
         Some(format!("timeout {}, retries {}", text::duration(model.timeout), model.retries)),
         model.stream.then(|| "streamed".to_owned()),
         model.batch.then(|| "in batches".to_owned()),
+        model.reasoning_tokens.map(|most| format!("holds {} more for reasoning", counted(most, "token"))),
+        model.price.request.map(|fee| format!("${} a call", fee.decimal())),
         steps.reduce(|all, step| format!("{all}, {step}")),
         model.price.checked.map(|day| format!("price checked on {day}")),
         model.price.source.as_ref().map(|source| format!("price from {source}")),

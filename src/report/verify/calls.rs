@@ -199,9 +199,9 @@ fn hold_fault(model: &Model, held: &Held, request: &[u8]) -> Option<&'static str
         .chain([&request["system"], &request["input"]])
         .chain(request["input"].as_array().into_iter().flatten());
     let text_bytes: usize = texts.filter_map(Value::as_str).map(str::len).sum();
-    let limit = request[&model.provider.preset().limit_field].as_u64();
+    let limit = request[&model.terms().limit_field].as_u64();
     let is_limited =
-        held.api == Api::Embeddings || (limit == Some(model.max_tokens) && held.bound.output >= model.max_tokens);
+        held.api == Api::Embeddings || (limit == Some(model.max_tokens) && held.bound.output >= model.output_tokens());
     // An object may have been merged with one that the wire format needs.
     let has_params = model.params.iter().all(|(name, value)| value.is_object() || request[name] == *value);
     let faults = [

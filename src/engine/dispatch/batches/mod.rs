@@ -15,8 +15,8 @@ use jiff::Timestamp;
 use crate::campaign::{Grader, PhasePlan, Spec, Work};
 use crate::journal::{AttemptId, BatchId, Seq};
 use crate::money::Amounts;
-use crate::provider::Exchange;
 use crate::provider::batch::{End, Search, Standing};
+use crate::provider::{self, BYTES_PER_TOKEN, Exchange};
 
 /// What to ask of a batch's provider. `calls` are `Held` events, whose payloads are the requests.
 #[derive(Debug)]
@@ -104,13 +104,14 @@ struct Minding {
 impl Batching {
     pub fn new(spec: &Spec, work: &Work, plan: &PhasePlan) -> Self {
         let judges = work.graders.iter().filter_map(|grader| match &spec.graders[grader] {
-            Grader::Judge(judge) => plan.models.get(&judge.model).map(|plan| plan.total),
+            Grader::Judge(judge) => plan.models.get(&judge.model).map(|plan| (&spec.models[&judge.model], plan.total)),
             _ => None,
         });
-        let grading = judges.map(|total| {
+        let grading = judges.map(|(model, total)| {
             let calls = total.calls.max(1);
             let (input_tokens, output_tokens) = (total.input_tokens / calls, total.output_tokens / calls);
-            Amounts { usd: total.worst_case_usd.scaled(1, calls), attempts: 1, input_tokens, output_tokens }
+            let bound = provider::bound(model, input_tokens.saturating_mul(BYTES_PER_TOKEN), 1);
+            Amounts { usd: provider::hold(model, bound), attempts: 1, input_tokens, output_tokens }
         });
         Self { is_on: spec.models.values().any(|model| model.batch), grading: grading.sum(), ..Self::default() }
     }

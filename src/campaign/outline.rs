@@ -207,6 +207,7 @@ fn phase(Phase { id: _, gate, work }: &Phase) -> Value {
         hypotheses,
         budget,
         monitors,
+        warnings_off: _,
         concurrency,
         max_missing,
         stop_when_decided,

@@ -7,7 +7,7 @@ use super::target::{CampaignArg, RunArg, fold};
 use super::{Exit, Outcome, status};
 use crate::campaign::signature;
 use crate::engine::{self, Command, Remote};
-use crate::journal::{Gate, Question, Reader, RunState};
+use crate::journal::{Gate, Question, Reader, RunState, hash_to_sign};
 
 /// Show the waiting gate, halt or amendment, and ask for its phrase
 ///
@@ -16,6 +16,7 @@ use crate::journal::{Gate, Question, Reader, RunState};
 #[command(after_help = "Examples:
   holdpoint ratify campaign.yaml
   holdpoint ratify campaign.yaml --reason \"close enough for a pilot\"
+  holdpoint ratify campaign.yaml --waive --reason \"these items are too long for the model\"
   holdpoint ratify campaign.yaml --key ~/.ssh/id_ed25519
   holdpoint ratify runs/my-study --reject")]
 pub struct Args {
@@ -27,9 +28,12 @@ pub struct Args {
 
 #[derive(clap::Args, Default)]
 pub struct Decision {
-    /// Why, for the record; needed to go on after a verdict other than PASS
+    /// Why, for the record; needed to waive a halt, or to go on after a verdict other than PASS
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
+    /// Keep the steps that caused a monitor's halt instead of asking again; it then only warns in this phase
+    #[arg(long, conflicts_with = "reject")]
+    waive: bool,
     /// Refuse it, which ends the run; a refused amendment is only dropped
     #[arg(long)]
     reject: bool,
@@ -72,12 +76,18 @@ pub fn show(state: &RunState, gate: &Gate) {
 
 impl Decision {
     fn ask(self, reader: &Reader, state: &RunState, gate: &Gate) -> Outcome {
+        if self.waive && !gate.can_be_waived() {
+            return Err(
+                Exit::BadInput.because("only a monitor's halt or `max_missing` can be waived; leave out --waive")
+            );
+        }
+        let to_sign = hash_to_sign(gate.sha256, self.waive);
         let must_sign = !self.reject && !state.spec.ratifiers.is_empty();
         if must_sign && self.key.is_none() && self.signature.is_none() {
             return Err(Exit::BadInput.because(format!(
                 "this gate needs a ratifier's signature. Sign here with --key FILE, or have a ratifier run\n  {}\n\
                  and give the file that it writes with --signature FILE",
-                signature::command(&gate.sha256)
+                signature::command(&to_sign)
             )));
         }
         if !has_terminal() {
@@ -87,9 +97,13 @@ impl Decision {
         for line in gate.confirm().iter().filter(|_| !self.reject) {
             agrees(&format!("Confirm: {line}")).then_some(()).ok_or_else(|| undecided("a line was not confirmed"))?;
         }
-        let typed =
-            ask(&format!("To {}, type `{}`: ", if self.reject { "REJECT it" } else { "ratify" }, gate.phrase()));
-        if typed != Some(gate.phrase()) {
+        let (action, phrase) = match (self.reject, self.waive) {
+            (true, _) => ("REJECT it", gate.rejection_phrase()),
+            (_, true) => ("WAIVE it", gate.phrase()),
+            _ if gate.can_be_waived() => ("clear it (--waive waives it instead)", gate.phrase()),
+            _ => ("ratify", gate.phrase()),
+        };
+        if ask(&format!("To {action}, type `{phrase}`: ")) != Some(phrase) {
             return Err(undecided("that is not the phrase"));
         }
         let (folder, sha256) = (reader.folder(), gate.sha256);
@@ -99,8 +113,9 @@ impl Decision {
         }
 
         let reason = match self.reason {
-            None if gate.needs_reason() => {
-                let reason = ask("This overrides a verdict. Why go on? ").filter(|reason| !reason.is_empty());
+            None if gate.needs_reason() || self.waive => {
+                let effect = if self.waive { "waives a registered limit" } else { "overrides a verdict" };
+                let reason = ask(&format!("This {effect}. Why go on? ")).filter(|reason| !reason.is_empty());
                 Some(reason.ok_or_else(|| undecided("no reason was given"))?)
             }
             reason => reason,
@@ -110,11 +125,11 @@ impl Decision {
                 crate::campaign::read_text(&file)
                     .map_err(|error| Exit::BadInput.because(format!("{}: {error}", file.display())))?,
             ),
-            (None, Some(key)) => Some(signature::sign(&key, &sha256).map_err(|error| Exit::BadInput.because(error))?),
+            (None, Some(key)) => Some(signature::sign(&key, &to_sign).map_err(|error| Exit::BadInput.because(error))?),
             (None, None) => None,
         };
-        Remote::to(folder).send(Command::Ratify { gate: sha256, reason, signature })?;
-        say("Ratified.");
+        Remote::to(folder).send(Command::Ratify { gate: sha256, reason, signature, waive: self.waive })?;
+        say(if self.waive { "Waived." } else { "Ratified." });
         Ok(Exit::Done)
     }
 }

@@ -23,7 +23,7 @@ use super::theme::{FAULT, FINE, UNDER_WAY};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::engine::{Command, Handle, Remote};
-use crate::journal::{Reader, RunFolder, RunState, Stage, Steer};
+use crate::journal::{Reader, RunFolder, RunState, Stage, Steer, hash_to_sign};
 use crate::report::{self, Extent};
 
 /// The time between frames that no key has asked for.
@@ -223,7 +223,11 @@ impl Console<'_> {
         let view = View {
             state: &self.follower.state,
             live: self.follower.live,
-            now: if self.follower.live { Timestamp::now() } else { self.follower.state.updated_at },
+            now: if self.follower.live {
+                Timestamp::now().max(self.follower.state.updated_at)
+            } else {
+                self.follower.state.updated_at
+            },
             zone: &self.zone,
             vitals: &self.background.vitals,
             outlook: self
@@ -310,10 +314,10 @@ impl Console<'_> {
     }
 
     fn send(&mut self, mut command: Command) -> Result<(), ConsoleError> {
-        if let Command::Ratify { gate, signature: signature @ None, .. } = &mut command
+        if let Command::Ratify { gate, signature: signature @ None, waive, .. } = &mut command
             && let Some(key_file) = self.key_file.as_ref().filter(|_| !self.follower.state.spec.ratifiers.is_empty())
         {
-            match self.terminal.lend(|| signature::sign(key_file, gate))? {
+            match self.terminal.lend(|| signature::sign(key_file, &hash_to_sign(*gate, *waive)))? {
                 Ok(signed) => *signature = Some(signed),
                 Err(error) => {
                     self.screen.notice = Some((FAULT, error.to_string()));

@@ -67,7 +67,7 @@ impl Background {
             self.query = screen.listing.query.clone();
             self.listing_job.forget();
         }
-        let now = if follower.live { Timestamp::now() } else { state.updated_at };
+        let now = if follower.live { Timestamp::now().max(state.updated_at) } else { state.updated_at };
         let clock = running.then(|| now.as_second());
         let vitals = self.vitals_job.poll(waker, state, (events, clock), move |state| Vitals::of(state, now));
         let mut arrived = vitals.map(|vitals| self.vitals = vitals);

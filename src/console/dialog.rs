@@ -12,8 +12,9 @@ use super::terminal::Input;
 use super::theme::{BAD, GOOD, KEY, MUTED, PLAIN, WARN};
 use super::widgets::{Field, Page, Panel, Scroll, draw_lines, muted, spans};
 use crate::campaign::signature;
+use crate::digest::Digest;
 use crate::engine::Command;
-use crate::journal::{Gate, Question};
+use crate::journal::{Gate, Question, hash_to_sign};
 
 /// Keys count only once the dialog has been on the screen, with none arriving, for this long.
 const QUIET: Duration = Duration::from_millis(400);
@@ -29,6 +30,7 @@ pub enum Intent {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Part {
     Tick(usize),
+    Waive,
     Signature,
     Reason,
     Phrase,
@@ -47,6 +49,7 @@ pub struct Dialog {
     evidence: Page,
     evidence_scroll: Scroll,
     ticks: Vec<bool>,
+    waive: bool,
     /// The keys of which one must have made a pasted signature. Empty if none is asked for.
     ratifiers: Vec<String>,
     signature: Option<(String, String)>,
@@ -59,11 +62,6 @@ pub struct Dialog {
 
 impl Dialog {
     pub fn new(gate: Gate, intent: Intent, mut evidence: Page, ratifiers: Vec<String>) -> Self {
-        if !ratifiers.is_empty() {
-            evidence.gap();
-            evidence.text("A ratifier must sign. Set HOLDPOINT_SSH_KEY to sign here, or paste the output of:", PLAIN);
-            evidence.text(&signature::command(&gate.sha256), KEY);
-        }
         if intent == Intent::Reject {
             let effect = match gate.evidence.question {
                 Question::Amendment { .. } => "Rejecting drops the amendment and keeps the campaign as it is.",
@@ -79,6 +77,7 @@ impl Dialog {
             evidence,
             evidence_scroll: Scroll::default(),
             ticks,
+            waive: false,
             ratifiers,
             signature: None,
             reason: Field::default(),
@@ -100,19 +99,41 @@ impl Dialog {
 
     fn parts(&self) -> Vec<Part> {
         let signature = (!self.ratifiers.is_empty()).then_some(Part::Signature);
-        (0..self.ticks.len()).map(Part::Tick).chain(signature).chain([Part::Reason, Part::Phrase]).collect()
+        let waive = self.offers_waiver().then_some(Part::Waive);
+        (0..self.ticks.len())
+            .map(Part::Tick)
+            .chain(waive)
+            .chain(signature)
+            .chain([Part::Reason, Part::Phrase])
+            .collect()
     }
 
     fn needs_reason(&self) -> bool {
-        self.intent == Intent::Ratify && self.gate.needs_reason()
+        self.waive || (self.intent == Intent::Ratify && self.gate.needs_reason())
+    }
+
+    fn offers_waiver(&self) -> bool {
+        self.intent == Intent::Ratify && self.gate.can_be_waived()
+    }
+
+    fn wanted_phrase(&self) -> String {
+        match self.intent {
+            Intent::Ratify => self.gate.phrase(),
+            Intent::Reject => self.gate.rejection_phrase(),
+        }
+    }
+
+    fn to_sign(&self) -> Digest {
+        hash_to_sign(self.gate.sha256, self.waive)
     }
 
     fn first_unmet(&self) -> Option<Part> {
         self.parts().into_iter().find(|part| match part {
             Part::Tick(index) => !self.ticks[*index],
+            Part::Waive => false,
             Part::Signature => self.signature.is_none(),
             Part::Reason => self.needs_reason() && self.reason.value().is_empty(),
-            Part::Phrase => self.phrase.value() != self.gate.phrase(),
+            Part::Phrase => self.phrase.value() != self.wanted_phrase(),
         })
     }
 
@@ -149,12 +170,14 @@ impl Dialog {
         match self.focus {
             Part::Reason => self.reason.paste(text),
             Part::Signature => {
-                let who = signature::verify(&self.ratifiers, &self.gate.sha256, &text.replace('\r', "\n"));
+                let who = signature::verify(&self.ratifiers, &self.to_sign(), &text.replace('\r', "\n"));
                 self.signature =
                     Some((text.replace("\r\n", "\n").replace('\r', "\n"), who.map_err(|e| e.to_string())?));
                 self.advance();
             }
-            Part::Tick(_) | Part::Phrase => return Err("A paste is ignored here. Type the phrase.".to_owned()),
+            Part::Tick(_) | Part::Waive | Part::Phrase => {
+                return Err("A paste is ignored here. Type the phrase.".to_owned());
+            }
         }
         Ok(())
     }
@@ -180,6 +203,12 @@ impl Dialog {
                 self.advance();
             }
             (Some(Action::Submit), _) => self.advance(),
+            (_, Part::Waive) if key.code == KeyCode::Char(' ') => {
+                // A signature is for one choice only.
+                (self.waive, self.signature) = (!self.waive, None);
+                self.advance();
+            }
+            (_, Part::Waive) => self.objection = Some("Press space to change this, or enter to leave it.".to_owned()),
             (_, Part::Tick(_)) => self.objection = Some("First press space to tick each line.".to_owned()),
             (_, Part::Signature) => self.objection = Some("Paste the whole signature here.".to_owned()),
             (_, Part::Reason) => self.reason.press(key),
@@ -193,8 +222,9 @@ impl Dialog {
             let objection = match unmet {
                 Part::Tick(_) => "Each line must be ticked.",
                 Part::Signature => "A ratifier's signature is needed.",
+                Part::Reason if self.waive => "A waiver needs a reason.",
                 Part::Reason => "Going on from this verdict needs a reason.",
-                Part::Phrase => "That is not the phrase.",
+                Part::Waive | Part::Phrase => "That is not the phrase.",
             };
             (self.focus, self.objection) = (unmet, Some(objection.to_owned()));
             return None;
@@ -202,7 +232,7 @@ impl Dialog {
         let reason = Some(self.reason.value().to_owned()).filter(|reason| !reason.is_empty());
         let (gate, signature) = (self.gate.sha256, self.signature.clone().map(|(armored, _)| armored));
         Some(match self.intent {
-            Intent::Ratify => Command::Ratify { gate, reason, signature },
+            Intent::Ratify => Command::Ratify { gate, reason, signature, waive: self.waive },
             Intent::Reject => Command::Reject { gate, reason },
         })
     }
@@ -223,7 +253,27 @@ impl Dialog {
                 focused = lines.len() - 1;
             }
         }
+        if self.offers_waiver() {
+            let (mark, style) = if self.waive { ("✓", WARN) } else { (" ", KEY) };
+            let tick = Span::styled(format!("[{mark}] "), style);
+            lines.push(spans![
+                self.pointer(Part::Waive),
+                tick,
+                "Waive it instead ",
+                muted("(tab to here, then space)")
+            ]);
+        }
         (lines, focused)
+    }
+
+    fn evidence_lines(&self, width: usize) -> Vec<Line<'static>> {
+        let mut signing = Page::default();
+        if !self.ratifiers.is_empty() {
+            signing.text("A ratifier must sign. Set HOLDPOINT_SSH_KEY to sign here, or paste the output of:", PLAIN);
+            signing.text(&signature::command(&self.to_sign()), KEY);
+        }
+        let gap = (!self.ratifiers.is_empty()).then(Line::default);
+        self.evidence.lines(width).into_iter().chain(gap).chain(signing.lines(width)).collect()
     }
 
     fn advice(&self) -> Line<'static> {
@@ -232,18 +282,19 @@ impl Dialog {
             (_, Part::Tick(_)) => {
                 spans!["Press ", Span::styled("space", KEY), " to tick each line, then type ", self.wanted()]
             }
+            _ if self.waive => spans!["Give a reason, type ", self.wanted(), " and press enter to waive."],
             _ => spans!["Type ", self.wanted(), format!(" and press enter to {}.", self.intent).to_lowercase()],
         }
     }
 
     fn wanted(&self) -> Span<'static> {
-        Span::styled(self.gate.phrase(), KEY)
+        Span::styled(self.wanted_phrase(), KEY)
     }
 
     pub fn draw(&mut self, frame: &mut Frame, room: Rect) {
         let area = room.centered_horizontally(Constraint::Max(96));
         let width = Panel::inside(area).width.into();
-        let (evidence, (ticks, focused)) = (self.evidence.lines(width), self.tick_lines(width));
+        let (evidence, (ticks, focused)) = (self.evidence_lines(width), self.tick_lines(width));
         let mut advice = Page::default();
         advice.rich("  ".into(), self.advice());
         let advice = advice.lines(width);
@@ -261,6 +312,7 @@ impl Dialog {
         let area = area.centered_vertically(Constraint::Max(heights.iter().sum::<u16>() + 2));
         let subject = match self.gate.evidence.question {
             Question::Phase { .. } => format!("{} gate {}", self.intent, self.gate.name),
+            Question::Halt { .. } if self.waive => "Waive the halt".to_owned(),
             Question::Halt { .. } if self.intent == Intent::Ratify => "Clear the halt".to_owned(),
             Question::Halt { .. } => "Reject the halted run".to_owned(),
             Question::Amendment { .. } => format!("{} the amendment", self.intent),

@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, Figure, Forecast, KappaReading, ModelCalls, Sheet, StepCounts, TracePoint,
+    self, Agreement, ArmScores, Figure, Forecast, Gaps, KappaReading, ModelCalls, Sheet, StepCounts, TracePoint,
 };
 use crate::campaign::{ArmName, GraderName, HypothesisName, MonitorKind};
 use crate::engine::{self, Reading};
@@ -22,6 +22,8 @@ pub struct Vitals {
     pub models: Vec<ModelCalls>,
     pub arms: Vec<ArmProgress>,
     pub monitors: Vec<(Reading, Vec<f64>)>,
+    /// Those that are on course to pass `max_missing`.
+    pub gaps: Option<Gaps>,
 }
 
 pub struct ArmProgress {
@@ -115,6 +117,7 @@ impl Vitals {
             models: analysis::model_calls(state, Some(phase)),
             arms: arms.into_values().collect(),
             monitors: engine::readings(state, phase, now).into_iter().map(with_trend).collect(),
+            gaps: Sheet::new(state, phase).and_then(|sheet| sheet.gaps_on_course()),
         }
     }
 

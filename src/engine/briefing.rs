@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::campaign::{PhasePlan, Workload};
-use crate::journal::{CheckStatus, Gate, Halt, HaltReason, Question, RunState, Verdict};
+use crate::journal::{CheckStatus, Clearing, Gate, Halt, HaltReason, Question, RunState, Verdict};
 use crate::money::Usd;
 use crate::text;
 
@@ -25,7 +25,15 @@ pub fn briefing(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
                     "Plan",
                     format!("{}, about {}", cost(&plan.total), text::duration(Duration::from_secs(plan.seconds))),
                 );
-                lines.add("Unlocks", format!("up to {unlocks}, retries included"));
+            }
+            let released = gate
+                .releases()
+                .iter()
+                .map(|later| format!("{}, with no gate of its own: {}", later.phase, cost(&later.plan)));
+            lines.list("Releases", released);
+            if plan.total.calls > 0 || *unlocks > Usd::ZERO {
+                let whole = if gate.releases().is_empty() { "" } else { " for all of these" };
+                lines.add("Unlocks", format!("up to {unlocks}{whole}, retries included"));
             }
             lines.add("Spent", spent(state));
             lines.list("Previous", previous.iter().map(|(phase, verdict)| format!("{phase}: {verdict}")));
@@ -38,6 +46,16 @@ pub fn briefing(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
             lines.list("Halt", halts.iter().map(|halt| format!("{}: {}", halt.reason, halt.message)));
             lines.add("Spent", spent(state));
             lines.list("Clearing", halts.iter().map(effect_of_clearing).collect::<indexmap::IndexSet<_>>());
+            let again = state.steps_to_ask_again(Some(Clearing::AskAgain)).len() as u64;
+            lines.list(
+                "",
+                (again > 0).then(|| format!("asks again for {} without a result", text::counted(again, "step"))),
+            );
+            let waivable: indexmap::IndexSet<_> =
+                halts.iter().filter(|halt| halt.reason.can_be_waived()).map(|halt| halt.reason.to_string()).collect();
+            let waivable = Vec::from_iter(waivable).join(" and ");
+            let effect = format!("keeps the steps as they are; {waivable} will only warn for the rest of the phase");
+            lines.list("Waiving", gate.can_be_waived().then_some(effect));
         }
         Question::Amendment { reason, changes, superseded, plan, reopens, post_hoc, forestalled, clears } => {
             lines.add("Reason", reason.clone());
@@ -104,9 +122,9 @@ fn effect_of_clearing(halt: &Halt) -> &'static str {
     match halt.reason {
         HaltReason::BudgetCap => "never lifts a cap, so the run would halt again; amend the campaign to raise it",
         HaltReason::BudgetHalt => "waives halt_usd, on record, and spends on up to the cap",
-        HaltReason::Monitor(_) => "restarts that monitor's count, and asks again for steps that failed",
-        HaltReason::Unmetered => "keeps those answers and goes on; what a program spends outside the meter has no cap",
+        HaltReason::Monitor(_) => "restarts that monitor's count",
+        HaltReason::MaxMissing => "halts again if too many steps are still missing",
         HaltReason::ModelMismatch => "asks again for the replies that came from another model",
-        _ => "runs the checklist, then goes on and asks again for steps that failed",
+        _ => "runs the checklist, then goes on",
     }
 }

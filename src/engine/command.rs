@@ -15,6 +15,9 @@ pub enum Command {
         gate: Digest,
         reason: Option<String>,
         signature: Option<String>,
+        /// Waives the halts that can be waived, in place of asking again for their steps.
+        #[serde(default)]
+        waive: bool,
     },
     Reject {
         gate: Digest,

@@ -97,26 +97,41 @@ impl Desk {
     /// Records a command that needs no more than the journal, or says why not.
     pub fn obey(&mut self, command: Command, by: String) -> Result<(), String> {
         match command {
-            Command::Ratify { gate, reason, signature } => {
+            Command::Ratify { gate, reason, signature, waive } => {
                 let reason = written(reason);
                 if self.open_gate(gate)?.needs_reason() && reason.is_none() {
                     return Err("going on after a verdict other than PASS needs a reason".to_owned());
                 }
+                if waive && !self.open_gate(gate)?.can_be_waived() {
+                    return Err("only a monitor's halt or `max_missing` can be waived".to_owned());
+                }
+                if waive && reason.is_none() {
+                    return Err("a waiver needs a reason".to_owned());
+                }
+                let clearing = if waive { Clearing::Waive } else { Clearing::AskAgain };
+                let clearing = (!self.state.halts.is_empty()).then_some(clearing);
                 let (by, signature) = match (&self.state.spec.ratifiers[..], signature) {
                     ([], _) => (by, None),
                     (_, None) => {
                         return Err("this campaign's gates need a signature by one of its ratifiers".to_owned());
                     }
                     (ratifiers, Some(armored)) => (
-                        signature::verify(ratifiers, &gate, &armored).map_err(|error| error.to_string())?,
+                        signature::verify(ratifiers, &hash_to_sign(gate, waive), &armored)
+                            .map_err(|error| error.to_string())?,
                         Some(armored),
                     ),
                 };
-                self.emit(Event::Ratified(Decision { gate, by, reason, signature }));
+                self.emit(Event::Ratified(Decision { gate, by, reason, signature, clearing }));
             }
             Command::Reject { gate, reason } => {
                 self.open_gate(gate)?;
-                self.emit(Event::Rejected(Decision { gate, by, reason: written(reason), signature: None }));
+                self.emit(Event::Rejected(Decision {
+                    gate,
+                    by,
+                    reason: written(reason),
+                    signature: None,
+                    clearing: None,
+                }));
             }
             Command::Steer(steer @ (Steer::Note(_) | Steer::Export)) => self.emit(Event::Steered { steer, by }),
             Command::Grade { step, grade } => self.record_grade(step, grade, by)?,

@@ -35,7 +35,8 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
     let (Some((work, _)), progress) = (state.work(phase), &state.phases[phase]) else { return Vec::new() };
     let (spec, unused) = (&state.spec, Gauge::default());
     let mut readings = Vec::new();
-    for (&kind, monitor) in &work.monitors {
+    for (kind, monitor) in state.monitors(phase) {
+        let monitor = &monitor;
         let mut add = |subject: Option<String>, value: Option<Exact>, observations| {
             let level = progress.levels.get(&(kind, subject.clone())).map(|(level, _)| *level).unwrap_or_default();
             let value = value.map(|value| as_halted(kind, monitor, level, value));
@@ -68,16 +69,17 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
                         add(Some(model.to_string()), value(kind, gauge), gauge.observations);
                     }
                 }
-                // A program's streak is not counted in the journal, so it shows only once it has crossed a line.
-                for ((_, subject), (level, _)) in progress.levels.iter().filter(|((of, _), _)| *of == kind) {
-                    let crossed = if *level == Level::Halt { &monitor.halt } else { &monitor.warn };
-                    if *level > Level::Ok && subject.as_deref().is_some_and(|name| !spec.models.contains_key(name)) {
-                        add(subject.clone(), crossed.as_ref().map(shortest_streak), 0);
+                for ((_, program), streak) in progress.program_streaks.iter().filter(|((of, _), _)| *of == kind) {
+                    if progress.levels.get(&(kind, Some(program.clone()))).is_some_and(|(level, _)| *level > Level::Ok)
+                    {
+                        add(Some(program.clone()), value(kind, streak), streak.observations);
                     }
                 }
             }
         }
     }
+    // A default warning takes up room only once it has something to say.
+    readings.retain(|reading| reading.level > Level::Ok || work.monitors.contains_key(&reading.monitor));
     readings
 }
 
@@ -110,7 +112,7 @@ pub(super) fn value(kind: MonitorKind, gauge: &Gauge) -> Option<Exact> {
         return Some(seconds(Duration::from_millis(latency.into())));
     }
     match kind {
-        ParseRate | ErrorRate => rate(kind, gauge.value, gauge.observations),
+        _ if kind.is_rate() => rate(kind, gauge.value, gauge.observations),
         AnswerCallUsd | JudgeCallUsd => Some(Usd::from_nanos(gauge.value).to_exact()),
         _ => Some(Exact::integer(gauge.value)),
     }
@@ -119,7 +121,7 @@ pub(super) fn value(kind: MonitorKind, gauge: &Gauge) -> Option<Exact> {
 fn show(kind: MonitorKind, value: &Exact) -> String {
     use MonitorKind::*;
     match kind {
-        ParseRate | ErrorRate => format!("{}%", Exact(&value.0 * Exact::integer(100).0).trimmed(1)),
+        ParseRate | ErrorRate | AttemptErrorRate => format!("{}%", Exact(&value.0 * Exact::integer(100).0).trimmed(1)),
         LatencyP50 | LatencyP95 | UnitTime | PhaseTime => {
             text::duration(Duration::from_secs_f64(value.to_f64().max(0.0)))
         }
@@ -142,15 +144,16 @@ pub(super) fn level_of(monitor: &Monitor, value: &Exact) -> Level {
 /// The level of one model's gauge. `to_come` is how many more observations the phase plans, where that is known.
 pub(super) fn assess(kind: MonitorKind, monitor: &Monitor, gauge: &Gauge, to_come: Option<u64>) -> Level {
     let seen = gauge.observations;
-    if seen < monitor.after.unwrap_or(1) {
+    let is_rate = kind.is_rate();
+    // No condition holds while all is well, which spares most calls the arithmetic.
+    if seen < monitor.after.unwrap_or(1) || (is_rate && gauge.value == 0) {
         return Level::Ok;
     }
-    let is_rate = matches!(kind, MonitorKind::ParseRate | MonitorKind::ErrorRate);
     // A nearest-rank percentile is past a threshold once more calls are than the percentile leaves out.
     let past = |percent: u32, slow: u64, of: u64| slow > of - (of * u64::from(percent)).div_ceil(100);
     let level_after = |more: u64| match percent_of(kind) {
-        Some(percent) if past(percent, gauge.past_halt, seen + more) => Level::Halt,
-        Some(percent) if past(percent, gauge.past_warn, seen + more) => Level::Warn,
+        Some(percent) if monitor.halt.is_some() && past(percent, gauge.past_halt, seen + more) => Level::Halt,
+        Some(percent) if past(percent, gauge.past_warn.max(gauge.past_halt), seen + more) => Level::Warn,
         Some(_) => Level::Ok,
         None if is_rate => rate(kind, gauge.value, seen + more).map_or(Level::Ok, |rate| level_of(monitor, &rate)),
         None => value(kind, gauge).map_or(Level::Ok, |value| level_of(monitor, &value)),
@@ -181,7 +184,9 @@ pub(super) fn advice(kind: MonitorKind, subject: &str) -> String {
             format!("Read the replies, then mend the rubric's prompt or raise models.{subject}.max_tokens")
         }
         EmptyStreak => format!("Reasoning may be using up the reply: raise models.{subject}.max_tokens"),
-        ErrorRate | FailureStreak => format!("Read the errors, then mend the provider or models.{subject}"),
+        ErrorRate | AttemptErrorRate | FailureStreak => {
+            format!("Read the errors, then mend the provider or models.{subject}")
+        }
         LatencyP50 | LatencyP95 => format!("Wait for the provider, or lower models.{subject}.concurrency"),
         Refusals => "Read the refusal, then mend the prompt or the item".to_owned(),
         AnswerCallUsd | JudgeCallUsd => format!("Shorten the prompt, or lower models.{subject}.max_tokens"),
@@ -204,6 +209,7 @@ pub(super) fn finding(
     use MonitorKind::*;
     let sample = match kind {
         ParseRate | ErrorRate | LatencyP50 | LatencyP95 => format!(" over {}", text::counted(over, "call")),
+        AttemptErrorRate => format!(" over {}", text::counted(over, "attempt")),
         Kappa => format!(" over {}", text::counted(over, "unit")),
         _ => String::new(),
     };

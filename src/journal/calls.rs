@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 
 use super::gauge::is_timed;
 use super::{AttemptId, Charge, Seq, StepId};
@@ -106,6 +106,26 @@ impl Calls {
 
     pub fn model_index(&self, name: &str) -> Option<ModelIx> {
         self.models.get_index_of(name).map(|index| ModelIx(index as u16))
+    }
+
+    /// Moves the cool-downs along with a clock that was set back, so that none lasts longer than it was meant to.
+    pub(super) fn follow_clock(&mut self, by: SignedDuration) {
+        for (until, _) in self.models.values_mut().filter_map(|usage| usage.cool_down.as_mut()) {
+            *until = until.checked_add(by).unwrap_or(*until);
+        }
+    }
+
+    /// The attempts of the last so long, newest first, each with when it was held. Where the clock has been set back
+    /// since, the times are moved back with it.
+    pub fn within(&self, span: SignedDuration, now: Timestamp) -> impl Iterator<Item = (Timestamp, &Attempt)> {
+        let timed = self.attempts.iter().rev().scan((now, SignedDuration::ZERO), |(next, age), attempt| {
+            *age +=
+                std::mem::replace(next, attempt.held_at()).duration_since(attempt.held_at()).max(SignedDuration::ZERO);
+            Some((*age, attempt))
+        });
+        timed
+            .take_while(move |(age, _)| *age < span)
+            .map(move |(age, attempt)| (now.checked_sub(age).unwrap_or(now), attempt))
     }
 
     pub(super) fn model_mut(&mut self, model: ModelIx) -> &mut ModelUse {

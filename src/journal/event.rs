@@ -245,6 +245,8 @@ pub enum Sequel {
     #[default]
     Final,
     RetryAt(Timestamp),
+    /// It is sent again then without using one of its retries, because its route is being slowed down.
+    DeferredTo(Timestamp),
     /// It says nothing about its step, which is asked again when the run goes on.
     Pending,
 }
@@ -252,6 +254,10 @@ pub enum Sequel {
 impl Sequel {
     pub fn is_final(&self) -> bool {
         *self == Self::Final
+    }
+
+    pub fn uses_retry(self) -> bool {
+        matches!(self, Self::RetryAt(_))
     }
 }
 

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{AttemptId, CheckItemKind, CheckStatus, Head, StepName, Verdict};
-use crate::campaign::{Change, HypothesisName, MonitorKind, PhaseId, PhasePlan, Plan, Registration};
+use crate::campaign::{Change, HypothesisName, MonitorKind, PhaseId, PhasePlan, Plan, Registration, Workload};
 use crate::digest::{Digest, Verbatim};
 use crate::money::Usd;
 
@@ -35,8 +35,10 @@ pub enum Question {
         checklist: Vec<(CheckItemKind, String, CheckStatus)>,
         heads: Vec<Head>,
         plan: PhasePlan,
-        /// The most that the phase can spend.
+        /// The most that the phase and those that it `releases` can spend.
         unlocks: Usd,
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        releases: Vec<Released>,
         previous: Option<(PhaseId, Verdict)>,
         /// The verdicts that going on would override.
         overrides: Vec<(PhaseId, Verdict)>,
@@ -60,6 +62,13 @@ pub enum Question {
     },
 }
 
+/// A later phase that starts without a phrase of its own once this gate is passed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Released {
+    pub phase: PhaseId,
+    pub plan: Workload,
+}
+
 /// A registered hypothesis that an amendment touches after it has results, but before its phase has a verdict.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Forestalled {
@@ -78,6 +87,22 @@ impl Gate {
 
     pub fn phrase(&self) -> String {
         format!("{} {}", self.name, self.sha256.short(4))
+    }
+
+    pub fn rejection_phrase(&self) -> String {
+        format!("reject {}", self.phrase())
+    }
+
+    pub fn can_be_waived(&self) -> bool {
+        let Question::Halt { halts, .. } = &self.evidence.question else { return false };
+        halts.iter().any(|halt| halt.reason.can_be_waived())
+    }
+
+    pub fn releases(&self) -> &[Released] {
+        match &self.evidence.question {
+            Question::Phase { releases, .. } => releases,
+            _ => &[],
+        }
     }
 
     /// The lines that the operator ticks.
@@ -115,8 +140,31 @@ pub struct Decision {
     pub gate: Digest,
     pub by: String,
     pub reason: Option<String>,
-    /// An armoured SSH signature of `gate`.
+    /// An armoured SSH signature of [`hash_to_sign`].
     pub signature: Option<String>,
+    /// How it clears the run's halts. Without it, only `failed` and `mismatched` steps are asked for again.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub clearing: Option<Clearing>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Clearing {
+    /// The steps that caused each halt are asked for again.
+    AskAgain,
+    /// Those steps stand, and the monitor only warns for the rest of the phase.
+    Waive,
+}
+
+impl Decision {
+    pub fn waives(&self) -> bool {
+        self.clearing == Some(Clearing::Waive)
+    }
+}
+
+/// A waiver is signed under a hash of its own, so that a signature for asking again cannot be used to waive.
+pub fn hash_to_sign(gate: Digest, waive: bool) -> Digest {
+    if waive { Digest::of(format!("waive {gate}")) } else { gate }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -144,8 +192,15 @@ pub enum HaltReason {
     Batch,
     HeadDrifted,
     FileDrifted,
+    MaxMissing,
     #[serde(untagged)]
     Monitor(MonitorKind),
+}
+
+impl HaltReason {
+    pub fn can_be_waived(self) -> bool {
+        matches!(self, Self::Monitor(_) | Self::MaxMissing)
+    }
 }
 
 impl fmt::Display for HaltReason {

@@ -68,6 +68,7 @@ impl RunState {
             Event::Proposed(amendment) => {
                 (Level::Warn, format!("amendment `{}` proposed by {}", amendment.gate.phrase(), amendment.by))
             }
+            Event::Ratified(decision) if decision.waives() => (Level::Warn, decided("ratified as a waiver", decision)),
             Event::Ratified(decision) => (Level::Ok, decided("ratified", decision)),
             Event::Rejected(decision) => (Level::Halt, decided("rejected", decision)),
             Event::PhaseStarted { phase } => (Level::Ok, format!("phase {phase} started")),

@@ -1,5 +1,7 @@
 //! Recorded replies, served again so that none is bought twice.
 
+use std::collections::HashMap;
+
 use super::{AttemptId, Cell, Event, JournalError, Reader, RunState, StepId};
 use crate::campaign::ModelName;
 use crate::digest::Digest;
@@ -9,7 +11,11 @@ use crate::steps::{Heard, Next, Recipes, Script, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
 #[derive(Default)]
-pub struct Replay(Vec<(Digest, AttemptId)>);
+pub struct Replay {
+    outcomes: Vec<(Digest, AttemptId)>,
+    /// Of each request that has no outcome yet.
+    retries_used: HashMap<Digest, u32>,
+}
 
 impl RunState {
     /// Whether a reply under this name counts as coming from the model.
@@ -37,15 +43,21 @@ impl Replay {
 
     /// From the run's first `attempts` only, since later ones may not be on disk yet.
     pub fn among_first(attempts: usize, state: &RunState, reader: &Reader, step: StepId) -> Result<Self, JournalError> {
-        let mut outcomes = Vec::new();
+        let (mut outcomes, mut retries_used) = (Vec::new(), HashMap::new());
         let requeued = state.requeued.get(&step);
-        for (id, attempt) in state.calls.chain(state.grid.cell(step.column, step.item).last_attempt) {
-            let Some(end) = attempt.end.filter(|end| end.is_final && id.index() < attempts) else { continue };
+        let chain: Vec<_> = state.calls.chain(state.grid.cell(step.column, step.item).last_attempt).collect();
+        for (id, attempt) in chain.into_iter().rev() {
+            let Some(end) = attempt.end.filter(|_| id.index() < attempts) else { continue };
             let (Event::Held(held), Event::Settled(settled)) =
                 (reader.event(attempt.held)?, reader.event(end.settled)?)
             else {
                 continue;
             };
+            if !end.is_final {
+                *retries_used.entry(held.key).or_default() += u32::from(settled.sequel.uses_retry());
+                continue;
+            }
+            retries_used.remove(&held.key);
             let reusable = match end.status {
                 // A rubric amended since may have made a judge's last reply unreadable.
                 Status::Ok => requeued != Some(&id) || held.step.grader.is_none() || held.api == Api::Embeddings,
@@ -54,14 +66,18 @@ impl Replay {
             };
             outcomes.extend(reusable.then_some((held.key, id)));
         }
-        outcomes.reverse();
-        Ok(Self(outcomes))
+        Ok(Self { outcomes, retries_used })
+    }
+
+    /// How many retries the journal has of a request that is about to be sent again.
+    pub fn take_retries(&mut self, key: Digest) -> u32 {
+        self.retries_used.remove(&key).unwrap_or_default()
     }
 
     /// The earliest attempt with this key that has not been served yet.
     pub fn take(&mut self, key: Digest) -> Option<AttemptId> {
-        let index = self.0.iter().position(|(recorded, _)| *recorded == key)?;
-        Some(self.0.remove(index).1)
+        let index = self.outcomes.iter().position(|(recorded, _)| *recorded == key)?;
+        Some(self.outcomes.remove(index).1)
     }
 
     /// Tells a script the recorded outcomes of the calls that it asks for, and gives their attempts.
@@ -72,7 +88,7 @@ impl Replay {
         (state, reader): (&RunState, &Reader),
     ) -> Result<Vec<AttemptId>, JournalError> {
         let mut heard = Vec::new();
-        while !self.0.is_empty()
+        while !self.outcomes.is_empty()
             && let Next::Ask { model, prompt, .. } = script.next()
             && let Some(attempt) = self.take(recipes.call_key(model, &prompt))
         {

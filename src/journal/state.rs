@@ -9,7 +9,8 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::campaign::{
-    Budget, Hypothesis, HypothesisName, ModelName, MonitorKind, Phase, Plan, Registration, Spec, Work,
+    Arm, Budget, Grader, Hypothesis, HypothesisName, ModelName, Monitor, MonitorKind, Phase, Plan, Registration, Spec,
+    Work,
 };
 use crate::digest::Digest;
 use crate::grade::Status;
@@ -76,6 +77,8 @@ pub struct RunState {
     pub post_hoc: IndexMap<HypothesisName, PostHoc>,
     /// The steps that `--retry` or the clearing of a halt has queued again.
     pub asked_again: HashSet<StepId>,
+    /// The steps that a waiver let stand, which the clearing of a later halt leaves alone.
+    pub waived_steps: HashSet<StepId>,
     /// Each `--retry`, with how many steps it asked for again.
     pub retried: Vec<(Status, u64)>,
     /// How many ended steps amendments have superseded.
@@ -106,6 +109,10 @@ pub struct PhaseState {
     pub ledger: Ledger,
     pub halt_line_waived: bool,
     pub gauges: BTreeMap<(MonitorKind, ModelName), Gauge>,
+    /// By the name that [`RunState::program_of`] gives.
+    pub program_streaks: BTreeMap<(MonitorKind, String), Gauge>,
+    /// The halts that only warn for the rest of the phase.
+    pub waived: Vec<HaltReason>,
     /// The latest `MonitorChanged` of each monitor and subject.
     pub levels: BTreeMap<(MonitorKind, Option<String>), (Level, String)>,
     /// The running time at which a `phase_time` halt was last cleared.
@@ -122,6 +129,8 @@ pub struct Decided {
     pub gate: Gate,
     pub decision: Decision,
     pub ratified: bool,
+    /// How many steps it asked for again in clearing halts.
+    pub asked_again: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -183,6 +192,25 @@ impl RunState {
     /// `None` for a sign-off.
     pub fn work(&self, index: usize) -> Option<(&Work, &Arc<Scope>)> {
         self.spec.phases[index].work.as_ref().zip(self.phases[index].scope.as_ref())
+    }
+
+    /// The monitors of a phase, with the halts of those that were waived turned into warnings.
+    pub fn monitors(&self, phase: usize) -> impl Iterator<Item = (MonitorKind, Monitor)> {
+        self.spec.phases[phase].work.iter().flat_map(Work::monitors_in_force).map(move |(&kind, monitor)| {
+            let is_waived = self.phases[phase].waived.contains(&HaltReason::Monitor(kind));
+            (kind, if is_waived { monitor.without_halt() } else { monitor.clone() })
+        })
+    }
+
+    /// The command arm or command grader that does a step, as monitors name it.
+    pub fn program_of(&self, step: StepId) -> Option<String> {
+        let ColumnKey { arm, grader, .. } = self.grid.key(step.column);
+        match grader {
+            Some(name) => {
+                matches!(self.spec.graders.get(name)?, Grader::Command { .. }).then(|| format!("grader {name}"))
+            }
+            None => matches!(self.spec.arms.get(arm)?, Arm::Command(_)).then(|| format!("arm {arm}")),
+        }
     }
 
     /// What awaits a phrase.

@@ -45,6 +45,12 @@ impl Monitors {
         all.sort_keys();
         all.into_iter().filter_map(|(kind, monitor)| Some((kind, monitor?))).collect()
     }
+
+    pub fn warnings_off(levels: [Option<&Self>; 2]) -> Vec<MonitorKind> {
+        let setting = |kind: &MonitorKind| levels.iter().rev().flatten().find_map(|level| level.0.get(kind));
+        let kinds = MonitorKind::VARIANTS.iter().copied();
+        kinds.filter(|kind| kind.warns_by_default() && setting(kind).is_some_and(Option::is_none)).collect()
+    }
 }
 
 type Setting = Either<MonitorKeys, Off>;
@@ -86,7 +92,7 @@ impl Quantity {
     fn of(kind: MonitorKind) -> Self {
         use MonitorKind::*;
         match kind {
-            ParseRate | ErrorRate => Self::Rate,
+            ParseRate | ErrorRate | AttemptErrorRate => Self::Rate,
             LatencyP50 | LatencyP95 | UnitTime | PhaseTime => Self::Time,
             FailureStreak | MalformedStreak | EmptyStreak | Refusals => Self::Count,
             AnswerCallUsd | JudgeCallUsd | UnitUsd => Self::Dollars,
@@ -118,12 +124,11 @@ impl Quantity {
 
 impl MonitorKeys {
     fn resolve(&self, kind: MonitorKind) -> Monitor {
-        use MonitorKind::*;
         let (warn, halt) = (checked(&self.warn, kind), checked(&self.halt, kind));
         if !self.warn.is_written() && !self.halt.is_written() && self.place.is_sound() {
             self.place.refuse("this monitor has no threshold", "add `warn` or `halt`, or write `off`");
         }
-        if !matches!(kind, ParseRate | ErrorRate | LatencyP50 | LatencyP95 | Kappa) {
+        if !(kind.is_rate() || kind.is_latency() || kind == MonitorKind::Kappa) {
             self.place.forbid(&["after"], &format!("`{kind}`, which is no rate, percentile or kappa"));
         }
         if let (Some(warn), Some(halt)) = (&warn, &halt)

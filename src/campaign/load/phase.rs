@@ -108,6 +108,7 @@ impl PhaseKeys {
             hypotheses,
             budget,
             monitors: Monitors::in_force([monitors, self.monitors.get()]),
+            warnings_off: Monitors::warnings_off([monitors, self.monitors.get()]),
             concurrency: self.concurrency.value(),
             max_missing: self.max_missing.value().or_else(|| Exact::ratio(5, 100))?,
             stop_when_decided: self.stop_when_decided.is_on(),

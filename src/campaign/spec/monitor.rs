@@ -1,5 +1,8 @@
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Serialize};
 
+use super::Work;
 use crate::condition::Condition;
 
 #[derive(
@@ -22,6 +25,7 @@ use crate::condition::Condition;
 pub enum MonitorKind {
     ParseRate,
     ErrorRate,
+    AttemptErrorRate,
     LatencyP50,
     LatencyP95,
     FailureStreak,
@@ -36,9 +40,33 @@ pub enum MonitorKind {
     Kappa,
 }
 
+/// These stop nothing, so they are no part of a registration.
+static DEFAULT_WARNINGS: LazyLock<[(MonitorKind, Monitor); 3]> = LazyLock::new(|| {
+    use MonitorKind::*;
+    [(ParseRate, "< 90%"), (ErrorRate, "> 5%"), (AttemptErrorRate, "> 10%")]
+        .map(|(kind, warn)| (kind, Monitor { warn: warn.parse().ok(), halt: None, after: Some(10) }))
+});
+
+impl Work {
+    /// Its own monitors, then each default warning that they do not replace.
+    pub fn monitors_in_force(&self) -> impl Iterator<Item = (&MonitorKind, &Monitor)> {
+        let applies = |kind: &MonitorKind| self.monitors.keys().chain(&self.warnings_off).all(|own| own != kind);
+        let defaults = DEFAULT_WARNINGS.iter().filter(move |(kind, _)| applies(kind));
+        self.monitors.iter().chain(defaults.map(|(kind, monitor)| (kind, monitor)))
+    }
+}
+
 impl MonitorKind {
+    pub fn warns_by_default(self) -> bool {
+        DEFAULT_WARNINGS.iter().any(|(kind, _)| *kind == self)
+    }
+
     pub fn is_latency(self) -> bool {
         matches!(self, Self::LatencyP50 | Self::LatencyP95)
+    }
+
+    pub fn is_rate(self) -> bool {
+        matches!(self, Self::ParseRate | Self::ErrorRate | Self::AttemptErrorRate)
     }
 
     pub fn is_streak(self) -> bool {
@@ -57,4 +85,11 @@ pub struct Monitor {
     pub warn: Option<Condition>,
     pub halt: Option<Condition>,
     pub after: Option<u64>,
+}
+
+impl Monitor {
+    /// It warns where it would have halted, if not sooner.
+    pub fn without_halt(&self) -> Self {
+        Self { warn: self.warn.clone().or_else(|| self.halt.clone()), halt: None, after: self.after }
+    }
 }

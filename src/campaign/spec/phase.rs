@@ -34,8 +34,11 @@ pub struct Work {
     pub named_graders: Vec<GraderName>,
     pub hypotheses: Vec<HypothesisName>,
     pub budget: Budget,
-    /// The ones in force: defaults, then the campaign's, then the phase's, less those that are `off`.
+    /// The registered ones: defaults, then the campaign's, then the phase's, less those that are `off`.
     pub monitors: IndexMap<MonitorKind, Monitor>,
+    /// The default warnings that are `off`. See [`Work::monitors_in_force`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings_off: Vec<MonitorKind>,
     /// The most units under way at once.
     pub concurrency: Option<u32>,
     /// A fraction of one.

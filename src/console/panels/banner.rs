@@ -58,6 +58,9 @@ fn halted(view: &View) -> Option<Banner> {
         choices.push((Action::Amend, "to amend once the file is edited"));
     }
     let advice = match view.state.awaiting() {
+        Some(gate) if gate.can_be_waived() => {
+            press(&[&choices[..], &[(Action::Ratify, "to ratify: ask again or waive")]].concat())
+        }
         Some(_) => press(&[&choices[..], &[(Action::Ratify, "to ratify and resume")]].concat()),
         None if !view.state.batches.open.is_empty() => "Batches are being cancelled and collected.".into(),
         None => "Calls in flight are being recorded.".into(),
@@ -80,11 +83,14 @@ fn waiting(view: &View) -> Banner {
                 ratify,
             ),
             Question::Phase { plan, unlocks, overrides, .. } => {
-                let work = match plan.total.calls {
+                let released = gate.releases().iter();
+                let calls = plan.total.calls + released.clone().map(|later| later.plan.calls).sum::<u64>();
+                let work = match calls {
                     0 => ": no calls.".to_owned(),
                     calls => format!(": {}, up to {unlocks}.", text::counted(calls, "call")),
                 };
-                let mut news = spans![strong(&gate.name), work];
+                let released: String = released.map(|later| format!(", then {}", later.phase)).collect();
+                let mut news = spans![strong(&gate.name), released, work];
                 for (phase, verdict) in overrides {
                     news.extend([
                         " Going on overrides ".into(),
@@ -147,7 +153,9 @@ fn running(view: &View) -> Banner {
     let warning = levels.filter(|(level, _)| *level == Level::Warn).map(|(_, message)| format!("{message}.")).next();
     let cap = state.spec.budget.cap_usd;
     let dear = view.forecast().filter(|forecast| cap.is_some_and(|cap| forecast.usd > cap));
-    match cooling.or(warning).or(dear.map(|_| "The cap will come before the end.".to_owned())) {
+    let gaps = view.vitals.gaps.as_ref().filter(|_| view.vitals.phase == state.current());
+    let gaps = gaps.map(|gaps| format!("{gaps}, which is more than max_missing."));
+    match cooling.or(warning).or(gaps).or(dear.map(|_| "The cap will come before the end.".to_owned())) {
         Some(warning) => banner(CAUTION.badge("WARNING"), warning, facts),
         None => banner(FINE.badge("HEALTHY"), facts, Line::default()),
     }

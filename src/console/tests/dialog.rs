@@ -3,7 +3,7 @@ use super::*;
 use crate::console::dialog::{Dialog, Intent};
 use crate::console::widgets::Page;
 use crate::engine::Command;
-use crate::journal::{Gate, Verdict};
+use crate::journal::{Gate, Halt, HaltReason, Question, Verdict};
 
 struct Hand {
     dialog: Dialog,
@@ -55,8 +55,30 @@ fn each_line_is_ticked_and_an_override_needs_a_reason() {
 }
 
 #[test]
-fn rejecting_needs_the_phrase_but_no_ticks() {
+fn rejecting_needs_a_phrase_of_its_own_but_no_ticks() {
     let mut hand = Hand::at(gate(&["The prices were checked today"], &[Verdict::Fail]), Intent::Reject);
     assert!(hand.rest().types("\n", 80).is_none());
-    assert!(matches!(hand.types("main 3f3f\n", 80), Some(Command::Reject { .. })));
+    assert!(matches!(hand.types("reject main 3f3f\n", 80), Some(Command::Reject { .. })));
+    assert!(Hand::at(gate(&[], &[]), Intent::Reject).rest().types("main 3f3f\n", 80).is_none());
+    assert!(Hand::at(gate(&[], &[]), Intent::Ratify).rest().types("reject main 3f3f\n", 80).is_none());
+}
+
+#[test]
+fn a_halt_is_asked_again_unless_its_waiver_is_ticked_and_has_a_reason() {
+    let at_halt = |reason| {
+        let mut gate = gate(&[], &[]);
+        let halts = vec![Halt { reason, subject: None, message: String::new(), calls: Vec::new() }];
+        gate.evidence.question = Question::Halt { halts, spent: Default::default() };
+        Hand::at(gate, Intent::Ratify)
+    };
+    let plain = at_halt(HaltReason::MaxMissing).rest().types("main 3f3f\n", 80);
+    assert!(matches!(plain, Some(Command::Ratify { waive: false, .. })));
+
+    let mut hand = at_halt(HaltReason::MaxMissing);
+    assert!(hand.rest().types("\t \tmain 3f3f\n", 80).is_none());
+    let waived = hand.types("too long\n\n", 80);
+    assert!(matches!(waived, Some(Command::Ratify { waive: true, reason: Some(reason), .. }) if reason == "too long"));
+
+    let not_waivable = at_halt(HaltReason::Blocked).rest().types("\t \tmain 3f3f\n", 80);
+    assert!(matches!(not_waivable, Some(Command::Ratify { waive: false, .. })));
 }

@@ -31,6 +31,7 @@ pub fn gate(confirm: &[&str], overrides: &[Verdict]) -> Gate {
         heads: Vec::new(),
         plan: PhasePlan { id: "main".into(), ..PhasePlan::default() },
         unlocks: Usd::ZERO,
+        releases: Vec::new(),
         previous: None,
         overrides: overrides.iter().map(|verdict| ("smoke".into(), *verdict)).collect(),
     };

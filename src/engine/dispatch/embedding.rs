@@ -90,7 +90,7 @@ impl Dispatcher {
         let Vectors::Buying { embeddings, awaited, .. } = &mut pass.vectors else { return Ok(()) };
         let (name, model) = self.model_of(call.lane);
         let learnt = match (sequel, failure) {
-            (Sequel::RetryAt(due), _) => {
+            (Sequel::RetryAt(due) | Sequel::DeferredTo(due), _) => {
                 pass.retries.insert((due, attempt), call);
                 return Ok(());
             }

@@ -6,9 +6,9 @@ use super::lanes::Lanes;
 use super::units::Pass;
 use super::{Dispatcher, Need, Stop};
 use crate::analysis::{self, Stopper};
-use crate::campaign::{Grader, PhasePlan, Plan};
+use crate::campaign::{Grader, Plan};
 use crate::grade::Status;
-use crate::journal::{Checklist, Event, PhaseResult, Question};
+use crate::journal::{Checklist, Event, PhaseResult, Question, Released};
 use crate::money::Usd;
 use crate::steps::{Preview, Study};
 
@@ -36,7 +36,9 @@ impl Dispatcher {
     pub fn checked(&mut self, study: Arc<Study>, checklist: Checklist, plan: Plan, previews: Vec<Preview>) {
         let Some(index) = self.desk.state.current() else { return };
         let phase_plan = plan.phase(&checklist.phase).cloned().unwrap_or_default();
-        let question = self.question(index, &checklist, &phase_plan);
+        let question = self.question(index, &checklist, &plan);
+        let asks_again = self.needs_new_phrase(index);
+        self.recheck_asked = false;
         let passes = checklist.passes();
         self.desk.emit(Event::Checked { checklist: Box::new(checklist), plan: Box::new(plan), previews });
         (self.checked, self.study) = (true, study);
@@ -47,9 +49,14 @@ impl Dispatcher {
         let state = &self.desk.state;
         let (phase, progress) = state.phase(index);
         let (started, overriding) = (progress.started_at.is_some(), state.setbacks_before(index).next().is_some());
-        if overriding || (phase.gate.is_some() && !started) {
+        let is_gated = overriding
+            || asks_again
+            || (phase.gate.is_some() && !started)
+            || state.gate.is_some()
+            || state.ratified.is_some();
+        if is_gated {
             let (gate, evidence) = self.desk.gate(phase.gate.as_ref().map_or(&phase.id, |gate| &gate.name), question);
-            if state.ratified.as_ref() != Some(&gate) {
+            if asks_again || state.ratified.as_ref() != Some(&gate) {
                 if state.gate.as_ref() != Some(&gate) {
                     self.desk.emit_with(Event::GateOpened(Box::new(gate)), evidence);
                 }
@@ -57,7 +64,7 @@ impl Dispatcher {
             }
         }
         let id = phase.id.clone();
-        if overriding || !started {
+        if is_gated || !started {
             self.desk.emit(Event::PhaseStarted { phase: id.clone() });
         }
         self.lanes = Lanes::new(&self.desk.state, self.desk.now);
@@ -67,17 +74,37 @@ impl Dispatcher {
         }
     }
 
-    fn question(&self, index: usize, checklist: &Checklist, plan: &PhasePlan) -> Question {
+    /// A failed checklist voids the phrase that came before it. Nor may the key that checks again resume spending in a
+    /// run that a person has had to let through.
+    fn needs_new_phrase(&self, index: usize) -> bool {
         let state = &self.desk.state;
-        let room =
-            state.budgets(index).filter_map(|(budget, ledger, _)| Some(budget.cap_usd? - ledger.spent.usd)).min();
+        let has_failed = state.checked.as_ref().is_some_and(|(checklist, _)| !checklist.passes());
+        let is_behind_gate = state.spec.phases[index].gate.is_some() || !state.decisions.is_empty();
+        has_failed && (state.ratified.is_some() || (self.recheck_asked && is_behind_gate))
+    }
+
+    fn question(&self, index: usize, checklist: &Checklist, plan: &Plan) -> Question {
+        let state = &self.desk.state;
+        let plan_of = |index: usize| plan.phase(&state.spec.phases[index].id).cloned().unwrap_or_default();
+        let to_come = (index + 1..state.phases.len()).filter(|later| state.phases[*later].result.is_none());
+        let has_no_gate =
+            |later: &usize| state.spec.phases[*later].gate.is_none() || state.phases[*later].started_at.is_some();
+        let released: Vec<_> = to_come.take_while(has_no_gate).collect();
+        let spending = std::iter::once(&index).chain(&released).filter(|phase| plan_of(**phase).total.calls > 0);
+        let room = |phase: &usize| {
+            state.budgets(*phase).filter_map(|(budget, ledger, _)| Some(budget.cap_usd? - ledger.spent.usd)).min()
+        };
+        let campaign_room = state.spec.budget.cap_usd.unwrap_or_default() - state.ledger.spent.usd;
         let results = state.phases[..index].iter().rev().filter_map(|phase| phase.result.as_ref());
         Question::Phase {
             confirm: state.spec.phases[index].gate.iter().flat_map(|gate| gate.confirm.clone()).collect(),
             checklist: checklist.items.iter().map(|item| (item.kind, item.subject.clone(), item.status)).collect(),
             heads: checklist.heads.clone(),
-            plan: plan.clone(),
-            unlocks: room.filter(|_| plan.total.calls > 0).unwrap_or(Usd::ZERO),
+            plan: plan_of(index),
+            unlocks: spending.filter_map(room).sum::<Usd>().min(campaign_room),
+            releases: (released.iter())
+                .map(|later| Released { phase: state.spec.phases[*later].id.clone(), plan: plan_of(*later).total })
+                .collect(),
             previous: results.filter_map(|result| Some((result.id.clone(), result.binding_verdict()?))).next(),
             overrides: state.setbacks_before(index).map(|(result, verdict)| (result.id.clone(), verdict)).collect(),
         }

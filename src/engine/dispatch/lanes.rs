@@ -137,10 +137,10 @@ impl Lanes {
             }
         }
         if this.routes.iter().any(|route| route.rpm.or(route.tpm).or(route.rpd).is_some()) {
-            for attempt in state.calls.all().iter().filter(|attempt| later(attempt.held_at(), DAY) > now) {
+            for (held_at, attempt) in Vec::from_iter(state.calls.within(DAY, now)).into_iter().rev() {
                 let tokens = attempt.end.map_or(0, |end| u64::from(end.input_tokens) + u64::from(end.output_tokens));
                 if let Some(lane) = this.lanes.get(state.calls.model_name(attempt.model)) {
-                    this.routes[lane.route].pace(attempt.held_at().min(now), tokens);
+                    this.routes[lane.route].pace(held_at, tokens);
                 }
             }
         }

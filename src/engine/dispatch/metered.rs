@@ -118,7 +118,15 @@ impl Dispatcher {
                 let orphan = take(&mut traffic.orphans, |(own, _)| *own == key);
                 match orphan.and_then(|orphan| this.flying.values_mut().find(|call| call.ticket == Some(orphan))) {
                     Some(call) => call.ticket = Some(ticket),
-                    None => pass.enqueue(Call { ticket: Some(ticket), ..this.call(step, model, request, key) }),
+                    None => {
+                        let retries_used =
+                            pass.steps.get_mut(&step).map_or(0, |running| running.replay.take_retries(key));
+                        pass.enqueue(Call {
+                            ticket: Some(ticket),
+                            retries_used,
+                            ..this.call(step, model, request, key)
+                        });
+                    }
                 }
             }
             Ok(())

@@ -4,10 +4,12 @@
 mod admission;
 mod batches;
 mod embedding;
+mod gaps;
 mod gates;
 mod lanes;
 mod metered;
 mod outcomes;
+mod retry;
 mod units;
 mod vigil;
 
@@ -95,6 +97,8 @@ pub struct Dispatcher {
     stop: Stop,
     /// Whether what the run waits for rests on a checklist that this process made.
     checked: bool,
+    /// Whether a key asked for the checklist that is due.
+    recheck_asked: bool,
     /// Calls that may go although the run is paused.
     allowed_while_paused: u32,
     /// Whether this process has seen to the batches that it found open.
@@ -113,6 +117,7 @@ impl Dispatcher {
             pass: None,
             stop: Stop::No,
             checked: false,
+            recheck_asked: false,
             allowed_while_paused: 0,
             has_tended: false,
         }
@@ -122,6 +127,7 @@ impl Dispatcher {
     pub fn advance(&mut self) -> Result<Need, PreflightError> {
         if let Some(mut pass) = self.pass.take().or_else(|| self.clearing_pass()) {
             if self.may_go_on(&pass) {
+                self.watch_gaps(&mut pass);
                 self.keep_vigil(&mut pass);
                 self.pump(&mut pass)?;
             }
@@ -200,7 +206,7 @@ impl Dispatcher {
                 return Err("the checklist runs before a phase starts or resumes".to_owned());
             }
             Command::Recheck => {
-                self.checked = false;
+                (self.checked, self.recheck_asked) = (false, true);
                 return Ok(());
             }
             Command::Ratify { .. } if !self.flying.is_empty() => return Err("calls are still in flight".to_owned()),

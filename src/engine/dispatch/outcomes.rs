@@ -1,22 +1,16 @@
 //! What comes back from providers and programs: settling it, retrying it, and passing it to its step.
 
-use std::time::Duration;
-
-use super::lanes::{Call, later};
+use super::Dispatcher;
+use super::lanes::Call;
 use super::units::Pass;
-use super::{Dispatcher, Stop};
 use crate::campaign::{Model, ModelName};
-use crate::digest::Hasher;
 use crate::grade::Status;
 use crate::journal::{AttemptId, Charge, Event, Halt, HaltReason, Sequel, Settled, StepId};
 use crate::money::{Amounts, Usd};
 use crate::preflight::PreflightError;
-use crate::provider::{self, Ending, Exchange, Failure, FailureKind, Outcome};
+use crate::provider::{self, Exchange, Failure, FailureKind, Outcome};
 use crate::steps::{Heard, ProgramFailure, Read, Script};
 use crate::text;
-
-const FIRST_BACKOFF: Duration = Duration::from_millis(500);
-const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
 impl Dispatcher {
     pub(super) fn model_of(&self, lane: usize) -> (&ModelName, &Model) {
@@ -76,8 +70,8 @@ impl Dispatcher {
                 running.heard.push(attempt);
                 self.answer_program(pass, (&call, ticket), exchange, failure);
             }
-            (Sequel::RetryAt(_), Some(_)) if pass.metering.forget_orphan(&call) => {}
-            (Sequel::RetryAt(due), _) => drop(pass.retries.insert((due, attempt), call)),
+            (Sequel::RetryAt(_) | Sequel::DeferredTo(_), Some(_)) if pass.metering.forget_orphan(&call) => {}
+            (Sequel::RetryAt(due) | Sequel::DeferredTo(due), _) => drop(pass.retries.insert((due, attempt), call)),
             // The run is halting or stopping, so the step is about to be cut off.
             _ => {}
         }
@@ -113,38 +107,6 @@ impl Dispatcher {
         halts.into_iter().for_each(|halt| self.halt(halt));
         self.watch_model(pass, &name, sequel.is_final());
         (read.status, usd)
-    }
-
-    fn sequel(&mut self, attempt: AttemptId, call: &mut Call, failure: &Failure, ending: Ending) -> Sequel {
-        let (now, (name, model)) = (self.desk.now, self.model_of(call.lane));
-        let (name, retries) = (name.clone(), model.retries);
-        let jitter = Hasher::default().field(self.desk.state.run.0).field(attempt.get().to_be_bytes()).finish().0[0];
-        let backoff = |tries: u32| {
-            let longest = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACKOFF);
-            longest / 2 + longest * u32::from(jitter) / 512
-        };
-        if ending == Ending::Unsent || (ending == Ending::Abandoned && self.stop == Stop::Now) {
-            return Sequel::Pending;
-        }
-        let (wait, uses_retry) = match failure.kind {
-            FailureKind::Blocked => return Sequel::Pending,
-            FailureKind::Rejected => return Sequel::Final,
-            FailureKind::Transient => (backoff(call.retries_used).max(failure.wait.unwrap_or_default()), true),
-            FailureKind::RateLimited => {
-                // While the route can still slow down, a 429 is the pace's fault and not this call's.
-                let uses_retry = self.lanes.was_alone(call);
-                let wait = |strikes| failure.wait.unwrap_or_else(|| backoff(strikes + 1));
-                if let Some((until, concurrency)) = self.lanes.cool(call, now, wait) {
-                    self.desk.emit(Event::CooledDown { model: name, until, concurrency });
-                }
-                (self.lanes.opens_at(call.lane).duration_since(now).try_into().unwrap_or_default(), uses_retry)
-            }
-        };
-        if call.retries_used >= retries {
-            return Sequel::Final;
-        }
-        call.retries_used += u32::from(uses_retry);
-        Sequel::RetryAt(later(now, wait))
     }
 
     fn halts_for(&self, lane: usize, hold: Amounts, settled: &Settled, heard: &Heard) -> Vec<Halt> {
@@ -202,13 +164,14 @@ impl Dispatcher {
                     Some(read) => running.script.fail(read),
                     None => running.script.ran(output),
                 }
-                running.script.end().into_iter().for_each(|end| this.watch_program(pass, step, end));
                 if running.script.end().is_some_and(|end| end.status == Status::Ok) {
                     this.watch_for_bypass(pass, step);
                 }
             }
+            let end = running.script.end().cloned();
             this.withdraw_calls(pass);
             this.finish(pass, step, running);
+            end.into_iter().for_each(|end| this.watch_program(pass, step, &end));
             this.begin_grades(pass, step.item)
         })
     }

@@ -9,6 +9,7 @@ use jiff::Timestamp;
 
 use super::batches::Batching;
 use super::embedding::Vectors;
+use super::gaps::GapWatch;
 use super::lanes::{Call, Lanes};
 use super::metered::Metering;
 use super::vigil::Vigil;
@@ -45,6 +46,7 @@ pub struct Pass {
     pub metering: Metering,
     pub vectors: Vectors,
     pub vigil: Vigil,
+    pub gaps: Option<GapWatch>,
     pub batching: Batching,
     stopper: Option<Stopper>,
     /// No remaining step can change the verdict.
@@ -94,7 +96,8 @@ impl Pass {
             programs: HashMap::new(),
             metering: Metering::default(),
             vectors: Vectors::default(),
-            vigil: Vigil::new(&state.spec, work, plan, now),
+            vigil: Vigil::new(&state.spec, work, state.monitors(phase).collect(), plan, now),
+            gaps: GapWatch::new(state, phase, plan),
             batching: Batching::new(&state.spec, work, plan),
             decided: stopper.as_mut().is_some_and(|stopper| stopper.decided(state)),
             stopper,
@@ -248,11 +251,9 @@ impl Dispatcher {
             Next::Ask { model, prompt, purpose } => {
                 let request = provider::encode(&state.spec.models[model], &prompt);
                 let opens_unit = purpose == Purpose::Answer && running.heard.is_empty();
-                pass.enqueue(Call {
-                    opens_unit,
-                    purpose,
-                    ..self.call(step, model, request, recipes.call_key(model, &prompt))
-                });
+                let key = recipes.call_key(model, &prompt);
+                let retries_used = running.replay.take_retries(key);
+                pass.enqueue(Call { opens_unit, purpose, retries_used, ..self.call(step, model, request, key) });
             }
             Next::Run(job) if job.arm.is_some() => pass.waiting_programs.push_back((step, job.clone())),
             Next::Run(job) => pass.waiting_programs.push_front((step, job.clone())),
@@ -284,6 +285,7 @@ impl Dispatcher {
     pub(super) fn end_step(&mut self, pass: &mut Pass, step: StepId, Running { script, heard, .. }: Running) {
         let key = script.key;
         let Some(ending) = script.into_ending() else { return };
+        pass.gaps.iter_mut().for_each(|gaps| gaps.step_ended(ending.end.status));
         let name = self.desk.state.grid.name(step);
         if let Some(row) = pass.rows.get_mut(&step.item).filter(|_| name.grader.is_none()) {
             row.answers.insert(step.column, ending.text.as_str().into());

@@ -12,13 +12,12 @@ use crate::campaign::{Grader, ModelName, Monitor, MonitorKind, PhasePlan, Spec, 
 use crate::condition::seconds;
 use crate::engine::monitors::{advice, assess, finding, level_of, value};
 use crate::exact::Exact;
-use crate::grade::Status;
-use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, StepId, counts_against};
+use crate::journal::{AttemptId, Event, Halt, HaltReason, Level, StepId};
 use crate::steps::StepEnd;
 use crate::text;
 
 const LOOK_EVERY: SignedDuration = SignedDuration::from_millis(250);
-const CULPRITS_KEPT: usize = 50;
+pub(super) const CULPRITS_KEPT: usize = 50;
 
 pub struct Vigil {
     monitors: Vec<(MonitorKind, Monitor)>,
@@ -26,15 +25,19 @@ pub struct Vigil {
     to_come: HashMap<ModelName, u64>,
     /// When the clocks are next looked at, if a monitor needs them.
     next_look: Option<Timestamp>,
-    /// Of each command arm and command grader, in this pass.
-    streaks: HashMap<(MonitorKind, String), u64>,
     units_ended: u64,
     /// Agreement takes time in step with the phase, so it is read at growing intervals.
     next_agreement: u64,
 }
 
 impl Vigil {
-    pub fn new(spec: &Spec, work: &Work, plan: &PhasePlan, now: Timestamp) -> Self {
+    pub fn new(
+        spec: &Spec,
+        work: &Work,
+        monitors: Vec<(MonitorKind, Monitor)>,
+        plan: &PhasePlan,
+        now: Timestamp,
+    ) -> Self {
         let is_backup = |model| {
             let mut graders = work.graders.iter().map(|grader| &spec.graders[grader]);
             graders.any(|grader| matches!(grader, Grader::Judge(judge) if judge.backup.as_ref() == Some(model)))
@@ -42,10 +45,9 @@ impl Vigil {
         let known = plan.models.iter().filter(|(model, _)| plan.open_ended_units == 0 && !is_backup(model));
         let timed = work.monitors.keys().any(|kind| matches!(kind, MonitorKind::PhaseTime | MonitorKind::UnitTime));
         Self {
-            monitors: work.monitors.clone().into_iter().collect(),
+            monitors,
             to_come: known.map(|(model, plan)| (model.clone(), plan.total.calls)).collect(),
             next_look: timed.then_some(now),
-            streaks: HashMap::new(),
             units_ended: 0,
             next_agreement: 0,
         }
@@ -118,23 +120,16 @@ impl Dispatcher {
     }
 
     /// Holds a program to the streaks of a model, after one of its steps has ended.
-    pub(super) fn watch_program(&mut self, pass: &mut Pass, step: StepId, end: &StepEnd) {
-        // Otherwise five items that it can never do would halt the run again each time that the halt was cleared.
-        if end.status != Status::Ok && self.desk.state.asked_again.contains(&step) {
-            return;
-        }
-        let key = self.desk.state.grid.key(step.column);
-        let subject = key.grader.as_ref().map_or_else(|| format!("arm {}", key.arm), |name| format!("grader {name}"));
-        let judging = key.grader.is_some();
+    pub(super) fn watch_program(&mut self, pass: &Pass, step: StepId, end: &StepEnd) {
+        let Some(subject) = self.desk.state.program_of(step) else { return };
         for (kind, monitor) in pass.vigil.monitors.iter().filter(|(kind, _)| kind.is_streak()) {
-            let Some(is_bad) = counts_against(*kind, end.status, true, judging) else { continue };
-            let streak = pass.vigil.streaks.entry((*kind, subject.clone())).or_default();
-            *streak = if is_bad { *streak + 1 } else { 0 };
-            let length = Exact::integer(*streak);
+            let streaks = &self.desk.state.phases[pass.phase].program_streaks;
+            let Some(streak) = streaks.get(&(*kind, subject.clone())) else { continue };
+            let length = Exact::integer(streak.value);
             let level = level_of(monitor, &length);
             if self.moves_to(pass, *kind, Some(&subject), level) {
                 let advice = format!(
-                    "The last: {}. Mend it, or clear the halt to go past these items",
+                    "The last: {}. Fix it and clear the halt to ask again, or waive the halt",
                     text::one_line(end.cause.as_deref().unwrap_or("-"), 1200).trim_end_matches('.')
                 );
                 let message = finding(*kind, monitor, level, &subject, &length, 1, &advice);
@@ -146,14 +141,16 @@ impl Dispatcher {
     fn culprits(&self, pass: &Pass, kind: MonitorKind, monitor: &Monitor, model: &ModelName) -> Vec<AttemptId> {
         use MonitorKind::*;
         let state = &self.desk.state;
+        if !kind.is_latency() && !matches!(kind, AnswerCallUsd | JudgeCallUsd) {
+            return state.calls_against(pass.phase, kind, model).map(|(id, _)| id).take(CULPRITS_KEPT).collect();
+        }
         let halts = |value: Exact| level_of(monitor, &value) == Level::Halt;
         let in_phase = state.calls.newest_first().take_while(|(_, attempt)| usize::from(attempt.phase) == pass.phase);
         let against = in_phase.filter(|(_, attempt)| {
             let judging = state.grid.key(attempt.step.column).grader.is_some();
             attempt.end.filter(|_| state.calls.model_name(attempt.model) == model).is_some_and(|end| match kind {
                 LatencyP50 | LatencyP95 => halts(seconds(std::time::Duration::from_millis(end.latency_ms.into()))),
-                AnswerCallUsd | JudgeCallUsd => judging == (kind == JudgeCallUsd) && halts(attempt.usd.to_exact()),
-                _ => counts_against(kind, end.status, end.is_final, judging) == Some(true),
+                _ => judging == (kind == JudgeCallUsd) && halts(attempt.usd.to_exact()),
             })
         });
         against.map(|(id, _)| id).take(CULPRITS_KEPT).collect()

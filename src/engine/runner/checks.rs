@@ -1,6 +1,7 @@
 //! The checklist, run on the campaign as it now stands on disk.
 
 use super::Runner;
+use super::clock::Clock;
 use crate::campaign::{PhaseId, Plan, changes};
 use crate::engine::{RunError, Source, enrol};
 use crate::journal::{CheckItem, CheckItemKind, CheckStatus, Checklist, RunFolder};
@@ -70,7 +71,9 @@ impl Runner {
         let state = &self.dispatcher.desk.state;
         self.workers
             .watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
-        self.dispatcher.desk.set_time(jiff::Timestamp::now());
+        // Nothing is waiting now, so the journal's times can return to the system's.
+        self.clock = Clock::start();
+        self.dispatcher.desk.set_time(self.clock.now());
         self.dispatcher.checked(study, checklist, plan, previews);
         Ok(())
     }

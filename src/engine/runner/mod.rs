@@ -1,18 +1,19 @@
 //! The loop around the dispatcher: it commits what was decided, then acts on it, and brings back what came of that.
 
 mod checks;
+mod clock;
 mod open;
 mod rest;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use jiff::Timestamp;
 use tokio::sync::mpsc::UnboundedReceiver;
 use tokio::task::JoinSet;
 use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub use self::checks::connect;
+use self::clock::Clock;
 use super::committer::{Committer, Uncommitted};
 use super::dispatch::{Dispatcher, Effect, Need, Stop};
 use super::handle::{Shared, locked};
@@ -36,6 +37,7 @@ const DISK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Runner {
     dispatcher: Dispatcher,
+    clock: Clock,
     workers: Workers,
     reports: UnboundedReceiver<Report>,
     stops: UnboundedReceiver<Stop>,
@@ -81,7 +83,7 @@ impl Runner {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut progress_at = Instant::now();
         loop {
-            self.dispatcher.desk.set_time(Timestamp::now());
+            self.dispatcher.desk.set_time(self.clock.now());
             let began = Instant::now();
             let need = self.dispatcher.advance()?;
             self.workers.note_turn(began);
@@ -125,7 +127,7 @@ impl Runner {
                 }
                 result = self.committer.committed(), if is_committing => self.end_commit(result),
                 Some(report) = self.reports.recv() => {
-                    self.dispatcher.desk.set_time(Timestamp::now());
+                    self.dispatcher.desk.set_time(self.clock.now());
                     for report in std::iter::once(report).chain(std::iter::from_fn(|| self.reports.try_recv().ok())) {
                         let began = Instant::now();
                         self.workers.relay(report, &mut self.dispatcher)?;
@@ -229,7 +231,7 @@ impl Runner {
         while self.place.is_some()
             && let Some((opened, letter)) = self.inbox.take()
         {
-            self.dispatcher.desk.set_time(Timestamp::now());
+            self.dispatcher.desk.set_time(self.clock.now());
             let answer = match letter {
                 Ok(Letter { command: Command::Amend { reason }, by, campaign }) => {
                     match self.propose(campaign, &reason, by).await {

@@ -8,6 +8,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::Runner;
 use super::checks::connect;
+use super::clock::Clock;
 use crate::campaign::changes;
 use crate::engine::committer::Committer;
 use crate::engine::desk::Desk;
@@ -102,6 +103,7 @@ impl Runner {
         let (report, reports) = unbounded_channel();
         let mut runner = Self {
             rested: Default::default(),
+            clock: Clock::start(),
             dispatcher: Dispatcher::new(desk, Reader::open(&folder)?, source.study.clone()),
             workers: Workers::new(source, sender, folder.clone(), shared.clone(), report),
             inbox: Inbox::open(&folder)?,

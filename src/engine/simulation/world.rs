@@ -342,6 +342,7 @@ impl World {
             gate: state.awaiting().unwrap().sha256,
             reason: Some("go on".to_owned()),
             signature: None,
+            waive: state.awaiting().unwrap().can_be_waived() && self.dice.one_in(3),
         };
         process.dispatcher.command(ratify, OPERATOR.to_owned()).unwrap();
     }

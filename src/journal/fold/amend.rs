@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use super::{Checked, require};
-use crate::campaign::{ItemInfo, Phase, Registration};
+use crate::campaign::{ItemInfo, MonitorKind, Phase, Registration};
 use crate::grade::Status;
 use crate::journal::*;
 use crate::steps::{Study, meets_serves};
@@ -53,11 +53,15 @@ impl RunState {
             state.scope = phase.work.as_ref().map(|work| Arc::new(self.grid.scope(&spec, work)));
             let (old, new) = (self.spec.phases.get(index).and_then(|old| old.work.as_ref()), phase.work.as_ref());
             state.halt_line_waived &= old.map(|work| work.budget.halt_usd) == new.map(|work| work.budget.halt_usd);
-            let unchanged = |kind| old.map(|work| work.monitors.get(kind)) == new.map(|work| work.monitors.get(kind));
-            let changed: Vec<_> =
-                state.gauges.keys().map(|(kind, _)| kind).filter(|kind| !unchanged(*kind)).copied().collect();
-            state.gauges.retain(|(kind, _), _| !changed.contains(kind));
-            state.levels.retain(|(kind, _), _| !changed.contains(kind));
+            let unchanged =
+                |kind: &MonitorKind| old.map(|work| work.monitors.get(kind)) == new.map(|work| work.monitors.get(kind));
+            state.gauges.retain(|(kind, _), _| unchanged(kind));
+            state.program_streaks.retain(|(kind, _), _| unchanged(kind));
+            state.levels.retain(|(kind, _), _| unchanged(kind));
+            state.waived.retain(|reason| match reason {
+                HaltReason::Monitor(kind) => unchanged(kind),
+                _ => old.map(|work| &work.max_missing) == new.map(|work| &work.max_missing),
+            });
         }
         self.halt_line_waived &= self.spec.budget.halt_usd == spec.budget.halt_usd;
         (self.gate, self.ratified, self.checked, self.review_awaited) = (None, None, None, None);
@@ -110,6 +114,7 @@ impl RunState {
             return;
         }
         for step in &steps {
+            self.waived_steps.remove(step);
             let cell = self.grid.cell_mut(*step);
             *cell = Cell { last_attempt: cell.last_attempt, ..Cell::default() };
         }

@@ -4,6 +4,7 @@ use jiff::Timestamp;
 
 use super::{Checked, require};
 use crate::grade::Status;
+use crate::journal::gauge::Observed;
 use crate::journal::*;
 use crate::money::{Amounts, Tokens, Usd};
 use crate::provider::Ending;
@@ -76,8 +77,8 @@ impl RunState {
             input_tokens: narrow(tokens.input),
             output_tokens: narrow(tokens.output),
         });
-        let Attempt { model, phase, step, is_batched, .. } = *attempt;
-        if let Sequel::RetryAt(due) = settled.sequel {
+        let Attempt { model, phase, step, is_batched, held, .. } = *attempt;
+        if let Sequel::RetryAt(due) | Sequel::DeferredTo(due) = settled.sequel {
             self.calls.retries.insert(settled.attempt, due);
         }
         if let Some(served) = &settled.served {
@@ -91,17 +92,34 @@ impl RunState {
             }
         }
 
-        let uncertain = settled.charge == Charge::Uncertain;
+        let (uncertain, observed) = (settled.charge == Charge::Uncertain, self.observed(step, held));
         let (work, phase) = (&self.spec.phases[usize::from(phase)].work, &mut self.phases[usize::from(phase)]);
         self.ledger.settle(hold, spent, uncertain);
         phase.ledger.settle(hold, spent, uncertain);
-        let (name, judging) = (self.calls.model_name(model), self.grid.key(step.column).grader.is_some());
+        let name = self.calls.model_name(model);
         for (kind, monitor) in
-            work.iter().flat_map(|work| &work.monitors).filter(|(kind, _)| !(is_batched && kind.is_latency()))
+            work.iter().flat_map(|work| work.monitors_in_force()).filter(|(kind, _)| !(is_batched && kind.is_latency()))
         {
-            phase.gauges.entry((*kind, name.clone())).or_default().observe(*kind, monitor, settled, judging);
+            phase.gauges.entry((*kind, name.clone())).or_default().observe(*kind, monitor, settled, observed);
         }
         Ok(())
+    }
+
+    fn observed(&self, step: StepId, seq: Seq) -> Observed {
+        let judging = self.grid.key(step.column).grader.is_some();
+        Observed { seq, judging, asked_again: self.asked_again.contains(&step), halted: !self.halts.is_empty() }
+    }
+
+    fn count_program_streaks(&mut self, step: StepId, seq: Seq, status: Status) {
+        let Some((program, phase)) = self.program_of(step).and_then(|program| Some((program, self.current()?))) else {
+            return;
+        };
+        let observed = self.observed(step, seq);
+        let kinds = self.spec.phases[phase].work.iter().flat_map(|work| work.monitors.keys());
+        for &kind in kinds.filter(|kind| kind.is_streak()) {
+            let streak = self.phases[phase].program_streaks.entry((kind, program.clone())).or_default();
+            streak.count(kind, status, true, observed);
+        }
     }
 
     pub(super) fn end_step(&mut self, seq: Seq, ended: &StepEnded) -> Checked {
@@ -122,6 +140,9 @@ impl RunState {
             last_attempt: cell.last_attempt,
             grade,
         };
+        if end.model.is_none() {
+            self.count_program_streaks(step, seq, end.status);
+        }
         if ended.step.grader.as_ref().is_some_and(|grader| end.by.is_some() && grader.reviewed_rubric().is_none()) {
             self.review_awaited = self.review_awaited.and_then(|steps| steps.checked_sub(1)).filter(|steps| *steps > 0);
         }

@@ -1,12 +1,9 @@
 //! Decisions, and the starts and ends of phases.
 
-use std::borrow::Cow;
-
 use jiff::Timestamp;
 
 use super::{Checked, require};
-use crate::campaign::{MonitorKind, Phase, PhaseId, Registration};
-use crate::grade::Status;
+use crate::campaign::{Phase, PhaseId, Registration};
 use crate::journal::*;
 
 impl RunState {
@@ -18,12 +15,15 @@ impl RunState {
             !ratified || !gate.needs_reason() || decision.reason.is_some(),
             "overrides a verdict without a reason",
         )?;
+        let may_waive = ratified && gate.can_be_waived() && decision.reason.is_some();
+        require(!decision.waives() || may_waive, "waives what cannot be waived, or gives no reason")?;
+        let mut asked_again = 0;
         match (self.proposal.take(), &gate.evidence.question) {
             (Some(_), _) if !ratified => self.staged.clear(),
             (None, _) if !ratified => (self.gate, self.rejected) = (None, true),
             (Some(amendment), Question::Amendment { reopens, post_hoc, .. }) => {
                 let before = self.registration().clone();
-                self.clear_halts(false);
+                asked_again = self.clear_halts(decision.clearing);
                 self.adopt(Seq::after(self.events), &amendment.registration)?;
                 self.registration_sha256 = amendment.registration.sha256();
                 self.supersede(&amendment.superseded);
@@ -42,13 +42,16 @@ impl RunState {
                     entry.or_insert(PostHoc { registered, steps_changed }).steps_changed |= steps_changed;
                 }
             }
-            (None, Question::Halt { .. }) => self.clear_halts(true),
+            (None, Question::Halt { .. }) => {
+                self.waive_halt_lines();
+                asked_again = self.clear_halts(decision.clearing);
+            }
             (None, Question::Phase { .. }) => self.ratified = self.gate.take(),
             _ => return Err("decides a gate of the wrong kind"),
         }
         // A phase gate's turn passes when its phase starts, so that its evidence stays the same until then.
         self.turn += u32::from(self.ratified.as_ref() != Some(&gate) && ratified);
-        self.decisions.push(Decided { at, gate, decision: decision.clone(), ratified });
+        self.decisions.push(Decided { at, gate, decision: decision.clone(), ratified, asked_again });
         Ok(())
     }
 
@@ -60,45 +63,6 @@ impl RunState {
         };
         old.graders.iter().all(|(name, grader)| new.graders.get(name) == Some(grader))
             && old.phases.iter().zip(&new.phases).all(|(old, new)| shape(old) == shape(new))
-    }
-
-    /// The run as it will stand once its halts are cleared.
-    pub fn without_halts(&self) -> Cow<'_, Self> {
-        let mut state = Cow::Borrowed(self);
-        if !self.halts.is_empty() {
-            state.to_mut().clear_halts(false);
-        }
-        state
-    }
-
-    fn clear_halts(&mut self, waive: bool) {
-        self.batches.watched.clear();
-        self.gate = None;
-        let (halts, phases) = (std::mem::take(&mut self.halts), std::mem::take(&mut self.halted_in));
-        for (halt, index) in halts.iter().zip(&phases).filter_map(|(halt, index)| Some((halt, (*index)?))) {
-            let phase = &mut self.phases[index];
-            match halt.reason {
-                HaltReason::Monitor(monitor) => {
-                    phase
-                        .gauges
-                        .retain(|(kind, model), _| *kind != monitor || Some(&**model) != halt.subject.as_deref());
-                    phase.levels.remove(&(monitor, halt.subject.clone()));
-                    phase.kappa_cleared |= monitor == MonitorKind::Kappa;
-                    if monitor == MonitorKind::PhaseTime {
-                        phase.time_cleared_at = phase.ran_for;
-                    }
-                }
-                HaltReason::BudgetHalt if waive && halt.subject.is_some() => phase.halt_line_waived = true,
-                HaltReason::BudgetHalt if waive => self.halt_line_waived = true,
-                _ => {}
-            }
-        }
-        for status in [Status::Failed, Status::Mismatched].into_iter().filter(|_| !halts.is_empty()) {
-            let halted = self.steps_with(status, phases.iter().flatten().map(|index| &self.phases[*index]));
-            // Asking again for a step that an ended phase shares would reopen that phase, which takes `--retry`.
-            let concluded = self.steps_with(status, self.phases.iter().filter(|phase| phase.result.is_some()));
-            self.requeue(&halted - &concluded);
-        }
     }
 
     pub(super) fn start_phase(&mut self, at: Timestamp, id: &PhaseId) -> Checked {

@@ -4,6 +4,7 @@ mod amend;
 mod batches;
 mod calls;
 mod gates;
+mod halts;
 
 use jiff::Timestamp;
 
@@ -27,6 +28,9 @@ fn require(holds: bool, rule: &'static str) -> Checked {
 impl RunState {
     pub fn apply(&mut self, at: Timestamp, event: &Event) -> Result<Seq, Violation> {
         let seq = Seq::after(self.events);
+        if at < self.updated_at {
+            self.calls.follow_clock(at.duration_since(self.updated_at));
+        }
         self.narrate(at, event);
         self.transition(seq, at, event).map_err(|rule| Violation { seq, rule })?;
         self.events += 1;

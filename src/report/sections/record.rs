@@ -12,7 +12,7 @@ const MOST_LOG_LINES: usize = 200;
 
 pub fn decisions(state: &RunState, doc: &mut Document) {
     let mut table = Table::new(["When", "Phrase", "Asked", "Outcome", "By", "Reason"]);
-    for Decided { at, gate, decision, ratified } in &state.decisions {
+    for Decided { at, gate, decision, ratified, .. } in &state.decisions {
         let (asked, reason) = match &gate.evidence.question {
             Question::Phase { plan, unlocks, overrides, .. } => {
                 let overrides =

@@ -5,7 +5,7 @@ use crate::analysis::{self, Sheet, Stopper};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::grade::Status;
-use crate::journal::{Entry, Event, Evidence, Gate, HypothesisResult, PhaseResult, RunState};
+use crate::journal::{Entry, Event, Evidence, Gate, HypothesisResult, PhaseResult, RunState, hash_to_sign};
 use crate::provider::REDACTED;
 
 /// `state` is the run just before the entry.
@@ -25,7 +25,8 @@ pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {
             audit.gates += 1;
             if let Some(armored) = &decision.signature {
                 audit.signatures += 1;
-                match signature::verify(&state.spec.ratifiers, &decision.gate, armored) {
+                match signature::verify(&state.spec.ratifiers, &hash_to_sign(decision.gate, decision.waives()), armored)
+                {
                     Ok(signer) => audit.require(signer == decision.by, *seq, "names someone other than its signer"),
                     Err(why) => audit.require(false, *seq, format_args!("has a bad signature: {why}")),
                 }

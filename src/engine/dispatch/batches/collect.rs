@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use crate::engine::dispatch::Dispatcher;
+use crate::engine::dispatch::retry::without_retry;
 use crate::engine::dispatch::units::{Pass, Running, Unit};
-use crate::journal::{Attempt, AttemptId, BatchChange, BatchId, Closing, Replay, Sequel, StepId};
+use crate::journal::{Attempt, AttemptId, BatchChange, BatchId, Closing, Event, Replay, Sequel, StepId};
 use crate::money::Usd;
 use crate::preflight::PreflightError;
 use crate::provider::batch::{End, never_run};
-use crate::provider::{self, Api, Ending, Exchange, FailureKind, Outcome, Wire};
+use crate::provider::{self, Api, Ending, Exchange, Outcome, Wire};
 use crate::text;
 
 impl Dispatcher {
@@ -25,7 +26,7 @@ impl Dispatcher {
             let (Some(&hold), Some(&call)) = (batch.holds.get(&attempt), state.calls.get(attempt)) else { continue };
             let Some((lane, _, model)) = state.spec.models.get_full(&batch.model) else { continue };
             let outcome = provider::decode(model, Api::of(model), &exchange);
-            let sequel = self.sequel_in_batch(&call, &outcome, exchange.wire.ending, model.retries);
+            let sequel = self.sequel_in_batch(&call, &outcome, exchange.wire.ending, model.retries)?;
             let unit = self.unit_of(pass, call.step);
             let mut running = if sequel.is_final() { self.take_up(pass, &call, unit)? } else { None };
             let script = running.as_mut().map(|running| &mut running.script);
@@ -43,19 +44,22 @@ impl Dispatcher {
     }
 
     /// A call that is tried again goes in a later batch, which is wait enough.
-    fn sequel_in_batch(&self, call: &Attempt, outcome: &Outcome, ending: Ending, retries: u32) -> Sequel {
-        let Err(failure) = &outcome.result else { return Sequel::Final };
-        let since_last_word = self.desk.state.calls.chain(call.previous).map_while(|(_, earlier)| earlier.end);
-        let tries = since_last_word
-            .take_while(|end| !end.is_final)
-            .filter(|end| end.ending == Ending::Complete && end.failure != Some(FailureKind::Blocked));
-        let has_tries_left = tries.count() < retries as usize;
-        match failure.kind {
-            _ if ending != Ending::Complete => Sequel::Pending,
-            FailureKind::Blocked => Sequel::Pending,
-            FailureKind::Transient | FailureKind::RateLimited if has_tries_left => Sequel::RetryAt(self.desk.now),
-            _ => Sequel::Final,
+    fn sequel_in_batch(
+        &self,
+        call: &Attempt,
+        outcome: &Outcome,
+        ending: Ending,
+        retries: u32,
+    ) -> Result<Sequel, PreflightError> {
+        let Err(failure) = &outcome.result else { return Ok(Sequel::Final) };
+        if ending != Ending::Complete {
+            return Ok(Sequel::Pending);
         }
+        let retries_used = match self.reader.event(call.held)? {
+            Event::Held(held) => Replay::load(&self.desk.state, &self.reader, call.step)?.take_retries(held.key),
+            _ => 0,
+        };
+        Ok(without_retry(failure, retries_used, retries).unwrap_or(Sequel::RetryAt(self.desk.now)))
     }
 
     /// A step's unit, if the pass has it.

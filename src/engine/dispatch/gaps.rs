@@ -1,0 +1,94 @@
+//! Halting a phase that has lost more steps than `max_missing` allows, while there is still money to save.
+
+use super::Dispatcher;
+use super::units::Pass;
+use super::vigil::CULPRITS_KEPT;
+use crate::analysis::Sheet;
+use crate::campaign::{Grader, PhasePlan};
+use crate::grade::Status;
+use crate::journal::{AttemptId, Halt, HaltReason, RunState};
+use crate::text;
+
+/// With fewer calls than this to go, the phase runs to its end.
+const LEAST_CALLS_TO_GO: u64 = 100;
+
+/// Counting gaps reads the whole phase, so it waits until enough steps have gone missing to pass the limit.
+pub struct GapWatch {
+    /// The calls that were planned when the pass began, and the steps that make them.
+    planned: (u64, u64),
+    /// A panel's tie is a gap too, and any step can complete one.
+    has_panel: bool,
+    steps_ended: u64,
+    /// How many more gaps it takes to pass the limit.
+    room: u64,
+    next_look: u64,
+}
+
+impl GapWatch {
+    /// `None` if the phase cannot halt for its gaps.
+    pub fn new(state: &RunState, phase: usize, plan: &PhasePlan) -> Option<Self> {
+        let (work, _) = state.work(phase)?;
+        let is_waived = state.phases[phase].waived.contains(&HaltReason::MaxMissing);
+        (plan.total.calls >= LEAST_CALLS_TO_GO && !is_waived).then(|| Self {
+            planned: (plan.total.calls, paid_steps_left(state, phase)),
+            has_panel: work.graders.iter().any(|name| matches!(state.spec.graders[name], Grader::Panel(_))),
+            steps_ended: 0,
+            room: 0,
+            next_look: 0,
+        })
+    }
+
+    pub fn step_ended(&mut self, status: Status) {
+        self.steps_ended += 1;
+        self.room = self.room.saturating_sub(u64::from(self.has_panel || status != Status::Ok));
+    }
+}
+
+/// The pending steps that call a model.
+fn paid_steps_left(state: &RunState, phase: usize) -> u64 {
+    let Some((_, scope)) = state.work(phase) else { return 0 };
+    let (spec, grid, mut left) = (&state.spec, &state.grid, 0);
+    for track in &scope.tracks {
+        if !spec.arms[&track.arm].models().is_empty() {
+            left +=
+                scope.items.iter().filter(|item| grid.cell(track.answers, **item).status == Status::Pending).count();
+        }
+        for grade in track.grades.iter().filter(|grade| spec.graders[&grade.grader].models().next().is_some()) {
+            left +=
+                scope.items.iter().filter(|item| grid.grade_status(track, grade, **item) == Status::Pending).count();
+        }
+    }
+    left as u64
+}
+
+impl Dispatcher {
+    pub(super) fn watch_gaps(&mut self, pass: &mut Pass) {
+        let is_due = |watch: &&mut GapWatch| watch.room == 0 && watch.steps_ended >= watch.next_look;
+        let (state, Some(watch)) = (&self.desk.state, pass.gaps.as_mut().filter(is_due)) else { return };
+        let Some(gaps) = Sheet::new(state, pass.phase).and_then(|sheet| sheet.worst_gaps()) else { return };
+        if let Some(spare) = gaps.allowed.checked_sub(gaps.missing) {
+            watch.room = spare + 1;
+            watch.next_look = watch.steps_ended + (watch.steps_ended / 10).min(pass.scope.units() as u64 / 100);
+            return;
+        }
+        let (calls, steps) = watch.planned;
+        let to_go = (calls.saturating_mul(paid_steps_left(state, pass.phase))).checked_div(steps).unwrap_or(calls);
+        pass.gaps = None;
+        if to_go >= LEAST_CALLS_TO_GO {
+            let message = format!(
+                "{gaps}, and max_missing allows {}. The phase is INCONCLUSIVE at best, with about {} to go. Fix the \
+                 cause and clear the halt to ask again for them, or waive it to go on without them.",
+                text::grouped(gaps.allowed),
+                text::counted(to_go, "call")
+            );
+            let calls = self.calls_of_gaps(pass);
+            self.halt(Halt { reason: HaltReason::MaxMissing, subject: None, message, calls });
+        }
+    }
+
+    fn calls_of_gaps(&self, pass: &Pass) -> Vec<AttemptId> {
+        let cells = pass.scope.steps().map(|step| self.desk.state.grid.cell(step.column, step.item));
+        let calls = cells.filter(|cell| cell.status.is_missing()).filter_map(|cell| cell.last_attempt);
+        calls.take(CULPRITS_KEPT).collect()
+    }
+}

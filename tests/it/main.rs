@@ -5,6 +5,7 @@ mod rig;
 
 mod amending;
 mod batches;
+mod billing;
 mod campaign_file;
 mod checklist;
 mod clients;

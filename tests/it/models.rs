@@ -69,3 +69,48 @@ fn a_missing_address_or_catalog_is_explained() {
     let said = study.holdpoint(&["models", "litellm", "--base-url", &url], CHECK_FAILED).said;
     assert!(said.contains("not a list of models") && said.contains("set LITELLM_API_KEY"), "{said}");
 }
+
+#[test]
+fn a_catalogs_peak_rates_steps_and_fees_are_listed_and_checked() {
+    let priced = |id: &str, mut more: Value| {
+        more["prompt"] = json!("0.000003");
+        more["completion"] = json!("0.000015");
+        json!({"id": id, "pricing": more})
+    };
+    let url = serving(json!({"data": [
+        priced("step", json!({"overrides": [{"min_prompt_tokens": 10, "prompt": "0.000004"}]})),
+        priced("far-step", json!({"overrides": [{"min_prompt_tokens": 200_000, "prompt": "0.000004"}]})),
+        priced("peak", json!({"overrides": [{"utc_start": 100, "utc_end": 1000, "completion": "0.00002"}]})),
+        priced("fee", json!({"request": "0.005"})),
+        {"id": "ending", "shutdown_date": "2020-01-01"},
+    ]}));
+    let study = Study::new();
+    let listed =
+        study.holdpoint(&["models", "openrouter", "--base-url", &url, "--key-env", "TEST_KEY", "--json"], DONE);
+    let listed: Value = serde_json::from_str(&listed.stdout).unwrap();
+    assert_eq!(listed["step"]["price"]["long_context"], json!([{"above_tokens": 10, "input": 4, "output": 15}]));
+    assert_eq!((&listed["peak"]["price"]["output"], &listed["fee"]["price"]["request"]), (&json!(20), &json!(0.005)));
+
+    for (id, item, words) in [
+        ("step", "warn price writer", "above 10 tokens"),
+        ("far-step", "ok price writer", "$3 in"),
+        ("peak", "warn price writer", "$20 out"),
+        ("fee", "warn price writer", "$0.005 a call"),
+        ("ending", "warn catalog writer", "2020-01-01"),
+    ] {
+        let mut campaign = study.campaign(1);
+        campaign["phases"][0]["graders"] = json!([]);
+        campaign["models"]["writer"] = study.model(id);
+        campaign["models"]["writer"]["base_url"] = json!(url);
+        study.save(&campaign);
+        study.check(&[], DONE).has(item, words);
+    }
+}
+
+#[test]
+fn togethers_catalog_is_a_bare_list_priced_by_the_million() {
+    let url = serving(json!([{"id": "maker/small", "pricing": {"input": 0.3, "output": 1.2, "hourly": 0}}]));
+    let listed =
+        Study::new().holdpoint(&["models", "together", "--base-url", &url, "--key-env", "TEST_KEY"], DONE).stdout;
+    assert!(listed.contains("price: {input: 0.3, output: 1.2, "), "{listed}");
+}

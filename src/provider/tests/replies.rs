@@ -113,3 +113,15 @@ proptest! {
         }
     }
 }
+
+#[test]
+fn groqs_usage_and_mistrals_reasoning_are_found() {
+    let content =
+        json!([{"type": "thinking", "thinking": [{"type": "text", "text": "hm"}]}, {"type": "text", "text": "Yes"}]);
+    let usage = json!({"prompt_tokens": 5, "completion_tokens": 2});
+    let chunk =
+        json!({"choices": [{"delta": {"content": content}, "finish_reason": "stop"}], "x_groq": {"usage": usage}});
+    let Outcome { result, bill } = chat(&exchange(200, &[], events(&[chunk])));
+    assert!(result.is_ok_and(|reply| reply.text == "Yes" && reply.reasoning == "hm"));
+    assert!(matches!(bill, Bill::Known { usage: Usage { input: 5, output: 2, .. }, .. }));
+}

@@ -63,3 +63,23 @@ fn another_programs_request_cannot_change_the_model_limit_or_params() {
         json!({"model": "candidate", "max_tokens": 256, "temperature": 0, "messages": [], "stop": "."})
     );
 }
+
+#[test]
+fn stored_terms_outrank_the_preset() {
+    let stored =
+        json!({"limit_field": "most", "allowance": 1000, "billed_statuses": [429], "surcharges": {"region": 100}});
+    let plain = model(Provider::Openai);
+    let pinned = Model { terms: serde_json::from_value(stored).unwrap(), ..plain.clone() };
+    let messages = json!([{"role": "user", "content": "Hi"}]);
+    assert_eq!(sent(&pinned, &asking("Hi")), json!({"model": "candidate", "messages": messages, "most": 256}));
+    let bound = encode(&pinned, &asking("Hi")).bound;
+    assert_eq!((bound.input, hold(&pinned, bound)), (1010, hold(&plain, bound).scaled(2, 1)));
+    let is_released = |model| decode(model, Api::Chat, &exchange(429, &[], "")).bill == Bill::Released;
+    assert!(is_released(&plain) && !is_released(&pinned));
+}
+
+#[test]
+fn mistral_is_not_asked_for_a_streams_usage() {
+    let body = sent(&Model { stream: true, ..model(Provider::Mistral) }, &asking("Hi"));
+    assert_eq!((&body["stream"], body.get("stream_options")), (&json!(true), None));
+}

@@ -1,0 +1,152 @@
+//! Bills that are more than tokens at the list price: tiers, regions, cache lifetimes, fees and reasoning.
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+/// One arm and no grader, with these keys laid over the model's.
+fn save(study: &Study, items: usize, keys: &Value) -> Value {
+    let mut campaign = study.campaign(items);
+    campaign["phases"][0]["graders"] = json!([]);
+    campaign["models"]["writer"].as_object_mut().unwrap().extend(keys.as_object().unwrap().clone());
+    study.save(&campaign);
+    campaign
+}
+
+fn planned(study: &Study, figure: &str) -> holdpoint::money::Usd {
+    let plan: Value = serde_json::from_str(&study.holdpoint(&["plan", "study.yaml", "--json"], DONE).stdout).unwrap();
+    usd(plan[figure].as_str().unwrap())
+}
+
+fn chat(details: Value) -> Answer {
+    Answer::usual()
+        .with("usage", json!({"prompt_tokens": 50, "completion_tokens": 10, "prompt_tokens_details": details}))
+}
+
+fn message(mut usage: Value) -> Answer {
+    usage["output_tokens"] = json!(10);
+    let content = json!([{"type": "text", "text": "Yes"}]);
+    Answer::usual().with("content", content).with("stop_reason", json!("end_turn")).with("usage", usage)
+}
+
+#[test]
+fn the_ledger_has_every_surcharge_that_a_request_or_its_reply_shows() {
+    // At the list price each reply costs $0.0003: half for its 50 tokens in, and half for its 10 out.
+    let tier = |name: &str| chat(json!({})).with("service_tier", json!(name));
+    let written = || chat(json!({"cache_write_tokens": 50}));
+    let lifetime = |ttl: &str| json!({"prompt_cache_options": {"ttl": ttl}});
+    let for_an_hour = json!({"input_tokens": 0, "cache_creation_input_tokens": 50, "cache_creation": {"ephemeral_1h_input_tokens": 10}});
+    let in_ticks = json!({"prompt_tokens": 50, "completion_tokens": 10, "cost_in_usd_ticks": 7_000_000});
+    let cases = [
+        (json!({"provider": "openai"}), tier("default"), "0.0003"),
+        (json!({"provider": "groq"}), tier("on_demand"), "0.0003"),
+        (json!({}), tier("priority"), "0.0006"),
+        (json!({"provider": "azure"}), tier("priority"), "0.00075"),
+        (json!({"provider": "openai", "max_tokens": 200}), tier("never_seen_before"), "0.0018"),
+        (json!({"provider": "anthropic"}), message(json!({"input_tokens": 50, "inference_geo": "global"})), "0.0003"),
+        (json!({"provider": "anthropic"}), message(json!({"input_tokens": 50, "inference_geo": "us"})), "0.00033"),
+        (
+            json!({"provider": "anthropic", "params": {"inference_geo": "us"}}),
+            message(json!({"input_tokens": 50})),
+            "0.00033",
+        ),
+        (json!({"provider": "anthropic"}), message(json!({"input_tokens": 50, "speed": "fast"})), "0.0006"),
+        (json!({"provider": "anthropic"}), message(for_an_hour), "0.00036"),
+        (json!({"provider": "azure"}), written(), "0.0003375"),
+        (json!({"provider": "moonshot"}), written(), "0.0003"),
+        (json!({"provider": "moonshot", "params": lifetime("1h")}), written(), "0.00045"),
+        (json!({"provider": "openai", "params": lifetime("12h")}), written(), "0.000525"),
+        (json!({"price": {"input": 3, "output": 15, "request": 0.01}}), chat(json!({})), "0.0103"),
+        (json!({"provider": "xai", "reasoning_tokens": 0}), Answer::usual().with("usage", in_ticks), "0.0007"),
+    ];
+    for (keys, answer, bill) in cases {
+        let study = Study::answering(move |_| Some(answer.clone()));
+        save(&study, 1, &keys);
+        study.run(&[], DONE);
+        assert_eq!(study.spent(), usd(bill), "{keys}");
+        study.holdpoint(&["verify", "study.yaml"], DONE);
+    }
+}
+
+#[test]
+fn a_hold_has_the_surcharges_that_are_known_beforehand() {
+    let study = Study::new();
+    let held = |keys: Value| {
+        save(&study, 1, &keys);
+        planned(&study, "worst_case_usd")
+    };
+    let claude = |params: Value| held(json!({"provider": "anthropic", "id": "claude-sonnet-5-5", "params": params}));
+    let global = claude(json!({"inference_geo": "global"}));
+    assert_eq!([claude(json!({})), claude(json!({"inference_geo": "us"}))], [global.scaled(11, 10); 2]);
+    assert_eq!(held(json!({"provider": "openai", "base_url": "https://eu.api.openai.com/v1"})), global.scaled(11, 10));
+    let input = global - usd("0.0015");
+    assert_eq!(claude(json!({"inference_geo": "global", "cache_control": {"ttl": "1h"}})), global + input);
+    assert_eq!(held(json!({"provider": "azure"})), global + input.scaled(1, 4));
+    assert_eq!(held(json!({"provider": "dashscope", "params": {"thinking_budget": 90}})), global + usd("0.0015"));
+}
+
+#[test]
+fn a_model_that_no_hold_could_bound_is_refused_until_its_entry_bounds_it() {
+    let study = Study::new();
+    study.write("gateway.yaml", "model_list: [{model_name: writer, litellm_params: {model: xai/next}}]");
+    for (keys, wanted) in [
+        (json!({"provider": "xai"}), "reasoning_tokens"),
+        (json!({"provider": "openrouter", "id": "x-ai/Grok-4.7"}), "reasoning_tokens"),
+        (json!({"provider": "azure", "serves": "grok-4*"}), "reasoning_tokens"),
+        (json!({"provider": "litellm", "gateway": "gateway.yaml"}), "reasoning_tokens"),
+        (json!({"provider": "dashscope", "id": "qwq-plus"}), "reasoning_tokens"),
+        (json!({"provider": "openai", "id": "gpt-5-search-api"}), "`request`"),
+        (json!({"provider": "openrouter", "id": "maker/small:online"}), "`request`"),
+    ] {
+        let mut campaign = save(&study, 1, &keys);
+        let said = study.holdpoint(&["plan", "study.yaml"], BAD_INPUT).said;
+        assert!(said.contains(wanted), "{keys}: {said}");
+        campaign["models"]["writer"]["reasoning_tokens"] = json!(1000);
+        campaign["models"]["writer"]["price"]["request"] = json!(0.01);
+        study.save(&campaign);
+        assert!(planned(&study, "estimate_usd") > usd("0.0265"));
+    }
+    save(&study, 1, &json!({"provider": "xai", "id": "grok-4-fast-non-reasoning"}));
+    study.holdpoint(&["plan", "study.yaml"], DONE);
+}
+
+#[test]
+fn reasoning_outside_the_output_limit_stays_under_the_cap() {
+    let usage = json!({"prompt_tokens": 20, "completion_tokens": 50, "total_tokens": 2070});
+    let study = Study::answering(move |_| Some(Answer::usual().with("usage", usage.clone()).after_ms(20)));
+    let mut campaign = save(&study, 20, &json!({"provider": "xai", "reasoning_tokens": 2000}));
+    campaign["budget"]["cap_usd"] = json!(0.2);
+    study.save(&campaign);
+    study.halts_with("budget_cap");
+    assert_eq!((study.provider.requests(), study.spent()), (6, usd("0.18486")));
+    assert_eq!(study.provider.asked_of("writer")[0].body["max_completion_tokens"], 100);
+}
+
+#[test]
+fn the_worst_case_covers_the_holds_for_judging_answers_of_long_tokens() {
+    // No reply has usage, so every hold is spent in full.
+    let study = Study::answering(|asked| {
+        let answer = if asked.model == "writer" { Answer::text(&"-".repeat(128 * 100)) } else { verdict("correct") };
+        Some(answer.with("usage", Value::Null))
+    });
+    study.save(&study.campaign(2));
+    let (estimate, worst_case) = (planned(&study, "estimate_usd"), planned(&study, "worst_case_usd"));
+    study.run(&[], DONE);
+    assert!(estimate.scaled(5, 1) < study.spent() && study.spent() <= worst_case);
+    assert!(worst_case < study.spent().scaled(101, 100));
+}
+
+#[test]
+fn a_lock_keeps_the_terms_of_its_models() {
+    let study = Study::new();
+    save(&study, 1, &json!({"provider": "azure"}));
+    study.holdpoint(&["freeze", "study.yaml"], DONE);
+    let lock: Value = serde_json::from_str(&study.read("study.lock.json")).unwrap();
+    let terms = &lock["registration"]["spec"]["models"]["writer"]["terms"];
+    assert_eq!(
+        (&terms["limit_field"], &terms["surcharges"]["cache_write"]),
+        (&json!("max_completion_tokens"), &json!(25))
+    );
+    study.run(&[], DONE);
+    assert_eq!(study.provider.asked_of("writer")[0].body["service_tier"], "default");
+}

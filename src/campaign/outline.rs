@@ -82,7 +82,9 @@ fn model(model: &Model) -> Value {
         json!({"long_context": steps.collect::<Vec<_>>(), "request": request, "checked": checked, "source": source});
     let respelt = json!({
         "price": merged(json!(rates), details),
-        "timeout": duration(&model.timeout),
+        // Before 0.3.0 the default did not follow `max_tokens`, and an unchanged campaign must still look unchanged.
+        "timeout": duration(if model.timeout_is_scaled { &Model::SHORTEST_DEFAULT_TIMEOUT } else { &model.timeout }),
+        "timeout_is_scaled": null,
         // They come from the program, so a new release must not make the campaign look changed.
         "terms": null,
         "gateway": gateway.as_ref().map(|alias| &alias.config),

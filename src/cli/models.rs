@@ -12,7 +12,7 @@ use super::{Exit, Outcome};
 use crate::campaign::preset::{self, Requirement};
 use crate::campaign::{Model, ModelName, Provider, Rates, Spec};
 use crate::engine::block_on;
-use crate::provider::{KeyStatus, Keys, Listed, Probe, Sender};
+use crate::provider::{KeyStatus, Keys, Listed, NoCatalog, Obstacle, Probe, Sender};
 use crate::text;
 
 const SUGGESTED_MAX_TOKENS: u64 = 4096;
@@ -56,6 +56,11 @@ impl Args {
                 (KeyStatus::Missing, Some(variable)) => format!("set {variable}"),
                 (KeyStatus::Refused(_), Some(variable)) => format!("check {variable}"),
                 (KeyStatus::Refused(_), None) => "name the key's variable with --key-env".into(),
+                _ if let NoCatalog::Unreachable(_, obstacle) = why
+                    && obstacle != Obstacle::NoServer =>
+                {
+                    obstacle.remedy().into()
+                }
                 _ => "check the address, and that the server is up".into(),
             };
             Exit::CheckFailed.because(format!("{}: {why}; {remedy}", model.base_url))

@@ -9,7 +9,7 @@ use reqwest::Url;
 
 use super::anchor::real;
 use super::git::Repository;
-use crate::campaign::{Arm, Campaign, Model, PinRole, Program, preset};
+use crate::campaign::{Arm, Campaign, Model, PinRole, preset};
 use crate::digest::Digest;
 use crate::text;
 
@@ -32,7 +32,9 @@ pub fn concerns(campaign: &Campaign, uses: Uses) -> Vec<String> {
         tools.filter_map(|tool| tool.program()).any(|own| std::ptr::eq(own, program))
     };
     let programs = spec.programs().filter(|program| if is_tool(*program) { uses.tools } else { uses.programs });
-    let mut found: IndexSet<_> = programs.map(runs).collect();
+    let mut found: IndexSet<_> = programs.map(|program| runs(&program.command)).collect();
+    let key_commands = spec.models.values().filter_map(|model| model.key_command.as_ref()).filter(|_| uses.network);
+    found.extend(key_commands.map(|command| format!("{} for a key", runs(command))));
     let remote: Vec<_> = spec.models.values().filter(|model| !preset::is_loopback(&model.base_url)).collect();
     if uses.network && !remote.is_empty() {
         found.extend(remote.into_iter().filter_map(unusual_route));
@@ -41,9 +43,9 @@ pub fn concerns(campaign: &Campaign, uses: Uses) -> Vec<String> {
     found.iter().map(|line| text::visible(line).replace('\n', "\\n")).collect()
 }
 
-fn runs(program: &Program) -> String {
+fn runs(command: &[String]) -> String {
     let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
-    let words = program.command.iter().map(|word| if is_plain(word) { word.clone() } else { format!("{word:?}") });
+    let words = command.iter().map(|word| if is_plain(word) { word.clone() } else { format!("{word:?}") });
     format!("runs {}", words.collect::<Vec<_>>().join(" "))
 }
 
@@ -55,12 +57,13 @@ pub(super) fn origin(url: &str) -> String {
 fn unusual_route(model: &Model) -> Option<String> {
     let (preset, host) = (model.provider.preset(), origin(&model.base_url));
     let usual_host = preset.base_url.as_deref().is_some_and(|url| origin(url) == host);
-    match &model.key_env {
-        None if usual_host => None,
-        Some(_) if usual_host && model.key_env == preset.key_env => None,
-        None => Some(format!("sends prompts to {host}")),
-        Some(variable) => Some(format!("sends the value of {variable}, and prompts, to {host}")),
+    let is_usual = |variable: &str| usual_host && preset.key_env.as_deref() == Some(variable);
+    if model.secret_variables().all(is_usual) && model.key_command.is_none() {
+        return (!usual_host).then(|| format!("sends prompts to {host}"));
     }
+    let values = model.secret_variables().map(|variable| format!("the value of {variable}"));
+    let printed = model.key_command.as_ref().map(|_| "what `key_command` prints".to_owned());
+    Some(format!("sends {}, and prompts, to {host}", printed.into_iter().chain(values).collect::<Vec<_>>().join(", ")))
 }
 
 /// What can reach a prompt from outside the campaign's repository or folder, or from git's own files.

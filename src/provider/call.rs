@@ -6,6 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
+use super::connection::Obstacle;
 pub use crate::campaign::{Message, Role};
 use crate::campaign::{Model, WireFormat};
 use crate::money::{Tokens, Usd};
@@ -86,6 +87,9 @@ pub struct Wire {
     /// The transport's own words, when it failed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// Why the request could not reach its server.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub obstacle: Option<Obstacle>,
     /// Set for a server that cuts an overlong prompt without an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<Window>,

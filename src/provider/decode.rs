@@ -2,9 +2,10 @@
 
 use super::call::{Api, Bill, Ending, Exchange, Failure, FailureKind, Finish, Outcome, Reply, Usage, Wire};
 use super::classify::Complaint;
+use super::connection::Obstacle;
 use super::cost::{priced, reported_dollars};
 use super::received::Received;
-use super::sse::{Stream, is_stream, read_json};
+use super::sse::{Stream, after_comments, is_stream, read_json};
 use crate::campaign::Model;
 use crate::money::Usd;
 use crate::text;
@@ -20,7 +21,7 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> Outcome {
         return Outcome { result: Err(broken_off(wire)), bill: Bill::Released };
     }
     let body = utf8(&exchange.body);
-    let body = body.trim_start_matches('\u{feff}').trim_start();
+    let body = after_comments(body.trim_start_matches('\u{feff}').trim_start());
     let (received, whole) = receive(api, body);
     let said_nothing = received.text.is_empty() && received.reasoning.is_empty();
     let usage = received.counts.usage().filter(|usage| usage.output > 0 || said_nothing);
@@ -47,6 +48,7 @@ fn receive(api: Api, body: &str) -> (Received, bool) {
     if is_stream(body) {
         let mut stream = Stream::default();
         stream.read(api, body);
+        stream.end(api);
         let mut received = stream.received;
         // Without a finish reason, only a proper close with sensible usage shows that no text was lost.
         received.counts_are_final |= api == Api::Chat && received.closed && received.finish.is_none();
@@ -85,9 +87,12 @@ fn transient(message: String) -> Failure {
 pub(super) fn broken_off(wire: &Wire) -> Failure {
     let after = text::duration(std::time::Duration::from_millis(wire.latency_ms.into()));
     let what = match wire.ending {
+        Ending::NotConnected if wire.obstacle == Some(Obstacle::KeyCommand) => {
+            return Failure { kind: FailureKind::Blocked, message: wire.error.clone().unwrap_or_default(), wait: None };
+        }
         Ending::NotConnected => "could not connect".to_owned(),
         Ending::Cut | Ending::Complete => format!("the reply broke off after {after}"),
-        Ending::TimedOut => format!("no complete reply within the `timeout` of {after}"),
+        Ending::TimedOut => format!("no complete reply after {after}, when the `timeout` ran out"),
         Ending::TooLarge => "the reply passed the size limit".to_owned(),
         Ending::Abandoned => "abandoned before its reply came".to_owned(),
         Ending::Unsent => "stopped before it was sent".to_owned(),

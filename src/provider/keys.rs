@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use indexmap::{IndexMap, IndexSet};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::campaign::{Problem, Problems, Spec};
+use crate::campaign::{Model, Problem, Problems, Spec};
 use crate::secrets;
 
 const LONGEST_KEY: usize = 8192;
@@ -26,6 +26,8 @@ pub enum KeySource {
 pub struct Keys {
     declared: IndexSet<String>,
     found: IndexMap<String, (SecretString, KeySource)>,
+    /// Where a `key_command` runs.
+    pub(super) folder: PathBuf,
 }
 
 impl fmt::Debug for Keys {
@@ -54,6 +56,7 @@ impl Keys {
         folder: &Path,
         environment: impl Fn(&str) -> Option<String>,
     ) -> Result<Self, Problems> {
+        self.folder = Path::new(".").join(folder);
         let (mut dotenv, mut problems) = (None, Vec::new());
         for name in &self.declared {
             let (secret, source) = match environment(name).filter(|value| !value.trim().is_empty()) {
@@ -102,19 +105,21 @@ impl Keys {
 
 /// The variables whose values the campaign sends as secrets.
 pub(super) fn declared(spec: &Spec) -> IndexSet<String> {
-    spec.models.values().filter_map(|model| model.key_env.clone()).collect()
+    spec.models.values().flat_map(Model::secret_variables).map(str::to_owned).collect()
 }
 
 fn problem(file: &str, line: Option<u64>, cause: String) -> Problem {
     Problem { file: file.into(), line, cause, remedy: "set it to the key alone, as NAME='key'".into() }
 }
 
-fn checked(name: &str, value: &str) -> Result<SecretString, String> {
+pub(super) fn checked(name: &str, value: &str) -> Result<SecretString, String> {
     let value = value.trim();
     if value.len() > LONGEST_KEY {
         Err(format!("{name} is longer than any key ({LONGEST_KEY} bytes)"))
     } else if value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
         secrets::add(name, value);
+        // A server that repeats a header's `Bearer TOKEN` may give the token alone.
+        value.split_once(' ').into_iter().for_each(|(_, token)| secrets::add(name, token));
         Ok(value.into())
     } else {
         Err(format!("{name} holds a line break, a curly quote or another character that no key has"))

@@ -1,17 +1,20 @@
 //! Free questions to a provider: is the key good, and which models are there?
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use bytes::Bytes;
+use regex::Regex;
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
 use super::call::{Ending, Exchange};
 use super::catalog::Catalog;
 use super::classify::{Cause, Complaint};
+use super::connection::Obstacle;
 use super::cost::reported_dollars;
 use super::decode::broken_off;
-use super::route::{Errand, Route, key_header};
+use super::route::{Errand, Route};
 use super::sender::Sender;
 use crate::campaign::ModelName;
 use crate::campaign::preset::KeyProof;
@@ -36,6 +39,8 @@ pub enum KeyStatus {
     Missing,
     Accepted,
     Refused(String),
+    /// The server wants this header beside the key.
+    NeedsHeader(String),
     Unprovable(String),
 }
 
@@ -43,7 +48,7 @@ pub enum KeyStatus {
 pub enum NoCatalog {
     /// Nothing answers at the endpoint, so no call could succeed.
     #[error("{0}")]
-    Unreachable(String),
+    Unreachable(String, Obstacle),
     #[error("{0}")]
     Unavailable(String),
 }
@@ -74,6 +79,15 @@ impl Answer {
         }
     }
 
+    fn missing_header(&self) -> Option<String> {
+        static REQUIRED: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?-u)\b([A-Za-z]+(?:-[A-Za-z]+)+)[`':]?(?: header)? is required")
+                .expect("the pattern is fixed")
+        });
+        let said = (self.0.wire.status == Some(400)).then(|| self.said())?;
+        Some(REQUIRED.captures(&said)?[1].to_ascii_lowercase())
+    }
+
     /// A 403 is no refusal: a key may be good for calls and barred from listing models.
     fn refusal(&self) -> Option<String> {
         matches!(self.cause()?, Cause::BadKey | Cause::NoMoney).then(|| self.said())
@@ -92,7 +106,7 @@ impl Sender {
             let why = format!("no model {model}");
             return Probe {
                 key: KeyStatus::Unprovable(why.clone()),
-                catalog: Err(NoCatalog::Unreachable(why)),
+                catalog: Err(NoCatalog::Unreachable(why, Obstacle::NoServer)),
                 funds: None,
             };
         };
@@ -108,7 +122,10 @@ impl Sender {
     }
 
     async fn ask(&self, route: &Route, errand: Errand) -> Answer {
-        Answer(self.exchange(route, errand, None).await)
+        let exchange = self.exchange(route, errand.clone(), None).await;
+        // A question is free, so one that met a closing connection is asked again.
+        let was_dropped = exchange.wire.ending == Ending::Cut && exchange.wire.status.is_none();
+        Answer(if was_dropped { self.exchange(route, errand, None).await } else { exchange })
     }
 
     async fn get(&self, route: &Route, url: Url) -> Answer {
@@ -116,11 +133,13 @@ impl Sender {
     }
 
     async fn prove_key(&self, route: &Route, url: &Url, listing: &Answer) -> (KeyStatus, Option<Usd>) {
-        let has_key = route.headers.contains_key(key_header(&route.model));
+        let has_key = route.has_key();
         if self.is_simulated() {
             return (KeyStatus::NotNeeded, None);
         } else if route.model.key_env.is_some() && !has_key {
             return (KeyStatus::Missing, None);
+        } else if let Some(header) = listing.missing_header() {
+            return (KeyStatus::NeedsHeader(header), None);
         } else if listing.0.wire.status.is_none() {
             return (if has_key { KeyStatus::Unprovable(listing.said()) } else { KeyStatus::NotNeeded }, None);
         }
@@ -145,8 +164,8 @@ impl Sender {
             None if !passed => KeyStatus::Unprovable(answer.said()),
             None if preset.key_proof != KeyProof::Unknown => KeyStatus::Accepted,
             None => {
-                let mut keyless = question(route, url, body);
-                keyless.headers.remove(key_header(&route.model));
+                let mut keyless = Errand { is_keyless: true, ..question(route, url, body) };
+                keyless.headers.remove(route.model.key_header());
                 match self.ask(route, keyless).await {
                     keyless if keyless.cause().is_some() => KeyStatus::Accepted,
                     _ => KeyStatus::Unprovable("the server lists its models without a key too".into()),
@@ -159,7 +178,7 @@ impl Sender {
     async fn catalog(&self, route: &Route, url: &Url, listing: &Answer) -> Result<Catalog, NoCatalog> {
         let preset = route.model.provider.preset();
         if listing.0.wire.ending == Ending::NotConnected {
-            return Err(NoCatalog::Unreachable(listing.said()));
+            return Err(NoCatalog::Unreachable(listing.said(), listing.0.wire.obstacle.unwrap_or_default()));
         }
         if let Some(why) = preset.catalog.unusable.as_ref().filter(|_| !self.is_simulated()) {
             return Err(NoCatalog::Unavailable(why.clone()));

@@ -1,21 +1,26 @@
-//! The one place where requests leave. It follows no redirect and repeats nothing.
+//! The one place where requests leave. It follows no redirect and repeats nothing that could be billed.
 
 use std::collections::HashMap;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use memchr::memmem;
+use reqwest::Method;
 use reqwest::header::{self, HeaderName, HeaderValue};
-use reqwest::{Client, Method};
+use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::call::{Api, Ending, Exchange, Request, Window, Wire};
+use super::connection::{Clients, Obstacle, root_cause};
+use super::deadline::Deadline;
 use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
+use super::key_command::KeyCommand;
 use super::keys::Keys;
 use super::live::{Follower, LiveText};
-use super::route::{Errand, LARGEST_REPLY, Route};
+use super::route::{Errand, LARGEST_REPLY, Route, key_header};
+use super::sse::is_stream;
 use super::wait;
 use crate::campaign::{GraderName, ModelName, Spec};
 use crate::secrets;
@@ -27,10 +32,13 @@ pub const PURPOSE_HEADER: &str = "x-holdpoint-purpose";
 /// A stream wraps every token in an event of its own.
 const STREAMED_BYTES_PER_TOKEN: usize = 512;
 const KEPT_OF_TOO_LARGE: usize = 64 << 10;
-const GRACE: Duration = Duration::from_millis(250);
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
-/// Local servers close an idle connection after five seconds. A request that met the close would forfeit its hold.
-const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
+/// A request that meets a connection which its server has closed fails within one round trip.
+const ROUND_TRIP: Duration = Duration::from_secs(2);
+/// How many new keys one request may try after a refusal.
+const RENEWALS: usize = 2;
+
+/// How an exchange ended early, with the transport's own words.
+type Break = (Ending, Option<String>);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -62,9 +70,6 @@ pub struct Sender {
     clients: Arc<Clients>,
 }
 
-/// By whether they use TLS, then by whether they stay on this machine. Each is built when first needed.
-type Clients = [[OnceLock<Result<Client, String>>; 2]; 2];
-
 struct Shared {
     routes: HashMap<ModelName, Route>,
     simulated: bool,
@@ -73,13 +78,18 @@ struct Shared {
 impl Sender {
     /// With a simulator's URL every request goes there, under the model's name in hexadecimal, and without a key.
     pub fn new(spec: &Spec, keys: Arc<Keys>, simulator_url: Option<&str>) -> Result<Self, BadEndpoint> {
-        let mut routes = HashMap::new();
+        let (mut routes, mut commands) = (HashMap::new(), HashMap::new());
+        let keys = if simulator_url.is_some() { Arc::default() } else { keys };
         for (name, model) in &spec.models {
-            let (url, key) = match simulator_url {
-                Some(simulator) => (format!("{simulator}/{}/v1", hex::encode(name.as_bytes())), None),
-                None => (model.base_url.clone(), model.key_env.as_deref().and_then(|variable| keys.expose(variable))),
+            let url = match simulator_url {
+                Some(simulator) => format!("{simulator}/{}/v1", hex::encode(name.as_bytes())),
+                None => model.base_url.clone(),
             };
-            let route = Route::new(model, &url, key).ok_or_else(|| BadEndpoint { model: name.clone(), url })?;
+            let command = model.key_command.as_ref().filter(|_| simulator_url.is_none()).map(|command| {
+                commands.entry(command).or_insert_with(|| Arc::new(KeyCommand::new(command, &keys.folder))).clone()
+            });
+            let route =
+                Route::new(model, &url, &keys, command).ok_or_else(|| BadEndpoint { model: name.clone(), url })?;
             routes.insert(name.clone(), route);
         }
         let shared = Arc::new(Shared { routes, simulated: simulator_url.is_some() });
@@ -113,10 +123,7 @@ impl Sender {
             errand.headers.extend(purpose.map(|purpose| (HeaderName::from_static(PURPOSE_HEADER), purpose)));
         }
         let follower = (route.model.stream && !is_embedding).then(|| Follower::new(request.api, call.live));
-        if follower.is_some() {
-            let tokens = usize::try_from(request.bound.output).unwrap_or(usize::MAX);
-            errand.size_limit = LARGEST_REPLY.saturating_add(tokens.saturating_mul(STREAMED_BYTES_PER_TOKEN));
-        }
+        errand.output_tokens = request.bound.output;
         let mut exchange = self.exchange(route, errand, follower).await;
         if !is_embedding && !self.is_simulated() && cuts_prompts(route, &exchange) {
             // Asked each time, since the operator may restart the server with another. Boxed to keep other calls small.
@@ -126,15 +133,54 @@ impl Sender {
         exchange
     }
 
-    pub(super) async fn exchange(&self, route: &Route, errand: Errand, follower: Option<Follower>) -> Exchange {
-        let (mut wire, mut body, started) = (Wire::default(), Vec::new(), Instant::now());
-        let timeout = errand.timeout;
-        let transfer = self.transfer(route, errand, follower, started, &mut wire, &mut body);
-        let ended = within(timeout, transfer).await.unwrap_or(Err((Ending::TimedOut, None)));
-        wire.latency_ms = millis_since(started);
-        if let Err(failure) = ended {
+    pub(super) async fn exchange(&self, route: &Route, errand: Errand, mut follower: Option<Follower>) -> Exchange {
+        match route.key_command.as_deref().filter(|_| !errand.is_keyless) {
+            // Boxed to keep other calls small.
+            Some(command) => Box::pin(self.exchange_with_renewal(route, command, errand, follower)).await,
+            None => self.attempt(route, errand, &mut follower).await,
+        }
+    }
+
+    /// A request whose key is refused costs nothing, so it goes again if the command gives another key.
+    async fn exchange_with_renewal(
+        &self,
+        route: &Route,
+        command: &KeyCommand,
+        mut errand: Errand,
+        mut follower: Option<Follower>,
+    ) -> Exchange {
+        let (mut exchange, mut refused) = (Exchange::default(), None);
+        for _ in 0..=RENEWALS {
+            let (key, made) = match command.key(refused).await {
+                Ok(key) => key,
+                Err(why) => {
+                    let (error, obstacle) = (Some(why), Some(Obstacle::KeyCommand));
+                    let wire = Wire { ending: Ending::NotConnected, error, obstacle, ..Wire::default() };
+                    return Exchange { wire, body: Bytes::new() };
+                }
+            };
+            let Some((name, value)) = key_header(&route.model, key.expose_secret()) else {
+                unreachable!("a key is ASCII")
+            };
+            if errand.headers.insert(name, value.clone()) == Some(value) {
+                break;
+            }
+            exchange = self.attempt(route, errand.clone(), &mut follower).await;
+            if !matches!(exchange.wire.status, Some(401 | 403)) {
+                break;
+            }
+            refused = Some(made);
+        }
+        exchange
+    }
+
+    async fn attempt(&self, route: &Route, errand: Errand, follower: &mut Option<Follower>) -> Exchange {
+        let (mut wire, mut body) = (Wire::default(), Vec::new());
+        let mut deadline = Deadline::new(errand.timeout, errand.output_tokens);
+        if let Err(failure) = self.transfer(route, errand, follower, &mut deadline, &mut wire, &mut body).await {
             (wire.ending, wire.error) = failure;
         }
+        wire.latency_ms = deadline.elapsed_ms();
         let mut exchange = Exchange { wire, body: body.into() }.redacted();
         if exchange.wire.ending == Ending::TooLarge {
             exchange.body = Bytes::copy_from_slice(&exchange.body[..exchange.body.len().min(KEPT_OF_TOO_LARGE)]);
@@ -147,88 +193,79 @@ impl Sender {
         &self,
         route: &Route,
         errand: Errand,
-        mut follower: Option<Follower>,
-        started: Instant,
+        follower: &mut Option<Follower>,
+        deadline: &mut Deadline,
         wire: &mut Wire,
         body: &mut Vec<u8>,
-    ) -> Result<(), (Ending, Option<String>)> {
-        let size_limit = errand.size_limit;
-        let mut response = self.request(route, errand, wire).await?;
-        while let Some(chunk) = response.chunk().await.map_err(transport_failure)? {
+    ) -> Result<(), Break> {
+        const TIMED_OUT: Break = (Ending::TimedOut, None);
+        let tokens = usize::try_from(errand.output_tokens).unwrap_or(usize::MAX);
+        let largest_stream = LARGEST_REPLY.saturating_add(tokens.saturating_mul(STREAMED_BYTES_PER_TOKEN));
+        let mut response = deadline.wait(self.dispatch(route, errand, wire)).await.ok_or(TIMED_OUT)??;
+        let (is_success, is_open_ended) = (response.status().is_success(), response.content_length().is_none());
+        let mut follower = follower.as_mut().filter(|_| is_success);
+        while let Some(chunk) = deadline.wait(response.chunk()).await.ok_or(TIMED_OUT)?.map_err(transport_failure)? {
             body.extend_from_slice(&chunk);
-            if body.len() > size_limit {
-                return Err((Ending::TooLarge, Some(format!("{} MiB", size_limit >> 20))));
+            let limit = if body.len() > LARGEST_REPLY && is_stream(&body) { largest_stream } else { LARGEST_REPLY };
+            if body.len() > limit {
+                return Err((Ending::TooLarge, Some(format!("{} MiB", limit >> 20))));
+            }
+            if is_open_ended {
+                deadline.notice(body, chunk.len());
             }
             if follower.as_mut().is_some_and(|follower| follower.follow(body, chunk.len())) {
-                wire.first_token_ms.get_or_insert_with(|| millis_since(started));
+                wire.first_token_ms.get_or_insert_with(|| deadline.elapsed_ms());
             }
         }
         Ok(())
     }
 
-    /// Gives the response once its head has come.
+    /// For a download. Gives the response once its head has come.
     pub(super) async fn request(
         &self,
         route: &Route,
-        errand: Errand,
+        mut errand: Errand,
         wire: &mut Wire,
-    ) -> Result<reqwest::Response, (Ending, Option<String>)> {
-        let client = self.client(route).map_err(|words| (Ending::NotConnected, Some(words.clone())))?;
+    ) -> Result<reqwest::Response, Break> {
+        if let Some(command) = &route.key_command {
+            let (key, _) = command.key(None).await.map_err(|why| (Ending::NotConnected, Some(why)))?;
+            errand.headers.extend(key_header(&route.model, key.expose_secret()));
+        }
+        self.dispatch(route, errand, wire).await
+    }
+
+    async fn dispatch(&self, route: &Route, errand: Errand, wire: &mut Wire) -> Result<reqwest::Response, Break> {
+        let (reuses, started) = (route.take_reuse(), Instant::now());
+        let client = self.clients.get(route, reuses).map_err(|words| {
+            wire.obstacle = Some(Obstacle::NoCertificates);
+            (Ending::NotConnected, Some(words.clone()))
+        })?;
         let mut request = reqwest::Request::new(errand.method, errand.url);
         *request.headers_mut() = errand.headers;
+        if !reuses {
+            request.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
+        }
         // The journal redacts in the same way, so what is recorded is what was sent.
         *request.body_mut() = errand.body.map(|body| secrets::redact_bytes(body).into());
-        let response = client.execute(request).await.map_err(transport_failure)?;
+        let response = client.execute(request).await.map_err(|error| {
+            if error.is_connect() {
+                let obstacle = *wire.obstacle.insert(Obstacle::of(&error, route));
+                return (Ending::NotConnected, Some(obstacle.describe(&error)));
+            }
+            if reuses && started.elapsed() < ROUND_TRIP {
+                route.suspend_reuse();
+            }
+            transport_failure(error)
+        })?;
         wire.status = Some(response.status().as_u16());
         wire.headers = kept_headers(&response);
         Ok(response)
     }
-
-    fn client(&self, route: &Route) -> Result<&Client, &String> {
-        let uses_tls = route.base.scheme() == "https";
-        let slot = &self.clients[usize::from(uses_tls)][usize::from(route.is_local)];
-        slot.get_or_init(|| build_client(uses_tls, route.is_local).map_err(|error| root_cause(&error))).as_ref()
-    }
 }
 
-/// A deadline that is noticed late has passed while this process was suspended, and the reply may be waiting.
-async fn within<T>(timeout: Duration, work: impl Future<Output = T>) -> Option<T> {
-    let (mut work, started) = (std::pin::pin!(work), Instant::now());
-    match tokio::time::timeout(timeout, &mut work).await {
-        Err(_) if started.elapsed() > timeout.saturating_add(GRACE) => tokio::time::timeout(GRACE, work).await.ok(),
-        ended => ended.ok(),
-    }
-}
-
-fn build_client(uses_tls: bool, is_local: bool) -> reqwest::Result<Client> {
-    // An error means only that a provider is installed already.
-    #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
-    // With HTTP/2 all calls would share a connection: its stream limit would queue them, and one cut forfeit every hold.
-    let mut builder = Client::builder()
-        .http1_only()
-        .redirect(reqwest::redirect::Policy::none())
-        .retry(reqwest::retry::never())
-        .connect_timeout(CONNECT_TIMEOUT)
-        .pool_idle_timeout(IDLE_TIMEOUT);
-    if !uses_tls {
-        // Loading the system's certificates takes longer than the rest of start-up.
-        builder = builder.tls_certs_only([]);
-    }
-    if is_local { builder.no_proxy() } else { builder }.build()
-}
-
-pub(super) fn transport_failure(error: reqwest::Error) -> (Ending, Option<String>) {
-    let ending = if error.is_connect() || error.is_builder() { Ending::NotConnected } else { Ending::Cut };
+pub(super) fn transport_failure(error: reqwest::Error) -> Break {
+    let ending = if error.is_builder() { Ending::NotConnected } else { Ending::Cut };
     (ending, Some(root_cause(&error.without_url())))
-}
-
-fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
-}
-
-fn millis_since(started: Instant) -> u32 {
-    u32::try_from(started.elapsed().as_millis()).unwrap_or(u32::MAX)
 }
 
 /// Inside a JSON string the quotes would be escaped, so this finds only a field.

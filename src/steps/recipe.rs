@@ -52,7 +52,11 @@ pub(super) enum Compiled {
 pub(super) fn model_shape(model: &Model) -> Digest {
     let mut params = model.params.clone();
     params.sort_keys();
-    Digest::of_json(&(model.provider, &model.base_url, &model.id, model.max_tokens, params))
+    let shape = Digest::of_json(&(model.provider, &model.base_url, &model.id, model.max_tokens, params));
+    // A header can choose a gateway's upstream or a beta feature.
+    let texts = model.headers.iter().filter(|(_, header)| header.variable().is_none());
+    let texts: std::collections::BTreeMap<_, _> = texts.collect();
+    if texts.is_empty() { shape } else { Digest::of_json(&(shape, texts)) }
 }
 
 fn program_shape(program: &Program, pins: &[Pin]) -> Digest {

@@ -9,6 +9,7 @@ mod dataset;
 mod document;
 mod gateway;
 mod grader;
+mod header;
 mod hypothesis;
 mod model;
 mod monitor;

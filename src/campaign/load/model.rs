@@ -6,12 +6,16 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::gateway::Gateways;
+use super::header::{HeaderKeys, headers, variable};
 use super::place::quoted;
 use super::scalars::{FilePath, Free, Share, Whole, Word};
 use super::shape::{Either, Field, table};
 use crate::campaign::preset::{self, Preset, Requirement};
 use crate::campaign::*;
 use crate::money::Usd;
+
+/// The default `timeout` lets a model as slow as this reach its output limit: 20 tokens a second.
+const SLOW_TOKENS_A_MINUTE: u64 = 1200;
 
 table! {
     struct ModelKeys {
@@ -25,6 +29,10 @@ table! {
         base_url: Word,
         /// The environment variable that holds the key, or `none` to send no key. Overrides the preset's.
         key_env: Word,
+        /// A program and its arguments that print a short-lived key, in place of `key_env`.
+        key_command: Vec<String>,
+        /// More request headers. A value is text, or {env: NAME} for a secret.
+        headers: HeaderKeys,
         /// Dollars per million tokens, or `free`. Required, unless the gateway's config prices the alias.
         price: Either<PriceKeys, Free>,
         /// The most output tokens for one call. With most providers that includes reasoning.
@@ -47,7 +55,7 @@ table! {
         tpm: Whole<1>,
         /// The most requests a day.
         rpd: Whole<1>,
-        /// The total deadline for one attempt. Default: 5m.
+        /// The longest wait for a reply, or for a stream's next output. Default: 1m for each 1,200 output tokens, at least 5m.
         timeout: Duration,
         /// Further attempts after a passing fault. Default: 3.
         retries: Whole<0, 100>,
@@ -129,11 +137,13 @@ impl ModelKeys {
                 Price { rates, source: self.gateway.value(), ..Price::default() }
             }
         };
-        let model = Model {
+        let mut model = Model {
             provider,
             id,
             base_url: base_url?,
             key_env,
+            key_command: self.key_command(),
+            headers: Headers::new(),
             price,
             max_tokens: self.max_tokens.value()?,
             reasoning_tokens: self.reasoning_tokens.value(),
@@ -145,7 +155,8 @@ impl ModelKeys {
             rpm: self.rpm.value(),
             tpm: self.tpm.value(),
             rpd: self.rpd.value(),
-            timeout: self.timeout.value().unwrap_or(Duration::from_secs(5 * 60)),
+            timeout: self.timeout.value().unwrap_or(Model::SHORTEST_DEFAULT_TIMEOUT),
+            timeout_is_scaled: false,
             retries: self.retries.value().unwrap_or(3),
             stream: self.stream.is_on(),
             batch: self.batch.is_on(),
@@ -153,6 +164,13 @@ impl ModelKeys {
             simulate: self.simulate.get().map(SimulateKeys::resolve).unwrap_or_default(),
             terms: None,
         };
+        let has_key = model.key_env.is_some() || model.key_command.is_some();
+        let is_taken = |name: &str| preset.headers.contains_key(name) || (has_key && name == model.key_header());
+        model.headers = headers(&self.headers, is_taken);
+        let needed = Duration::from_secs(model.output_tokens().div_ceil(SLOW_TOKENS_A_MINUTE) * 60);
+        if self.timeout.get().is_none() && needed > model.timeout {
+            (model.timeout, model.timeout_is_scaled) = (needed, true);
+        }
         self.check_requirements(&model);
         Some(Model { terms: Some(preset::terms(&model).into()), ..model })
     }
@@ -215,15 +233,21 @@ impl ModelKeys {
     }
 
     fn key_env(&self, preset: &Preset) -> Option<String> {
-        let Some(Word(name)) = self.key_env.get() else { return preset.key_env.clone() };
-        let well_formed = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-            && !name.starts_with(|c: char| c.is_ascii_digit());
-        let like_a_key = name.len() >= 30 && name.contains(char::is_lowercase) && name.contains(char::is_numeric);
-        if !well_formed || like_a_key {
-            let remedy = "write the bare name, such as OPENAI_API_KEY, and never the key itself";
-            return self.key_env.fail("this is not the name of an environment variable", remedy);
+        match self.key_env.get() {
+            Some(_) => variable(&self.key_env).filter(|name| name != "none"),
+            None => preset.key_env.clone().filter(|_| !self.key_command.is_written()),
         }
-        (name != "none").then(|| name.clone())
+    }
+
+    fn key_command(&self) -> Option<Vec<String>> {
+        let command = self.key_command.get()?;
+        if command.first().is_none_or(|program| program.trim().is_empty()) {
+            return self.key_command.fail("there is no program to run", "list the program and its arguments");
+        }
+        if self.key_env.get().is_some_and(|Word(name)| name != "none") {
+            return self.key_command.fail("the key already comes from `key_env`", "keep one of the two");
+        }
+        Some(command.clone())
     }
 
     fn params(&self, provider: Provider) -> serde_json::Map<String, Value> {

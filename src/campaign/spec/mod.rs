@@ -4,6 +4,7 @@
 
 mod arm;
 mod grader;
+mod header;
 mod hypothesis;
 mod model;
 mod monitor;
@@ -16,7 +17,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::{arm::*, grader::*, hypothesis::*, model::*, monitor::*, phase::*, terms::*};
+pub use self::{arm::*, grader::*, header::*, hypothesis::*, model::*, monitor::*, phase::*, terms::*};
 use super::names::*;
 use crate::money::Usd;
 

@@ -4,6 +4,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use super::Terms;
+use super::{Header, Headers};
 use crate::exact::Exact;
 use crate::money::Usd;
 
@@ -56,6 +57,11 @@ pub struct Model {
     pub base_url: String,
     /// `None` sends no key.
     pub key_env: Option<String>,
+    /// A program that prints the key, in place of `key_env`. The files that it names may hold secrets, so none is pinned.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key_command: Option<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Headers::is_empty")]
+    pub headers: Headers,
     pub price: Price,
     pub max_tokens: u64,
     /// Held beside `max_tokens`, for reasoning that the output limit leaves out.
@@ -72,6 +78,9 @@ pub struct Model {
     pub tpm: Option<u64>,
     pub rpd: Option<u64>,
     pub timeout: Duration,
+    /// The campaign states no `timeout`, and the default is above [`Model::SHORTEST_DEFAULT_TIMEOUT`].
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub timeout_is_scaled: bool,
     pub retries: u32,
     pub stream: bool,
     pub batch: bool,
@@ -84,6 +93,8 @@ pub struct Model {
 }
 
 impl Model {
+    pub const SHORTEST_DEFAULT_TIMEOUT: Duration = Duration::from_secs(5 * 60);
+
     /// An endpoint alone, for questions about no model in particular. It has no id, no price and no room to answer.
     pub fn at(provider: Provider, base_url: &str, key_env: Option<String>) -> Self {
         Self {
@@ -91,6 +102,8 @@ impl Model {
             id: String::new(),
             base_url: base_url.to_owned(),
             key_env,
+            key_command: None,
+            headers: Headers::new(),
             price: Price::default(),
             max_tokens: 0,
             reasoning_tokens: None,
@@ -103,6 +116,7 @@ impl Model {
             tpm: None,
             rpd: None,
             timeout: Duration::ZERO,
+            timeout_is_scaled: false,
             retries: 0,
             stream: false,
             batch: false,
@@ -120,6 +134,17 @@ impl Model {
     /// The most output tokens that the campaign expects of one call, reasoning included.
     pub fn output_tokens(&self) -> u64 {
         self.max_tokens.saturating_add(self.reasoning_tokens.unwrap_or_default())
+    }
+
+    /// The variables whose values it sends: its key's, then those of its secret headers.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        self.key_env.as_deref().into_iter().chain(self.headers.values().filter_map(Header::variable))
+    }
+
+    /// The header that carries its key. Azure takes a short-lived token only as a bearer's.
+    pub fn key_header(&self) -> &'static str {
+        let is_token = self.key_command.is_some() && self.provider == Provider::Azure;
+        self.provider.preset().key_header.as_deref().filter(|_| !is_token).unwrap_or("authorization")
     }
 
     /// Entries with the same route share their rate limits and cool-down.

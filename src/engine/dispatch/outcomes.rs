@@ -147,7 +147,8 @@ impl Dispatcher {
     }
 
     pub(super) fn blocked(&self, name: &ModelName, failure: &Failure) -> String {
-        let key = self.desk.state.spec.models[name].key_env.as_ref();
+        let model = &self.desk.state.spec.models[name];
+        let key = model.key_env.as_deref().or(model.key_command.as_ref().map(|_| "`key_command`"));
         let key = key.map_or_else(|| "the account".to_owned(), |key| format!("{key} or its account"));
         format!("{name} is blocked: {}. Mend {key}, then clear the halt.", failure.message.trim_end_matches('.'))
     }

@@ -4,11 +4,11 @@ use futures_util::future::join_all;
 use indexmap::{IndexMap, IndexSet};
 
 use super::{Inputs, price};
-use crate::campaign::{Model, ModelName, Phase, Provider, preset};
+use crate::campaign::{Header, Model, ModelName, Phase, Provider, preset};
 use crate::journal::{CheckItem, CheckItemKind, CheckStatus};
 use crate::money::Usd;
 use crate::preflight::trust::origin;
-use crate::provider::{KeyStatus, Listed, NoCatalog, Probe};
+use crate::provider::{KeyStatus, Listed, NoCatalog, Obstacle, Probe};
 use crate::text;
 
 const SHUTDOWN_WARNING_DAYS: i32 = 30;
@@ -19,6 +19,8 @@ struct Endpoint<'a> {
     provider: Provider,
     base_url: &'a str,
     key_env: Option<&'a str>,
+    key_command: Option<&'a [String]>,
+    headers: Vec<(&'a String, &'a Header)>,
     /// Set where a context window must be asked for by model.
     id: Option<&'a str>,
 }
@@ -26,7 +28,14 @@ struct Endpoint<'a> {
 impl<'a> Endpoint<'a> {
     fn of(model: &'a Model) -> Self {
         let id = model.terms().cuts_prompts.then_some(model.id.as_str());
-        Self { provider: model.provider, base_url: &model.base_url, key_env: model.key_env.as_deref(), id }
+        Self {
+            provider: model.provider,
+            base_url: &model.base_url,
+            key_env: model.key_env.as_deref(),
+            key_command: model.key_command.as_deref(),
+            headers: model.headers.iter().collect(),
+            id,
+        }
     }
 }
 
@@ -56,7 +65,7 @@ pub async fn check(inputs: Inputs<'_>) -> Vec<CheckItem> {
             params(name, model, listed),
             window(inputs, name, model, listed),
         ];
-        for mut item in found.into_iter().flatten() {
+        for mut item in found.into_iter().flatten().chain(secret_headers(inputs, model)) {
             if item.status == CheckStatus::Fail && !now.contains(&name) {
                 item = item.at_worst(CheckStatus::Warn);
                 item.detail.push_str(" (for a later phase)");
@@ -73,14 +82,23 @@ pub async fn check(inputs: Inputs<'_>) -> Vec<CheckItem> {
 fn key(inputs: Inputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
     let host = origin(&model.base_url);
     let shown_host = host.strip_prefix("https://").unwrap_or(&host);
-    let Some(variable) = &model.key_env else {
-        let KeyStatus::Refused(said) = &probe.key else { return None };
-        return Some(CheckItemKind::Key.about(shown_host).fail(said, "name the key's variable in `key_env`"));
-    };
-    let subject = format!("{variable} to {shown_host}");
+    let variable = model.key_env.as_deref().or(model.key_command.as_ref().map(|_| "`key_command`"));
+    let subject = variable.map_or_else(|| shown_host.to_owned(), |variable| format!("{variable} to {shown_host}"));
     let about = CheckItemKind::Key.about(&subject);
-    let source = inputs.keys.source(variable).map(|source| format!(" from {source}")).unwrap_or_default();
+    let source = variable
+        .and_then(|variable| inputs.keys.source(variable))
+        .map(|source| format!(" from {source}"))
+        .unwrap_or_default();
     Some(match &probe.key {
+        _ if let Err(NoCatalog::Unreachable(why, obstacle @ Obstacle::KeyCommand)) = &probe.catalog => {
+            about.fail(why, obstacle.remedy())
+        }
+        KeyStatus::NeedsHeader(name) => about.fail(
+            format!("the server requires the header {name}"),
+            format!("add `headers: {{{name}: …}}` to the model"),
+        ),
+        KeyStatus::Refused(said) if variable.is_none() => about.fail(said, "name the key's variable in `key_env`"),
+        _ if variable.is_none() => return None,
         KeyStatus::NotNeeded => about.ok("a rehearsal reads and sends no key"),
         KeyStatus::Missing => about.fail("not set", "set it in the environment, or in .env beside the campaign"),
         KeyStatus::Refused(said) => about.fail(format!("the key{source} was refused: {said}"), "replace or fund it"),
@@ -95,6 +113,16 @@ fn key(inputs: Inputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
             _ => about.ok(format!("the key{source} is accepted")),
         },
     })
+}
+
+/// The secret headers whose variables are not set.
+fn secret_headers(inputs: Inputs, model: &Model) -> Vec<CheckItem> {
+    let secrets = model.headers.iter().filter_map(|(name, header)| Some((name, header.variable()?)));
+    let missing = secrets.filter(|(_, variable)| !inputs.simulated && inputs.keys.source(variable).is_none());
+    let remedy = "set it in the environment, or in .env beside the campaign";
+    missing
+        .map(|(name, variable)| CheckItemKind::Key.about(&format!("{variable} for {name}")).fail("not set", remedy))
+        .collect()
 }
 
 /// The phase's estimate for all models that share this one's key.
@@ -127,8 +155,12 @@ fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) ->
             };
             about.fail(format!("{id} is not listed at {host}"), remedy)
         }
-        Err(NoCatalog::Unreachable(why)) => about
-            .fail(format!("{host} cannot be reached: {why}"), "start the server, or check `base_url` and the network"),
+        Err(NoCatalog::Unreachable(_, Obstacle::KeyCommand)) => {
+            about.warn(format!("{id} cannot be looked up without a key"), "correct `key_command`")
+        }
+        Err(NoCatalog::Unreachable(why, obstacle)) => {
+            about.fail(format!("{host} cannot be reached: {why}"), obstacle.remedy())
+        }
         Err(NoCatalog::Unavailable(why)) => {
             about.warn(format!("{id} cannot be looked up: {why}"), "check `id` and `base_url` yourself")
         }

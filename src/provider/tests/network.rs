@@ -124,7 +124,7 @@ async fn a_server_that_has_gone_costs_nothing_and_fails_the_probe() {
     let sender = sender_to(&model);
     let exchange = sender.send(&"m".into(), &encode(&model, &asking("Hi")), Call::default()).await;
     assert_eq!(chat(&exchange).bill, Bill::Released);
-    assert!(matches!(sender.probe(&"m".into()).await.catalog, Err(NoCatalog::Unreachable(_))));
+    assert!(matches!(sender.probe(&"m".into()).await.catalog, Err(NoCatalog::Unreachable(_, Obstacle::NoServer))));
 }
 
 #[tokio::test]

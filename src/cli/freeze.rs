@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::output::{say, say_table, word};
 use super::target::{CampaignArg, Loaded, Where, require_trust};
 use super::{Exit, Outcome};
-use crate::campaign::{Change, Lock, Problems, changes, read_text};
+use crate::campaign::{Campaign, Change, Lock, Problems, changes, read_text};
 use crate::engine::block_on;
 use crate::preflight::trust::Uses;
 use crate::preflight::{self, Projection};
@@ -32,6 +32,7 @@ impl Args {
     pub fn run(self, trust: bool) -> Outcome {
         let target = CampaignArg { campaign: self.campaign.clone(), place: Where::default() };
         let Loaded { campaign, run, .. } = target.load()?;
+        let campaign = if self.replace { Campaign::load_to_replace_lock(&self.campaign)? } else { campaign };
         require_trust(&campaign, Uses { programs: false, tools: true, network: false }, trust.into())?;
         let study = block_on(async { Ok(preflight::prepare(campaign, false).await?) })?;
         let registration = study.registration();

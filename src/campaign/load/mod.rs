@@ -7,6 +7,7 @@ mod check;
 mod context;
 mod dataset;
 mod document;
+mod earlier;
 mod gateway;
 mod grader;
 mod header;
@@ -58,9 +59,12 @@ pub struct Campaign {
 impl Campaign {
     /// Reads no key, runs nothing and writes nothing.
     pub fn load(path: &Path) -> Result<Self, Problems> {
-        // A damaged lock is the checklist's to report.
-        let lock = Lock::beside(path).ok().flatten();
-        Self::load_beside_run(path, &lock.map(|lock| Registration::clone(&lock.registration)).unwrap_or_default())
+        Self::load_beside_run(path, &locked(path))
+    }
+
+    /// As [`Campaign::load`], with today's defaults even where the lock has those of an earlier release.
+    pub fn load_to_replace_lock(path: &Path) -> Result<Self, Problems> {
+        Self::read(path, &locked(path))
     }
 
     /// The file's absolute path. A link is not followed, since the campaign's own paths start from where it stands.
@@ -77,6 +81,12 @@ impl Campaign {
     /// Which arguments of a registered command name files was settled when it was registered, so a file that the
     /// program has written since is not pinned now.
     pub fn load_beside_run(path: &Path, registered: &Registration) -> Result<Self, Problems> {
+        let mut campaign = Self::read(path, registered)?;
+        earlier::keep_registered_rules(Arc::make_mut(&mut campaign.spec), &registered.spec);
+        Ok(campaign)
+    }
+
+    fn read(path: &Path, registered: &Registration) -> Result<Self, Problems> {
         let root = open(path)?;
         root.files().registered = registered.clone();
         let source = root.loading.source.clone();
@@ -119,6 +129,11 @@ impl Campaign {
             json!({"type": "string", "description": "Where an editor finds this schema."});
         schema
     }
+}
+
+/// Empty if there is no lock. A damaged one is the checklist's to report.
+fn locked(campaign: &Path) -> Registration {
+    Lock::beside(campaign).ok().flatten().map(|lock| Registration::clone(&lock.registration)).unwrap_or_default()
 }
 
 /// Parses and pins the file, unless it is no campaign that this version can read.

@@ -11,6 +11,7 @@ mod consequences;
 mod courier;
 mod desk;
 mod dispatch;
+mod drift;
 mod enrol;
 mod error;
 mod handle;

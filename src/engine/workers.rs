@@ -10,17 +10,16 @@ use tokio::task::AbortHandle;
 
 use super::aside::{Aside, LONG_TURN};
 use super::dispatch::{Dispatcher, Effect, Errand, News, Ticket};
+use super::drift::{SharedWatch, WriteStreak};
 use super::handle::{Shared, locked};
 use super::meter::{Meter, Metered, MeteredCall, Unanswered};
 use super::{Source, courier};
 use crate::campaign::{Arm, ModelName};
 use crate::journal::{AttemptId, BatchId, Halt, RunFolder, StepId};
-use crate::preflight::{DriftWatch, PreflightError};
+use crate::preflight::{Disturbance, DriftWatch, PreflightError, Write};
 use crate::provider::batch::{Consignment, Results, Trouble};
 use crate::provider::{Call, Ending, Exchange, LiveText, Purpose, Request, Sender, Wire};
 use crate::steps::{Job, ProgramFailure, run_for_reply};
-
-const DRIFT_INTERVAL: Duration = Duration::from_secs(2);
 
 pub enum Report {
     Exchanged(AttemptId, Exchange),
@@ -31,6 +30,8 @@ pub enum Report {
     /// The client of a metered call has stopped waiting.
     HungUp(StepId, Ticket),
     Drifted(Halt),
+    /// A pinned file was written while this step's program ran, so its result is not used.
+    Tainted(StepId, Write),
     /// Something on this machine failed that no step is to blame for.
     Broke(std::io::Error),
 }
@@ -63,7 +64,8 @@ pub struct Workers {
     programs: HashMap<StepId, Task>,
     tickets: HashMap<Ticket, (StepId, oneshot::Sender<Result<Bytes, Unanswered>>)>,
     tickets_issued: u64,
-    drift: Option<Task>,
+    drift: Option<(SharedWatch, Task)>,
+    writes: WriteStreak,
     folder: RunFolder,
     errands: HashMap<BatchId, Task>,
     downloads: HashMap<BatchId, Results>,
@@ -89,6 +91,7 @@ impl Workers {
             tickets,
             tickets_issued: 0,
             drift: None,
+            writes: WriteStreak::default(),
             folder,
             errands,
             downloads,
@@ -134,9 +137,10 @@ impl Workers {
             }
             Effect::Run { step, job } => {
                 let (source, reports) = (self.source.clone(), self.reports.clone());
+                let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
                 let task = Task::spawn(async move {
-                    let ran = run(step, job, &source, &reports).await;
-                    let _ = reports.send(ran.map_or_else(Report::Broke, |output| Report::Ran(step, output)));
+                    let report = run_watched(step, job, &source, &reports, watch).await;
+                    let _ = reports.send(report.unwrap_or_else(Report::Broke));
                 });
                 self.programs.insert(step, task);
             }
@@ -200,7 +204,13 @@ impl Workers {
                 self.downloads.extend(download.map(|download| (batch, download)));
                 dispatcher.hear_of_batch(batch, news)
             }
+            Report::Tainted(step, write) => {
+                self.act(Effect::Kill(step), false);
+                self.writes.add(write).into_iter().for_each(|halt| dispatcher.halt(halt));
+                dispatcher.discard_program(step)
+            }
             Report::Ran(step, output) => {
+                self.writes.end();
                 self.act(Effect::Kill(step), false);
                 dispatcher.ran(step, output)
             }
@@ -231,19 +241,36 @@ impl Workers {
     /// Starts looking for drift, or with `None` stops.
     pub fn watch_for_drift(&mut self, watch: Option<DriftWatch>) {
         let reports = self.reports.clone();
-        self.drift = watch.map(|mut watch| {
-            Task::spawn(async move {
-                loop {
-                    tokio::time::sleep(DRIFT_INTERVAL).await;
-                    match tokio::task::spawn_blocking(move || (watch.look(), watch)).await {
-                        Ok((None, same)) => watch = same,
-                        Ok((Some(halt), _)) => return drop(reports.send(Report::Drifted(halt))),
-                        Err(error) => return drop(reports.send(Report::Broke(error.into()))),
-                    }
-                }
-            })
+        self.drift = watch.map(SharedWatch::new).map(|watch| {
+            let drift = watch.clone().until_drift();
+            let report = async move { drop(reports.send(drift.await.map_or_else(Report::Broke, Report::Drifted))) };
+            (watch, Task::spawn(report))
         });
     }
+
+    /// Looks at once, if the run is looking for drift.
+    pub async fn look_for_drift(&mut self) -> std::io::Result<Option<Halt>> {
+        let Some((watch, _)) = &self.drift else { return Ok(None) };
+        watch.clone().look().await
+    }
+}
+
+/// A program may read any pinned file, so its result is used only if none was written while it ran.
+async fn run_watched(
+    step: StepId,
+    job: Job,
+    source: &Source,
+    reports: &mpsc::UnboundedSender<Report>,
+    watch: Option<SharedWatch>,
+) -> std::io::Result<Report> {
+    let started = Instant::now();
+    let output = run(step, job, source, reports).await?;
+    let Some(watch) = watch else { return Ok(Report::Ran(step, output)) };
+    Ok(match watch.after_program(started).await? {
+        None => Report::Ran(step, output),
+        Some(Disturbance::Drifted(halt)) => Report::Drifted(halt),
+        Some(Disturbance::Rewritten(write)) => Report::Tainted(step, write),
+    })
 }
 
 async fn run(

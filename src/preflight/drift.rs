@@ -2,7 +2,7 @@
 
 use std::fs::Metadata;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
+use std::time::{Instant, SystemTime};
 
 use super::anchor::{Anchors, short};
 use crate::campaign::Pin;
@@ -11,11 +11,38 @@ use crate::steps::Study;
 
 pub struct DriftWatch {
     folder: PathBuf,
-    /// Each with how it looked when it last matched its hash.
-    files: Vec<(Pin, Option<Stamp>)>,
+    files: Vec<WatchedFile>,
+    /// When the files last all matched, as of the start of that look.
+    matched_at: Option<Instant>,
+    last_write: Option<Write>,
     anchors: Anchors,
     /// The latest HEADs that were acceptable.
     heads: Vec<Head>,
+}
+
+struct WatchedFile {
+    pin: Pin,
+    /// How it looked the last time.
+    stamp: Option<Stamp>,
+    /// Whether it matched its hash then.
+    matched: bool,
+}
+
+/// A write to a pinned file. Even if the file matches its hash again, it may have held something else meanwhile.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Write {
+    pub path: String,
+    noticed_at: Instant,
+}
+
+/// What became of the pinned files while a program ran.
+pub enum Disturbance {
+    Drifted(Halt),
+    Rewritten(Write),
+}
+
+fn stamp(pin: &Pin, folder: &Path) -> Option<Stamp> {
+    folder.join(&pin.path).metadata().ok().map(Stamp::from)
 }
 
 /// What a write to a file changes, so that only such a file is hashed again.
@@ -54,13 +81,27 @@ fn halt(reason: HaltReason, subject: &str, message: String) -> Halt {
     Halt { reason, subject: Some(subject.to_owned()), message, calls: Vec::new() }
 }
 
+impl Write {
+    /// For a file that is written whenever a program runs, so that no result could ever be kept.
+    pub fn halt(&self) -> Halt {
+        let message = format!(
+            "{} keeps being written while programs run, so their results cannot be kept; stop what writes it",
+            self.path
+        );
+        halt(HaltReason::FileDrifted, &self.path, message)
+    }
+}
+
 impl DriftWatch {
     /// `heads` are those of the checklist with which the phase started.
     pub fn new(study: &Study, run_folder: &Path, state: &RunState, heads: &[Head]) -> Self {
         let campaign = &study.campaign;
+        let watched = |pin: &Pin| WatchedFile { pin: pin.clone(), stamp: stamp(pin, &campaign.folder), matched: false };
         Self {
             folder: campaign.folder.clone(),
-            files: campaign.pins.iter().map(|pin| (pin.clone(), None)).collect(),
+            files: campaign.pins.iter().map(watched).collect(),
+            matched_at: None,
+            last_write: None,
             anchors: Anchors::new(campaign, run_folder, Some(state)),
             heads: heads.to_vec(),
         }
@@ -71,19 +112,32 @@ impl DriftWatch {
         self.drifted_head().or_else(|| self.drifted_file())
     }
 
+    /// Blocks. Programs that end together share one look at the files.
+    pub fn after_program(&mut self, started: Instant, ended: Instant) -> Option<Disturbance> {
+        if self.matched_at <= Some(ended)
+            && let Some(halt) = self.drifted_file()
+        {
+            return Some(Disturbance::Drifted(halt));
+        }
+        self.last_write.clone().filter(|write| write.noticed_at >= started).map(Disturbance::Rewritten)
+    }
+
     fn drifted_file(&mut self) -> Option<Halt> {
-        self.files.iter_mut().find_map(|(pin, matched)| {
-            let stamp = self.folder.join(&pin.path).metadata().ok().map(Stamp::from);
-            if stamp.is_some() && stamp == *matched {
-                return None;
+        let began = Instant::now();
+        for WatchedFile { pin, stamp: before, matched } in &mut self.files {
+            let now = stamp(pin, &self.folder);
+            if now != *before {
+                self.last_write = Some(Write { path: pin.path.clone(), noticed_at: Instant::now() });
+                (*before, *matched) = (now, false);
             }
-            let Some(difference) = difference(pin, &self.folder) else {
-                *matched = stamp;
-                return None;
-            };
-            let message = format!("{difference}; restore it, or register the change with `holdpoint amend`");
-            Some(halt(HaltReason::FileDrifted, &pin.path, message))
-        })
+            if !*matched && let Some(difference) = difference(pin, &self.folder) {
+                let message = format!("{difference}; restore it, or register the change with `holdpoint amend`");
+                return Some(halt(HaltReason::FileDrifted, &pin.path, message));
+            }
+            *matched = true;
+        }
+        self.matched_at = Some(began);
+        None
     }
 
     fn drifted_head(&mut self) -> Option<Halt> {

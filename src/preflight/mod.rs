@@ -13,7 +13,7 @@ mod projection;
 pub mod trust;
 
 pub use self::checklist::{Inputs, allow_open_files, checklist};
-pub use self::drift::DriftWatch;
+pub use self::drift::{Disturbance, DriftWatch, Write};
 pub use self::ignored::ignored;
 pub use self::lineage::{anchors_of, record_parent};
 pub use self::plan::plan;

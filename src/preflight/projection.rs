@@ -1,10 +1,10 @@
 //! A run as it would stand under a study, and which of its steps the study would supersede.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::campaign::{Arm, Problem, Problems, Spec};
+use crate::campaign::{Arm, Grader, Pin, PinRole, Problem, Problems, Spec};
 use crate::grade::Status;
 use crate::journal::{Cell, ColumnKey, Event, JournalError, Reader, RunState, StepId, StepName};
 use crate::steps::{Recipes, Study, person_key};
@@ -72,6 +72,9 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
         && registered.contexts_sha256 == study.contexts.digest())
     .then(|| Recipes::new(&registered.spec, &registered.files).ok())
     .flatten();
+    // A frozen file is in no step's key, but any program may have read it.
+    let frozen: HashMap<_, _> = frozen_pins(&study.campaign.pins).map(|pin| (&pin.path, pin.sha256)).collect();
+    let frozen_changed = frozen_pins(&registered.files).any(|pin| frozen.get(&pin.path) != Some(&pin.sha256));
     let mut stale = HashSet::new();
     let mut names = Vec::new();
     // Answers come first, since a grade falls with the answers that it was given.
@@ -100,7 +103,7 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
             }
             Some(grader) => recipes.grade(grader, &subject, answers.as_ref()?).ok().map(|script| script.key),
         };
-        let new_key = key_under(&study.recipes, spec);
+        let new_key = key_under(&study.recipes, spec).filter(|_| !(frozen_changed && runs_program(spec, key)));
         if new_key == Some(ended.key) {
             continue;
         }
@@ -123,4 +126,15 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
 fn declares(spec: &Spec, key: &ColumnKey) -> bool {
     let has_grader = |grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some();
     spec.arms.contains_key(&key.arm) && key.grader.as_ref().is_none_or(has_grader)
+}
+
+fn frozen_pins(pins: &[Pin]) -> impl Iterator<Item = &Pin> {
+    pins.iter().filter(|pin| pin.role == PinRole::Frozen)
+}
+
+fn runs_program(spec: &Spec, key: &ColumnKey) -> bool {
+    match &key.grader {
+        Some(grader) => matches!(spec.graders.get(grader), Some(Grader::Command { .. })),
+        None => matches!(spec.arms[&key.arm], Arm::Command(_)),
+    }
 }

@@ -3,6 +3,7 @@
 
 mod admission;
 mod batches;
+mod drift;
 mod embedding;
 mod gaps;
 mod gates;
@@ -71,6 +72,8 @@ pub enum Need {
     /// Replies, programs or time.
     Work,
     Checklist(usize),
+    /// A last look at the pinned files and HEAD, before a phase ends.
+    DriftCheck,
     Person,
     /// It is complete, rejected or stopped.
     Nothing,
@@ -103,6 +106,8 @@ pub struct Dispatcher {
     allowed_while_paused: u32,
     /// Whether this process has seen to the batches that it found open.
     has_tended: bool,
+    /// Whether the pass that is about to end has had its [`Need::DriftCheck`].
+    drift_checked: bool,
 }
 
 impl Dispatcher {
@@ -120,6 +125,7 @@ impl Dispatcher {
             recheck_asked: false,
             allowed_while_paused: 0,
             has_tended: false,
+            drift_checked: false,
         }
     }
 
@@ -138,6 +144,10 @@ impl Dispatcher {
             if awaits_batches || !self.flying.is_empty() || (self.may_go_on(&pass) && !pass.is_exhausted()) {
                 self.pass = Some(pass);
                 return Ok(Need::Work);
+            }
+            if !std::mem::take(&mut self.drift_checked) && self.desk.state.open_phase() == Some(pass.phase) {
+                self.pass = Some(pass);
+                return Ok(Need::DriftCheck);
             }
             self.end_pass(&pass);
         }

@@ -100,6 +100,11 @@ impl Runner {
                         continue;
                     }
                     Need::Work => {}
+                    Need::DriftCheck => {
+                        let drift = self.workers.look_for_drift().await?;
+                        self.dispatcher.drift_checked(drift);
+                        continue;
+                    }
                     Need::Checklist(phase) => {
                         self.check(phase).await?;
                         continue;

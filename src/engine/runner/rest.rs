@@ -29,7 +29,7 @@ impl Runner {
     pub(super) fn note_need(&mut self, need: Need) {
         let desk = &mut self.dispatcher.desk;
         self.rested.phases_ended.get_or_insert_with(|| phases_ended(&desk.state));
-        if need == Need::Work {
+        if matches!(need, Need::Work | Need::DriftCheck) {
             (self.rested.has_provisional, self.rested.notified, desk.provisional) = (false, None, None);
             return;
         }

@@ -223,6 +223,7 @@ impl World {
                 let checklist = Checklist { phase: state.spec.phases[phase].id.clone(), ..Checklist::default() };
                 dispatcher.checked(study.clone(), checklist, plan, previews);
             }
+            (Need::DriftCheck, ..) => dispatcher.drift_checked(None),
             (Need::Person, ..) => self.decide(process),
             (Need::Nothing, ..) => {
                 return if dispatcher.desk.state.current().is_none() { Fate::Complete } else { Fate::Ends };

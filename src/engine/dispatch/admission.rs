@@ -116,7 +116,7 @@ impl Dispatcher {
             && let Some((step, job)) = pass.waiting_programs.pop_front()
         {
             pass.programs.insert(step, self.desk.state.paused);
-            self.effects.push(Effect::Run { step, job });
+            self.effects.push(Effect::Run { step, job, spec: self.desk.state.spec.clone() });
         }
         let state = &self.desk.state;
         if !pass.programs.is_empty() && !state.paused && !state.phases[pass.phase].is_running() {

@@ -56,6 +56,8 @@ pub enum Effect {
     Run {
         step: StepId,
         job: Job,
+        /// As registered, so that the meter words requests by the terms that the run stored.
+        spec: Arc<Spec>,
     },
     /// Ends a program, which is then not answered.
     Kill(StepId),

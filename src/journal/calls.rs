@@ -17,6 +17,7 @@ pub struct ModelIx(u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {
+    /// The step that it was made for, or that has since taken over its reply.
     pub step: StepId,
     pub model: ModelIx,
     /// The index of the phase that made it.
@@ -32,6 +33,8 @@ pub struct Attempt {
     pub usd: Usd,
     /// `None` while it is in flight.
     pub end: Option<AttemptEnd>,
+    /// The latest `StepEnded` that went on from its outcome.
+    pub(super) heard_in: Option<Seq>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

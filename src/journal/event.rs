@@ -79,7 +79,7 @@ pub enum Event {
         first: usize,
         items: Vec<ItemInfo>,
     },
-    /// Payload: a pinned file, with keys scrubbed. Data files are kept as `Items` instead.
+    /// Payload: a pinned file, with secrets redacted. Data files are kept as `Items` instead.
     Archived {
         path: String,
         sha256: Digest,
@@ -126,6 +126,11 @@ pub enum Event {
     Held(Held),
     /// Payload: the reply's body.
     Settled(Box<Settled>),
+    /// A step takes over a spare reply to the very request that it was about to make.
+    Reused {
+        attempt: AttemptId,
+        step: StepName,
+    },
     /// Payload: an answer's text, or a JSON object with what else a grader said.
     StepEnded(Box<StepEnded>),
     Batch {

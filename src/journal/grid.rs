@@ -272,7 +272,17 @@ impl Grid {
     }
 }
 
+impl ColumnIx {
+    pub(super) const FIRST: Self = Self(0);
+}
+
 impl ColumnKey {
+    /// Whether a campaign has this column's arm and grader.
+    pub fn is_declared_in(&self, spec: &Spec) -> bool {
+        let has_grader = |grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some();
+        spec.arms.contains_key(&self.arm) && self.grader.as_ref().is_none_or(has_grader)
+    }
+
     fn of(step: &StepName) -> Self {
         let StepName { dataset, arm, repeat, grader, .. } = step;
         Self { dataset: dataset.clone(), arm: arm.clone(), repeat: *repeat, grader: grader.clone() }

@@ -16,6 +16,7 @@ mod reader;
 mod replay;
 mod result;
 mod schema;
+mod spare;
 mod state;
 mod summary;
 mod version;
@@ -25,5 +26,5 @@ pub use self::schema::{FORMAT, JournalError, Tip};
 pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::{
     batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, ledger::*, reader::*,
-    replay::*, result::*, state::*, summary::*, writer::*,
+    replay::*, result::*, spare::*, state::*, summary::*, writer::*,
 };

@@ -46,6 +46,7 @@ impl RunState {
             | Event::Archived { .. }
             | Event::Continued
             | Event::Held(_)
+            | Event::Reused { .. }
             | Event::Anchored { .. }
             | Event::Withdrawn { .. }
             | Event::Stopped { interrupted: false } => return None,

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::{AttemptId, Cell, Event, JournalError, Reader, RunState, StepId};
+use super::{AttemptId, Cell, Event, Held, JournalError, Reader, RunState, Settled, Spare, StepId};
 use crate::campaign::ModelName;
 use crate::digest::Digest;
 use crate::grade::Status;
@@ -10,8 +10,8 @@ use crate::provider::{self, Api, Exchange, Failure, Reply};
 use crate::steps::{Heard, Next, Recipes, Script, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
-#[derive(Default)]
 pub struct Replay {
+    step: StepId,
     outcomes: Vec<(Digest, AttemptId)>,
     /// Of each request that has no outcome yet.
     retries_used: HashMap<Digest, u32>,
@@ -23,6 +23,17 @@ impl RunState {
         match self.calls.models.get(model).filter(|usage| !usage.accepted.is_empty()) {
             Some(usage) => usage.accepted.contains(served),
             None => self.spec.models.get(model).is_none_or(|model| meets_serves(model, served)),
+        }
+    }
+
+    /// Whether a call's last outcome may be served to a step that makes the same request.
+    pub(super) fn may_serve(&self, step: StepId, held: &Held, settled: &Settled) -> bool {
+        let (id, requeued) = (held.attempt, self.requeued.get(&step));
+        match settled.status {
+            // A rubric amended since may have made a judge's last reply unreadable.
+            Status::Ok => requeued != Some(&id) || held.step.grader.is_none() || held.api == Api::Embeddings,
+            Status::Mismatched => settled.served.as_ref().is_some_and(|served| self.accepts(&held.model, served)),
+            _ => requeued.is_none_or(|before| id > *before),
         }
     }
 
@@ -44,29 +55,18 @@ impl Replay {
     /// From the run's first `attempts` only, since later ones may not be on disk yet.
     pub fn among_first(attempts: usize, state: &RunState, reader: &Reader, step: StepId) -> Result<Self, JournalError> {
         let (mut outcomes, mut retries_used) = (Vec::new(), HashMap::new());
-        let requeued = state.requeued.get(&step);
         let chain: Vec<_> = state.calls.chain(state.grid.cell(step.column, step.item).last_attempt).collect();
         for (id, attempt) in chain.into_iter().rev() {
             let Some(end) = attempt.end.filter(|_| id.index() < attempts) else { continue };
-            let (Event::Held(held), Event::Settled(settled)) =
-                (reader.event(attempt.held)?, reader.event(end.settled)?)
-            else {
-                continue;
-            };
+            let Some((held, settled)) = reader.call(state, id)? else { continue };
             if !end.is_final {
                 *retries_used.entry(held.key).or_default() += u32::from(settled.sequel.uses_retry());
                 continue;
             }
             retries_used.remove(&held.key);
-            let reusable = match end.status {
-                // A rubric amended since may have made a judge's last reply unreadable.
-                Status::Ok => requeued != Some(&id) || held.step.grader.is_none() || held.api == Api::Embeddings,
-                Status::Mismatched => settled.served.is_some_and(|served| state.accepts(&held.model, &served)),
-                _ => requeued.is_none_or(|before| id > *before),
-            };
-            outcomes.extend(reusable.then_some((held.key, id)));
+            outcomes.extend(state.may_serve(step, &held, &settled).then_some((held.key, id)));
         }
-        Ok(Self { outcomes, retries_used })
+        Ok(Self { step, outcomes, retries_used })
     }
 
     /// How many retries the journal has of a request that is about to be sent again.
@@ -74,10 +74,21 @@ impl Replay {
         self.retries_used.remove(&key).unwrap_or_default()
     }
 
-    /// The earliest attempt with this key that has not been served yet.
-    pub fn take(&mut self, key: Digest) -> Option<AttemptId> {
-        let index = self.outcomes.iter().position(|(recorded, _)| *recorded == key)?;
-        Some(self.outcomes.remove(index).1)
+    /// The step's earliest attempt with this key that has not been served yet, or else a spare one. The journal must be
+    /// told of a spare one with [`Event::Reused`].
+    pub fn take(
+        &mut self,
+        key: Digest,
+        spare: &mut Spare,
+        run: (&RunState, &Reader),
+    ) -> Result<Option<AttemptId>, JournalError> {
+        while let Some(index) = self.outcomes.iter().position(|(recorded, _)| *recorded == key) {
+            let (_, attempt) = self.outcomes.remove(index);
+            if spare.keep(self.step, key, attempt) {
+                return Ok(Some(attempt));
+            }
+        }
+        spare.take(self.step, key, run)
     }
 
     /// Tells a script the recorded outcomes of the calls that it asks for, and gives their attempts.
@@ -85,12 +96,13 @@ impl Replay {
         &mut self,
         script: &mut Script,
         recipes: &Recipes,
+        spare: &mut Spare,
         (state, reader): (&RunState, &Reader),
     ) -> Result<Vec<AttemptId>, JournalError> {
         let mut heard = Vec::new();
-        while !self.outcomes.is_empty()
+        while !(self.outcomes.is_empty() && spare.is_empty())
             && let Next::Ask { model, prompt, .. } = script.next()
-            && let Some(attempt) = self.take(recipes.call_key(model, &prompt))
+            && let Some(attempt) = self.take(recipes.call_key(model, &prompt), spare, (state, reader))?
         {
             let (_, result) = reader.exchange(state, attempt)?;
             script.hear(&result.map_or_else(|failure| Heard::Failed(failure.message), Heard::Reply));
@@ -101,6 +113,17 @@ impl Replay {
 }
 
 impl Reader {
+    /// The two events of an attempt that has been settled.
+    pub(super) fn call(&self, state: &RunState, id: AttemptId) -> Result<Option<(Held, Box<Settled>)>, JournalError> {
+        let Some((attempt, end)) = state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))) else {
+            return Ok(None);
+        };
+        Ok(match (self.event(attempt.held)?, self.event(end.settled)?) {
+            (Event::Held(held), Event::Settled(settled)) => Some((held, settled)),
+            _ => None,
+        })
+    }
+
     /// A step's record, which also holds what a [`Cell`] does not: why it is not `ok`, and which person gave it.
     pub fn step_end(&self, cell: Cell) -> Result<StepEnd, JournalError> {
         match cell.ended.map(|seq| self.event(seq)).transpose()? {
@@ -123,9 +146,7 @@ impl Reader {
         let damaged = || JournalError::Damaged(format!("call {id} has no recorded outcome"));
         let (attempt, end) =
             state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))).ok_or_else(damaged)?;
-        let (Event::Held(held), Event::Settled(settled)) = (self.event(attempt.held)?, self.event(end.settled)?) else {
-            return Err(damaged());
-        };
+        let (held, settled) = self.call(state, id)?.ok_or_else(damaged)?;
         let model = state.spec_at(attempt.held).models.get(&held.model).ok_or_else(damaged)?;
         let exchange = Exchange { wire: settled.wire, body: self.payload(end.settled)?.into() };
         let result = provider::decode(model, held.api, &exchange).result;

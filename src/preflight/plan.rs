@@ -9,7 +9,7 @@ use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
 use crate::campaign::{ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, Plan, Spec, Work, Workload};
 use crate::grade::Status;
-use crate::journal::{ColumnIx, ItemIx, Replay, Scope, StepId, Track};
+use crate::journal::{ColumnIx, ItemIx, Replay, Scope, Spare, StepId, Track};
 use crate::money::Tokens;
 use crate::provider::{self, BYTES_PER_TOKEN, Prompt};
 use crate::steps::{Ahead, Embeddings, Fault, Next, Preview, Script, Study, Subject};
@@ -74,6 +74,7 @@ struct Planner<'a> {
     /// The steps that an earlier phase will do.
     planned: HashMap<ColumnIx, Vec<bool>>,
     embeddings: Option<Embeddings>,
+    spare: Spare,
     phase: PhasePlan,
     /// One for each judge and arm. Wanted only until the first phase that has work left is planned.
     previews: Option<IndexMap<Asker<'a>, Preview>>,
@@ -82,8 +83,10 @@ struct Planner<'a> {
 /// The plan, and what each arm and judge of the next phase would be sent first.
 pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
     let embeddings = embeddings::recall(study, &run.state, run.reader)?;
+    let spare = run.reader.map(|reader| reader.in_one_snapshot(|| Spare::load(&run.state, reader))).transpose()?;
+    let spare = spare.unwrap_or_default();
     let mut planner =
-        Planner { study, run, embeddings, planned: HashMap::new(), phase: PhasePlan::default(), previews: None };
+        Planner { study, run, embeddings, spare, planned: HashMap::new(), phase: PhasePlan::default(), previews: None };
     let mut plan = Plan { datasets: run.state.registration().datasets.clone(), ..Plan::default() };
     let mut previews = Vec::new();
     for (index, Phase { id, .. }) in study.spec().phases.iter().enumerate() {
@@ -128,12 +131,12 @@ impl Planner<'_> {
                 let Some(given) = given.filter(|_| self.claim(step)) else { continue };
                 let texts: Vec<_> = given.iter().map(|answer| answer.text.clone()).collect();
                 let script = self.study.recipes.grade(&grade.grader, &subject, &texts);
-                let script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
+                let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
                 let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();
                 self.add_step(
                     step,
-                    script,
+                    &mut script,
                     awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
                 )?;
             }
@@ -166,14 +169,14 @@ impl Planner<'_> {
             return Ok(self.run.answer(cell)?.map(|text| Given { text, awaited: Length::default() }));
         }
         let script = self.study.answer(&track.arm, subject, &entry.info.id, track.repeat);
-        let script = script.map_err(|fault| self.study.problem(fault, &work.dataset, entry.position as usize))?;
-        if matches!(script.next(), Next::End) {
-            let ending = script.into_ending().filter(|ending| ending.end.status == Status::Ok);
-            return Ok(ending.map(|ending| Given { text: ending.text.into(), awaited: Length::default() }));
-        }
+        let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, entry.position as usize))?;
         let step = StepId { column: track.answers, item };
-        if self.claim(step) {
-            self.add_step(step, script, Length::default())?;
+        if script.end().is_none() && self.claim(step) {
+            self.add_step(step, &mut script, Length::default())?;
+        }
+        if let Some(ending) = script.into_ending() {
+            let is_given = ending.end.status == Status::Ok;
+            return Ok(is_given.then(|| Given { text: ending.text.into(), awaited: Length::default() }));
         }
         let spec = self.study.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
@@ -189,12 +192,12 @@ impl Planner<'_> {
             && !std::mem::replace(&mut planned[index], true)
     }
 
-    fn add_step(&mut self, step: StepId, mut script: Script, awaited: Length) -> Result<(), PreflightError> {
+    fn add_step(&mut self, step: StepId, script: &mut Script, awaited: Length) -> Result<(), PreflightError> {
         if let Some(reader) = self.run.reader {
             let state = &*self.run.state;
-            Replay::load(state, reader, step)?.feed(&mut script, &self.study.recipes, (state, reader))?;
+            Replay::load(state, reader, step)?.feed(script, &self.study.recipes, &mut self.spare, (state, reader))?;
         }
-        self.preview(step, &script);
+        self.preview(step, script);
         let spec = self.study.spec();
         match script.calls_ahead() {
             Ahead::Nothing => {}

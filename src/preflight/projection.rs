@@ -81,8 +81,7 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
     let answers = grid.ended().filter(|(step, _)| grid.key(step.column).grader.is_none());
     for (step, cell) in answers.chain(grid.ended().filter(|(step, _)| grid.key(step.column).grader.is_some())) {
         let (key, entry) = (grid.key(step.column), grid.item_of(step));
-        let in_force = spec.datasets.contains_key(&key.dataset) && grid.items(&key.dataset).is_selected(step.item);
-        let Some(seq) = cell.ended.filter(|_| in_force && declares(spec, key)) else { continue };
+        let Some(seq) = cell.ended.filter(|_| state.is_in_force(step)) else { continue };
         let Event::StepEnded(ended) = reader.event(seq)? else { continue };
         let subject = study.subject(&key.dataset, entry.position as usize)?;
         let mut answers = Vec::new();
@@ -108,7 +107,7 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
             continue;
         }
         if let Some(recipes) = registered_recipes.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
-            && declares(&registered.spec, key)
+            && key.is_declared_in(&registered.spec)
             && new_key.is_some_and(|new_key| key_under(recipes, &registered.spec) == Some(new_key))
             && registered.baselines.get(&key.arm) == state.registration().baselines.get(&key.arm)
             && reader.row(before.grid.item_of(step))?[..]
@@ -120,12 +119,6 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
         names.push(ended.step);
     }
     Ok(names)
-}
-
-/// Whether a campaign has a column's arm and grader.
-fn declares(spec: &Spec, key: &ColumnKey) -> bool {
-    let has_grader = |grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some();
-    spec.arms.contains_key(&key.arm) && key.grader.as_ref().is_none_or(has_grader)
 }
 
 fn frozen_pins(pins: &[Pin]) -> impl Iterator<Item = &Pin> {

@@ -106,9 +106,10 @@ impl Dispatcher {
             if let Some(answer) = take(&mut traffic.unclaimed, |(own, _)| *own == key) {
                 this.effects.push(traffic.deliver(ticket, answer));
             } else if let Some(running) = pass.steps.get_mut(&step)
-                && let Some(attempt) = running.replay.take(key)
+                && let Some(attempt) =
+                    running.replay.take(key, pass.spare.get_or_insert_default(), (&this.desk.state, &this.reader))?
             {
-                running.heard.push(attempt);
+                this.hear_again(step, running, attempt);
                 let (exchange, result) = this.reader.exchange(&this.desk.state, attempt)?;
                 let answer = traffic.answer(model, exchange, result.err());
                 this.effects.push(traffic.deliver(ticket, answer));

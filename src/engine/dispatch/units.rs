@@ -18,7 +18,7 @@ use crate::analysis::Stopper;
 use crate::campaign::{ModelName, PhasePlan};
 use crate::digest::Digest;
 use crate::grade::Status;
-use crate::journal::{AttemptId, ColumnIx, Event, ItemIx, Replay, RunState, Scope, StepEnded, StepId};
+use crate::journal::{AttemptId, ColumnIx, Event, ItemIx, Replay, RunState, Scope, Spare, StepEnded, StepId};
 use crate::money::{Amounts, Usd};
 use crate::preflight::PreflightError;
 use crate::provider::{self, Purpose, Request};
@@ -32,6 +32,8 @@ pub struct Pass {
     pub cursor: usize,
     /// How many attempts the run had made when this pass began, or last went back.
     earlier_attempts: usize,
+    /// Read when the first step begins.
+    pub spare: Option<Spare>,
     rows: HashMap<ItemIx, Row>,
     /// The units that have a step running, by their place in the phase.
     pub units: BTreeMap<usize, Unit>,
@@ -86,6 +88,7 @@ impl Pass {
             scope: scope.clone(),
             cursor: 0,
             earlier_attempts: state.calls.all().len(),
+            spare: None,
             rows: HashMap::new(),
             units: BTreeMap::new(),
             steps: HashMap::new(),
@@ -239,14 +242,20 @@ impl Dispatcher {
     fn begin(&mut self, pass: &mut Pass, unit: usize, step: StepId, script: Script) -> Result<(), PreflightError> {
         let since = self.desk.state.phases[pass.phase].running_time(self.desk.now);
         pass.units.entry(unit).or_insert(Unit { steps: 0, usd: Usd::ZERO, since }).steps += 1;
+        if pass.spare.is_none() {
+            pass.spare = Some(self.reader.in_one_snapshot(|| Spare::load(&self.desk.state, &self.reader))?);
+        }
         let replay = Replay::among_first(pass.earlier_attempts, &self.desk.state, &self.reader, step)?;
         self.drive(pass, step, Running { unit, script, replay, heard: Vec::new() })
     }
 
     /// Takes a step as far as it goes without waiting. Its caller then calls [`Dispatcher::begin_grades`].
     pub(super) fn drive(&mut self, pass: &mut Pass, step: StepId, mut running: Running) -> Result<(), PreflightError> {
+        let (spare, run) = (pass.spare.get_or_insert_default(), (&self.desk.state, &self.reader));
+        for attempt in running.replay.feed(&mut running.script, &self.study.recipes, spare, run)? {
+            self.hear_again(step, &mut running, attempt);
+        }
         let (recipes, state) = (&self.study.recipes, &self.desk.state);
-        running.heard.extend(running.replay.feed(&mut running.script, recipes, (state, &self.reader))?);
         match running.script.next() {
             Next::Ask { model, prompt, purpose } => {
                 let request = provider::encode(&state.spec.models[model], &prompt);
@@ -264,6 +273,14 @@ impl Dispatcher {
         }
         pass.steps.insert(step, running);
         Ok(())
+    }
+
+    /// Notes that a step has been served a recorded outcome, which it takes over if it was another step's.
+    pub(super) fn hear_again(&mut self, step: StepId, running: &mut Running, attempt: AttemptId) {
+        if self.desk.state.calls.get(attempt).is_some_and(|call| call.step != step) {
+            self.desk.emit(Event::Reused { attempt, step: self.desk.state.grid.name(step) });
+        }
+        running.heard.push(attempt);
     }
 
     pub(super) fn call(&self, step: StepId, model: &ModelName, request: Request, key: Digest) -> Call {

@@ -1,6 +1,6 @@
 //! Checks a journal with none of the code that wrote it: its own SQL, its own reading of the JSON, its own sums.
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use rusqlite::Connection;
@@ -23,7 +23,8 @@ pub struct Auditor {
     /// What providers charged above their holds, which no admission can prevent.
     overrun: Decimal,
     attempts: u64,
-    answered: HashSet<String>,
+    /// The step and the key of each attempt that has a reply.
+    answered: HashMap<u64, String>,
     pub met: BTreeSet<String>,
 }
 
@@ -74,6 +75,12 @@ impl Auditor {
                 (self.gate_is_open, self.halted) = (false, false);
             }
             "held" => self.hold(event),
+            "reused" => {
+                self.met.insert("reuse".to_owned());
+                if let Some(asked) = self.answered.get_mut(&event["attempt"].as_u64().unwrap()) {
+                    *asked = format!("{} {}", event["step"], asked.rsplit(' ').next().unwrap());
+                }
+            }
             "settled" => {
                 let (hold, asked) =
                     self.holds.remove(&event["attempt"].as_u64().unwrap()).expect("one settlement a hold");
@@ -82,7 +89,7 @@ impl Auditor {
                 self.overrun += (cost - hold).max(Decimal::ZERO);
                 self.attempts -= u64::from(event["wire"]["ending"] == "unsent");
                 if event["status"] == "ok" {
-                    self.answered.insert(asked);
+                    self.answered.insert(event["attempt"].as_u64().unwrap(), asked);
                 }
             }
             _ => {}
@@ -92,7 +99,7 @@ impl Auditor {
     fn hold(&mut self, held: &Value) {
         assert!(self.may_spend(), "a hold past a gate or a halt: {held}");
         let asked = format!("{} {}", held["step"], held["key"]);
-        assert!(!self.answered.contains(&asked), "a recorded reply is bought again: {asked}");
+        assert!(!self.answered.values().any(|known| *known == asked), "a recorded reply is bought again: {asked}");
         self.holds.insert(held["attempt"].as_u64().unwrap(), (dollars(&held["usd"]), asked));
         self.attempts += 1;
         let budget = &self.spec["budget"];

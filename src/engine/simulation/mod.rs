@@ -29,7 +29,7 @@ fn money_gates_and_paid_work_survive_every_seed() {
     let hazards = ["budget_cap", "budget_halt", "blocked", "overrun", "model_mismatch", "parse_rate", "failure_streak"];
     for hazard in hazards
         .into_iter()
-        .chain(["crash", "amendment", "complete", "batch", "batch found", "batch absent", "batch cancelled"])
+        .chain(["crash", "amendment", "reuse", "complete", "batch", "batch found", "batch absent", "batch cancelled"])
         .filter(|_| seeds.clone().count() >= 100)
     {
         assert!(met.contains(hazard), "no seed met {hazard}: {met:?}");

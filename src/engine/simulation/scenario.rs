@@ -83,7 +83,7 @@ pub fn campaign(dice: &mut Dice) -> Value {
     campaign
 }
 
-/// Lifts every limit, as an operator would after a `budget_cap`, and sometimes changes what is asked as well.
+/// Lifts every limit, as an operator would after a `budget_cap`, and sometimes changes what is asked or renames an arm.
 pub fn amend(dice: &mut Dice, campaign: &mut Value) {
     campaign["budget"] = json!({"cap_usd": campaign["budget"]["cap_usd"].as_f64().unwrap() * 4.0});
     for phase in campaign["phases"].as_array_mut().unwrap() {
@@ -91,5 +91,9 @@ pub fn amend(dice: &mut Dice, campaign: &mut Value) {
     }
     if dice.one_in(3) {
         campaign["models"][dice.pick(&["writer", "judge"])]["max_tokens"] = dice.pick(&[100, 120]).into();
+    }
+    if dice.one_in(3) {
+        let (old, new) = if campaign["arms"]["A"].is_null() { ("\"C\"", "\"A\"") } else { ("\"A\"", "\"C\"") };
+        *campaign = serde_json::from_str(&campaign.to_string().replace(old, new)).unwrap();
     }
 }

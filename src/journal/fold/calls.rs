@@ -47,6 +47,7 @@ impl RunState {
             held_at_ms,
             usd: held.usd,
             end: None,
+            heard_in: None,
         });
         Ok(())
     }
@@ -142,6 +143,11 @@ impl RunState {
         };
         if end.model.is_none() {
             self.count_program_streaks(step, seq, end.status);
+        }
+        for id in &ended.heard {
+            if let Some(attempt) = self.calls.attempts.get_mut(id.index()) {
+                attempt.heard_in = Some(seq);
+            }
         }
         if ended.step.grader.as_ref().is_some_and(|grader| end.by.is_some() && grader.reviewed_rubric().is_none()) {
             self.review_awaited = self.review_awaited.and_then(|steps| steps.checked_sub(1)).filter(|steps| *steps > 0);

@@ -5,6 +5,7 @@ mod batches;
 mod calls;
 mod gates;
 mod halts;
+mod reuse;
 
 use jiff::Timestamp;
 
@@ -94,6 +95,7 @@ impl RunState {
             }
             Event::Held(held) => self.hold(seq, at, held)?,
             Event::Settled(settled) => self.settle(seq, settled)?,
+            Event::Reused { attempt, step } => self.reuse(*attempt, step)?,
             Event::StepEnded(ended) => self.end_step(seq, ended)?,
             Event::Batch { batch, change } => self.change_batch(at, *batch, change)?,
             Event::Withdrawn { step, .. } => {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crate::engine::dispatch::Dispatcher;
 use crate::engine::dispatch::retry::without_retry;
 use crate::engine::dispatch::units::{Pass, Running, Unit};
-use crate::journal::{Attempt, AttemptId, BatchChange, BatchId, Closing, Event, Replay, Sequel, StepId};
+use crate::journal::{Attempt, AttemptId, BatchChange, BatchId, Closing, Event, Replay, Sequel, Spare, StepId};
 use crate::money::Usd;
 use crate::preflight::PreflightError;
 use crate::provider::batch::{End, never_run};
@@ -91,7 +91,7 @@ impl Dispatcher {
             }
         };
         let mut replay = Replay::load(state, &self.reader, step)?;
-        let heard = replay.feed(&mut script, &self.study.recipes, (state, &self.reader))?;
+        let heard = replay.feed(&mut script, &self.study.recipes, &mut Spare::default(), (state, &self.reader))?;
         Ok(Some(Running { unit: unit.unwrap_or_default(), script, replay, heard }))
     }
 

@@ -1,0 +1,88 @@
+//! Replies that an amendment has left without a step, which any step that makes the same request may take over.
+//!
+//! A reply belongs to one step at a time, so repeats and duplicate rows stay distinct samples.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::{Attempt, AttemptId, ColumnIx, JournalError, Reader, RunState, StepId};
+use crate::digest::Digest;
+
+#[derive(Default)]
+pub struct Spare {
+    /// By the key of the request and the column that it was made for, the oldest first.
+    free: BTreeSet<(Digest, ColumnIx, AttemptId)>,
+    /// Those that were taken over since this was loaded, and by which step.
+    taken: HashMap<AttemptId, StepId>,
+}
+
+impl RunState {
+    /// Whether the campaign in force has a step's item, arm and grader.
+    pub fn is_in_force(&self, step: StepId) -> bool {
+        let (spec, key) = (&self.spec, self.grid.key(step.column));
+        spec.datasets.contains_key(&key.dataset)
+            && self.grid.items(&key.dataset).is_selected(step.item)
+            && key.is_declared_in(spec)
+    }
+
+    /// Whether its step's recorded result rests on this attempt.
+    pub(super) fn is_in_a_result(&self, attempt: &Attempt) -> bool {
+        attempt.heard_in.is_some() && attempt.heard_in == self.grid.cell(attempt.step.column, attempt.step.item).ended
+    }
+
+    /// Whether an attempt has a reply that its step can do without.
+    pub(super) fn is_spare(&self, attempt: &Attempt) -> bool {
+        attempt.end.is_some_and(|end| end.is_final && end.failure.is_none())
+            && !(self.is_in_a_result(attempt) && self.is_in_force(attempt.step))
+            && !self.is_in_batch(attempt.step)
+    }
+}
+
+impl Spare {
+    /// Reads nothing for a run that was never amended.
+    pub fn load(state: &RunState, reader: &Reader) -> Result<Self, JournalError> {
+        let (mut spare, amended) = (Self::default(), state.registrations.last().map(|(seq, _)| *seq));
+        let earlier = state.calls.all().iter().take_while(|attempt| Some(attempt.held) < amended);
+        for (index, attempt) in earlier.enumerate().filter(|(_, attempt)| state.is_spare(attempt)) {
+            let id = AttemptId::after(index);
+            if let Some((held, settled)) = reader.call(state, id)?
+                && state.may_serve(attempt.step, &held, &settled)
+            {
+                spare.free.insert((held.key, attempt.step.column, id));
+            }
+        }
+        Ok(spare)
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.free.is_empty()
+    }
+
+    /// Reserves a step's own reply for it. False if another step has taken it over.
+    pub(super) fn keep(&mut self, step: StepId, key: Digest, attempt: AttemptId) -> bool {
+        self.free.remove(&(key, step.column, attempt));
+        self.taken.get(&attempt).is_none_or(|taker| *taker == step)
+    }
+
+    /// Takes a reply to this request for a step. One from the same arm and repeat comes first, so that results stay put.
+    pub(super) fn take(
+        &mut self,
+        step: StepId,
+        key: Digest,
+        (state, reader): (&RunState, &Reader),
+    ) -> Result<Option<AttemptId>, JournalError> {
+        let from = |column| self.free.range((key, column, AttemptId::after(0))..);
+        let alike = from(step.column).take_while(|found| (found.0, found.1) == (key, step.column));
+        let others = from(ColumnIx::FIRST).take_while(|found| found.0 == key);
+        let mut chosen = None;
+        for &found in alike.chain(others) {
+            if reader.call(state, found.2)?.is_some_and(|(held, settled)| state.may_serve(step, &held, &settled)) {
+                chosen = Some(found);
+                break;
+            }
+        }
+        let Some(found @ (.., attempt)) = chosen else { return Ok(None) };
+        self.free.remove(&found);
+        self.taken.insert(attempt, step);
+        Ok(Some(attempt))
+    }
+}

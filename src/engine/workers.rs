@@ -14,7 +14,7 @@ use super::drift::{SharedWatch, WriteStreak};
 use super::handle::{Shared, locked};
 use super::meter::{Meter, Metered, MeteredCall, Unanswered};
 use super::{Source, courier};
-use crate::campaign::{Arm, ModelName};
+use crate::campaign::{Arm, ModelName, Spec};
 use crate::journal::{AttemptId, BatchId, Halt, RunFolder, StepId};
 use crate::preflight::{Disturbance, DriftWatch, PreflightError, Write};
 use crate::provider::batch::{Consignment, Results, Trouble};
@@ -135,11 +135,11 @@ impl Workers {
                 });
                 self.errands.insert(batch, task);
             }
-            Effect::Run { step, job } => {
+            Effect::Run { step, job, spec } => {
                 let (source, reports) = (self.source.clone(), self.reports.clone());
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
                 let task = Task::spawn(async move {
-                    let report = run_watched(step, job, &source, &reports, watch).await;
+                    let report = run_watched(step, job, spec, &source, &reports, watch).await;
                     let _ = reports.send(report.unwrap_or_else(Report::Broke));
                 });
                 self.programs.insert(step, task);
@@ -259,12 +259,13 @@ impl Workers {
 async fn run_watched(
     step: StepId,
     job: Job,
+    spec: Arc<Spec>,
     source: &Source,
     reports: &mpsc::UnboundedSender<Report>,
     watch: Option<SharedWatch>,
 ) -> std::io::Result<Report> {
     let started = Instant::now();
-    let output = run(step, job, source, reports).await?;
+    let output = run(step, job, spec, source, reports).await?;
     let Some(watch) = watch else { return Ok(Report::Ran(step, output)) };
     Ok(match watch.after_program(started).await? {
         None => Report::Ran(step, output),
@@ -276,10 +277,11 @@ async fn run_watched(
 async fn run(
     step: StepId,
     Job { program, stdin, arm }: Job,
+    spec: Arc<Spec>,
     Source { study, keys }: &Source,
     reports: &mpsc::UnboundedSender<Report>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
-    let (spec, folder) = (&study.campaign.spec, &study.campaign.folder);
+    let folder = &study.campaign.folder;
     let Some(Arm::Command(arm)) = arm.map(|arm| &spec.arms[&arm]) else {
         return Ok(run_for_reply(&program, folder, stdin, &[]).await);
     };

@@ -26,7 +26,7 @@ use self::units::Pass;
 use super::Command;
 use super::desk::Desk;
 use super::meter::Unanswered;
-use crate::campaign::ModelName;
+use crate::campaign::{ModelName, Spec};
 use crate::journal::{AttemptId, BatchId, Event, Halt, Reader, Steer, StepId};
 use crate::preflight::PreflightError;
 use crate::provider::{Purpose, Request};

@@ -59,6 +59,7 @@ impl<'a> Sheet<'a> {
     /// Every two graders that share marks and units, people included, but no panel with one of its own members.
     pub fn agreements(&self) -> Vec<Agreement> {
         let (graders, groups) = (self.graders(), self.groups());
+        let is_cut_short = self.may_stop_early() && self.units().any(|unit| !self.has_ended(unit));
         let sits_on =
             |member: &Grading, panel: &Grading| panel.panel.is_some_and(|panel| panel.members.contains(member.name));
         let pairs = graders.iter().enumerate().flat_map(|(index, a)| graders[index + 1..].iter().map(move |b| [a, b]));
@@ -72,7 +73,7 @@ impl<'a> Sheet<'a> {
             Some(Agreement {
                 graders: pair.map(|grader| grader.name.clone()),
                 weighted: matches!(ratings.legend, Legend::Scores(_)),
-                interval: ratings.complete().interval(&ratings.least_kappa(), self.seed()),
+                interval: if is_cut_short { None } else { ratings.least_kappa().interval(&ratings.complete()) },
                 overall,
                 dimensions: dimensions
                     .map(|(index, name)| (name.to_owned(), concord(&self.scope.items, Some(index))))

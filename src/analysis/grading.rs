@@ -99,7 +99,7 @@ pub struct Grading<'a> {
     pub panel: Option<&'a Panel>,
     /// The arm that a pairwise judge compares the others with.
     pub versus: Option<&'a ArmName>,
-    grid: &'a Grid,
+    pub(super) grid: &'a Grid,
     scope: &'a Scope,
     /// For each track: its own column, or one for each member of a panel. None where it has no step.
     columns: Vec<Vec<GradeColumn>>,

@@ -2,18 +2,21 @@
 
 use std::ops::RangeInclusive;
 
+use super::orders::Orders;
 use super::rows::{Fill, Pair, Row, Rows, Slot};
 use super::{Sheet, kappa, sequential};
 use crate::campaign::{Bound, Hypothesis, Inference, Measure, Missing, Test};
 use crate::condition::Condition;
 use crate::exact::Exact;
 use crate::journal::{Caveat, HypothesisResult, IntervalMethod, Verdict};
-use crate::stats::{self, Mean, Sample, Significance};
+use crate::stats::{self, Mean, Sample, ScoreTest, Side, Significance};
 
 /// The verdicts that a hypothesis or a phase can still come to, from best to worst.
 pub(super) type Outlook = RangeInclusive<Verdict>;
 
 pub(super) const ANYTHING: Outlook = Verdict::Pass..=Verdict::Fail;
+
+const UNDECIDED: Outlook = Verdict::Inconclusive..=Verdict::Inconclusive;
 
 pub(super) type Ruling = (Verdict, Option<Caveat>);
 
@@ -26,29 +29,42 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> HypothesisResu
         (_, true) => sequential::evaluate(sheet, hypothesis),
         (_, false) => Fixed::read(sheet, hypothesis).map(|fixed| fixed.result()),
     };
-    evaluated.unwrap_or_else(|| ruled(HypothesisResult::default(), UNDEFINED))
+    match evaluated {
+        Some(result) if Orders::of(sheet, hypothesis).iter().any(Orders::mostly_disagree) => {
+            ruled(result, (Verdict::Inconclusive, Some(Caveat::OrdersDisagree)))
+        }
+        Some(result) => result,
+        None => ruled(HypothesisResult::default(), UNDEFINED),
+    }
 }
 
 /// For a hypothesis that is not sequential.
 pub(super) fn outlook(sheet: &Sheet, hypothesis: &Hypothesis) -> Outlook {
-    match hypothesis.measure {
+    let outlook = match hypothesis.measure {
         Measure::Kappa { .. } => kappa::outlook(sheet, hypothesis),
         _ => Fixed::read(sheet, hypothesis).map_or(ANYTHING, |fixed| fixed.outlook()),
+    };
+    match Orders::of(sheet, hypothesis) {
+        orders if orders.iter().any(Orders::will_disagree) => UNDECIDED,
+        orders if orders.iter().any(Orders::may_come_to_disagree) => {
+            Verdict::Inconclusive.min(*outlook.start())..=Verdict::Inconclusive.max(*outlook.end())
+        }
+        _ => outlook,
     }
 }
 
 /// Whether the steps that are left could still put a mean or a difference far to either side of every threshold. It
-/// takes no resampling and no exact arithmetic, so it spares most calls of [`outlook`].
+/// takes no interval and no exact arithmetic, so it spares most calls of [`outlook`].
 pub(super) fn is_wide_open(sheet: &Sheet, hypothesis: &Hypothesis) -> bool {
     let Some(rows) = Rows::of(sheet, hypothesis).filter(|_| !hypothesis.is_count()) else { return false };
     let [least, most] = rows.rough_extremes(&sheet.scope.items);
     // Four times the largest standard error that scores in this range can have.
     let ([low, high], clusters) = (rows.reach(), sheet.scope.items.len() / sheet.largest_cluster());
-    let resamples = hypothesis.uses_interval() || hypothesis.inference.is_some();
-    let margin = (high.to_f64() - low.to_f64()) * if resamples { 2.0 / (clusters as f64).sqrt() } else { 1e-6 };
+    let infers = hypothesis.uses_interval() || hypothesis.inference.is_some();
+    let margin = (high.to_f64() - low.to_f64()) * if infers { 2.0 / (clusters as f64).sqrt() } else { 1e-6 };
     let lines = std::iter::once(&hypothesis.pass).chain(&hypothesis.borderline).map(|line| line.threshold.to_f64());
     lines
-        .chain(resamples.then_some(0.0).filter(|_| rows.is_difference()))
+        .chain(infers.then_some(0.0).filter(|_| rows.is_difference()))
         .all(|line| least + margin < line && line < most - margin)
 }
 
@@ -113,21 +129,34 @@ impl<'s, 'a> Fixed<'s, 'a> {
         Some(Self { hypothesis, sample: rows.read(&sheet.scope.items), rows })
     }
 
-    fn count(&self, slot: &Slot) -> u64 {
-        self.sample.count(|row| row.contains(slot))
+    fn gaps(&self) -> u64 {
+        self.sample.count(|row| row.iter().any(Slot::is_gap))
+    }
+
+    fn is_open(&self) -> bool {
+        self.sample.count(|row| row.contains(&Slot::Open)) > 0
     }
 
     fn filled(&self, gaps: Fill, open: Fill) -> Filled<'_, 'a> {
-        let pairs = self.sample.filter_map(|row| self.rows.fill(row, gaps, open));
-        let values = pairs.filter_map(|pair| Some(pair.difference()));
-        Filled { hypothesis: self.hypothesis, rows: &self.rows, pairs, values }
+        let pairs = self.sample.filter_map(|row| self.rows.fill(row, gaps, open).or_else(|| self.settled(row)));
+        let so_far = (open == Fill::Dropped && self.rows.is_cut_short(&self.sample)).then_some(gaps);
+        Filled { so_far, ..Filled::new(self.hypothesis, &self.rows, pairs) }
+    }
+
+    /// With `on_items`, an item still counts if its panel's absent members could not have changed what it meets.
+    fn settled(&self, row: &Row) -> Option<Pair> {
+        let hypothesis = Some(self.hypothesis).filter(|claim| claim.is_count() && self.rows.is_difference())?;
+        let extreme = |fill| self.rows.fill(row, fill, Fill::Dropped).filter(|_| !row.contains(&Slot::Gap));
+        let (least, most) = (extreme(Fill::Least)?, extreme(Fill::Most)?);
+        let meets = |pair: &Pair| rank(hypothesis, |condition| condition.holds(&pair.difference()));
+        (meets(&least) == meets(&most)).then_some(least)
     }
 
     fn result(&self) -> HypothesisResult {
         let Self { hypothesis, rows, .. } = self;
         let reported = self.filled(Fill::reported(hypothesis), Fill::Dropped);
         let (interval, method) = reported.interval().unzip();
-        let gaps = self.count(&Slot::Gap);
+        let gaps = self.gaps();
         let extreme = |fill| self.filled(fill, Fill::Dropped).value();
         let result = HypothesisResult {
             value: reported.value(),
@@ -142,9 +171,10 @@ impl<'s, 'a> Fixed<'s, 'a> {
                 .flatten(),
             ..HypothesisResult::default()
         };
-        // An advisory mean is over what ran. A count of what ran says nothing of the whole.
-        let over_what_ran = hypothesis.advisory && !hypothesis.is_count();
-        let open = self.count(&Slot::Open) > 0 && !over_what_ran;
+        // An advisory mean is over what ran. A count of what ran says nothing of the whole, and a stop biases a test.
+        let has_biased_test = hypothesis.inference.is_some() && reported.so_far.is_some();
+        let over_what_ran = hypothesis.advisory && !hypothesis.is_count() && !has_biased_test;
+        let open = self.is_open() && !over_what_ran;
         let ruling = match certain(&self.rulings(open)) {
             _ if result.value.is_none() => UNDEFINED,
             Some(ruling) => ruling,
@@ -154,13 +184,13 @@ impl<'s, 'a> Fixed<'s, 'a> {
     }
 
     fn outlook(&self) -> Outlook {
-        let open = self.count(&Slot::Open) > 0;
+        let open = self.is_open();
         let rulings = self.rulings(open);
         let verdicts = rulings.iter().map(|(verdict, _)| *verdict);
         match certain(&rulings) {
             _ if open && self.filled(Fill::reported(self.hypothesis), Fill::Dropped).values.is_empty() => ANYTHING,
             Some((verdict, _)) => verdict..=verdict,
-            None if !open => Verdict::Inconclusive..=Verdict::Inconclusive,
+            None if !open => UNDECIDED,
             None => {
                 verdicts.clone().fold(Verdict::Inconclusive, Ord::min)..=verdicts.fold(Verdict::Inconclusive, Ord::max)
             }
@@ -169,7 +199,7 @@ impl<'s, 'a> Fixed<'s, 'a> {
 
     /// The ruling with the gaps as reported and at each extreme, and with what is `open` at each extreme.
     fn rulings(&self, open: bool) -> Vec<Ruling> {
-        let (hypothesis, has_gaps) = (self.hypothesis, self.count(&Slot::Gap) > 0);
+        let (hypothesis, has_gaps) = (self.hypothesis, self.gaps() > 0);
         let mut fills = Vec::new();
         for extreme in [Fill::Least, Fill::Most] {
             let open = if open { extreme } else { Fill::Dropped };
@@ -187,14 +217,20 @@ fn certain(rulings: &[Ruling]) -> Option<Ruling> {
 }
 
 /// The rows once every gap has been filled or dropped.
-struct Filled<'s, 'a> {
+pub(super) struct Filled<'s, 'a> {
     hypothesis: &'s Hypothesis,
     rows: &'s Rows<'s, 'a>,
     pairs: Sample<Pair>,
     values: Sample<Exact>,
+    /// How gaps are filled, if these are only the rows that ended before a stop.
+    so_far: Option<Fill>,
 }
 
-impl Filled<'_, '_> {
+impl<'s, 'a> Filled<'s, 'a> {
+    pub fn new(hypothesis: &'s Hypothesis, rows: &'s Rows<'s, 'a>, pairs: Sample<Pair>) -> Self {
+        Self { hypothesis, rows, values: pairs.filter_map(|pair| Some(pair.difference())), pairs, so_far: None }
+    }
+
     fn value(&self) -> Option<Exact> {
         let count = match self.hypothesis.measure {
             Measure::Delta { on_items: Some(_), .. } => self.values.count(|value| self.hypothesis.pass.holds(value)),
@@ -206,13 +242,25 @@ impl Filled<'_, '_> {
 
     /// A count is a fact about these items, and has none.
     fn interval(&self) -> Option<([Exact; 2], IntervalMethod)> {
-        if self.hypothesis.is_count() { None } else { self.rows.interval(&self.values) }
+        match self.so_far {
+            _ if self.hypothesis.is_count() => None,
+            Some(gaps) => self.rows.interval_so_far(gaps),
+            None => self.rows.interval(&self.values),
+        }
     }
 
     /// One-sided, in the direction that `pass` asks for.
     fn significance(&self) -> Option<Significance> {
-        let Inference { test, alpha, .. } = self.hypothesis.inference.as_ref().filter(|_| !self.pairs.is_empty())?;
+        let can_be_tested = !self.pairs.is_empty() && self.so_far.is_none();
+        let Inference { test, alpha, margin } = self.hypothesis.inference.as_ref().filter(|_| can_be_tested)?;
         let upward = self.hypothesis.pass.operator.is_upward();
+        // The exact tests rest on the arms being interchangeable, which they are not at a margin.
+        if let Some(margin) = margin {
+            let (side, test) =
+                (if upward { Side::Above } else { Side::Below }, ScoreTest::of(&self.values, &self.rows.reach()));
+            let untested = Significance { p: 1.0, significant: false };
+            return Some(test.map_or(untested, |test| test.significance(side, margin, alpha)));
+        }
         let pairs = self.pairs.filter_map(|Pair(a, b)| {
             Some(if upward { Pair(a.clone(), b.clone()) } else { Pair(b.clone(), a.clone()) })
         });
@@ -231,7 +279,7 @@ impl Filled<'_, '_> {
         })
     }
 
-    fn ruling(&self) -> Ruling {
+    pub fn ruling(&self) -> Ruling {
         let hypothesis = self.hypothesis;
         let ruling = match hypothesis.measure {
             Measure::Delta { on_items: Some(enough), .. } if !self.values.is_empty() => {

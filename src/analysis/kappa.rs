@@ -54,15 +54,16 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<Hypothe
     let ratings = Ratings::clustered(sheet, &members, dimension);
     let (complete, kappa, (ended, open)) = (ratings.complete(), ratings.least_kappa(), tally(sheet, panel));
     let value = complete.value(&kappa);
-    let interval = value.as_ref().and_then(|_| complete.interval(&kappa, sheet.seed()));
-    let ruling = match open > 0 && !hypothesis.advisory {
+    let is_cut_short = open > 0 && sheet.may_stop_early();
+    let interval = if is_cut_short { None } else { kappa.interval(&complete) };
+    let ruling = match (open > 0 && !hypothesis.advisory) || (is_cut_short && hypothesis.uses_interval()) {
         true => (Verdict::Inconclusive, Some(Caveat::CutShort)),
         false => rule(hypothesis, value.clone(), || interval.clone()),
     };
     let result = HypothesisResult {
         value,
         n: complete.len(),
-        method: interval.as_ref().map(|_| sheet.bootstrap_method()),
+        method: interval.as_ref().map(|_| sheet.interval_method()),
         interval,
         clusters: sheet.is_clustered().then(|| complete.clusters()),
         gaps: ended.saturating_sub(complete.len()),

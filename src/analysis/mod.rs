@@ -2,6 +2,7 @@
 //!
 //! A [`Sheet`] reads one phase's grades, and the tables are its methods.
 
+mod absent;
 mod agreement;
 mod calls;
 mod cautions;
@@ -13,6 +14,7 @@ mod grading;
 mod hypothesis;
 mod json;
 mod kappa;
+mod orders;
 mod panels;
 mod post_hoc;
 mod ratings;
@@ -25,6 +27,7 @@ mod steps;
 mod stopper;
 #[cfg(test)]
 mod tests;
+mod warnings;
 
 pub use self::agreement::{Agreement, Concord};
 pub use self::calls::{ModelCalls, model_calls};
@@ -42,3 +45,4 @@ pub use self::sequential::{TracePoint, trace};
 pub use self::sheet::{Sheet, Unit};
 pub use self::steps::StepCounts;
 pub use self::stopper::Stopper;
+pub use self::warnings::design_warnings;

@@ -62,7 +62,8 @@ impl Ratings {
         let units = marked.filter_map(|marks| Some(marks.iter().map(number).collect()));
         let categories = match &legend {
             Legend::Labels(labels) => Categories::labels(labels.len()),
-            Legend::Scores(scores) => Categories::scores(scores),
+            // The ends of the scale bound κ's interval even if nobody gave them.
+            Legend::Scores(scores) => Categories::scores(&[&scores[..], &raters[0].range()].concat()),
         };
         Self { legend, categories, raters: raters.len(), units }
     }

@@ -1,19 +1,31 @@
 //! The rows that a mean, a difference or a count is over, and the ways of filling their gaps.
 
-use super::{Grading, SharedMark, Sheet, Unit, UnitGrade};
-use crate::campaign::{ArmName, Hypothesis, Marks, Measure, Missing, Panel};
+use std::cell::RefCell;
+use std::collections::HashMap;
+
+use super::grading::Votes;
+use super::{Grading, SharedMark, Sheet, Unit, UnitGrade, sequential};
+use crate::campaign::{ArmName, Hypothesis, Measure, Missing, Panel};
 use crate::exact::Exact;
 use crate::grade::{Mark, Status};
 use crate::journal::{IntervalMethod, ItemIx};
-use crate::stats::{Mean, Sample, wilson};
+use crate::stats::{Sample, ScoreTest};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Slot {
     Scored(SharedMark),
     /// It ended without a grade.
     Gap,
+    /// A gap in a panel's grades. The members that did grade it leave its score between these two.
+    Between([SharedMark; 2]),
     /// It has not ended.
     Open,
+}
+
+impl Slot {
+    pub fn is_gap(&self) -> bool {
+        matches!(self, Self::Gap | Self::Between(_))
+    }
 }
 
 /// An item's slots, the first arm's repeats before the second's. For a count, one unit's.
@@ -65,6 +77,8 @@ pub(super) struct Rows<'s, 'a> {
     /// The least and the most that a slot can hold.
     pub range: [Exact; 2],
     lowest: Exact,
+    /// Under `missing: strict`, the slot for each set of a panel's votes that lacks a member.
+    incomplete: Option<RefCell<HashMap<Votes, Slot>>>,
 }
 
 enum Shape<'s> {
@@ -83,22 +97,32 @@ impl<'s, 'a> Rows<'s, 'a> {
     /// For the mean of one arm, or the difference of two.
     pub fn scores(sheet: &'s Sheet<'a>, grading: &'s Grading<'a>, arms: &[ArmName], dimension: Option<usize>) -> Self {
         let (range, arms) = (grading.range(), arms.iter().map(|arm| sheet.tracks_of(arm)).collect());
-        Self { sheet, grading, shape: Shape::Scores { arms, dimension }, lowest: range[0].clone(), range }
+        Self {
+            sheet,
+            grading,
+            shape: Shape::Scores { arms, dimension },
+            lowest: range[0].clone(),
+            range,
+            incomplete: None,
+        }
     }
 
     /// `None` for κ, and for a registered hypothesis on a grader, arm or flag that an amendment has taken out.
     pub fn of(sheet: &'s Sheet<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
         let grading = sheet.grader(hypothesis.grader())?;
+        let incomplete = (hypothesis.missing == Missing::Strict).then(RefCell::default);
         if let Measure::Count { flag, .. } = &hypothesis.measure {
             let lowest_is_flagged = grading.panel?.flags.get(flag)?.holds(&grading.range()[0]);
             let range = [0, 1].map(Exact::integer);
             let marks = range.clone().map(|score| grading.share(&Mark { score, label: None }));
             let lowest = range[usize::from(lowest_is_flagged)].clone();
-            return Some(Self { sheet, grading, shape: Shape::Flag { name: flag, marks }, range, lowest });
+            return Some(Self { sheet, grading, shape: Shape::Flag { name: flag, marks }, range, lowest, incomplete });
         }
         let arms = Some(hypothesis.arms()).filter(|arms| !arms.is_empty())?;
         let dimension = grading.dimension(hypothesis.dimension.as_deref());
-        arms.iter().all(|arm| sheet.work.arms.contains(arm)).then(|| Self::scores(sheet, grading, arms, dimension))
+        arms.iter()
+            .all(|arm| sheet.work.arms.contains(arm))
+            .then(|| Self { incomplete, ..Self::scores(sheet, grading, arms, dimension) })
     }
 
     pub fn read(&self, items: &[ItemIx]) -> Sample<Row> {
@@ -106,9 +130,7 @@ impl<'s, 'a> Rows<'s, 'a> {
         match &self.shape {
             Shape::Scores { .. } => Sample::new(items.iter().map(|&item| (cluster(item), self.row(item)))),
             Shape::Flag { .. } => Sample::new(
-                self.sheet
-                    .units_of(items)
-                    .filter_map(|unit| Some((cluster(unit.item), vec![self.slot(&self.grading.of(unit)?)]))),
+                self.sheet.units_of(items).filter_map(|unit| Some((cluster(unit.item), vec![self.unit_slot(unit)?]))),
             ),
         }
     }
@@ -120,7 +142,7 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     pub fn row(&self, item: ItemIx) -> Row {
-        self.units(item).map(|unit| self.grading.of(unit).map_or(Slot::Gap, |grade| self.slot(&grade))).collect()
+        self.units(item).map(|unit| self.unit_slot(unit).unwrap_or(Slot::Gap)).collect()
     }
 
     /// A panel's row if only the members that graded all of the item's units had sat, and whether that is fewer than
@@ -137,7 +159,7 @@ impl<'s, 'a> Rows<'s, 'a> {
         };
         let any_quorum = Panel { quorum: 1, ..panel.clone() };
         let decide = |(votes, slot): (&mut Vec<_>, Slot)| {
-            if slot == Slot::Gap {
+            if slot.is_gap() {
                 return slot;
             }
             uneven.iter().for_each(|&member| votes[member] = None);
@@ -145,6 +167,32 @@ impl<'s, 'a> Rows<'s, 'a> {
             self.slot(&UnitGrade { status, cell: Default::default(), marked })
         };
         (votes.iter_mut().zip(row).map(decide).collect(), true)
+    }
+
+    /// `None` where the grader has no step.
+    fn unit_slot(&self, unit: Unit) -> Option<Slot> {
+        let grade = self.grading.of(unit)?;
+        Some(match (self.slot(&grade), self.grading.panel, &self.incomplete) {
+            (Slot::Gap, Some(panel), Some(known)) if grade.status == Status::NoQuorum => {
+                let votes = self.grading.votes(unit);
+                known.borrow_mut().entry(votes).or_insert_with_key(|votes| self.bounded(panel, votes)).clone()
+            }
+            (slot, ..) => slot,
+        })
+    }
+
+    /// A unit that its absent members could not have changed is no gap.
+    fn bounded(&self, panel: &Panel, votes: &Votes) -> Slot {
+        let [least, most] = match &self.shape {
+            Shape::Scores { dimension, .. } => {
+                let scores = self.grading.possible_scores(panel, votes, *dimension);
+                scores.map(|score| self.grading.share(&Mark { score, label: None }))
+            }
+            Shape::Flag { name, marks } => {
+                self.grading.possible_flag(panel, votes, name).map(|has_it| marks[usize::from(has_it)].clone())
+            }
+        };
+        if least == most { Slot::Scored(least) } else { Slot::Between([least, most]) }
     }
 
     fn slot(&self, grade: &UnitGrade) -> Slot {
@@ -176,14 +224,18 @@ impl<'s, 'a> Rows<'s, 'a> {
         // What is left of an item could end as a gap and take the rest with it, so none of it is certain.
         let uncertain = open != Fill::Dropped && row.contains(&Slot::Open);
         let mean = |slots: &[Slot], is_second: bool| {
+            let end = |fill| usize::from((fill == Fill::Most) != is_second);
             let stand_in = |fill| match fill {
                 Fill::Dropped => None,
                 Fill::Lowest => Some(&self.lowest),
-                Fill::Least | Fill::Most => Some(&self.range[usize::from((fill == Fill::Most) != is_second)]),
+                Fill::Least | Fill::Most => Some(&self.range[end(fill)]),
             };
             Exact::mean(slots.iter().filter_map(|slot| match slot {
                 Slot::Scored(mark) if !uncertain => Some(&mark.score),
-                Slot::Gap if !uncertain => stand_in(gaps),
+                Slot::Between(ends) if !uncertain && matches!(gaps, Fill::Least | Fill::Most) => {
+                    Some(&ends[end(gaps)].score)
+                }
+                Slot::Gap | Slot::Between(_) if !uncertain => stand_in(gaps),
                 _ => stand_in(open),
             }))
         };
@@ -220,24 +272,25 @@ impl<'s, 'a> Rows<'s, 'a> {
         rows.filter_map(|row| Some(self.fill(row, gaps, Fill::Dropped)?.difference()))
     }
 
-    /// Wilson's interval for a mean of independent yes/no scores, else the bootstrap.
-    pub fn interval(&self, values: &Sample<Exact>) -> Option<([Exact; 2], IntervalMethod)> {
-        let [low, high] = &self.range;
-        let hits = values.count(|value| value == high);
-        if self.is_yes_or_no() && hits + values.count(|value| value == low) == values.len() {
-            let ends = wilson(hits, values.len())?.map(|share| Exact(&low.0 + share.0 * (&high.0 - &low.0)));
-            return Some((ends, IntervalMethod::Wilson));
-        }
-        Some((values.interval(&Mean::over(values), self.sheet.seed())?, self.sheet.bootstrap_method()))
+    /// Whether the phase may have stopped, or may yet stop, because of these rows.
+    pub fn is_cut_short(&self, rows: &Sample<Row>) -> bool {
+        self.sheet.may_stop_early() && rows.count(|row| row.contains(&Slot::Open)) > 0
     }
 
-    fn is_yes_or_no(&self) -> bool {
-        let Shape::Scores { arms, dimension } = &self.shape else { return false };
-        let two_valued = match &*self.grading.marks {
-            Marks::Labels(labels) => labels.values().all(|score| self.range.contains(score)),
-            Marks::Scale { .. } => false,
-        };
-        let one_mark = dimension.is_some() || self.grading.dimensions().is_empty();
-        two_valued && one_mark && arms.concat().len() == 1 && !self.sheet.is_clustered()
+    /// The interval for the mean of a number of values that was fixed beforehand.
+    pub fn interval(&self, values: &Sample<Exact>) -> Option<([Exact; 2], IntervalMethod)> {
+        Some((ScoreTest::of(values, &self.reach())?.interval(), self.sheet.interval_method()))
+    }
+
+    /// The interval for rows that are cut short, where a stop would bias the usual one.
+    pub fn interval_so_far(&self, gaps: Fill) -> Option<([Exact; 2], IntervalMethod)> {
+        let (sheet, items) = (self.sheet, &self.sheet.scope.items);
+        // What ended ahead of a slower item may differ from it, so the sample ends at the first open cluster.
+        let has_ended = |cluster: &&[ItemIx]| cluster.iter().all(|&item| !self.row(item).contains(&Slot::Open));
+        let clusters = items.chunk_by(|a, b| sheet.cluster(*a) == sheet.cluster(*b));
+        let ended = clusters.take_while(has_ended).map(<[_]>::len).sum();
+        let values = self.values(&self.read(&items[..ended]), gaps);
+        let is_random = sheet.work.is_in_seeded_order(&sheet.state.spec) && !values.is_empty();
+        is_random.then(|| (sequential::interval(self, &values, 0.05), IntervalMethod::Sequence))
     }
 }

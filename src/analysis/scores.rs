@@ -85,8 +85,11 @@ impl<'a> Sheet<'a> {
         let score = |grader: &Grading<'a>, arm: &ArmName| {
             let figure = |dimension, items| Figure::of(&self.values(arm, grader, dimension, items));
             let (items, rows) = (&self.scope.items, Rows::scores(self, grader, std::slice::from_ref(arm), None));
-            let values = rows.values(&rows.read(items), Fill::Dropped);
-            let (interval, method) = rows.interval(&values).unzip();
+            let sample = rows.read(items);
+            let values = rows.values(&sample, Fill::Dropped);
+            let interval =
+                if rows.is_cut_short(&sample) { rows.interval_so_far(Fill::Dropped) } else { rows.interval(&values) };
+            let (interval, method) = interval.unzip();
             let (labels, flags) = self.count_labels_and_flags(arm, grader);
             let dimensions = grader.dimensions().into_iter().enumerate();
             ArmScores {

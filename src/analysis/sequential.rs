@@ -8,7 +8,7 @@ use super::rows::{Fill, Rows, Slot};
 use crate::campaign::Hypothesis;
 use crate::exact::Exact;
 use crate::journal::{Caveat, HypothesisResult, IntervalMethod, RunState, Verdict};
-use crate::stats::{ConfidenceSequence, Mean, Observation, SequentialTest, Side, rounded};
+use crate::stats::{ConfidenceSequence, Mean, Observation, Sample, SequentialTest, Side, rounded};
 
 /// The confidence sequence after some items, on the hypothesis's own scale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -58,10 +58,22 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<Hypothe
         method: value.as_ref().map(|_| IntervalMethod::Sequence),
         value,
         clusters: sheet.is_clustered().then(|| values.clusters()),
-        gaps: entered.count(|row| row.contains(&Slot::Gap)),
+        gaps: entered.count(|row| row.iter().any(Slot::is_gap)),
         ..HypothesisResult::default()
     };
     Some(ruled(result, ruling))
+}
+
+/// The confidence sequence after some whole clusters of a measure's values.
+pub(super) fn interval(rows: &Rows, values: &Sample<Exact>, alpha: f64) -> [Exact; 2] {
+    let ([floor, ceiling], largest) = (rows.reach().map(|end| end.to_f64()), rows.sheet.largest_cluster() as f64);
+    let (mut sequence, span) = (ConfidenceSequence::default(), (ceiling - floor).max(f64::MIN_POSITIVE));
+    for (cluster, count) in values.patterns() {
+        let size = cluster.len() as f64 / largest;
+        let sum = cluster.map(|value| (value.to_f64() - floor) / span).sum::<f64>() / largest;
+        sequence.add(Observation { size, least: sum, most: sum }, count as f64);
+    }
+    sequence.interval(alpha).map(|end| rounded(floor + end * span))
 }
 
 /// How far a sequential test has got.
@@ -124,7 +136,7 @@ impl Walk {
             let value = |gaps| rows.fill(row, gaps, Fill::Dropped).map(|pair| pair.difference().to_f64());
             let reported = value(Fill::reported(hypothesis));
             let extreme =
-                |fill| if row.contains(&Slot::Gap) { value(Fill::toward(fill, hypothesis)) } else { reported };
+                |fill| if row.iter().any(Slot::is_gap) { value(Fill::toward(fill, hypothesis)) } else { reported };
             if let Some(reported) = reported {
                 self.scored = (self.scored.0 + reported, self.scored.1 + 1);
             }

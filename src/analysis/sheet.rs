@@ -114,8 +114,12 @@ impl<'a> Sheet<'a> {
         self.dataset().cluster.is_some()
     }
 
-    pub(super) fn bootstrap_method(&self) -> IntervalMethod {
-        if self.is_clustered() { IntervalMethod::ClusterBootstrap } else { IntervalMethod::ItemBootstrap }
+    pub(super) fn interval_method(&self) -> IntervalMethod {
+        if self.is_clustered() { IntervalMethod::ClusterScore } else { IntervalMethod::ItemScore }
+    }
+
+    pub(super) fn may_stop_early(&self) -> bool {
+        self.work.may_stop_early(&self.state.spec)
     }
 
     /// A number that an item shares with the others of its cluster alone: that of the cluster's first item.

@@ -35,9 +35,14 @@ impl Stopper {
             sheet.work.hypotheses.iter().map(|name| &state.spec.hypotheses[name]).filter(|claim| !claim.advisory);
         let walk = |claim| Walk::new(&Rows::of(&sheet, claim)?, claim);
         let claims: Vec<_> = deciding.map(|claim| (claim.clone(), walk(claim))).collect();
-        let may_stop =
-            !claims.is_empty() && (sheet.work.stop_when_decided || claims.iter().all(|(_, walk)| walk.is_some()));
-        may_stop.then(|| Self { phase, claims, revision: revision(state), calls: 0, next_look: 0, decided: false })
+        sheet.may_stop_early().then(|| Self {
+            phase,
+            claims,
+            revision: revision(state),
+            calls: 0,
+            next_look: 0,
+            decided: false,
+        })
     }
 
     /// Call it each time a unit ends. The first call always looks. Once true it stays so, until steps are reopened.

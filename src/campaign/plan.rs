@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{DatasetName, ModelName, PhaseId, Selection, Sensitivity};
+use super::{DatasetName, DesignWarning, ModelName, PhaseId, Selection, Sensitivity};
 use crate::money::Usd;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +28,8 @@ pub struct PhasePlan {
     pub models: IndexMap<ModelName, ModelPlan>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub sensitivity: Vec<Sensitivity>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<DesignWarning>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

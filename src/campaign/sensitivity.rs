@@ -1,11 +1,11 @@
-//! What a phase's items can show of a difference, as the plan gives it.
+//! What a phase's items can show, as the plan gives it.
 
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
 
-use super::HypothesisName;
+use super::{DatasetName, HypothesisName};
 use crate::text::{counted, grouped};
 
 /// For scores at either end of their range with even odds. Real ones mostly vary less, and need fewer items.
@@ -51,6 +51,62 @@ impl fmt::Display for Sensitivity {
                 )
             }
             _ => write!(f, "{sample} may be too few to tell any difference from chance"),
+        }
+    }
+}
+
+/// A fault in a phase's design that shows before any item is graded.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum DesignWarning {
+    /// The hypothesis would not pass with `outcome`, which it would on about `needed` items.
+    TooFewItems {
+        hypothesis: HypothesisName,
+        items: u64,
+        outcome: Outcome,
+        needed: Option<u64>,
+    },
+    TopOfFile {
+        dataset: DatasetName,
+        first: u64,
+        of: u64,
+    },
+}
+
+/// Scores that a rule is meant to pass.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    #[strum(to_string = "even the best possible scores")]
+    Best,
+    #[strum(to_string = "even two arms that score alike on every item")]
+    Alike,
+    #[strum(to_string = "a difference that just meets the threshold, with no item against it,")]
+    Threshold,
+}
+
+impl DesignWarning {
+    pub fn remedy(&self) -> String {
+        match self {
+            Self::TooFewItems { needed: Some(needed), .. } => {
+                format!("plan at least {}, or change the rule", counted(*needed, "item"))
+            }
+            Self::TooFewItems { needed: None, .. } => "change the rule".to_owned(),
+            Self::TopOfFile { .. } => "give the dataset `select: {seed: 1}` to shuffle it".to_owned(),
+        }
+    }
+}
+
+impl fmt::Display for DesignWarning {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::TooFewItems { hypothesis, items, outcome, .. } => {
+                write!(f, "{hypothesis} cannot be decided with {}: {outcome} would not pass", counted(*items, "item"))
+            }
+            Self::TopOfFile { dataset, first, of } => {
+                let (first, of) = (grouped(*first), counted(*of, "item"));
+                write!(f, "`first` takes the top {first} of {of} in {dataset}, which is not shuffled")
+            }
         }
     }
 }

@@ -74,6 +74,7 @@ fn describe(spec: &Spec, plan: &Plan, spent: Usd) {
             }
         }
         notes.extend(phase.sensitivity.iter().map(|sensitivity| format!("In {}, {sensitivity}.", phase.id)));
+        notes.extend(phase.warnings.iter().map(|warning| format!("In {}, {warning}; {}.", phase.id, warning.remedy())));
         if phase.open_ended_units > 0 {
             let units = text::counted(phase.open_ended_units, "unit");
             notes.push(format!("In {}, programs answer {units}. Each counts as one call to each of its models; only the cap bounds it.", phase.id));

@@ -84,7 +84,8 @@ fn describe(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) {
 fn in_words(figures: &HypothesisSummary) -> Option<String> {
     let value = Some(&figures.shown).filter(|value| !value.is_empty())?;
     let verdict = figures.verdict.map_or_else(|| "so far".to_owned(), |verdict| verdict.to_string());
-    Some(format!("{verdict} {value} (n = {})", text::grouped(figures.n)))
+    let interval = figures.shown_interval.as_ref().map(|[low, high]| format!(" [{low}, {high}]")).unwrap_or_default();
+    Some(format!("{verdict} {value}{interval} (n = {})", text::grouped(figures.n)))
 }
 
 fn next_step(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) -> Option<String> {

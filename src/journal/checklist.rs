@@ -45,6 +45,8 @@ pub enum CheckItemKind {
     /// Whether a judge is of its candidate's family.
     Family,
     Headroom,
+    /// Whether a phase has enough items for its rules, and a fair sample of them.
+    Sample,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display)]

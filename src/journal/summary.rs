@@ -82,6 +82,9 @@ pub struct HypothesisSummary {
     pub p: Option<f64>,
     pub n: u64,
     pub interval: Option<[f64; 2]>,
+    /// Its ends as the memo gives them.
+    #[serde(default)]
+    pub shown_interval: Option<[String; 2]>,
     pub post_hoc: bool,
     pub registered_verdict: Option<Verdict>,
 }
@@ -102,6 +105,7 @@ impl HypothesisSummary {
             p: result.p,
             n: result.n,
             interval: result.interval.as_ref().map(|ends| ends.each_ref().map(|end| end.to_f64())),
+            shown_interval: result.interval.as_ref().map(|ends| ends.each_ref().map(|end| hypothesis.shown(end, 4))),
             post_hoc: result.post_hoc,
             registered_verdict: result.registered,
         }

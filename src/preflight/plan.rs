@@ -94,6 +94,7 @@ pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>),
         planner.previews = (run.state.current() == Some(index)).then(IndexMap::new);
         if let Some((work, scope)) = run.state.work(index).filter(|_| run.state.phases[index].result.is_none()) {
             planner.phase.sensitivity = analysis::sensitivity(&run.state, index);
+            planner.phase.warnings = analysis::design_warnings(&run.state, index);
             match run.reader {
                 Some(reader) => reader.in_one_snapshot(|| planner.add_phase(work, scope))?,
                 None => planner.add_phase(work, scope)?,

@@ -1,9 +1,10 @@
 //! A hypothesis with its result, in words.
 
 use super::wording::{self, capitalised, p_value};
-use crate::campaign::{Bound, Hypothesis, HypothesisName, Measure};
+use crate::campaign::{Hypothesis, HypothesisName, Measure};
 use crate::exact::Exact;
-use crate::journal::{Caveat, HypothesisResult};
+use crate::journal::{Caveat, HypothesisResult, IntervalMethod, PhaseResult};
+use crate::stats::holm;
 use crate::text::counted;
 
 #[derive(Clone, Copy)]
@@ -45,18 +46,27 @@ impl Claim<'_> {
         counted(self.result.n, self.noun()) + &clusters.unwrap_or_default()
     }
 
+    /// `95% interval 0.1 to 0.3`.
+    fn interval(self) -> Option<String> {
+        let is_sequence = self.result.method == Some(IntervalMethod::Sequence);
+        let kind = if is_sequence { "confidence sequence" } else { "95% interval" };
+        self.result.interval.as_ref().map(|ends| format!("{kind} {}", self.span(ends)))
+    }
+
+    /// Its p by Holm's method, if its phase has several.
+    pub fn adjusted_p(self, phase: &PhaseResult) -> Option<f64> {
+        let tests = phase.hypotheses.iter().filter_map(|(name, result)| Some((name, result.p?)));
+        let (names, ps): (Vec<_>, Vec<_>) = tests.unzip();
+        names.iter().position(|name| *name == self.name).filter(|_| ps.len() > 1).map(|own| holm(&ps)[own])
+    }
+
     /// What was measured and found, with its grader, its uncertainty and its n.
     pub fn finding(self) -> String {
         let (measure, result) = (capitalised(&self.hypothesis.measure_in_words()), self.result);
         if let (Measure::Delta { on_items: Some(_), .. }, Some(_)) = (&self.hypothesis.measure, &result.value) {
             return format!("{measure}, is {} on {} of {}.", self.hypothesis.pass, self.value(), self.sample());
         }
-        let kind = if self.hypothesis.is_sequential() { "confidence sequence" } else { "95% interval" };
-        let details = [
-            result.interval.as_ref().map(|ends| format!("{kind} {}", self.span(ends))),
-            result.p.map(p_value),
-            Some(self.sample()),
-        ];
+        let details = [self.interval(), result.p.map(p_value), Some(self.sample())];
         let comma = if measure.contains(',') { "," } else { "" };
         format!(
             "{measure}{comma} is {} ({}).",
@@ -65,20 +75,15 @@ impl Claim<'_> {
         )
     }
 
-    /// The finding in a few words, still with its grader and its n.
+    /// The finding in a few words, still with its interval, its grader and its n.
     pub fn brief(self) -> String {
-        let bound = self
-            .hypothesis
-            .bound
-            .filter(|bound| matches!(bound, Bound::Lower | Bound::Upper))
-            .zip(self.result.interval.as_ref());
-        let bound = bound
-            .map(|(end, ends)| format!(" ({end} bound {})", self.rounded(&ends[usize::from(end == Bound::Upper)])));
-        format!("{}{} by `{}` on {}.", self.value(), bound.unwrap_or_default(), self.hypothesis.grader(), self.sample())
+        let interval = self.result.interval.as_ref().map(|ends| format!(" ({})", self.span(ends))).unwrap_or_default();
+        format!("{}{interval} by `{}` on {}.", self.value(), self.hypothesis.grader(), self.sample())
     }
 
     /// Why the verdict is not what the value alone would give, or is less sure than it looks.
     pub fn caveat(self) -> Option<String> {
+        // A result that 0.1.0 or 0.2.0 recorded can have such an interval.
         let has_no_width = self.result.interval.as_ref().is_some_and(|[low, high]| low == high);
         if has_no_width && self.hypothesis.uses_interval() && self.result.caveat.is_none() {
             return Some("The sample does not vary, so its interval understates the uncertainty.".to_owned());

@@ -11,7 +11,7 @@ use super::standing::{Standing, worst_verdict};
 use super::{Run, Written, json_document};
 use crate::analysis::ArmScores;
 use crate::exact::Exact;
-use crate::journal::{Question, RunState, Summary};
+use crate::journal::{PhaseResult, Question, RunState, Summary};
 
 /// The tables that grow with the number of groups are written from where they are, and not copied into a [`Value`].
 #[derive(Serialize)]
@@ -30,7 +30,7 @@ struct Whole<'a> {
     phases: Vec<Phase<'a>>,
 }
 
-fn hypothesis(claim: Claim) -> (String, Value) {
+fn hypothesis(claim: Claim, phase: &PhaseResult) -> (String, Value) {
     let Claim { hypothesis, result, .. } = claim;
     let pair = |ends: &Option<[Exact; 2]>| ends.as_ref().map(|ends| ends.each_ref().map(Exact::to_json));
     let figures = json!({
@@ -44,6 +44,7 @@ fn hypothesis(claim: Claim) -> (String, Value) {
         "value": result.value.as_ref().map(Exact::to_json),
         "exact_value": result.value,
         "p": result.p,
+        "holm_p": claim.adjusted_p(phase),
         "n": result.n,
         "clusters": result.clusters,
         "interval": pair(&result.interval),
@@ -72,7 +73,7 @@ fn phase<'a>(state: &RunState, phase: &'a PhaseFindings) -> Phase<'a> {
         "units_ended": ended,
         "stopped_early": result.stopped_early,
         "saved": result.saved,
-        "hypotheses": phase.claims().map(hypothesis).collect::<Map<_, _>>(),
+        "hypotheses": phase.claims().map(|claim| hypothesis(claim, result)).collect::<Map<_, _>>(),
         "dropped_hypotheses": result.dropped,
         "too_many_missing": result.too_many_missing,
         "steps": phase.steps,

@@ -4,11 +4,10 @@
 //! squared distance between ratings of one unit over that between ratings of any units, and needs only sums.
 
 use std::collections::BTreeMap;
-use std::ops::{Add, Mul, Sub};
 
 use num_bigint::BigInt;
 use num_rational::BigRational;
-use num_traits::{ToPrimitive, Zero};
+use num_traits::ToPrimitive;
 
 use super::rounded;
 use super::sample::{CommonDenominator, Sample, Statistic, exact_value};
@@ -17,7 +16,7 @@ use crate::exact::Exact;
 
 /// What raters choose from. A rating is an index into it.
 #[derive(Clone, Debug)]
-pub struct Categories(Vec<Vec<BigInt>>);
+pub struct Categories(pub(super) Vec<Vec<BigInt>>);
 
 impl Categories {
     /// Any two of which are equally far apart.
@@ -35,16 +34,13 @@ impl Categories {
         &self.0[rating as usize]
     }
 
-    fn axes(&self) -> usize {
+    pub(super) fn axes(&self) -> usize {
         self.0.first().map_or(0, Vec::len)
     }
 }
 
-fn dot<T: Zero>(a: &[T], b: &[T]) -> T
-where
-    for<'a> &'a T: Mul<Output = T>,
-{
-    a.iter().zip(b).fold(T::zero(), |sum, (a, b)| sum + a * b)
+fn dot(a: &[BigInt], b: &[BigInt]) -> BigInt {
+    a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
 fn squared_distance(a: &[BigInt], b: &[BigInt]) -> BigInt {
@@ -61,7 +57,7 @@ impl LeastKappa<'_> {
     /// A value that the true least κ exceeds with chance about `alpha` at most, however often it is asked for.
     ///
     /// Each pair's disagreement is taken at the lower end of its confidence sequence, and its chance disagreement as
-    /// observed. A bootstrap would not do: it is certain of κ = 0 while one rater has used only one label.
+    /// observed.
     pub fn ceiling(&self, sample: &Sample<Vec<u32>>, largest_cluster: usize, alpha: f64) -> Option<Exact> {
         let alpha_each = 2.0 * alpha / self.pairs().count() as f64;
         let ceiling = |(a, b): (usize, usize)| {
@@ -82,22 +78,19 @@ impl LeastKappa<'_> {
         (!sample.is_empty()).then(|| rounded(self.pairs().filter_map(ceiling).fold(1.0, f64::min)))
     }
 
-    fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
+    pub(super) fn pairs(&self) -> impl Iterator<Item = (usize, usize)> {
         (0..self.raters).flat_map(|a| (a + 1..self.raters).map(move |b| (a, b)))
     }
 
     /// For each pair, its observed and its chance disagreement, both times n².
-    fn disagreements<T: Zero + Clone + Sub<Output = T>>(&self, totals: &[T]) -> Vec<(T, T)>
-    where
-        for<'a> &'a T: Mul<Output = T> + Add<Output = T>,
-    {
+    fn disagreements(&self, totals: &[BigInt]) -> Vec<(BigInt, BigInt)> {
         let (n, width) = (&totals[0], 1 + self.categories.axes());
         let (raters, distances) = totals[1..].split_at(self.raters * width);
         let rater = |index: usize| (&raters[index * width], &raters[index * width + 1..][..width - 1]);
-        let pair = |((a, b), distance): ((usize, usize), &T)| {
+        let pair = |((a, b), distance): ((usize, usize), &BigInt)| {
             let ((squares_a, sums_a), (squares_b, sums_b)) = (rater(a), rater(b));
-            let cross = dot::<T>(sums_a, sums_b);
-            (n * distance, n * &(squares_a + squares_b) - (&cross + &cross))
+            let cross = dot(sums_a, sums_b);
+            (n * distance, n * (squares_a + squares_b) - cross * 2)
         };
         self.pairs().zip(distances).map(pair).collect()
     }
@@ -112,7 +105,7 @@ impl Statistic for LeastKappa<'_> {
         let point = |rater: usize| self.categories.point(row[rater]);
         let mut features = vec![BigInt::from(1)];
         for point in (0..self.raters).map(point) {
-            features.push(dot::<BigInt>(point, point));
+            features.push(dot(point, point));
             features.extend_from_slice(point);
         }
         features.extend(self.pairs().map(|(a, b)| squared_distance(point(a), point(b))));
@@ -120,17 +113,9 @@ impl Statistic for LeastKappa<'_> {
     }
 
     fn exact(&self, totals: &[BigInt]) -> Option<Exact> {
-        let kappas = self.disagreements::<BigInt>(totals).into_iter();
+        let kappas = self.disagreements(totals).into_iter();
         // `None` is less than any value.
         kappas.map(|(observed, chance)| Exact::ratio(&chance - observed, chance)).min()?
-    }
-
-    fn approximate(&self, totals: &[f64]) -> Option<f64> {
-        // Chance disagreement is a whole number, less any rounding in sums too large for a float.
-        let noise = totals[0] * totals.iter().copied().fold(0.0, f64::max) * 1e-14;
-        self.disagreements::<f64>(totals).into_iter().try_fold(1.0, |least: f64, (observed, chance)| {
-            (chance > noise).then(|| least.min(1.0 - observed / chance))
-        })
     }
 }
 
@@ -213,8 +198,8 @@ fn scatter(categories: &Categories, ratings: impl Iterator<Item = (u32, u64)>) -
     for (rating, count) in ratings {
         let point = categories.point(rating);
         n += count;
-        squares += dot::<BigInt>(point, point) * count;
+        squares += dot(point, point) * count;
         sums.iter_mut().zip(point).for_each(|(sum, coordinate)| *sum += coordinate * count);
     }
-    squares * n - dot::<BigInt>(&sums, &sums)
+    squares * n - dot(&sums, &sums)
 }

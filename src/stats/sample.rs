@@ -20,9 +20,6 @@ pub trait Statistic {
 
     /// `None` where it is undefined.
     fn exact(&self, totals: &[BigInt]) -> Option<Exact>;
-
-    /// The same in floats, used only to put resamples in order.
-    fn approximate(&self, totals: &[f64]) -> Option<f64>;
 }
 
 /// Rows in clusters. Scores take few values, so a million rows are mostly a few dozen kinds of cluster.
@@ -72,7 +69,11 @@ impl<R> Sample<R> {
 
     /// Each distinct row, and how often it occurs.
     pub fn counts(&self) -> impl Iterator<Item = (&R, u64)> {
-        self.rows.iter().zip(self.row_weights(&self.weights()))
+        let mut by_row = vec![0; self.rows.len()];
+        for (rows, count) in &self.patterns {
+            rows.iter().for_each(|&row| by_row[row as usize] += count);
+        }
+        self.rows.iter().zip(by_row)
     }
 
     /// Each distinct cluster's rows, and how often it occurs.
@@ -102,24 +103,7 @@ impl<R> Sample<R> {
     }
 
     pub fn value(&self, statistic: &impl Statistic<Row = R>) -> Option<Exact> {
-        self.value_at(statistic, &self.weights())
-    }
-
-    /// The statistic with each distinct cluster taken `weights` times.
-    pub(super) fn value_at(&self, statistic: &impl Statistic<Row = R>, weights: &[u64]) -> Option<Exact> {
-        exact_value(statistic, self.rows.iter().zip(self.row_weights(weights)))
-    }
-
-    pub(super) fn weights(&self) -> Vec<u64> {
-        self.patterns.iter().map(|(_, count)| *count).collect()
-    }
-
-    fn row_weights(&self, weights: &[u64]) -> Vec<u64> {
-        let mut by_row = vec![0; self.rows.len()];
-        for ((rows, _), weight) in self.patterns.iter().zip(weights) {
-            rows.iter().for_each(|&row| by_row[row as usize] += weight);
-        }
-        by_row
+        exact_value(statistic, self.counts())
     }
 }
 
@@ -169,9 +153,5 @@ impl Statistic for Mean {
 
     fn exact(&self, totals: &[BigInt]) -> Option<Exact> {
         Exact::ratio(totals[0].clone(), totals[1].clone())
-    }
-
-    fn approximate(&self, totals: &[f64]) -> Option<f64> {
-        Some(totals[0] / totals[1])
     }
 }

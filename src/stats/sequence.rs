@@ -50,6 +50,12 @@ pub enum Side {
     Below,
 }
 
+impl Side {
+    pub(super) fn opposite(self) -> Self {
+        if self == Self::Above { Self::Below } else { Self::Above }
+    }
+}
+
 /// The logarithm of each gambler's wealth.
 #[derive(Clone, Debug, Default)]
 struct Wealth([f64; GAMBLERS]);

@@ -42,6 +42,18 @@ pub fn mcnemar(wins: u64, losses: u64, alpha: &Exact) -> Significance {
     test(0..=n, n / 2, wins, alpha, |k| (n - k, k + 1))
 }
 
+/// Holm's adjusted p for each of several tests. The chance that any true null has one below α is at most α.
+pub fn holm(ps: &[f64]) -> Vec<f64> {
+    let mut rising: Vec<usize> = (0..ps.len()).collect();
+    rising.sort_by(|&a, &b| ps[a].total_cmp(&ps[b]));
+    let (mut adjusted, mut so_far) = (vec![0.0; ps.len()], 0.0_f64);
+    for (rank, test) in rising.into_iter().enumerate() {
+        so_far = so_far.max(ps[test] * (ps.len() - rank) as f64).min(1.0);
+        adjusted[test] = so_far;
+    }
+    adjusted
+}
+
 /// Far wider than the rounding error of [`upper_tail`].
 const TOO_CLOSE_FOR_FLOATS: f64 = 1e-9;
 

@@ -1,5 +1,6 @@
 //! Runs made of events alone, so that steps can end in any order and in any state.
 
+mod evidence;
 mod stopping;
 mod tables;
 mod verdicts;

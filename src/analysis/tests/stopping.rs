@@ -101,10 +101,29 @@ fn what_a_stopped_phase_left_is_unneeded() {
     let mut campaign = on_a_scale(lift(json!({"pass": ">= 1", "on_items": 2})));
     campaign["phases"][0]["stop_when_decided"] = json!(true);
     let mut run = Run::new(&campaign, 3);
-    assert_eq!(run_until_decided(&mut run, &[0, 1, 2], |_| "3 3"), Some(2));
+    let order = run.order();
+    assert_eq!(run_until_decided(&mut run, &order, |_| "3 3"), Some(2));
     run.apply(Event::PhaseEnded(Box::new(conclude(&run.0, 0, true))));
     assert_eq!(run.0.phases[0].result.as_ref().unwrap().verdict, Some(Fail));
     assert!(run.sheet().steps().iter().all(|steps| (steps.with(Status::Unneeded), steps.missing()) == (1, 0)));
+}
+
+#[test]
+fn a_stop_on_a_sorted_file_gives_a_fair_value_and_a_confidence_sequence() {
+    let mut campaign = claiming(json!({"mean": "x", "by": "a", "pass": ">= 0.25"}));
+    campaign["hypotheses"]["lift"] = json!({"delta": ["x", "y"], "by": "a", "pass": "> 0", "advisory": true});
+    campaign["phases"][0]["hypotheses"] = json!(["H", "lift"]);
+    campaign["phases"][0]["stop_when_decided"] = json!(true);
+    let mut run = Run::new(&campaign, 200);
+    let order = run.order();
+    assert!(run_until_decided(&mut run, &order, |item| if item < 100 { "1 0" } else { "0 0" }).unwrap() < 150);
+    let (result, half) = (conclude(&run.0, 0, true), exact("0.5"));
+    for claim in result.hypotheses.values() {
+        let [low, high] = claim.interval.clone().unwrap();
+        assert!(low < half && half < high && high < exact("0.8"), "{low} to {high}");
+        assert_eq!((claim.verdict, claim.method), (Some(Pass), Some(IntervalMethod::Sequence)));
+    }
+    assert!(run.sheet().scores().iter().all(|scores| scores.method == Some(IntervalMethod::Sequence)));
 }
 
 proptest! {
@@ -114,13 +133,14 @@ proptest! {
     fn stopping_when_decided_gives_the_verdict_of_the_whole_run(
         items in prop::collection::vec(prop::sample::select(&["1 0", "1 0", "1 0", "1 1", "0 0", "0 1", "? 0", "1 !"][..]), 3..24),
         pass in prop::sample::select(&[">= 0.6", "> 0.1", ">= -0.3", "<= 0.2", "< 0.7"][..]),
-        missing in prop::sample::select(&["strict", "exclude", "lowest"][..]),
-        extra in 0..4,
+        missing in prop::sample::select(&["strict", "exclude", "lowest", "worst"][..]),
+        extra in 0..5,
     ) {
         let mut keys = json!({"pass": pass, "missing": missing});
         match extra {
             0 => keys["on_items"] = json!(2),
             1 => (keys["test"], keys["alpha"]) = (json!("mcnemar"), json!(0.2)),
+            2 => keys["bound"] = json!("value"),
             _ => {}
         }
         let mut campaign = lift(keys);
@@ -130,7 +150,7 @@ proptest! {
         let order = run.order();
         let needed = run_until_decided(&mut run, &order, |item| items[item]).unwrap();
         let early = conclude(&run.0, 0, true).verdict;
-        (needed..items.len()).for_each(|item| run.item(item, items[item]));
+        order[needed..].iter().for_each(|&item| run.item(item, items[item]));
         prop_assert_eq!(early, run.result().verdict);
     }
 }

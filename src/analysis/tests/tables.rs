@@ -200,7 +200,7 @@ fn a_panel_decided_by_dimension_agrees_with_one_decided_whole() {
 #[test]
 fn the_plan_says_what_its_items_can_show() {
     let said = |campaign: &Value, items| sensitivity(&Run::new(campaign, items).0, 0).remove(0);
-    let mut fixed = lift(json!({"pass": "> 0"}));
+    let mut fixed = lift(json!({"pass": "> 0", "bound": "value"}));
     assert_eq!(said(&fixed, 400).to_string(), "H: 400 items can detect a difference of about 0.0879");
     assert_eq!(said(&fixed, 1).to_string(), "H: 1 item may be too few to tell any difference from chance");
     fixed["datasets"]["items"]["cluster"] = json!("pair");

@@ -9,13 +9,18 @@ fn outcome(result: &HypothesisResult) -> (String, Verdict, Option<Caveat>) {
 #[test]
 fn gaps_are_tried_at_both_extremes_dropped_or_floored() {
     let items = times(&[("1 1", 45), ("0 0", 45), ("? 1", 4), ("1 0", 6)]);
-    let claim = |keys| Run::graded(&lift(keys), items.clone()).claim();
+    let claim = |mut keys: Value| {
+        keys["bound"] = json!("value");
+        Run::graded(&lift(keys), items.clone()).claim()
+    };
     let strict = claim(json!({"pass": ">= 0.05"}));
     assert_eq!(outcome(&strict), ("0.0625".into(), Inconclusive, Some(Caveat::RestsOnGaps)));
     assert_eq!((strict.n, strict.gaps, strict.extremes), (96, 4, Some([exact("0.02"), exact("0.06")])));
     assert_eq!(outcome(&claim(json!({"pass": ">= 0.02"}))), ("0.0625".into(), Pass, None));
     assert_eq!(outcome(&claim(json!({"pass": ">= 0.05", "missing": "exclude"}))), ("0.0625".into(), Pass, None));
     assert_eq!(outcome(&claim(json!({"pass": ">= 0.05", "missing": "lowest"}))), ("0.02".into(), Fail, None));
+    assert_eq!(outcome(&claim(json!({"pass": ">= 0.05", "missing": "worst"}))), ("0.02".into(), Fail, None));
+    assert_eq!(outcome(&claim(json!({"pass": "<= 0.05", "missing": "worst"}))), ("0.06".into(), Fail, None));
     // Both extremes fail, but the value over what was graded passes.
     assert_eq!(claim(json!({"pass": ">= 0.061"})).verdict, Some(Inconclusive));
 }
@@ -34,27 +39,28 @@ fn a_test_looks_the_way_that_pass_does() {
             Run::graded(&lift(json!({"pass": pass, "test": test, "alpha": 0.05})), times(&[("0 1", 8), ("1 1", 2)]))
                 .claim()
         };
-        assert_eq!((claim("< 0").verdict, claim(">= -1").caveat), (Some(Pass), Some(Caveat::NotSignificant)), "{test}");
+        assert_eq!((claim("< 0").verdict, claim(">= 0").p), (Some(Pass), Some(1.0)), "{test}");
     }
 }
 
 #[test]
 fn repeats_are_averaged_within_their_item() {
-    let mut campaign = on_a_scale(lift(json!({"pass": ">= 1.5", "missing": "exclude"})));
+    let mut campaign = on_a_scale(lift(json!({"pass": ">= 1.5", "bound": "value", "missing": "exclude"})));
     campaign["phases"][0]["repeats"] = json!(2);
     let claim = Run::graded(&campaign, ["5 1 4 2", "3 3 ? 3", "? 1 ! 1"]).claim();
     assert_eq!((outcome(&claim), claim.n), (("1.5".into(), Pass, None), 2));
 }
 
 #[test]
-fn a_bound_is_wilsons_only_for_independent_yes_or_no_scores() {
+fn clusters_widen_the_interval_that_a_bound_goes_by() {
     let mut campaign =
-        claiming(json!({"mean": "x", "by": "a", "pass": ">= 0.75", "borderline": ">= 0.7", "bound": "lower"}));
-    let wilson = Run::graded(&campaign, ["1 1"; 10]).claim();
-    assert_eq!((wilson.verdict, wilson.method), (Some(Borderline), Some(IntervalMethod::Wilson)));
+        claiming(json!({"mean": "x", "by": "a", "pass": ">= 0.75", "borderline": ">= 0.65", "bound": "lower"}));
+    let independent = Run::graded(&campaign, ["1 1"; 10]).claim();
+    assert_eq!((independent.verdict, independent.method), (Some(Borderline), Some(IntervalMethod::ItemScore)));
     campaign["datasets"]["items"]["cluster"] = json!("pair");
     let clustered = Run::graded(&campaign, ["1 1"; 10]).claim();
-    assert_eq!((clustered.method, clustered.clusters), (Some(IntervalMethod::ClusterBootstrap), Some(5)));
+    assert_eq!((clustered.method, clustered.clusters), (Some(IntervalMethod::ClusterScore), Some(5)));
+    assert_eq!(clustered.verdict, Some(Fail));
     assert_eq!(Run::graded(&campaign, ["1 1"; 2]).claim().caveat, Some(Caveat::NoInterval));
 }
 
@@ -111,7 +117,7 @@ fn provisional_values_have_no_verdict() {
 
 #[test]
 fn a_threshold_eased_part_way_keeps_its_registered_verdict() {
-    let mut run = Run::graded(&lift(json!({"pass": ">= 0.2"})), ["1 0", "1 1"]);
+    let mut run = Run::graded(&lift(json!({"pass": ">= 0.2", "bound": "value"})), ["1 0", "1 1"]);
     let registered =
         crate::campaign::Hypothesis { pass: ">= 0.9".parse().unwrap(), ..run.0.spec.hypotheses["H"].clone() };
     for steps_changed in [false, true] {
@@ -124,7 +130,7 @@ fn a_threshold_eased_part_way_keeps_its_registered_verdict() {
 #[test]
 fn a_retry_is_post_hoc_only_if_it_changes_the_verdict() {
     let retried = |grade: &str| {
-        let mut campaign = lift(json!({"pass": "> 0", "missing": "lowest"}));
+        let mut campaign = lift(json!({"pass": "> 0", "bound": "value", "missing": "lowest"}));
         campaign["phases"][0]["max_missing"] = json!("100%");
         let mut run = Run::graded(&campaign, ["1 1", "? 0"]);
         run.apply(Event::PhaseEnded(Box::new(run.result())));

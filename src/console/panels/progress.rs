@@ -40,16 +40,18 @@ fn hypotheses(view: &View, width: usize, rows: usize) -> Vec<Line<'static>> {
     for (name, result) in &outlook.result.hypotheses {
         let Some(claim) = view.state.spec.hypotheses.get(name) else { continue };
         let (mut figure, standing) = (hypothesis::figure(claim, result), hypothesis::standing(result));
-        if name.len() + figure.width() + standing.width() + 3 > width {
-            figure.spans.truncate(1);
-        }
+        let fits = name.len() + figure.width() + standing.width() + 3 <= width;
+        let below =
+            Some(figure.spans.split_off(if fits { figure.spans.len() } else { 1 })).filter(|rest| !rest.is_empty());
+        let rest = each.saturating_sub(1);
         lines.extend((each >= 4).then(Line::default));
         lines.push(
             [strong(format!("{name} "))].into_iter().chain(figure.spans).chain(["  ".into(), standing]).collect(),
         );
         let trace = outlook.traces.get(name).map_or(&[][..], Vec::as_slice);
-        let plot = Plot::new(claim, result, trace, each.saturating_sub(4).min(6));
-        lines.extend(plot.into_iter().flat_map(|plot| plot.lines(width)).take(each.saturating_sub(1)));
+        let plot = Plot::new(claim, result, trace, each.saturating_sub(4 + usize::from(!fits)).min(6));
+        let plot = plot.into_iter().flat_map(|plot| plot.lines(width));
+        lines.extend(below.map(Line::from).into_iter().chain(plot).take(rest));
     }
     lines
 }

@@ -4,8 +4,8 @@ use indexmap::IndexSet;
 
 use super::Inputs;
 use crate::analysis::{self, NoHeadroom, SameFamily};
-use crate::campaign::{Grader, GraderName, Judge, Model, ModelName, Spec};
-use crate::journal::{CheckItem, CheckItemKind};
+use crate::campaign::{Grader, GraderName, Judge, Model, ModelName, Spec, Work};
+use crate::journal::{CheckItem, CheckItemKind, CheckStatus};
 use crate::steps::Firing;
 use crate::text;
 
@@ -20,6 +20,7 @@ pub fn check(inputs: Inputs) -> Vec<CheckItem> {
     }
     items.extend(analysis::same_family(spec, work).into_iter().map(kinship));
     items.extend(headroom(inputs));
+    items.extend(sample(inputs, work));
     items
 }
 
@@ -62,6 +63,14 @@ fn kinship(SameFamily { grader, model, arms }: SameFamily) -> CheckItem {
         format!("grades answers from its own family, in {}", text::first_few(&arms)),
         "a model may favour its own kind, so let a judge of another family decide",
     )
+}
+
+fn sample(inputs: Inputs, work: &Work) -> Vec<CheckItem> {
+    let warnings = inputs.phase_plan().into_iter().flat_map(|plan| &plan.warnings);
+    // A smoke phase concludes nothing from its items, so any will do.
+    let status = if work.hypotheses.is_empty() { CheckStatus::Ok } else { CheckStatus::Warn };
+    let about = CheckItemKind::Sample.about(&inputs.phase.id);
+    warnings.map(|warning| about.warn(warning.to_string(), warning.remedy()).at_worst(status)).collect()
 }
 
 fn headroom(inputs: Inputs) -> Vec<CheckItem> {

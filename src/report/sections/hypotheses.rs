@@ -15,7 +15,8 @@ use crate::report::wording::{figure, missing_share, p_value, percent, sentence, 
 const MOST_ITEMS_LISTED: usize = 30;
 
 pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
-    let mut table = Table::new(["Hypothesis", "Verdict", "As registered", "Grader", "Value", "Interval", "p", "n"]);
+    let mut table =
+        Table::new(["Hypothesis", "Verdict", "As registered", "Grader", "Value", "Interval", "p", "Holm's p", "n"]);
     for claim in phase.claims() {
         let result = claim.result;
         table.row([
@@ -27,7 +28,8 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
             Cell::Text(grader(phase, sheet, claim)),
             Cell::Figure(claim.value()),
             result.interval.as_ref().map(|ends| Cell::Figure(claim.span(ends))).into(),
-            result.p.map(|p| Cell::figure(p_value(p).trim_start_matches(['p', ' ', '=']))).into(),
+            result.p.map(p_cell).into(),
+            claim.adjusted_p(&phase.result).map(p_cell).into(),
             Cell::count(result.n),
         ]);
     }
@@ -41,6 +43,10 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
     });
     doc.list(dropped.chain(missing));
     phase.claims().for_each(|claim| one(phase, sheet, claim, doc));
+}
+
+fn p_cell(p: f64) -> Cell {
+    Cell::figure(p_value(p).trim_start_matches(['p', ' ', '=']))
 }
 
 /// Marked if it, or a member of it, judges its own family in an arm that the hypothesis is about.

@@ -1,3 +1,4 @@
+mod coverage;
 mod reference;
 mod simulation;
 

@@ -135,16 +135,56 @@ fn a_p_exactly_at_alpha_is_not_below_it() {
     assert!(mcnemar(5, 2, &exact("0.22656250000000000001")).significant);
 }
 
+fn assert_ends(test: &ScoreTest, ends: [f64; 2]) {
+    let found = test.interval().map(|end| end.to_f64());
+    assert!((found[0] - ends[0]).abs() < 1e-8 && (found[1] - ends[1]).abs() < 1e-8, "{found:?} is not {ends:?}");
+}
+
+/// The values are from the binomial's moments in closed form. Each end toward one half is SciPy's `wilsoncc`.
 #[test]
-fn wilson_matches_statsmodels() {
+fn on_yes_or_no_scores_the_interval_is_wilsons() {
     for (hits, n, ends) in [
-        (0, 10, ["0", "0.2775328"]),
-        (10, 10, ["0.7224672", "1"]),
-        (14, 37, ["0.240639992", "0.538995696"]),
-        (998, 4000, ["0.236334622", "0.263146059"]),
+        (0, 10, [0.000000000, 0.344537218]),
+        (10, 10, [0.655462782, 1.000000000]),
+        (2, 20, [0.009423750, 0.331277597]),
+        (14, 37, [0.223545961, 0.553445051]),
+        (998, 4000, [0.236150685, 0.263273177]),
     ] {
-        assert_eq!(wilson(hits, n), Some(ends.map(exact)));
+        let sample = independent(repeated(&[(1, hits), (0, n - hits)]));
+        assert_ends(&ScoreTest::of(&sample, &[0, 1].map(Exact::integer)).unwrap(), ends);
     }
+}
+
+/// The values are from Tango's closed form for the likeliest distribution.
+#[test]
+fn on_paired_yes_or_no_scores_the_interval_and_the_test_are_tangos() {
+    for (wins, losses, n, ends, p) in [
+        (0, 0, 20, [-0.187847172, 0.187847172], 2.469921e-01),
+        (2, 2, 200, [-0.029333302, 0.029333302], 2.267786e-03),
+        (30, 0, 400, [0.051454513, 0.106000990], 2.872578e-13),
+        (9, 4, 25, [-0.102491641, 0.474475850], 5.224885e-02),
+    ] {
+        let sample = independent(repeated(&[(1, wins), (-1, losses), (0, n - wins - losses)]));
+        let test = ScoreTest::of(&sample, &[-1, 1].map(Exact::integer)).unwrap();
+        assert_ends(&test, ends);
+        let found = test.significance(Side::Above, &exact("-0.05"), &exact("0.05"));
+        assert!((found.p / p - 1.0).abs() < 1e-5 && found.significant == (p < 0.05), "{found:?}");
+    }
+}
+
+#[test]
+fn students_t_matches_scipy() {
+    for (freedom, quantile) in
+        [(1, 12.706204736), (2, 4.302652730), (3, 3.182446305), (4, 2.776445105), (19, 2.093024054), (200, 1.971896224)]
+    {
+        assert!((student::Student { freedom }.quantile(0.025) - quantile).abs() < 1e-8, "{freedom}");
+    }
+}
+
+#[test]
+fn holm_matches_statsmodels() {
+    let adjusted = holm(&[0.04, 0.01, 0.03, 0.6, 0.011]);
+    adjusted.into_iter().zip([0.09, 0.05, 0.09, 0.6, 0.05]).for_each(|(found, expected)| assert_close(found, expected));
 }
 
 #[test]
@@ -161,14 +201,13 @@ fn sign_flips_match_scipy() {
 }
 
 #[test]
-fn the_bootstrap_matches_scipy_and_never_changes() {
-    let sample = independent(repeated(&[(-3, 40), (-1, 70), (0, 300), (1, 20), (9, 8)]));
-    let interval = sample.interval(&Mean::over(&sample), 0).unwrap();
-    assert!((interval[0].to_f64() + 0.3630).abs() < 0.012 && (interval[1].to_f64() + 0.0708).abs() < 0.012);
-    // Recorded runs are verified by recomputing their intervals.
-    assert_eq!(interval, [-160, -35].map(|sum| Exact::ratio(sum, 438).unwrap()));
+fn one_cluster_has_no_interval_and_three_units_that_agree_have_a_wide_one() {
     let one_cluster = Sample::new([(0, exact("1")), (0, exact("2"))]);
-    assert_eq!(one_cluster.interval(&Mean::over(&one_cluster), 0), None);
+    assert!(ScoreTest::of(&one_cluster, &[1, 5].map(Exact::integer)).is_none());
+    let kappa = LeastKappa { categories: &Categories::labels(2), raters: 2 };
+    let [low, high] = kappa.interval(&Sample::of_rows([vec![0, 0], vec![1, 1], vec![1, 1]])).unwrap();
+    assert!(low < exact("0") && high == exact("1"), "{low} to {high}");
+    assert_eq!(kappa.interval(&Sample::of_rows([vec![1, 1], vec![1, 1]])), None);
 }
 
 #[test]

@@ -1,11 +1,11 @@
-//! Intervals cover and tests hold their error rate. The ignored tests print the figures in docs/statistics.md.
+//! Tests hold their error rate. The ignored test prints the figures in docs/statistics.md.
 
 use super::*;
 use crate::stats::random::Random;
 
 const ALPHA: f64 = 0.05;
 
-fn coin(random: &mut Random, chance: f64) -> bool {
+pub(super) fn coin(random: &mut Random, chance: f64) -> bool {
     random.unit() < chance
 }
 
@@ -15,17 +15,12 @@ fn rate(runs: u64, happens: impl Fn(&mut Random) -> bool) -> f64 {
 }
 
 /// Three standard errors of a 5% rate.
-fn slack(runs: u64) -> f64 {
+pub(super) fn slack(runs: u64) -> f64 {
     3.0 * (ALPHA * (1.0 - ALPHA) / runs as f64).sqrt()
 }
 
-fn covers(interval: Option<[Exact; 2]>, truth: &str) -> bool {
-    interval.is_some_and(|[low, high]| (low..=high).contains(&exact(truth)))
-}
-
-fn mean_interval(rows: Vec<(u32, u8)>) -> Option<[Exact; 2]> {
-    let sample = Sample::new(rows).filter_map(|&row| Some(Exact::integer(row)));
-    sample.interval(&Mean::over(&sample), 0)
+fn binomial(random: &mut Random, n: u64, chance: f64) -> u64 {
+    (0..n).filter(|_| coin(random, chance)).count() as u64
 }
 
 /// Clusters of five that are each easy or hard, for a mean of one half.
@@ -35,32 +30,6 @@ fn clustered(random: &mut Random, clusters: u32) -> Vec<(u32, u8)> {
         [(); 5].map(|()| (cluster, u8::from(coin(random, chance))))
     };
     (0..clusters).flat_map(cluster).collect()
-}
-
-fn coverage(runs: u64) -> [(&'static str, f64); 4] {
-    let labels = Categories::labels(2);
-    // Two raters who each err one time in ten have κ = 0.8².
-    let rate_twice = |random: &mut Random| {
-        let truth = coin(random, 0.5);
-        [(); 2].map(|()| u32::from(truth != coin(random, 0.1))).to_vec()
-    };
-    let kappa = LeastKappa { categories: &labels, raters: 2 };
-    [
-        ("Wilson, 100 items", rate(runs, |random| covers(wilson(random.binomial(100, 0.8), 100), "0.8"))),
-        (
-            "mean, 200 items",
-            rate(runs, |random| {
-                covers(mean_interval((0..200).map(|item| (item, random.below(5) as u8)).collect()), "2")
-            }),
-        ),
-        ("mean, 40 clusters of 5", rate(runs, |random| covers(mean_interval(clustered(random, 40)), "0.5"))),
-        (
-            "kappa, 200 units",
-            rate(runs, |random| {
-                covers(Sample::new((0..200).map(|unit| (unit, rate_twice(random)))).interval(&kappa, 0), "0.64")
-            }),
-        ),
-    ]
 }
 
 fn false_positives(runs: u64) -> [(&'static str, f64); 3] {
@@ -74,7 +43,7 @@ fn false_positives(runs: u64) -> [(&'static str, f64); 3] {
         (
             "Fisher, 100 items",
             rate(runs, |random| {
-                fisher((random.binomial(100, 0.4), 100), (random.binomial(100, 0.4), 100), &alpha).significant
+                fisher((binomial(random, 100, 0.4), 100), (binomial(random, 100, 0.4), 100), &alpha).significant
             }),
         ),
         (
@@ -164,13 +133,6 @@ fn items_to_pass(wins: usize, losses: usize) -> u32 {
 }
 
 #[test]
-fn intervals_cover() {
-    for (name, covered) in coverage(40) {
-        assert!(covered >= 0.95 - slack(40), "{name}: {covered}");
-    }
-}
-
-#[test]
 fn tests_hold_their_error_rate() {
     for (name, rejected) in false_positives(500) {
         assert!(0.0 < rejected && rejected <= ALPHA + slack(500), "{name}: {rejected}");
@@ -234,10 +196,6 @@ fn the_interval_leaves_the_threshold_when_the_test_stops() {
 #[ignore = "takes a few minutes in a release build"]
 fn error_rates_over_ten_thousand_runs() {
     const RUNS: u64 = 10_000;
-    for (name, covered) in coverage(RUNS) {
-        println!("coverage, {name}: {covered}");
-        assert!(covered >= 0.93);
-    }
     for (name, rejected) in false_positives(RUNS) {
         println!("false positives, {name}: {rejected}");
         assert!(rejected <= ALPHA);

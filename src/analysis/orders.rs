@@ -1,0 +1,49 @@
+//! Whether a pairwise judge holds to its verdicts when the two answers change places.
+
+use super::{Grading, Sheet, Unit};
+use crate::campaign::Hypothesis;
+
+/// A judge's units by whether its two orders had the same outcome.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Orders {
+    agree: u64,
+    disagree: u64,
+    open: u64,
+}
+
+impl Orders {
+    /// For each pairwise judge that a hypothesis rests on: over the whole phase, and over the hypothesis's own arms.
+    pub fn of(sheet: &Sheet, hypothesis: &Hypothesis) -> Vec<Self> {
+        let Some(grader) = sheet.grader(hypothesis.grader()).filter(|grader| grader.versus.is_some()) else {
+            return Vec::new();
+        };
+        let judges = if grader.panel.is_some() { sheet.members(grader) } else { vec![grader] };
+        let own_units = || hypothesis.arms().iter().flat_map(|arm| sheet.units_in(arm));
+        let count = |judge| [Self::count(sheet, judge, sheet.units()), Self::count(sheet, judge, own_units())];
+        judges.into_iter().flat_map(count).collect()
+    }
+
+    fn count(sheet: &Sheet, judge: &Grading, units: impl Iterator<Item = Unit>) -> Self {
+        let mut orders = Self::default();
+        for grade in units.filter_map(|unit| judge.of(unit)) {
+            match grade.cell.grade.and_then(|grade| sheet.state.grid.grade(grade).orders.as_deref()) {
+                Some([first, second]) if first == second => orders.agree += 1,
+                Some(_) => orders.disagree += 1,
+                None => orders.open += u64::from(grade.is_open()),
+            }
+        }
+        orders
+    }
+
+    pub fn mostly_disagree(&self) -> bool {
+        self.disagree > self.agree
+    }
+
+    pub fn may_come_to_disagree(&self) -> bool {
+        self.disagree + self.open > self.agree
+    }
+
+    pub fn will_disagree(&self) -> bool {
+        self.disagree > self.agree + self.open
+    }
+}

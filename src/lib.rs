@@ -29,6 +29,7 @@ mod condition;
 pub mod digest;
 mod exact;
 pub mod money;
+mod reasoning;
 mod secrets;
 mod stats;
 pub mod text;

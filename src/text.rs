@@ -3,6 +3,8 @@
 use std::borrow::Cow;
 use std::time::Duration;
 
+use unicode_normalization::UnicodeNormalization;
+
 fn is_unsafe(c: char) -> bool {
     let reorders =
         matches!(c, '\u{061c}' | '\u{200e}' | '\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
@@ -22,6 +24,31 @@ pub fn visible(text: &str) -> Cow<'_, str> {
         if is_unsafe(c) { shown.extend(c.escape_default()) } else { shown.push(c) }
     }
     Cow::Owned(shown)
+}
+
+/// A text as a reader sees it: in one normal form, without invisible characters, and with one kind of space, hyphen
+/// and quotation mark. Superscripts, subscripts and fractions stay, since `10²` is not `102`.
+pub fn as_seen(text: &str) -> Cow<'_, str> {
+    if text.is_ascii() {
+        return Cow::Borrowed(text);
+    }
+    let folded = text.chars().filter_map(|c| match c {
+        '\u{ad}' | '\u{61c}' | '\u{180e}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' => None,
+        '\u{2060}'..='\u{2069}' | '\u{fe00}'..='\u{fe0f}' | '\u{feff}' => None,
+        '\u{2010}'..='\u{2015}' | '\u{2212}' | '\u{fe58}' => Some('-'),
+        '\u{2018}'..='\u{201b}' | 'ʼ' | '´' | '′' | '‹' | '›' => Some('\''),
+        '\u{201c}'..='\u{201f}' | '″' | '«' | '»' => Some('"'),
+        '\u{85}' | '\u{2028}' | '\u{2029}' => Some('\n'),
+        c if c.is_whitespace() && !c.is_ascii() => Some(' '),
+        c => Some(c),
+    });
+    let stays = |c: char| matches!(c, '²' | '³' | '¹' | '¼'..='¾' | '\u{2070}'..='\u{208e}' | '⅐'..='⅞');
+    let mut seen = String::with_capacity(text.len());
+    for run in folded.collect::<String>().split_inclusive(stays) {
+        let rest = run.trim_end_matches(stays);
+        seen.extend(rest.nfkc().chain(run[rest.len()..].chars()));
+    }
+    Cow::Owned(seen)
 }
 
 /// Bytes as text, with replacement characters for what is not UTF-8. Many times faster than `from_utf8_lossy`.

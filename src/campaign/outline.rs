@@ -125,7 +125,8 @@ fn arm(arm: &Arm) -> Value {
     }
 }
 
-fn rubric(Rubric { marks, prompt, system, dimensions, within, protocol, answer_bytes }: &Rubric) -> Value {
+fn rubric(rubric: &Rubric) -> Value {
+    let Rubric { marks, prompt, system, dimensions, within, protocol, answer_bytes, extract, aliases } = rubric;
     let marks = match marks {
         Marks::Labels(labels) => json!({"labels": each(labels, number)}),
         Marks::Scale { low, high } => json!({"scale": [number(low), number(high)]}),
@@ -137,7 +138,7 @@ fn rubric(Rubric { marks, prompt, system, dimensions, within, protocol, answer_b
     };
     let rest = json!({
         "prompt": prompt, "system": system, "dimensions": dimensions, "within": within, "protocol": protocol,
-        "answer_bytes": answer_bytes,
+        "answer_bytes": answer_bytes, "extract": extract, "aliases": (!aliases.is_empty()).then_some(aliases),
     });
     merged(marks, rest)
 }
@@ -155,21 +156,25 @@ fn grader(grader: &Grader) -> Value {
     }
 }
 
-fn check(Check { kind, values, all, ignore_case, negate }: &Check) -> Value {
+fn check(Check { kind, values, all, ignore_case, negate, extract }: &Check) -> Value {
     let own = match kind {
-        CheckKind::Equals | CheckKind::Contains | CheckKind::Regex => json!({"check": kind}),
+        CheckKind::Equals | CheckKind::Contains | CheckKind::Regex | CheckKind::Refused => json!({"check": kind}),
         CheckKind::Number { tolerance, relative: false } => json!({"check": "number", "tolerance": number(tolerance)}),
         CheckKind::Number { tolerance, relative: true } => {
             json!({"check": "number", "tolerance": percent(tolerance)})
         }
         CheckKind::Choice { options } => json!({"check": "choice", "options": options}),
         CheckKind::Json { schema } => json!({"check": "json", "schema": schema}),
-        CheckKind::F1 { threshold } => json!({"check": "f1", "threshold": number(threshold)}),
+        CheckKind::F1 { threshold } => {
+            json!({"check": "f1", "threshold": threshold.as_ref().map_or_else(|| "none".into(), number)})
+        }
         CheckKind::Keywords { weights, threshold } => {
             json!({"check": "keywords", "threshold": number(threshold), "value": each(values.iter().zip(weights), number)})
         }
     };
-    let shared = json!({"check": null, "value": values, "all": all, "ignore_case": ignore_case, "negate": negate});
+    let shared = json!({
+        "check": null, "value": values, "all": all, "ignore_case": ignore_case, "negate": negate, "extract": extract,
+    });
     merged(shared, own)
 }
 

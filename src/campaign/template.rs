@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Enumerator, Object, ValueKind};
+use minijinja::value::{Enumerator, Kwargs, Object, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use super::Item;
@@ -28,8 +28,31 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_recursion_limit(MAX_DEPTH);
     jinja.set_debug(false);
     jinja.remove_global("debug");
+    jinja.add_filter("tojson", to_json);
     jinja
 });
+
+/// Jinja's `tojson`, without the escapes that make it safe in a web page.
+fn to_json(value: &Value, indent: Option<Value>, options: Kwargs) -> Result<String, minijinja::Error> {
+    bounded_json(value)?;
+    let json = minijinja::filters::tojson(value, indent, options)?.to_string();
+    let escapes = [(r"\u003c", "<"), (r"\u003e", ">"), (r"\u0026", "&"), (r"\u0027", "'")];
+    let unescaped = |part: &str| escapes.iter().fold(part.to_owned(), |part, (escape, c)| part.replace(escape, c));
+    Ok(json.split(r"\\").map(unescaped).collect::<Vec<_>>().join(r"\\"))
+}
+
+fn bounded_json(value: &Value) -> Result<Vec<u8>, minijinja::Error> {
+    let mut json = BoundedOutput::default();
+    serde_json::to_writer(&mut json, value).map_err(|error| {
+        let kind = match error.is_io() {
+            true if json.writes > MAX_FUEL => ErrorKind::OutOfFuel,
+            true => ErrorKind::WriteFailure,
+            false => ErrorKind::BadSerialization,
+        };
+        minijinja::Error::new(kind, error.to_string())
+    })?;
+    Ok(json.bytes)
+}
 
 /// Marks a rendering that has printed a list or an object.
 struct PrintedStructure;
@@ -41,16 +64,7 @@ fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minij
         ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),
         ValueKind::Seq | ValueKind::Iterable | ValueKind::Map => {
             state.get_or_insert_extension(PrintedStructure);
-            let mut json = BoundedOutput::default();
-            serde_json::to_writer(&mut json, value).map_err(|error| {
-                let kind = match error.is_io() {
-                    true if json.writes > MAX_FUEL => ErrorKind::OutOfFuel,
-                    true => ErrorKind::WriteFailure,
-                    false => ErrorKind::BadSerialization,
-                };
-                minijinja::Error::new(kind, error.to_string())
-            })?;
-            Ok(out.write_str(&String::from_utf8_lossy(&json.bytes))?)
+            Ok(out.write_str(&String::from_utf8_lossy(&bounded_json(value)?))?)
         }
         _ => minijinja::escape_formatter(out, state, value),
     }
@@ -64,11 +78,21 @@ pub struct Template(Arc<Environment<'static>>);
 pub struct TemplateError {
     pub line: Option<u64>,
     pub cause: String,
+    /// False if it would fail whatever a model had answered: on an unknown filter, say, or a field of the item.
+    pub could_be_the_answers: bool,
 }
 
 impl TemplateError {
     fn new(error: &minijinja::Error, source: &str) -> Self {
         let culprit = error.range().and_then(|range| source.get(range)).map(|code| text::one_line(code, 60));
+        let is_unknown = match error.kind() {
+            ErrorKind::UnknownFilter | ErrorKind::UnknownTest | ErrorKind::UnknownFunction => true,
+            ErrorKind::UnknownMethod => error.detail().is_some_and(|detail| detail.starts_with("string")),
+            _ => false,
+        };
+        let is_about_the_item = culprit.as_ref().is_some_and(|code| {
+            (code.starts_with("item.") || code.starts_with("context.")) && !code.contains(['[', '('])
+        });
         let cause = match (error.kind(), culprit) {
             (ErrorKind::UndefinedError, Some(code)) => format!("`{code}` has no value"),
             (ErrorKind::OutOfFuel, _) => format!("the template takes more than {} steps", text::grouped(MAX_FUEL)),
@@ -76,7 +100,11 @@ impl TemplateError {
             (ErrorKind::TemplateNotFound, _) => "a template cannot include another file".into(),
             (kind, _) => error.detail().map_or_else(|| kind.to_string(), |detail| format!("{kind}: {detail}")),
         };
-        Self { line: error.line().map(|line| line as u64), cause }
+        Self {
+            line: error.line().map(|line| line as u64),
+            cause,
+            could_be_the_answers: !is_unknown && !is_about_the_item,
+        }
     }
 }
 
@@ -84,7 +112,11 @@ impl Template {
     pub fn compile(source: &str) -> Result<Self, TemplateError> {
         if let Some(start) = overlong_tag(source) {
             let line = Some(source[..start].matches('\n').count() as u64 + 1);
-            return Err(TemplateError { line, cause: format!("a tag is not closed within {MAX_TAG_BYTES} bytes") });
+            return Err(TemplateError {
+                line,
+                cause: format!("a tag is not closed within {MAX_TAG_BYTES} bytes"),
+                could_be_the_answers: false,
+            });
         }
         let mut jinja = JINJA.clone();
         jinja.add_template_owned(NAME, source.to_owned()).map_err(|error| TemplateError::new(&error, source))?;
@@ -110,6 +142,24 @@ impl Template {
         }
         names.sort();
         names
+    }
+
+    /// Whether it does more with any of these variables than print it whole.
+    pub fn takes_apart(&self, variables: &[&str]) -> bool {
+        let printed = regex::Regex::new(&format!(r"\{{\{{-?\s*(?:{})\s*-?\}}\}}", variables.join("|")));
+        let template = self.compiled();
+        let rest = printed.ok().and_then(|printed| Self::compile(&printed.replace_all(template.source(), "")).ok());
+        let names = rest.map(|rest| rest.compiled().undeclared_variables(false)).unwrap_or_default();
+        variables.iter().any(|variable| names.contains(*variable))
+    }
+
+    /// Its source and each value that it reads: a text of about the right size, where it cannot be rendered yet.
+    pub fn sketch(&self, vars: &Vars) -> String {
+        let scope = Value::from_dyn_object(vars.0.clone());
+        let value = |name: &String| name.split('.').try_fold(scope.clone(), |value, key| value.get_attr(key)).ok();
+        let mut parts = vec![self.compiled().source().to_owned()];
+        parts.extend(self.names().iter().filter_map(value).map(|value| value.to_string()));
+        parts.join("\n")
     }
 
     pub fn render(&self, vars: &Vars) -> Result<String, TemplateError> {
@@ -233,6 +283,12 @@ mod tests {
         }
         assert_eq!(given("{{ item.text }}"), r#""[1]""#);
         assert_eq!(given("{{ item.list | tojson }}"), r#""[\"a\"]""#);
+    }
+
+    #[test]
+    fn json_is_not_escaped_for_a_web_page() {
+        assert_eq!(render("{{ item.choices | tojson }}").unwrap(), r#"{"B": "it's", "A": [1.5]}"#);
+        assert_eq!(render(r"{{ ['<&>\\u003c'] | tojson(indent=1) }}").unwrap(), "[\n \"<&>\\\\u003c\"\n]");
     }
 
     #[test]

@@ -1,15 +1,30 @@
 //! Local checks: grades that cost nothing.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use num_traits::Signed;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::{Grade, Mark, extract, objects};
+use super::answer::{self, Options};
+use super::{Grade, Mark, objects, words};
 use crate::campaign::{Check, CheckKind, Marks, Rubric, Template};
 use crate::exact::Exact;
 use crate::text;
+
+/// The most that a grade keeps of what it read.
+const MAX_EXTRACTED_CHARS: usize = 1000;
+
+/// What a check made of an answer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checked {
+    pub grade: Grade,
+    /// What it read, if it reads only a part of an answer.
+    pub extracted: Option<String>,
+    /// It looked for such a part and found none, so the answer failed.
+    pub found_nothing: bool,
+}
 
 /// A check, ready to grade many answers.
 pub struct Checker {
@@ -17,6 +32,7 @@ pub struct Checker {
     /// The patterns that are the same for every item.
     patterns: HashMap<String, Regex>,
     schema: Option<jsonschema::Validator>,
+    options: Option<Options>,
     pass: Grade,
     fail: Grade,
 }
@@ -35,8 +51,14 @@ impl Checker {
             }
             _ => None,
         };
+        let options = match &check.kind {
+            CheckKind::Choice { options } => {
+                Some(Options::new(options, check.ignore_case).map_err(|_| "the options are too long".to_owned())?)
+            }
+            _ => None,
+        };
         let (fail, pass) = worst_and_best(rubric);
-        Ok(Self { check: check.clone(), patterns, schema, pass, fail })
+        Ok(Self { check: check.clone(), patterns, schema, options, pass, fail })
     }
 
     /// The texts that one of the check's values stands for: a list of references is each of them.
@@ -58,19 +80,51 @@ impl Checker {
         references.ok_or_else(|| unfit(&value.to_string(), wanted))
     }
 
-    /// `values` are the check's, as [`Checker::references`]. An error is a fault in them, never in the answer.
-    pub fn grade(&self, answer: &str, values: &[Vec<String>]) -> Result<Grade, String> {
-        let passed = self.passes(answer, values)? != self.check.negate;
-        Ok(if passed { &self.pass } else { &self.fail }.clone())
-    }
-
-    fn passes(&self, answer: &str, entries: &[Vec<String>]) -> Result<bool, String> {
+    /// `entries` are the check's values, as [`Checker::references`]. An error is a fault in them, never in the answer.
+    pub fn grade(&self, answer: &str, entries: &[Vec<String>]) -> Result<Checked, String> {
         let values = &entries.concat();
         // Every text contains the empty one, so a blank cell would otherwise pass.
-        if entries.iter().any(Vec::is_empty) || values.iter().any(|value| value.trim().is_empty()) {
+        if entries.iter().any(Vec::is_empty) || values.iter().any(|value| text::as_seen(value).trim().is_empty()) {
             return Err("the expected value is empty".into());
         }
+        let picked =
+            self.check.extract.as_ref().map(|pattern| {
+                pattern.matches(answer).last().map(|found| found.group.as_str().trim()).unwrap_or_default()
+            });
+        let answer = picked.unwrap_or(answer);
+        let mut extracted = picked.filter(|part| !part.is_empty()).map(str::to_owned);
+        let grade = if self.check.kind == (CheckKind::F1 { threshold: None }) {
+            let scores = values.iter().map(|value| self.f1(answer, value));
+            let score = if self.check.all { scores.min() } else { scores.max() };
+            Grade::of(vec![Mark { score: score.unwrap_or_default(), label: None }])
+        } else {
+            let passed = self.passes(answer, entries, values, &mut extracted)? != self.check.negate;
+            if passed && (extracted.is_some() || !self.check.extracts()) { &self.pass } else { &self.fail }.clone()
+        };
+        let extracted = extracted.map(|part: String| text::first_chars(&part, MAX_EXTRACTED_CHARS).to_owned());
+        Ok(Checked { grade, found_nothing: self.check.extracts() && extracted.is_none(), extracted })
+    }
+
+    /// The grade of a reply that the provider marked as declined, for a check that takes those.
+    pub fn grade_refusal(&self) -> Checked {
+        let grade = if self.check.negate { &self.fail } else { &self.pass }.clone();
+        Checked { grade, extracted: None, found_nothing: false }
+    }
+
+    fn f1(&self, answer: &str, value: &str) -> Exact {
+        words::f1(&self.check.plain(answer), &self.check.plain(value))
+    }
+
+    /// A check that reads a number or an option leaves it in `extracted`.
+    fn passes(
+        &self,
+        answer: &str,
+        entries: &[Vec<String>],
+        values: &[String],
+        extracted: &mut Option<String>,
+    ) -> Result<bool, String> {
         match &self.check.kind {
+            CheckKind::Refused => Ok(false),
             CheckKind::Equals => {
                 let answer = self.check.plain(answer);
                 self.enough(values, |value| Ok(answer == self.check.plain(value)))
@@ -79,22 +133,27 @@ impl Checker {
                 let answer = self.check.plain(answer);
                 self.enough(values, |value| Ok(answer.contains(&*self.check.plain(value))))
             }
-            CheckKind::Regex => self.enough(values, |value| match self.patterns.get(value) {
-                Some(pattern) => Ok(pattern.is_match(answer.trim())),
-                None => Ok(compile(value, self.check.ignore_case)?.is_match(answer.trim())),
+            CheckKind::Regex => self.enough(values, |value| {
+                let answer = if tells_characters_apart(value) { Cow::Borrowed(answer) } else { text::as_seen(answer) };
+                match self.patterns.get(value) {
+                    Some(pattern) => Ok(pattern.is_match(answer.trim())),
+                    None => Ok(compile(value, self.check.ignore_case)?.is_match(answer.trim())),
+                }
             }),
             CheckKind::Number { tolerance, relative } => {
-                let given = extract::numbers(answer).last().and_then(extract::number);
+                let given: Option<Exact>;
+                (*extracted, given) = answer::given_number(answer).map(|number| (number.written, number.value)).unzip();
                 self.enough(values, |value| {
-                    let wanted = expected_number(value)?.0;
+                    let wanted = answer::only_number(value).ok_or_else(|| unfit(value, "one number"))?.0;
                     let margin = if *relative { &tolerance.0 * wanted.abs() } else { tolerance.0.clone() };
                     Ok(given.as_ref().is_some_and(|given| (&given.0 - wanted).abs() <= margin))
                 })
             }
             CheckKind::Choice { options } => {
-                let picked = extract::choice(answer, options, self.check.ignore_case);
+                let picked = self.options.as_ref().and_then(|reader| reader.picked(answer));
+                *extracted = picked.map(|index| options[index].clone());
                 self.enough(values, |value| {
-                    let wanted = options.iter().position(|option| self.check.plain(option) == self.check.plain(value));
+                    let wanted = self.options.as_ref().and_then(|reader| reader.named(value));
                     let wanted = wanted.ok_or_else(|| unfit(value, &format!("one of {}", options.join(", "))))?;
                     Ok(picked == Some(wanted))
                 })
@@ -110,10 +169,7 @@ impl Checker {
                     Ok(given.as_ref().is_some_and(|given| self.same_json(given, &wanted)))
                 })
             }
-            CheckKind::F1 { threshold } => {
-                let answer = self.check.plain(answer);
-                self.enough(values, |value| Ok(extract::f1(&answer, &self.check.plain(value)) >= *threshold))
-            }
+            CheckKind::F1 { threshold } => self.enough(values, |value| Ok(Some(self.f1(answer, value)) >= *threshold)),
             CheckKind::Keywords { weights, threshold } => {
                 let answer = self.check.plain(answer);
                 let (mut found, mut total) = (Exact::default().0, Exact::default().0);
@@ -122,7 +178,7 @@ impl Checker {
                     weighted.flat_map(|(entry, weight)| entry.iter().map(move |value| (value, weight)))
                 {
                     total += &weight.0;
-                    if extract::has_phrase(&answer, &self.check.plain(value)) {
+                    if words::has_phrase(&answer, &self.check.plain(value)) {
                         found += &weight.0;
                     }
                 }
@@ -160,10 +216,10 @@ fn compile(pattern: &str, ignore_case: bool) -> Result<Regex, String> {
     })
 }
 
-fn expected_number(value: &str) -> Result<Exact, String> {
-    let mut numbers = extract::numbers(value);
-    let only = numbers.next().filter(|_| numbers.next().is_none());
-    only.and_then(extract::number).ok_or_else(|| unfit(value, "one number"))
+/// Whether a pattern names characters that [`text::as_seen`] would change, and so needs the answer as it was written.
+fn tells_characters_apart(pattern: &str) -> bool {
+    text::as_seen(pattern) != pattern
+        || [r"\x", r"\u", r"\U", "ascii:]", " -~"].iter().any(|code| pattern.contains(code))
 }
 
 fn unfit(value: &str, wanted: &str) -> String {
@@ -192,12 +248,12 @@ mod tests {
 
     fn check(kind: CheckKind, values: &[&str]) -> Check {
         let values = values.iter().map(|&value| value.into()).collect();
-        Check { kind, values, all: false, ignore_case: true, negate: false }
+        Check { kind, values, all: false, ignore_case: true, negate: false, extract: None }
     }
 
     fn run(check: &Check, answer: &str) -> Result<bool, String> {
         let values: Vec<_> = check.values.iter().map(|value| vec![value.clone()]).collect();
-        Ok(Checker::new(check, None)?.grade(answer, &values)?.label.as_deref() == Some("pass"))
+        Ok(Checker::new(check, None)?.grade(answer, &values)?.grade.label.as_deref() == Some("pass"))
     }
 
     #[track_caller]
@@ -226,6 +282,21 @@ mod tests {
         sorts(&both, &["Blue and red"], &["red"]);
         sorts(&Check { negate: true, ..both }, &["red"], &["blue, red"]);
         sorts(&check(CheckKind::Regex, &[r"^\d{4}$"]), &["1969\n"], &["in 1969"]);
+    }
+
+    #[test]
+    fn text_is_compared_as_a_reader_sees_it() {
+        let equals = check(CheckKind::Equals, &["José O'Neill, 7-9 May", "10²"]);
+        sorts(&equals, &["\u{feff}Jose\u{301} O’Neill,\u{a0}７–9 M\u{200b}ay"], &["Jose O'Neill, 7-9 May", "102"]);
+        sorts(&check(CheckKind::Regex, &["can't go"]), &["I can’t\u{a0}go"], &["cant go"]);
+        sorts(&check(CheckKind::Regex, &["—"]), &["a—b"], &["a-b"]);
+    }
+
+    #[test]
+    fn an_answer_with_nothing_to_read_fails_even_when_negated() {
+        sorts(&Check { negate: true, ..number("5", "0", false) }, &["6"], &["5", "none"]);
+        let extract = Some(r"CITY: (\w+)".to_owned().try_into().unwrap());
+        sorts(&Check { extract, negate: true, ..check(CheckKind::Equals, &["Oslo"]) }, &["CITY: Rome"], &["Rome"]);
     }
 
     #[test]
@@ -262,11 +333,15 @@ mod tests {
 
     #[test]
     fn words_are_counted_whole() {
-        let f1 = check(CheckKind::F1 { threshold: exact("0.8") }, &["the Eiffel Tower", "東京"]);
+        let f1 = check(CheckKind::F1 { threshold: Some(exact("0.8")) }, &["the Eiffel Tower", "東京"]);
         sorts(&f1, &["Eiffel tower, Paris", "東京都"], &["a tower"]);
         let weights = ["3", "1"].map(exact).into();
         let keywords = check(CheckKind::Keywords { weights, threshold: exact("0.75") }, &["cat", "dog"]);
         sorts(&keywords, &["A Cat."], &["dog category"]);
+        let numbers = check(CheckKind::F1 { threshold: Some(exact("1")) }, &["3.14", "-5", "1,200", "1/2"]);
+        sorts(&numbers, &["3.14.", "(−5)", "$1200"], &["314", "5", "12", "1,2"]);
+        let three = check(CheckKind::Keywords { weights: vec![exact("1")], threshold: exact("1") }, &["3"]);
+        sorts(&three, &["It is 3."], &["3.14", "0.3"]);
     }
 
     #[test]
@@ -286,8 +361,8 @@ mod tests {
     #[test]
     fn a_rubric_lends_its_best_and_worst() {
         let checker = Checker::new(&check(CheckKind::Equals, &["x"]), Some(&right_or_wrong())).unwrap();
-        let labels =
-            ["x", "y"].map(|answer| checker.grade(answer, &[vec!["x".into()]]).unwrap().label.unwrap().to_string());
+        let labels = ["x", "y"]
+            .map(|answer| checker.grade(answer, &[vec!["x".into()]]).unwrap().grade.label.unwrap().to_string());
         assert_eq!(labels, ["correct", "incorrect"]);
     }
 
@@ -297,7 +372,7 @@ mod tests {
         #[test]
         fn a_closing_number_is_found_after_any_text(before in ".*", whole in -999_999..999_999i64, cents in 0..100) {
             let value = format!("{whole}.{cents:02}");
-            prop_assert_eq!(run(&number(&value, "0", false), &format!("{before} {value}.")), Ok(true));
+            prop_assert_eq!(run(&number(&value, "0", false), &format!("{before}\n{value}.")), Ok(true));
         }
 
         #[test]

@@ -1,18 +1,20 @@
 //! Turning a reply, a check or a panel into a grade.
 
+mod answer;
 mod check;
-mod extract;
+mod matched;
 mod objects;
 mod panel;
 mod reply;
 mod value;
 mod wording;
+mod words;
 
-pub use self::check::Checker;
+pub use self::check::{Checked, Checker};
 pub use self::panel::{decide_panel, pairwise};
 #[cfg(test)]
 pub use self::reply::Malformed;
-pub use self::reply::{Reading, read_cell, read_reply};
+pub use self::reply::{Reading, read_cell, read_cut_reply, read_reply};
 pub use self::value::*;
 pub use self::wording::{Asked, reply_format, reply_schema};
 
@@ -34,7 +36,17 @@ mod fixtures {
     pub fn rubric(marks: Marks, dimensions: &[&str]) -> Rubric {
         let dimensions = dimensions.iter().map(|&name| Dimension { name: name.into(), description: None }).collect();
         let protocol = Protocol::Holistic;
-        Rubric { marks, prompt: None, system: None, dimensions, within: None, protocol, answer_bytes: None }
+        Rubric {
+            marks,
+            prompt: None,
+            system: None,
+            dimensions,
+            within: None,
+            protocol,
+            answer_bytes: None,
+            extract: None,
+            aliases: Default::default(),
+        }
     }
 
     pub fn labels(labels: &[(&str, &str)]) -> Marks {

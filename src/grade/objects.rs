@@ -62,6 +62,37 @@ pub(super) fn spans(text: &str) -> impl Iterator<Item = Range<usize>> {
     })
 }
 
+/// The text with the strings of its objects made valid: a bad escape and a raw control character become text.
+pub(super) fn with_valid_strings(text: &str) -> String {
+    let (mut valid, mut depth, mut in_string) = (String::with_capacity(text.len()), 0_usize, false);
+    let mut chars = text.chars();
+    while let Some(c) = chars.next() {
+        let rest = chars.as_str();
+        match c {
+            '\\' if in_string && is_escape(rest) => valid.extend([c].into_iter().chain(chars.next())),
+            '\\' if in_string => valid.push_str("\\\\"),
+            '\n' if in_string => valid.push_str("\\n"),
+            ..' ' if in_string => valid.push(' '),
+            _ => {
+                valid.push(c);
+                match c {
+                    '"' if depth > 0 => in_string = !in_string,
+                    '{' if !in_string && (depth > 0 || rest.trim_start().starts_with('"')) => depth += 1,
+                    '}' if !in_string => depth = depth.saturating_sub(1),
+                    _ => {}
+                }
+            }
+        }
+    }
+    valid
+}
+
+/// Whether a backslash before this is one of JSON's escapes. Those for `b` and `f` are more likely LaTeX.
+fn is_escape(rest: &str) -> bool {
+    let is_code = |digits: &str| digits.get(..4).is_some_and(|code| code.bytes().all(|byte| byte.is_ascii_hexdigit()));
+    rest.starts_with(['"', '\\', '/', 'n', 'r', 't']) || rest.strip_prefix('u').is_some_and(is_code)
+}
+
 /// The inside of a text that is one fenced block, or else the text. Trimmed either way.
 pub(super) fn unfenced(text: &str) -> &str {
     let text = text.trim();

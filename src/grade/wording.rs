@@ -2,9 +2,14 @@
 
 use std::sync::LazyLock;
 
+use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use crate::campaign::{Marks, Rubric};
+use super::Mark;
+use super::reply::Malformed;
+use crate::campaign::{Marks, Rubric, same_name};
+use crate::exact::Exact;
+use crate::text;
 
 /// What one call asks a judge for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,16 +28,20 @@ pub(super) struct Shape<'a> {
     /// One for each mark, in the rubric's order.
     pub keys: Vec<&'a str>,
     pub within: Option<&'a str>,
+    /// A judge's own words for marks.
+    pub aliases: Option<&'a IndexMap<String, String>>,
 }
 
 impl<'a> Shape<'a> {
     pub fn of(rubric: &'a Rubric, asked: Asked) -> Self {
-        let single = |marks: &'a Marks| Self { marks, keys: vec![marks.default_key()], within: None };
+        let aliases = Some(&rubric.aliases);
+        let single = |marks: &'a Marks| Self { marks, keys: vec![marks.default_key()], within: None, aliases };
         match asked {
             Asked::All => Self {
                 marks: &rubric.marks,
                 keys: rubric.dimensions.iter().map(|dimension| dimension.name.as_str()).collect(),
                 within: rubric.within.as_deref(),
+                aliases,
             },
             Asked::Dimension(_) => single(&rubric.marks),
             Asked::Pairwise => single(&PLACES),
@@ -42,6 +51,34 @@ impl<'a> Shape<'a> {
     /// Every key whose presence shows that an object is meant as a verdict.
     pub fn telling_keys(&self) -> impl Iterator<Item = &str> {
         self.keys.iter().copied().chain(self.within)
+    }
+
+    pub fn mark(&self, written: &str) -> Option<Mark> {
+        let alias = self.aliases.into_iter().flatten().find(|(alias, _)| same_name(written, alias));
+        self.marks.read(alias.map_or(written, |(_, meant)| meant)).map(|(score, label)| Mark { score, label })
+    }
+
+    pub fn required_mark(&self, written: &str) -> Result<Mark, Malformed> {
+        self.mark(written).ok_or_else(|| Malformed::OutsideRubric {
+            found: text::one_line(written, 40),
+            allowed: allowed(self.marks),
+        })
+    }
+
+    /// Whether a reply that was cut after this could have been on its way to another mark.
+    pub fn might_go_on(&self, written: &str) -> bool {
+        let (mark, start) = (self.mark(written), written.trim_start().to_lowercase());
+        let aliases = self.aliases.into_iter().flatten().map(|(alias, _)| alias.clone());
+        let longer: Vec<_> = match self.marks {
+            Marks::Labels(labels) => labels.keys().map(ToString::to_string).collect(),
+            // No digit follows a leading zero, but on a scale up to 1 its decimals do.
+            Marks::Scale { high, .. } if start == "0" => {
+                Vec::from_iter((*high <= Exact::integer(1)).then(|| "0.01".to_owned()))
+            }
+            Marks::Scale { .. } => (0..10).map(|digit| format!("{start}{digit}")).collect(),
+        };
+        let mut longer = longer.into_iter().chain(aliases).filter(|other| other.to_lowercase().starts_with(&start));
+        longer.any(|other| self.mark(&other).is_some_and(|other| Some(other) != mark))
     }
 
     fn has_room_for_reason(&self) -> bool {

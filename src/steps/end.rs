@@ -11,6 +11,12 @@ pub struct StepEnd {
     pub status: Status,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub grade: Option<Grade>,
+    /// The part of the answer that a check read. It is apart from `grade` so that equal grades stay equal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub extracted: Option<String>,
+    /// A check found no such part.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub found_nothing: bool,
     /// The model of its last try.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub model: Option<ModelName>,

@@ -17,6 +17,8 @@ pub(super) struct JudgeRecipe {
     system: Option<Template>,
     prompt: Option<Template>,
     parts: Vec<Part>,
+    /// A template does more than print an answer, so it can fail on one and work on another.
+    takes_answers_apart: bool,
 }
 
 /// One of the calls that a grade takes.
@@ -27,6 +29,14 @@ struct Part {
     dimension: minijinja::Value,
     wording: minijinja::Value,
     format: ReplyFormat,
+}
+
+/// What a judge's prompts are for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Rendering {
+    ToSend,
+    /// To tell their size. A template that fails on this answer is then no fault in the campaign.
+    ToPlan,
 }
 
 pub(super) struct Judging {
@@ -60,12 +70,15 @@ impl JudgeRecipe {
                 Some(JsonMode::Schema) => ReplyFormat::JsonSchema(Arc::new(grade::reply_schema(rubric, asked))),
             },
         });
+        let (system, prompt) = (compile(rubric.system.as_ref())?, compile(rubric.prompt.as_ref())?);
+        let takes_apart = |template: &Template| template.takes_apart(&["answer", "first", "second"]);
         Ok(Self {
+            takes_answers_apart: system.iter().chain(&prompt).any(takes_apart),
             name: name.clone(),
             judge: judge.clone(),
             rubric: rubric.clone(),
-            system: compile(rubric.system.as_ref())?,
-            prompt: compile(rubric.prompt.as_ref())?,
+            system,
+            prompt,
             parts: parts.collect(),
         })
     }
@@ -85,7 +98,7 @@ impl Judging {
         self.answers.iter().map(|answer| shown(answer, &self.recipe.rubric)).collect()
     }
 
-    pub fn prompts(&self, vars: &Vars) -> Result<Vec<Prompt>, String> {
+    pub fn prompts(&self, vars: &Vars, rendering: Rendering) -> Result<Vec<Prompt>, String> {
         let (recipe, shown) = (&self.recipe, self.shown());
         let render = |(order, part): (usize, &Part)| {
             let vars =
@@ -97,8 +110,15 @@ impl Judging {
             let mut messages = Vec::with_capacity(2);
             for (role, template) in [(Role::System, &recipe.system), (Role::User, &recipe.prompt)] {
                 if let Some(template) = template {
-                    messages
-                        .push(Message { role, content: template.render(&vars).map_err(|error| error.to_string())? });
+                    let content = template.render(&vars).or_else(|error| {
+                        let is_the_answers = recipe.takes_answers_apart && error.could_be_the_answers;
+                        if is_the_answers && rendering == Rendering::ToPlan {
+                            Ok(template.sketch(&vars))
+                        } else {
+                            Err(error.to_string())
+                        }
+                    })?;
+                    messages.push(Message { role, content });
                 }
             }
             Ok(Prompt { messages, format: part.format.clone() })
@@ -127,12 +147,12 @@ impl Judging {
     fn read(&self, heard: &Heard) -> Result<Reading, Read> {
         let reply = heard.usable()?;
         let asked = self.recipe.parts[self.part()].asked;
-        grade::read_reply(&reply.text, &self.shown(), &self.recipe.rubric, asked).map_err(|malformed| {
-            match reply.finish {
-                Finish::Length => Read::truncated(),
-                _ => Read::bad(Status::Malformed, malformed),
-            }
-        })
+        let (shown, rubric) = (self.shown(), &self.recipe.rubric);
+        match reply.finish {
+            Finish::Length => grade::read_cut_reply(&reply.text, &shown, rubric, asked).map_err(|_| Read::truncated()),
+            _ => grade::read_reply(&reply.text, &shown, rubric, asked)
+                .map_err(|malformed| Read::bad(Status::Malformed, malformed)),
+        }
     }
 
     pub fn hear(&mut self, heard: &Heard) -> (Read, Option<Ending>) {

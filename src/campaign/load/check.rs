@@ -2,14 +2,15 @@
 
 use indexmap::IndexMap;
 use num_traits::Signed;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::grader::{GraderKeys, SchemaFile};
 use super::place::{Place, choices, quoted};
 use super::prose::{Needs, Text};
-use super::scalars::{Word, words};
-use super::shape::{Either, Many, refuse_repeats};
-use crate::campaign::{Check, CheckKind, Template};
+use super::scalars::{Share, Word, words};
+use super::shape::{Either, Many, Shape, refuse_repeats};
+use crate::campaign::yaml::Node;
+use crate::campaign::{Check, CheckKind, Pattern, PatternError, Template, unbracketed};
 use crate::exact::Exact;
 
 /// Keywords with their weights, or else one value or several.
@@ -26,12 +27,49 @@ pub enum CheckName {
     Json,
     F1,
     Keywords,
+    Refused,
 }
 
 words!(CheckName {
     "equals" => Self::Equals, "contains" => Self::Contains, "regex" => Self::Regex, "number" => Self::Number,
     "choice" => Self::Choice, "json" => Self::Json, "f1" => Self::F1, "keywords" => Self::Keywords,
+    "refused" => Self::Refused,
 });
+
+/// A share, or `none` for a score with no pass mark.
+#[derive(Clone)]
+pub struct Threshold(Option<Exact>);
+
+impl Shape for Threshold {
+    fn read(node: &Node, place: &Place) -> Option<Self> {
+        if node.text().is_some_and(|text| text.trim().eq_ignore_ascii_case("none")) {
+            return Some(Self(None));
+        }
+        Share::read(node, place).map(|Share(share)| Self(Some(share)))
+    }
+
+    fn schema() -> Value {
+        Share::schema()
+    }
+}
+
+impl Shape for Pattern {
+    fn read(node: &Node, place: &Place) -> Option<Self> {
+        let source = String::read(node, place)?;
+        match Self::try_from(source.clone()) {
+            Ok(pattern) => Some(pattern),
+            Err(error @ PatternError::NoGroup) => place.fail(error.to_string(), "put ( ) around the part to read"),
+            Err(PatternError::Invalid(_)) => {
+                check_pattern(&source, place);
+                None
+            }
+        }
+    }
+
+    fn schema() -> Value {
+        json!({"type": "string"})
+    }
+}
 
 impl CheckName {
     fn takes(self, option: &str) -> bool {
@@ -41,7 +79,8 @@ impl CheckName {
             "options" => self == Choice,
             "schema" => self == Json,
             "threshold" => matches!(self, F1 | Keywords),
-            "ignore_case" => !matches!(self, Number | Json),
+            "ignore_case" => !matches!(self, Number | Json | Refused),
+            "value" | "extract" => self != Refused,
             _ => matches!(self, Equals | Contains | Regex | Number | Json | F1),
         }
     }
@@ -50,11 +89,11 @@ impl CheckName {
 impl GraderKeys {
     pub fn local_check(&self, needs: &mut Needs) -> Option<Check> {
         let name: CheckName = self.check.value()?;
-        let options = ["tolerance", "options", "schema", "threshold", "ignore_case", "all"];
+        let options = ["tolerance", "options", "schema", "threshold", "ignore_case", "all", "value", "extract"];
         let foreign: Vec<_> = options.into_iter().filter(|option| !name.takes(option)).collect();
         self.place.forbid(&foreign, &format!("a check of the kind `{name}`"));
         let (values, weights): (Vec<_>, _) = self.expected(name)?.into_iter().unzip();
-        let threshold = |default: Option<Exact>| self.threshold.value().or(default);
+        let threshold = |default| self.threshold.get().map_or(default, |Threshold(share)| share.clone());
         let kind = match name {
             CheckName::Equals => CheckKind::Equals,
             CheckName::Contains => CheckKind::Contains,
@@ -66,12 +105,27 @@ impl GraderKeys {
             }
             CheckName::Choice => CheckKind::Choice { options: self.options() },
             CheckName::Json => CheckKind::Json { schema: self.json_schema() },
-            CheckName::F1 => CheckKind::F1 { threshold: threshold(Exact::ratio(1, 2))? },
-            CheckName::Keywords => CheckKind::Keywords { weights, threshold: threshold(Some(Exact::integer(1)))? },
+            CheckName::F1 => CheckKind::F1 { threshold: threshold(Exact::ratio(1, 2)) },
+            CheckName::Keywords => {
+                let threshold = threshold(Some(Exact::integer(1)))
+                    .or_else(|| self.threshold.fail("only `f1` can do without a threshold", "write a share"))?;
+                CheckKind::Keywords { weights, threshold }
+            }
+            CheckName::Refused => CheckKind::Refused,
         };
         let loose = matches!(name, CheckName::Choice | CheckName::F1 | CheckName::Keywords);
         let ignore_case = self.ignore_case.value().unwrap_or(loose);
-        let check = Check { kind, values, all: self.all.is_on(), ignore_case, negate: self.negate.is_on() };
+        let check = Check {
+            kind,
+            values,
+            all: self.all.is_on(),
+            ignore_case,
+            negate: self.negate.is_on(),
+            extract: self.extract.value(),
+        };
+        if check.gives_a_share() {
+            self.place.forbid(&["rubric", "negate"], "an `f1` with no threshold, whose score is the F1 itself");
+        }
         for value in &check.values {
             needs.text(&Text::inline(value.clone(), &self.value), &["item", "context"]);
             if Template::is_literal(value) {
@@ -84,7 +138,7 @@ impl GraderKeys {
     /// Each value and its weight.
     fn expected(&self, name: CheckName) -> Option<Vec<(String, Exact)>> {
         const REMEDY: &str = "state what is expected, such as \"{{ item.reference }}\"";
-        if name == CheckName::Json && !self.value.is_written() {
+        if name == CheckName::Refused || (name == CheckName::Json && !self.value.is_written()) {
             return Some(Vec::new());
         }
         let expected: Vec<_> = match self.value.require(REMEDY)? {
@@ -132,13 +186,14 @@ impl GraderKeys {
 
 /// A value without template marks is the same for every item, so a fault in it can be found now.
 fn check_literal(value: &str, check: &Check, place: &Place) {
+    let is_named = |option: &String| check.plain(unbracketed(option)) == check.plain(unbracketed(value));
     match &check.kind {
         _ if value.trim().is_empty() => place.refuse("a blank value tells no answers apart", "state what is expected"),
         CheckKind::Regex => check_pattern(value, place),
-        CheckKind::Number { .. } if !value.contains(|c: char| c.is_ascii_digit()) => {
+        CheckKind::Number { .. } if !value.contains(|c: char| c.is_numeric()) => {
             place.refuse(format!("{} is not a number", quoted(value)), "write one, or a template that gives one");
         }
-        CheckKind::Choice { options } if !options.iter().any(|option| check.plain(option) == check.plain(value)) => {
+        CheckKind::Choice { options } if !options.iter().any(is_named) => {
             let remedy = format!("use {}, or set `options`", choices(options.iter().map(String::as_str)));
             place.refuse(format!("{} is not among the options", quoted(value)), remedy);
         }

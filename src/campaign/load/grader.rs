@@ -5,11 +5,11 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::check::{CheckName, Expected};
+use super::check::{CheckName, Expected, Threshold};
 use super::program::{self, with_imports};
 use super::prose::{Needs, Text};
 use super::rubric::RubricKeys;
-use super::scalars::{Count, FilePath, Margin, Share, Whole, Word, words};
+use super::scalars::{Count, FilePath, Margin, Whole, Word, words};
 use super::shape::{Declared, Either, Many, table};
 use crate::campaign::*;
 use crate::condition::{Condition, Unit};
@@ -45,8 +45,10 @@ table! {
         options: Vec<Word>,
         /// The JSON Schema that a json answer must fit: inline, or {file: PATH}.
         schema: Either<SchemaFile, Value>,
-        /// The F1 (default 0.5), or the share of the keywords' weight (default 1), that passes.
-        threshold: Share,
+        /// The F1 (default 0.5), or the share of the keywords' weight (default 1), that passes. With `none`, the F1 is the score.
+        threshold: Threshold,
+        /// A regular expression. The check is given the first group of its last match in place of the answer.
+        extract: Pattern,
         /// The column that holds verdicts which exist already.
         column: Word,
         /// A program that reads {"item", "answer"} and prints a judge's reply.
@@ -86,7 +88,7 @@ impl super::shape::Shape for SchemaFile {
 words!(JsonMode { "object" => JsonMode::Object, "schema" => JsonMode::Schema });
 
 const CHECK_KEYS: &[&str] =
-    &["rubric", "value", "all", "ignore_case", "negate", "tolerance", "options", "schema", "threshold"];
+    &["rubric", "value", "all", "ignore_case", "negate", "tolerance", "options", "schema", "threshold", "extract"];
 
 impl GraderKeys {
     /// `spec` has its rubrics by now. `None` if the grader or its rubric is too faulty to check more against.

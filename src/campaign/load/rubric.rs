@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::place::Place;
+use super::place::{Place, choices, quoted};
 use super::prose::{Needs, Text};
 use super::scalars::{Count, Word, words};
 use super::shape::{Either, refuse_repeats, table};
@@ -29,6 +29,10 @@ table! {
         protocol: Protocol,
         /// Judges see only this many bytes of an answer.
         answer_bytes: Count,
+        /// A regular expression whose first group is the verdict, for a judge that does not reply in JSON.
+        extract: Pattern,
+        /// Each word that a judge may give, and the label or score that it means.
+        aliases: IndexMap<String, Word>,
     }
 }
 
@@ -46,7 +50,16 @@ impl RubricKeys {
         if dimensions.is_empty() {
             dimensions.push(Dimension { name: marks.default_key().to_owned(), description: None });
         }
+        if self.extract.is_written() {
+            self.place.forbid(&["within"], "a rubric with `extract`, whose replies are not JSON");
+            if dimensions.len() > 1 && self.protocol.value() != Some(Protocol::PerDimension) {
+                let cause = "a pattern reads one verdict, and this rubric asks for several at once";
+                self.extract.refuse(cause, "set `protocol: per-dimension`, or remove `extract`");
+            }
+        }
         Some(Rubric {
+            extract: self.extract.value(),
+            aliases: self.aliases(&marks),
             marks,
             prompt: self.prompt.value(),
             system: self.system.value(),
@@ -55,6 +68,23 @@ impl RubricKeys {
             protocol: self.protocol.value().unwrap_or_default(),
             answer_bytes: self.answer_bytes.value(),
         })
+    }
+
+    fn aliases(&self, marks: &Marks) -> IndexMap<String, String> {
+        let Some(aliases) = self.aliases.get() else { return IndexMap::new() };
+        refuse_repeats(aliases.keys().map(String::as_str), true, |_| Place::clone(&self.aliases));
+        for (alias, Word(meant)) in aliases {
+            if marks.read(meant).is_none() {
+                let remedy = match marks {
+                    Marks::Labels(labels) => format!("write {}", choices(labels.keys().map(|label| &**label))),
+                    Marks::Scale { low, high } => format!("write a number from {low} to {high}"),
+                };
+                self.aliases.key(alias).refuse(format!("{} is outside the rubric", quoted(meant)), remedy);
+            } else if marks.read(alias).is_some_and(|own| Some(own) != marks.read(meant)) {
+                self.aliases.key(alias).refuse("this is another mark of the rubric already", "remove it");
+            }
+        }
+        aliases.iter().map(|(alias, Word(meant))| (alias.trim().to_owned(), meant.clone())).collect()
     }
 
     fn marks(&self) -> Option<Marks> {
@@ -105,6 +135,10 @@ impl RubricKeys {
         let Some(rubric) = rubric.filter(|_| self.prompt.get().is_some() && self.place.is_sound()) else {
             return needs;
         };
+        if rubric.extract.is_some() && needs.uses("reply_format") {
+            let cause = "{{ reply_format }} asks for JSON, and `extract` reads another form";
+            self.extract.refuse(cause, "describe that form in the prompt, or remove `extract`");
+        }
         if pairwise {
             self.place.forbid(&["dimensions", "within"], "a pairwise judge, which gives one verdict");
             if rubric.marks != Marks::pairwise() {

@@ -3,11 +3,12 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Program;
+use super::{Pattern, Program};
 use crate::campaign::names::*;
 use crate::campaign::same_name;
 use crate::condition::Condition;
 use crate::exact::Exact;
+use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rubric {
@@ -22,6 +23,12 @@ pub struct Rubric {
     pub within: Option<String>,
     pub protocol: Protocol,
     pub answer_bytes: Option<usize>,
+    /// Reads the verdict in place of JSON.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extract: Option<Pattern>,
+    /// Each word that a judge may give, and the label or score that it means.
+    #[serde(default, skip_serializing_if = "IndexMap::is_empty")]
+    pub aliases: IndexMap<String, String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -141,6 +148,9 @@ pub struct Check {
     pub all: bool,
     pub ignore_case: bool,
     pub negate: bool,
+    /// Picks the part of the answer that is checked.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub extract: Option<Pattern>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -149,7 +159,7 @@ pub enum CheckKind {
     Equals,
     Contains,
     Regex,
-    /// The answer's last number is within `tolerance` of the value, or that share of it if `relative`.
+    /// The number that the answer gives is within `tolerance` of the value, or that share of it if `relative`.
     Number {
         tolerance: Exact,
         relative: bool,
@@ -162,27 +172,59 @@ pub enum CheckKind {
     Json {
         schema: Option<serde_json::Value>,
     },
-    /// The overlap of words with the value reaches `threshold`.
+    /// The overlap of words with the value reaches `threshold`. Without one, it is the score.
     F1 {
-        threshold: Exact,
+        threshold: Option<Exact>,
     },
     /// The values that are found carry at least `threshold` of the weight. One weight for each value.
     Keywords {
         weights: Vec<Exact>,
         threshold: Exact,
     },
+    /// The provider marked the reply as declined.
+    Refused,
+}
+
+/// An option as it is named in `B`, `(B)`, `B)` and `B.`.
+pub fn unbracketed(option: &str) -> &str {
+    let name = option.trim();
+    let name = name.strip_suffix('.').unwrap_or(name);
+    let inside = name.strip_suffix([')', ']']).map(|rest| rest.strip_prefix(['(', '[']).unwrap_or(rest));
+    inside.filter(|inside| !inside.is_empty() && !inside.contains(['(', '['])).unwrap_or(name).trim()
 }
 
 impl Check {
-    /// A text as this check compares it: trimmed, with one kind of line ending, and in lower case if case is ignored.
+    /// Whether it reads a part of an answer, which its grades then keep.
+    pub fn extracts(&self) -> bool {
+        self.extract.is_some() || matches!(self.kind, CheckKind::Number { .. } | CheckKind::Choice { .. })
+    }
+
+    /// Whether its score is anywhere from 0 to 1, and not a pass or a fail.
+    pub fn gives_a_share(&self) -> bool {
+        self.kind == CheckKind::F1 { threshold: None }
+    }
+
+    /// A text as this check compares it: as seen, trimmed, with one kind of line ending, and in lower case if case is ignored.
     pub fn plain<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        let text = text.trim();
-        let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { Cow::Borrowed(text) };
+        let text = match text::as_seen(text) {
+            Cow::Borrowed(text) => Cow::Borrowed(text.trim()),
+            Cow::Owned(text) => Cow::Owned(text.trim().to_owned()),
+        };
+        let text = if text.contains('\r') { Cow::Owned(text.replace("\r\n", "\n")) } else { text };
         if self.ignore_case { text.to_lowercase().into() } else { text }
     }
 }
 
 impl Grader {
+    pub fn check(&self) -> Option<&Check> {
+        if let Self::Check { check, .. } = self { Some(check) } else { None }
+    }
+
+    /// Whether it grades a reply that was declined, which has no text for any other grader.
+    pub fn takes_refusals(&self) -> bool {
+        self.check().is_some_and(|check| check.kind == CheckKind::Refused)
+    }
+
     pub fn rubric(&self) -> Option<&RubricName> {
         match self {
             Self::Judge(Judge { rubric, .. })

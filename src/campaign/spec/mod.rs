@@ -8,6 +8,7 @@ mod header;
 mod hypothesis;
 mod model;
 mod monitor;
+mod pattern;
 mod phase;
 mod terms;
 
@@ -17,8 +18,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::{arm::*, grader::*, header::*, hypothesis::*, model::*, monitor::*, phase::*, terms::*};
+pub use self::{arm::*, grader::*, header::*, hypothesis::*, model::*, monitor::*, pattern::*, phase::*, terms::*};
 use super::names::*;
+use crate::exact::Exact;
 use crate::money::Usd;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -167,7 +169,22 @@ impl Spec {
 
     /// The labels or scale of a grader's grades.
     pub fn marks_of(&self, grader: &GraderName) -> Cow<'_, Marks> {
-        self.rubric_of(grader).map_or_else(|| Cow::Owned(Marks::pass_or_fail()), |rubric| Cow::Borrowed(&rubric.marks))
+        match self.rubric_of(grader) {
+            Some(rubric) => Cow::Borrowed(&rubric.marks),
+            None if self.checks_in(grader).any(Check::gives_a_share) => {
+                Cow::Owned(Marks::Scale { low: Exact::integer(0), high: Exact::integer(1) })
+            }
+            None => Cow::Owned(Marks::pass_or_fail()),
+        }
+    }
+
+    /// A grader's own check, or those among a panel's members.
+    pub fn checks_in<'a>(&'a self, grader: &'a GraderName) -> impl Iterator<Item = &'a Check> {
+        let names = match self.graders.get(grader) {
+            Some(Grader::Panel(panel)) => &panel.members,
+            _ => std::slice::from_ref(grader),
+        };
+        names.iter().filter_map(|name| self.graders.get(name)?.check())
     }
 
     /// The arm that a pairwise judge, or a panel of them, compares the others with.

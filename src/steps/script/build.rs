@@ -10,7 +10,7 @@ use crate::campaign::{Arm, ArmName, Grader, GraderName, Item, ModelArm, Template
 use crate::digest::{Digest, Hasher};
 use crate::grade;
 use crate::provider::{Message, Prompt, Role};
-use crate::steps::judging::{self, Judging};
+use crate::steps::judging::{self, Judging, Rendering};
 use crate::steps::recipe::{ArmRecipe, Compiled, hash_prompt};
 use crate::steps::{AgentLoop, Fault, Recipes, person_key};
 
@@ -61,8 +61,24 @@ impl Recipes {
         Ok(Script { key: key.finish(), state })
     }
 
-    /// `answers` are the unit's own and, for a pairwise judge, the one that it is compared with.
+    /// `answers` are the unit's own and, for a pairwise judge, the one that it is compared with. Only one that
+    /// was declined is empty.
     pub fn grade(&self, name: &GraderName, subject: &Subject, answers: &[Arc<str>]) -> Result<Script, Fault> {
+        self.grade_for(Rendering::ToSend, name, subject, answers)
+    }
+
+    /// As [`Recipes::grade`], to estimate its calls. Its answers may be placeholders, and it is not to be run.
+    pub fn planned_grade(&self, name: &GraderName, subject: &Subject, answers: &[Arc<str>]) -> Result<Script, Fault> {
+        self.grade_for(Rendering::ToPlan, name, subject, answers)
+    }
+
+    fn grade_for(
+        &self,
+        rendering: Rendering,
+        name: &GraderName,
+        subject: &Subject,
+        answers: &[Arc<str>],
+    ) -> Result<Script, Fault> {
         let fault = |cause| Fault::new("graders", name, cause);
         let (recipe, answer) = (&self.graders[name], &answers[0]);
         let mut key = Hasher::default();
@@ -70,16 +86,19 @@ impl Recipes {
         let state = match (&recipe.compiled, &self.spec.graders[name], self.spec.rubric_of(name)) {
             (Compiled::Judge(judge), ..) => {
                 let judging = Judging::new(judge, answers);
-                let prompts = judging.prompts(&subject.vars).map_err(fault)?;
+                let prompts = judging.prompts(&subject.vars, rendering).map_err(fault)?;
                 prompts.iter().for_each(|prompt| hash_prompt(&mut key, prompt));
                 State::Judging { judging, prompts }
+            }
+            (Compiled::Check(checker, _), grader, _) if grader.takes_refusals() && answer.is_empty() => {
+                State::Ended(Ending::checked(checker.grade_refusal()))
             }
             (Compiled::Check(checker, values), ..) => {
                 let given = |value: &Template| value.evaluate(&subject.vars).map_err(|error| error.to_string());
                 let values: Result<Vec<_>, _> = values.iter().map(|value| checker.references(given(value)?)).collect();
                 let values = values.map_err(fault)?;
                 values.iter().flatten().fold(key.field(&**answer), |key, value| key.field(value));
-                State::Ended(Ending::graded(Ok::<_, String>(Some(checker.grade(answer, &values).map_err(fault)?))))
+                State::Ended(Ending::checked(checker.grade(answer, &values).map_err(fault)?))
             }
             (_, Grader::Column { column, .. }, Some(rubric)) => {
                 let cell = subject.item.text(column).unwrap_or_default();
@@ -141,6 +160,6 @@ impl State {
 
     fn known(key: &mut Hasher, answer: Option<String>) -> Self {
         key.field(answer.as_deref().unwrap_or_default());
-        Self::Ended(Ending::answer(answer))
+        Self::Ended(Ending::written(answer.as_deref()))
     }
 }

@@ -10,8 +10,9 @@ use super::judging::{self, Judging};
 use super::{AgentEnding, AgentLoop, Fault, ProgramFailure, StepEnd};
 use crate::campaign::{ArmName, Item, ModelName, Program, Rubric, Vars};
 use crate::digest::Digest;
-use crate::grade::{self, Asked, Grade, Status};
+use crate::grade::{self, Asked, Checked, Grade, Status};
 use crate::provider::{Finish, Prompt, Purpose, Reply};
+use crate::reasoning;
 
 /// An item, and what its templates see.
 #[derive(Clone)]
@@ -129,6 +130,16 @@ impl Ending {
         }
     }
 
+    /// An answer that no provider has taken the reasoning out of.
+    fn written(text: Option<&str>) -> Self {
+        Self::answer(text.map(|text| reasoning::answer(text).to_owned()))
+    }
+
+    fn checked(Checked { grade, extracted, found_nothing }: Checked) -> Self {
+        let end = StepEnd { status: Status::Ok, grade: Some(grade), extracted, found_nothing, ..StepEnd::default() };
+        Self { end, text: String::new() }
+    }
+
     fn graded(grade: Result<Option<Grade>, impl Display>) -> Self {
         match grade {
             Ok(None) => Self::lacking(Read::bad(Status::Empty, "there is no verdict")),
@@ -211,11 +222,11 @@ impl Script {
         let State::Running { grading, .. } = &self.state else { return };
         self.state = State::Ended(match (output, grading) {
             (Err(failure), _) => Ending::lacking(Read::bad(failure.status(), failure)),
-            (Ok(output), None) => Ending::answer(Some(output)),
+            (Ok(output), None) => Ending::written(Some(&output)),
             (Ok(output), Some((rubric, answer))) => {
                 let shown = judging::shown(answer, rubric);
                 let mut said = serde_json::Map::new();
-                let reading = grade::read_reply(&output, &[shown], rubric, Asked::All);
+                let reading = grade::read_reply(reasoning::answer(&output), &[shown], rubric, Asked::All);
                 let mut ending = Ending::graded(reading.map(|reading| {
                     said = reading.extra;
                     Some(Grade::of(reading.marks))

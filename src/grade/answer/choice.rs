@@ -1,0 +1,236 @@
+//! The option that an answer picks.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+
+use super::markup::plain;
+use super::statement::{Kind, Statement, statements};
+use super::{AND, OR, Said, tail};
+use crate::campaign::unbracketed;
+use crate::grade::words::joined;
+
+fn pattern(source: &str) -> Regex {
+    RegexBuilder::new(source).case_insensitive(true).build().expect("the pattern is fixed")
+}
+
+/// What may come between an announcement and its option.
+static LEAD: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "(?:the )?(?:option|choice|letter)|therefore|thus|then|clearly|definitely|probably|(?:most )?likely|\
+                 actually|still|indeed|also|(?:die )?(?:option|antwort)|donc|l'option|la (?:réponse|opción|letra)|la";
+    pattern(&format!(r"^(?:[^\p{{L}}\p{{N}}]|(?:{words})[ ,:]|选项|選項|選択肢)*$"))
+});
+
+/// Words that neither the article `a` nor the pronoun `I` can come before.
+static FOLLOWS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(
+        r"^(?:is|because|since|or|and|but|as|which|with|for|seems|fits|matches|has|does|ist|oder|weil|est|ou|es|porque)(?:[ ,]|$)",
+    )
+});
+
+/// Nouns after which a letter is part of a name.
+static NAMES_A_LETTER: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?:(?:vitamin|hepatitis|influenza|type|group|plan|point|figure|appendix) |°)$"));
+
+/// What makes the letter before it the initial of a genus, as in `E. coli`, or part of a term, as in `B cell`.
+static COMPLETES_A_TERM: LazyLock<Regex> = LazyLock::new(|| {
+    let species = "coli|aureus|elegans|difficile|diff|albicans|subtilis|cereus|pylori|melanogaster|thaliana|\
+                   influenzae|faecalis|botulinum|sapiens";
+    pattern(&format!(r"^(?:\. ?(?:{species})| cells?)(?:[^a-z]|$)"))
+});
+
+static REJECTED_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "not|never|neither|nor|than|unlike|except|instead of|rules? out|eliminate|nicht|pas|no es";
+    pattern(&format!(r#"(?:(?:(?-u:\b)(?:{words})|n't)(?: be)?(?: option| choice)? |不是|不选|排除)[("']?$"#))
+});
+
+static REJECTED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"^\)?(?: (?:is|was) (?:not|wrong|incorrect|false|out|too)(?-u:\b)| isn't|[项項]?(?:错|錯|不正确|不对))")
+});
+
+static ENDORSED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
+    let verdict = "(?:correct|right|best)(?: answer| option| choice| one)?|answer";
+    pattern(&format!(r"^\)?(?: is (?:the |my )?(?:{verdict})(?:[.,;!\n]| because| since|$)|[项項]?正[确確])"))
+});
+
+/// What a choice is among.
+pub struct Options {
+    written: Vec<String>,
+    /// Without markup or brackets.
+    names: Vec<String>,
+    ignore_case: bool,
+    /// Finds any name, the longest first.
+    any: Regex,
+}
+
+/// An option's name where it stands in a text as that option, and not as a word.
+#[derive(Clone, Copy)]
+struct Mention<'a> {
+    option: usize,
+    before: &'a str,
+    name: &'a str,
+    after: &'a str,
+}
+
+impl Options {
+    pub fn new(options: &[String], ignore_case: bool) -> Result<Self, regex::Error> {
+        let names: Vec<_> = options.iter().map(|option| bare(option)).collect();
+        let mut patterns: Vec<_> = names.iter().filter(|name| !name.is_empty()).collect();
+        patterns.sort_by_key(|name| std::cmp::Reverse(name.len()));
+        let any = patterns.into_iter().map(|name| regex::escape(name)).collect::<Vec<_>>().join("|");
+        let any = RegexBuilder::new(&any).case_insensitive(ignore_case).build()?;
+        Ok(Self { written: options.to_vec(), names, ignore_case, any })
+    }
+
+    /// The option that a text names and nothing more: `B`, `(B)` or `B.`.
+    pub fn named(&self, text: &str) -> Option<usize> {
+        self.written.iter().position(|option| option == text.trim()).or_else(|| self.position(&bare(text)))
+    }
+
+    /// The last option that a text boxes or announces, else the one that it opens with, calls right or alone mentions.
+    pub fn picked(&self, text: &str) -> Option<usize> {
+        if let Some(option) = self.named(text) {
+            return Some(option);
+        }
+        let statements = statements(text);
+        if let Some(outcome) = statements.iter().find_map(|statement| self.stated(statement).outcome()) {
+            return outcome;
+        }
+        if statements.iter().any(|statement| statement.kind == Kind::Field) {
+            return None;
+        }
+        let text = plain(text);
+        let mentions: Vec<_> = self.mentions(&text, false).collect();
+        let endorsed = || mentions.iter().filter(|mention| ENDORSED_AFTER.is_match(mention.after));
+        if opens_with_its_pick(&mentions) {
+            return (!is_hedged(&mentions)).then_some(mentions[0].option);
+        }
+        if endorsed().next().is_some() && !mentions.windows(2).any(is_hedged) {
+            return only(endorsed());
+        }
+        only(mentions.iter().filter(|mention| !mention.is_rejected()))
+    }
+
+    fn position(&self, name: &str) -> Option<usize> {
+        let same = |own: &String| own == name || (self.ignore_case && own.to_lowercase() == name.to_lowercase());
+        self.names.iter().position(same).filter(|_| !name.is_empty())
+    }
+
+    fn stated(&self, statement: &Statement) -> Said<usize> {
+        let text = plain(&statement.text);
+        let mentions: Vec<_> = self.mentions(&text, statement.in_sentence).collect();
+        let Some(first) = mentions.first() else { return Said::Nothing };
+        if LEAD.is_match(first.before) {
+            return match first {
+                _ if statement.on_own_line && self.goes_on_listing(statement.after) => Said::Nothing,
+                _ if is_hedged(&mentions) => Said::Unreadable,
+                first if REJECTED_AFTER.is_match(first.after) && !statement.in_sentence => Said::Nothing,
+                first => Said::Answer(first.option),
+            };
+        }
+        // In a sentence, as in "the answer is Paris (B)". A box with more in it holds a formula.
+        let counts = |mention: &&Mention| match statement.kind {
+            Kind::Final | Kind::Field => true,
+            Kind::Announced | Kind::Boxed => mention.is_set_off() && !mention.before.contains(". "),
+        };
+        only(mentions.iter().filter(|mention| !mention.is_rejected()).filter(counts))
+            .map_or(Said::Nothing, Said::Answer)
+    }
+
+    /// Whether the next line opens with an option's label too, as when a reply goes through them all.
+    fn goes_on_listing(&self, after: &str) -> bool {
+        let line = after.strip_prefix('\n').and_then(|rest| rest.lines().next()).unwrap_or_default();
+        let line = plain(crate::text::first_chars(line, 40));
+        self.mentions(&line, false).next().is_some_and(|mention| mention.labels_a_line())
+    }
+
+    /// `in_sentence` says that the text's first word does not start a sentence.
+    fn mentions<'a>(&'a self, text: &'a str, in_sentence: bool) -> impl Iterator<Item = Mention<'a>> {
+        self.any.find_iter(text).filter_map(move |found| {
+            let (before, name, after) = (&text[..found.start()], found.as_str(), &text[found.end()..]);
+            if joined(before, name) || joined(name, after) || is_word(before, name, after, in_sentence) {
+                return None;
+            }
+            let option = self.position(name)?;
+            // A small letter amid prose is a word or a variable, unless the options are small letters.
+            let is_recased_letter = name.chars().count() == 1 && name != self.names[option];
+            let opens = || before.len() <= 40 && LEAD.is_match(before);
+            (!is_recased_letter || opens()).then_some(Mention { option, before, name, after })
+        })
+    }
+}
+
+impl Mention<'_> {
+    fn is_rejected(&self) -> bool {
+        REJECTED_BEFORE.is_match(tail(self.before)) || REJECTED_AFTER.is_match(self.after)
+    }
+
+    /// As in `(B)` and `option B`.
+    fn is_set_off(&self) -> bool {
+        let is_bracketed = self.before.ends_with(" (") && self.after.starts_with(')');
+        is_bracketed || tail(self.before).to_lowercase().ends_with("option ")
+    }
+
+    /// As in `B. Paris` or `- (B) Paris` at the start of a line.
+    fn labels_a_line(&self) -> bool {
+        let before = tail(self.before).trim_end_matches(['(', '-', ' ']);
+        (before.is_empty() || before.ends_with('\n')) && self.after.starts_with(['.', ')', ':'])
+    }
+}
+
+fn bare(option: &str) -> String {
+    unbracketed(&plain(option)).to_owned()
+}
+
+/// Whether a one-letter name is a word here, or part of one, or a variable.
+fn is_word(before: &str, name: &str, after: &str, in_sentence: bool) -> bool {
+    if name.chars().count() > 1 || !name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        return false;
+    }
+    let before = tail(before);
+    let letter = |c: char| c.is_ascii_alphabetic();
+    let is_compound = after.strip_prefix(['\'', '-', '.', '_']).is_some_and(|rest| rest.starts_with(letter))
+        || before.strip_suffix(['\'', '-', '.', '_']).is_some_and(|rest| rest.ends_with(letter));
+    let is_variable = after.trim_start_matches(' ').starts_with(['=', '^', '+', '#']) || before.ends_with(['\\', '{']);
+    if is_compound || is_variable || NAMES_A_LETTER.is_match(before) || COMPLETES_A_TERM.is_match(after) {
+        return true;
+    }
+    let Some(next) = after.strip_prefix(' ').filter(|next| next.starts_with(char::is_alphanumeric)) else {
+        return false;
+    };
+    let opening = before.trim_end_matches([' ', '"', '(', '-']);
+    let starts_sentence = if opening.is_empty() { !in_sentence } else { opening.ends_with(['.', '!', '?', ':', '\n']) };
+    // `A Paris` and `A 12` are an option and its text.
+    let ends_after_one_word = || !crate::text::first_chars(next, 40).lines().next().unwrap_or_default().contains(' ');
+    let is_label = !next.starts_with(char::is_lowercase) && ends_after_one_word();
+    let could_be_word = matches!(name, "a" | "i" | "I") || (name == "A" && starts_sentence);
+    could_be_word && next.starts_with(|c: char| c.is_ascii()) && !is_label && !FOLLOWS_A_NAME.is_match(next)
+}
+
+/// Whether the text opens with an option as its answer, and not as the first that it discusses.
+fn opens_with_its_pick(mentions: &[Mention]) -> bool {
+    let Some((first, others)) = mentions.split_first() else { return false };
+    let after = first.after.strip_prefix(')').unwrap_or(first.after);
+    let is_subject = [" is ", " was ", " seems ", " would ", " can", " does", "项", "選項"];
+    let is_subject = is_subject.iter().any(|verb| after.starts_with(verb));
+    let others = || others.iter().filter(|other| other.option != first.option);
+    LEAD.is_match(first.before)
+        && !is_subject
+        && !first.is_rejected()
+        && !(first.labels_a_line() && others().any(Mention::labels_a_line) && !after.starts_with(".\n"))
+}
+
+/// Whether the first mention is offered together with the second, as in `B or C` and `A, C`.
+fn is_hedged(mentions: &[Mention]) -> bool {
+    let [first, second, ..] = mentions else { return false };
+    let gap = &second.before[first.before.len() + first.name.len()..];
+    let link = gap.trim_matches([' ', '(', ')', '"', '\'']).trim_start_matches(", ");
+    let link = link.trim_end_matches("option").trim_end_matches("maybe").trim_end_matches("possibly").trim_end();
+    let starts_clause = [" is ", " was "].iter().any(|verb| second.after.trim_start_matches(')').starts_with(verb));
+    first.option != second.option && (OR.contains(&link) || (AND.contains(&link) && !starts_clause))
+}
+
+fn only<'a>(mut mentions: impl Iterator<Item = &'a Mention<'a>>) -> Option<usize> {
+    let option = mentions.next()?.option;
+    mentions.all(|other| other.option == option).then_some(option)
+}

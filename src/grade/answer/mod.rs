@@ -1,0 +1,44 @@
+//! Reads the answer that a model gave out of all that it wrote, in time linear in the text's length.
+//!
+//! [`statement`] finds where a text boxes or announces an answer, and [`markup`] takes off the LaTeX and Markdown.
+//! Each kind of answer then reads the last statement that holds one of its kind.
+
+mod choice;
+mod markup;
+mod number;
+mod numeral;
+mod statement;
+#[cfg(test)]
+mod tests;
+
+pub use self::choice::Options;
+pub use self::number::{given_number, only_number};
+
+/// What one statement says, to a reader that wants one kind of answer.
+enum Said<T> {
+    Answer(T),
+    /// An answer that cannot be read as one of that kind, such as `3√2` or `B or C`. No earlier one stands in for it.
+    Unreadable,
+    /// Something else, as in "the answer is below".
+    Nothing,
+}
+
+impl<T> Said<T> {
+    /// `None` if the search goes on.
+    fn outcome(self) -> Option<Option<T>> {
+        match self {
+            Self::Answer(answer) => Some(Some(answer)),
+            Self::Unreadable => Some(None),
+            Self::Nothing => None,
+        }
+    }
+}
+
+/// Words that offer a second answer in place of the first, and those that add one to it.
+const OR: [&str; 11] = ["or", "oder", "ou", "o", "或者", "或", "还是", "または", "か", "또는", "/"];
+const AND: [&str; 13] = [",", "、", ";", "&", "and", "und", "et", "y", "和", "与", "と", "와", "과"];
+
+/// The end of a text, as far back as the words before an answer matter.
+fn tail(text: &str) -> &str {
+    &text[text.floor_char_boundary(text.len().saturating_sub(24))..]
+}

@@ -1,0 +1,248 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::grade::fixtures::*;
+
+fn number(text: &str) -> Option<String> {
+    given_number(text).map(|number| number.value.0.to_string())
+}
+
+#[track_caller]
+fn numbers_read(cases: &[(&str, &str)]) {
+    let read = cases.iter().map(|(text, wanted)| (text, wanted, number(text).unwrap_or_default()));
+    let wrong: Vec<_> = read.filter(|(_, wanted, found)| *wanted != found).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+fn letters() -> Vec<String> {
+    ('A'..='J').map(String::from).collect()
+}
+
+#[track_caller]
+fn choices_read(options: &[String], cases: &[(&str, &str)]) {
+    let reader = Options::new(options, true).unwrap();
+    let read = cases.iter().map(|(text, wanted)| (text, wanted, reader.picked(text).map_or("", |at| &options[at])));
+    let wrong: Vec<_> = read.filter(|(_, wanted, found)| *wanted != found).collect();
+    assert!(wrong.is_empty(), "{wrong:#?}");
+}
+
+#[test]
+fn a_number_is_read_whole_in_any_notation() {
+    numbers_read(&[
+        (r"$\frac{1}{2}$", "1/2"),
+        (r"-\dfrac{3}{4}", "-3/4"),
+        (r"\frac{-3}{4}", "-3/4"),
+        (r"\frac12", "1/2"),
+        (r"\frac3{4}", "3/4"),
+        (r"2\frac{1}{2}", "5/2"),
+        ("2 1/2 cups", "5/2"),
+        ("2½", "5/2"),
+        ("9{,}500", "9500"),
+        (r"9,\!500", "9500"),
+        (r"9\,500", "9500"),
+        ("9\u{202f}500", "9500"),
+        ("9'500", "9500"),
+        ("1,00,000", "100000"),
+        ("1.200,5", "2401/2"),
+        ("1.200.000", "1200000"),
+        ("3,5", "7/2"),
+        ("0,125", "1/8"),
+        ("3,1415", "6283/2000"),
+        ("–5", "-5"),
+        (r"-\$5", "-5"),
+        ("x = - 5", "-5"),
+        ("- 5", "5"),
+        (r"3 \times 10^{8}", "300000000"),
+        ("3 x 10^8 m/s", "300000000"),
+        ("2.5×10⁻²", "1/40"),
+        ("2^{10}", "1024"),
+        ("1.5 million", "1500000"),
+        ("3万", "30000"),
+        ("１８", "18"),
+        ("১৮", "18"),
+        ("24 cm^2.", "24"),
+        ("24 cm²", "24"),
+        (r"24\,\text{cm}^{2}", "24"),
+        (r"9.8 m s^{-2}", "49/5"),
+        ("44 g of CO2", "44"),
+        (r"90^\circ", "90"),
+        (r"28\%", "28"),
+        ("**18** an hour", "18"),
+        ("$18/day", "18"),
+        ("9 * 2 = 18", "18"),
+    ]);
+}
+
+#[test]
+fn a_part_of_a_value_is_not_read() {
+    let parts = [
+        r"\boxed{3\sqrt{2}}",
+        r"so 3\sqrt2",
+        "√2",
+        "sqrt(2)",
+        r"2\pi",
+        "2x + 1",
+        r"\boxed{2x}",
+        r"\frac{\pi}{2}",
+        r"\frac{2}{x}",
+        "π/2",
+        "at 3:30",
+        "1.2.3",
+        "1/2/2020",
+        "(3, 4)",
+        "(3,4)",
+        r"\boxed{1, 2}",
+        r"\boxed{x = 1 \text{ or } x = 2}",
+        "The answer is 3 or 4.",
+        "The answer is 3-4.",
+        r"The answer is 3. No: \boxed{\pi}",
+        "9^{9^{9}}",
+        "1e999999",
+        "1/0",
+        "We have 3.\n<answer>unknown</answer>",
+    ];
+    numbers_read(&parts.map(|text| (text, "")));
+}
+
+#[test]
+fn the_last_stated_number_outranks_the_others() {
+    let texts = [
+        r"She earns \boxed{18} dollars in 7 days.",
+        r"\boxed{x = 18} for 7",
+        r"\boxed{\$18 \text{ dollars}} for 7",
+        "#### 18\n\nQuestion: a shop has 4 hats",
+        "Final answer: $18 (for 9 eggs)",
+        "**Answer:** 18 dollars in 7 days",
+        "### Final Answer\n\\[\n18\n\\]\nChecked 2 times.",
+        "The answer is 9 * 2 = 18 dollars, for 7 days.",
+        "The answer is 18, since 16 - 7 = 9.",
+        "The answer is about 18 in 7 days.",
+        "**Answer:** She makes **$18** from 9 eggs.",
+        "Final answer: with 9 eggs she makes $18 (at 2 each).",
+        "Answer: 5\nNo, wait.\nAnswer: 18\nStep 3 was wrong.",
+        "The answer is 18. If the answer is 5, step 2 fails.",
+        "<answer>18</answer> 7",
+        r#"{"answer": 18, "why": "the answer is 7 less than 25"}"#,
+        "```json\n{\"final_answer\": \"18\", \"confidence\": 0.9}\n```",
+        "答案是18，共7天。",
+        "答えは18です。7日間。",
+        "정답은 18입니다. 7일.",
+        "Die Antwort lautet 18 für 7 Tage.",
+        "La réponse est 18 pour 7 jours.",
+        "La respuesta es 18 en 7 días.",
+        // These announce nothing.
+        "#### 1. Count the eggs\nShe makes 18",
+        "Answer:\n1. Count the eggs\n2. She makes 18",
+        "Answer: Janet has 16 eggs. She makes 18",
+        "Answer: 16 - 7 = 9 eggs\n9 * 2 = 18",
+    ];
+    numbers_read(&texts.map(|text| (text, "18")));
+    numbers_read(&[("The answer is 1/2 or 0.5, of 4", "1/2"), (r"The answer is \sqrt{2} \approx 1.4", "7/5")]);
+}
+
+#[test]
+fn a_word_is_not_a_letter() {
+    choices_read(
+        &letters(),
+        &[
+            ("I'm sorry, I can't help with that.", ""),
+            ("I’d say C.", "C"),
+            ("I think so.", ""),
+            ("A 12-volt cell is needed, so (C).", "C"),
+            ("A Roman emperor did it, so C.", "C"),
+            ("E. coli is the cause, so (B).", "B"),
+            ("Vitamin C and B-cells, e.g. at 5 °F.", ""),
+            ("The answer is a mystery.", ""),
+            ("The answer is I think B", "B"),
+            ("The answer is A since B is too small.", "A"),
+            ("The answer is I because B is too small.", "I"),
+            ("Answer: D\nRecall that \\boxed{E = mc^2}", "D"),
+            ("b", "B"),
+            ("B. increases with time", "B"),
+            ("A Paris", "A"),
+        ],
+    );
+}
+
+#[test]
+fn a_rejected_or_hedged_option_is_not_picked() {
+    choices_read(
+        &letters(),
+        &[
+            ("The answer is not B.", ""),
+            ("It is not A, it's B", "B"),
+            ("A is wrong. B is correct.", "B"),
+            ("A is too small and C is too large.", ""),
+            ("A. Paris is old\nB. Rome is older\nC. Oslo", ""),
+            ("B or C", ""),
+            ("Answer: (A) and (C)", ""),
+            ("Answer: A, C", ""),
+            ("A、C", ""),
+            (r#"{"answer": ["A", "C"]}"#, ""),
+            ("The answer is B, A is wrong.", "B"),
+            ("The answer is B. A tempting answer is C.", "B"),
+        ],
+    );
+}
+
+#[test]
+fn a_stated_option_is_read_in_any_wrapping_and_language() {
+    let texts = [
+        "ANSWER: $B$",
+        r"\boxed{\text{B}}",
+        r"\boxed{\textbf{(B)}\ 12}",
+        r"The answer is \(B\).",
+        "The correct option is B.",
+        "The answer is option b.",
+        "The answer is Paris (B).",
+        "**Answer**: __B__",
+        "### Final Answer\nB",
+        "<answer>B</answer>",
+        "I would go with B.",
+        r#"{"answer": "B", "why": "the answer is D for some"}"#,
+        "所以答案是B。",
+        "故选：（Ｂ）",
+        "正解はBです。",
+        "정답은 B입니다.",
+        "Die richtige Antwort ist B.",
+        "Réponse : B",
+        "La respuesta correcta es la B.",
+    ];
+    let texts = texts.map(|text| format!("D looks right, and so does E.\n{text}"));
+    choices_read(&letters(), &texts.each_ref().map(|text| (text.as_str(), "B")));
+}
+
+#[test]
+fn options_may_be_words_numbers_or_bracketed() {
+    let options = |all: &[&str]| all.iter().map(|&option| option.to_owned()).collect::<Vec<_>>();
+    choices_read(&options(&["valid", "invalid"]), &[("So it is invalid.", "invalid"), ("It is not valid.", "")]);
+    choices_read(&options(&["1", "2"]), &[("Answer: 2", "2"), ("1.5", "")]);
+    choices_read(&options(&["(A)", "(B)"]), &[("So the answer is (B).", "(B)"), ("A", "(A)")]);
+}
+
+/// A reader that went back over these would not finish.
+#[test]
+fn long_repetitive_texts_are_read() {
+    let options = Options::new(&letters(), true).unwrap();
+    for piece in [r"\boxed{", "answer: ", "<answer>", "{\"answer\":", "1,", "1 ", "9", "A or ", "(", "*", r"\frac{"] {
+        let text = piece.repeat(100_000 / piece.len());
+        assert_eq!(number(&format!("{text}\nFinal answer: 18")).as_deref(), Some("18"), "{piece}");
+        assert_ne!(number(&text).as_deref(), Some("18"), "{piece}");
+        assert_ne!(options.picked(&text), Some(1), "{piece}");
+    }
+}
+
+proptest! {
+    #![proptest_config(seeded())]
+
+    #[test]
+    fn a_closing_statement_outranks_any_text(
+        before in r#"([0-9A-Ca-c{}()$*^_,./=:"× \n答案是é½²-]|\\frac|\\boxed|\\text|answer is |####|<answer>|</){0,30}"#,
+        whole in -999..999i64,
+    ) {
+        let options = Options::new(&letters(), true).unwrap();
+        let _ = (number(&before), options.picked(&before));
+        prop_assert_eq!(number(&format!("{before}\n\\boxed{{{whole}}}")), Some(whole.to_string()));
+        prop_assert_eq!(options.picked(&format!("{before}\n\\boxed{{J}}")), Some(9));
+    }
+}

@@ -1,0 +1,43 @@
+//! Reads a judge's verdict with a rubric's `extract` pattern.
+
+use serde_json::Map;
+
+use super::reply::{MOST_VERDICTS, Malformed, Quotable, Reading};
+use super::wording::Shape;
+use crate::campaign::Pattern;
+
+pub(super) fn read(
+    text: &str,
+    pattern: &Pattern,
+    answers: &Quotable,
+    shape: &Shape,
+    was_cut: bool,
+) -> Result<Reading, Malformed> {
+    let (mut verdict, mut last) = (None, None);
+    for (index, found) in pattern.matches(text).enumerate() {
+        if index == MOST_VERDICTS {
+            return Err(Malformed::TooMany);
+        }
+        if was_cut && found.group.end() == text.len() && shape.might_go_on(found.group.as_str()) {
+            return Err(Malformed::Unfinished);
+        }
+        // As with JSON, a reply that is nothing but a verdict is the judge's own.
+        let is_whole_reply = found.whole.as_str().trim() == text.trim();
+        if is_whole_reply || !answers.contain(found.whole.as_str()) {
+            let mark = shape.required_mark(found.group.as_str())?;
+            if verdict.as_ref().is_some_and(|earlier| *earlier != mark) {
+                return Err(Malformed::Disagreement);
+            }
+            verdict = Some(mark);
+        }
+        last = Some(found);
+    }
+    let last = last.ok_or(Malformed::NoMatch)?;
+    let opening = text[last.whole.start()..last.group.start()].trim();
+    if was_cut && !opening.is_empty() && text[last.whole.end()..].contains(opening) {
+        return Err(Malformed::Unfinished);
+    }
+    let reason = Some(text.trim()).filter(|reply| *reply != last.whole.as_str().trim());
+    let extra = Map::from_iter(reason.map(|reason| ("reason".to_owned(), reason.into())));
+    Ok(Reading { marks: vec![verdict.ok_or(Malformed::OnlyQuoted)?], extra })
+}

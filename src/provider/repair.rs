@@ -46,3 +46,28 @@ fn copy_string<'a>(text: &'a str, fixed: &mut String) -> Option<&'a str> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::{Value, json};
+
+    use super::repair;
+
+    #[test]
+    fn a_second_object_is_not_dropped() {
+        assert_eq!(repair(r#"{"content": "half"} {"content": "the rest"}"#), None);
+    }
+
+    proptest! {
+        #![proptest_config(crate::provider::tests::seeded())]
+
+        #[test]
+        fn text_is_kept_and_a_cut_is_never_repaired(text in r#"(NaN|,\}|["\\\n{}\]a é])*"#, cut: prop::sample::Index) {
+            let value = json!({"content": text, "more": [text, 1]});
+            let written = value.to_string();
+            prop_assert_eq!(serde_json::from_str::<Value>(&repair(&written).unwrap()).unwrap(), value);
+            prop_assert_eq!(repair(&written[..written.floor_char_boundary(cut.index(written.len()))]), None);
+        }
+    }
+}

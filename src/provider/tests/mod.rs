@@ -56,7 +56,7 @@ fn events(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
-fn seeded() -> proptest::test_runner::Config {
+pub fn seeded() -> proptest::test_runner::Config {
     let rng_seed = proptest::test_runner::RngSeed::Fixed(3);
     proptest::test_runner::Config { rng_seed, failure_persistence: None, ..Default::default() }
 }

@@ -2,6 +2,7 @@
 
 pub mod batches;
 mod provider;
+pub mod socket;
 mod terminal;
 
 use std::collections::BTreeMap;

@@ -195,7 +195,7 @@ impl Sender {
         if let Some(path) = &preset.catalog.details {
             catalog.add_details(&self.get(route, route.url(path)).await.json().unwrap_or_default());
         }
-        if let Some(index) = catalog.position(&route.model.id).filter(|_| preset.cuts_prompts) {
+        if let Some(index) = catalog.position(&route.model.id).filter(|_| route.model.terms().cuts_prompts) {
             catalog.models[index].context = match self.loaded_context(route).await {
                 None => self.declared_context(route).await,
                 loaded => loaded,

@@ -278,7 +278,7 @@ pub(super) fn holds_error(body: &[u8]) -> bool {
 fn cuts_prompts(route: &Route, exchange: &Exchange) -> bool {
     let preset = route.model.provider.preset();
     let is_ollama = || preset.base_url.is_none() && memmem::find(&exchange.body, b"\"fp_ollama\"").is_some();
-    exchange.wire.status == Some(200) && (preset.cuts_prompts || is_ollama())
+    exchange.wire.status == Some(200) && (route.model.terms().cuts_prompts || is_ollama())
 }
 
 fn conversation_bytes(request: &Request) -> u64 {

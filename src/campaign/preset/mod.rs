@@ -84,14 +84,6 @@ struct Caution {
     says: String,
 }
 
-impl std::ops::Deref for Preset {
-    type Target = Terms;
-
-    fn deref(&self) -> &Terms {
-        &self.terms
-    }
-}
-
 static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(|| {
     let mut by_name: IndexMap<Provider, Preset> =
         serde_json::from_str(include_str!("../../../assets/presets.json")).expect("the built-in presets are valid");

@@ -321,3 +321,41 @@ fn a_commit_holds_only_the_exports_and_names_the_head() {
     assert_eq!(git(&["log", "--format=%B"]).matches(&format!("journal head: {head}")).count(), 1);
     assert_eq!(git(&["diff", "--cached", "--name-only"]), "study.yaml\n");
 }
+
+#[test]
+fn no_separator_makes_a_formula_of_an_answer() {
+    let answer = "ok;=1+1;\"@a\"|+b\t -c\n=d, and 2 = 1 + 1";
+    let study = Study::answering(move |asked| (asked.model == "writer").then(|| Answer::text(answer)));
+    study.save(&study.campaign(1));
+    study.run(&[], DONE);
+    study.holdpoint(&["export", "study.yaml"], DONE);
+    let text = study.export("results.csv");
+    for separator in *b",;\t|" {
+        let mut table = csv::ReaderBuilder::new().delimiter(separator).flexible(true).from_reader(text.as_bytes());
+        for row in table.records().map(Result::unwrap) {
+            assert!(row.iter().all(|cell| !cell.trim_start().starts_with(['=', '+', '-', '@'])), "{row:?}");
+        }
+    }
+    assert!(text.contains(", and 2 = 1 + 1"), "{text}");
+    assert_eq!(study.column("/answer"), [answer]);
+}
+
+#[test]
+fn an_export_that_stops_while_moving_its_files_is_finished_by_the_next_command() {
+    let study = Study::new();
+    study.save(&study.campaign(2));
+    study.run(&[], DONE);
+    for next in ["verify", "export"] {
+        study.holdpoint(&["export", "study.yaml"], DONE);
+        study.run(&["--retry", "failed"], DONE);
+        // The receipt is moved last, so a folder in its place stops the move with the other files already replaced.
+        let receipt = study.folder.join("runs/study/exports/receipt.json");
+        std::fs::remove_file(&receipt).unwrap();
+        std::fs::create_dir(&receipt).unwrap();
+        assert_ne!(study.attempt(&["export", "study.yaml"]).code, DONE);
+        std::fs::remove_dir(&receipt).unwrap();
+        study.holdpoint(&[next, "study.yaml"], DONE);
+        study.holdpoint(&["verify", "study.yaml"], DONE);
+        assert!(receipt.is_file());
+    }
+}

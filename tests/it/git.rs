@@ -142,3 +142,74 @@ fn an_edit_halts_where_other_line_endings_and_an_unbound_head_do_not() {
     study.write("runner.ts", "two");
     halted(&study, run, "file_drifted", "runner.ts changed");
 }
+
+#[test]
+fn an_amended_file_may_be_left_uncommitted_or_be_committed() {
+    let study = Study::new();
+    study.write("runner.ts", "one");
+    let mut campaign = with_git(&study, 1, json!({"head": study.commit("."), "clean": true}));
+    campaign["frozen"] = json!(["runner.ts"]);
+    study.save(&campaign);
+    study.commit(".");
+    study.run(&[], DONE);
+
+    study.write("runner.ts", "two");
+    study.write_lines("items.jsonl", &items(2));
+    study.holdpoint(&["amend", "study.yaml", "--reason", "a fix"], WAITING);
+    assert_eq!(study.ratify(&[]), DONE);
+    study.check(&[], DONE).has("ok git_clean", "items.jsonl, runner.ts, as amended");
+    study.write("other.ts", "new");
+    study.check(&[], CHECK_FAILED).has("fail git_clean", "not committed: other.ts");
+    std::fs::remove_file(study.folder.join("other.ts")).unwrap();
+    study.commit(".");
+    study.run(&[], DONE);
+    assert_eq!(study.results().len(), 2);
+}
+
+#[test]
+fn a_commit_of_exports_keeps_a_phrase_good_and_any_other_changes_it() {
+    let study = Study::new();
+    let mut campaign = with_git(&study, 1, json!({"clean": true}));
+    campaign["phases"][0]["gate"] = json!({"name": "GO"});
+    study.save(&campaign);
+    study.commit(".");
+    study.git(&["config", "user.name", "test"]);
+    study.git(&["config", "user.email", "test@example.org"]);
+    let phrase = || {
+        study.run(&[], WAITING);
+        study.status()["gate"]["phrase"].clone()
+    };
+    let first = phrase();
+    study.holdpoint(&["export", "study.yaml", "--commit"], DONE);
+    study.holdpoint(&["export", "study.yaml", "--commit", "--junit", "--to", "out"], DONE);
+    assert_eq!(phrase(), first);
+    study.write("out/code.ts", "new");
+    study.commit(".");
+    assert_ne!(phrase(), first);
+
+    assert_eq!(study.ratify(&[]), DONE);
+    study.holdpoint(&["export", "study.yaml", "--commit"], DONE);
+    study.run(&[], DONE);
+}
+
+#[test]
+fn the_files_of_superseded_campaigns_do_not_count_against_the_head() {
+    let study = Study::new();
+    study.write("code.ts", "one");
+    let mut campaign = study.campaign(1);
+    campaign["git"] = json!({"head": study.commit("."), "clean": true});
+    for name in ["first", "second", "study"] {
+        study.write(&format!("{name}.md"), "{{ item.question }}");
+        (campaign["id"], campaign["arms"]["A"]["prompt"]) = (json!(name), json!({"file": format!("{name}.md")}));
+        study.write(&format!("{name}.yaml"), campaign.to_string());
+        study.holdpoint(&["freeze", &format!("{name}.yaml")], DONE);
+        study.commit(".");
+        campaign["supersedes"] = json!(format!("{name}.lock.json"));
+    }
+    study.check(&[], DONE).has("ok git_head", "only where it may");
+
+    // The commit that `git.head` names lacks the campaign, so checking it out is no remedy.
+    study.write("code.ts", "two");
+    study.commit(".");
+    study.check(&[], CHECK_FAILED).has("fail git_head", "in code.ts").has("fail git_head", "in a new commit");
+}

@@ -27,9 +27,11 @@ mod project;
 mod providers;
 mod real_servers;
 mod retrieval;
+mod reuse;
 #[cfg(unix)]
 mod review;
 mod running;
+mod secrets;
 mod studies;
 mod tls;
 mod trust;

@@ -39,7 +39,8 @@ pub fn request(socket: &mut dyn Socket) -> io::Result<String> {
 }
 
 pub fn header<'a>(head: &'a str, name: &str) -> Option<&'a str> {
-    head.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+    let mut headers = head.lines().filter_map(|line| line.split_once(": "));
+    headers.find(|(written, _)| written.eq_ignore_ascii_case(name)).map(|(_, value)| value)
 }
 
 /// `headers` are whole lines.

@@ -10,7 +10,7 @@ impl Grading<'_> {
     /// The least and the most that a panel's score could be, on one dimension or overall.
     pub(super) fn possible_scores(&self, panel: &Panel, votes: &Votes, dimension: Option<usize>) -> [Exact; 2] {
         let outcomes: Vec<_> = self.completions(votes, |grades| decide_panel(panel, self.rubric, grades));
-        let dimensions = self.dimensions().len();
+        let dimensions = self.rubric_dimensions().len();
         let on = |dimension: usize| {
             let scores = outcomes.iter().map(|outcome| match outcome.dimensions.get(dimension) {
                 Some(mark) => mark.as_ref().map(|mark| &mark.score),

@@ -99,6 +99,8 @@ pub struct Grading<'a> {
     pub panel: Option<&'a Panel>,
     /// The arm that a pairwise judge compares the others with.
     pub versus: Option<&'a ArmName>,
+    /// A check gives one verdict on the whole answer, which is no score for any one dimension.
+    has_check: bool,
     pub(super) grid: &'a Grid,
     scope: &'a Scope,
     /// For each track: its own column, or one for each member of a panel. None where it has no step.
@@ -135,7 +137,12 @@ impl<'a> Grading<'a> {
                 }
                 let (dataset, arm) = (work.dataset.clone(), track.arm.clone());
                 let key = ColumnKey { dataset, arm, repeat: track.repeat, grader: Some(source.clone()) };
-                Some(GradeColumn { grader: source.clone(), column: state.grid.column(&key)?, versus: None })
+                Some(GradeColumn {
+                    grader: source.clone(),
+                    column: state.grid.column(&key)?,
+                    versus: None,
+                    takes_refusals: false,
+                })
             };
             sources.iter().filter_map(column).collect()
         });
@@ -145,6 +152,7 @@ impl<'a> Grading<'a> {
             marks: if spec.versus(name).is_some() { Cow::Owned(win_tie_or_loss()) } else { spec.marks_of(name) },
             panel,
             versus: spec.versus(name),
+            has_check: spec.checks_in(name).next().is_some(),
             grid: &state.grid,
             scope,
             columns: columns.collect(),
@@ -256,14 +264,18 @@ impl<'a> Grading<'a> {
         self.marks.range().into()
     }
 
-    /// The names of the rubric's dimensions, if it has several.
+    /// The names of the rubric's dimensions, if it has several and its grades tell them apart.
     pub fn dimensions(&self) -> Vec<&'a str> {
+        if self.has_check { Vec::new() } else { self.rubric_dimensions() }
+    }
+
+    pub(super) fn rubric_dimensions(&self) -> Vec<&'a str> {
         let several = self.rubric.filter(|rubric| rubric.dimensions.len() > 1 && self.versus.is_none());
         several.iter().flat_map(|rubric| &rubric.dimensions).map(|dimension| dimension.name.as_str()).collect()
     }
 
     pub(super) fn dimension(&self, name: Option<&str>) -> Option<usize> {
-        self.dimensions().iter().position(|dimension| Some(*dimension) == name)
+        self.rubric_dimensions().iter().position(|dimension| Some(*dimension) == name)
     }
 
     /// Whether the two grade on the same marks, so that they can agree or disagree.

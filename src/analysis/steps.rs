@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use num_traits::Zero;
 use serde::Serialize;
 
 use super::{Grading, Sheet};
@@ -21,6 +22,12 @@ pub struct StepCounts {
     pub cut: u64,
     pub by_backup: u64,
     pub out_of_steps: u64,
+    /// Grades of an answer in which a check found nothing to read.
+    #[serde(skip_serializing_if = "Zero::is_zero")]
+    pub found_nothing: u64,
+    /// A check grades these answers' refusals, so those are results.
+    #[serde(skip)]
+    pub refusals_are_graded: bool,
 }
 
 impl StepCounts {
@@ -36,9 +43,14 @@ impl StepCounts {
         self.planned() - self.with(Status::Pending) - self.with(Status::Unneeded)
     }
 
-    /// Those that ended and are not `ok`.
+    /// How many ended without a result, by status.
+    pub fn gaps(&self) -> impl Iterator<Item = (Status, u64)> {
+        let is_gap = |status: Status| status.is_missing() && !(status == Status::Refused && self.refusals_are_graded);
+        self.statuses.iter().map(|(status, count)| (*status, *count)).filter(move |(status, _)| is_gap(*status))
+    }
+
     pub fn missing(&self) -> u64 {
-        self.ended() - self.with(Status::Ok)
+        self.gaps().map(|(_, count)| count).sum()
     }
 
     pub(super) fn is_over(&self, limit: &Exact, of: u64) -> bool {
@@ -78,9 +90,11 @@ impl Sheet<'_> {
 
     fn count_steps(&self, wanted: impl Fn(&Grading) -> bool) -> Vec<StepCounts> {
         let mut all = Vec::new();
+        let refusals_are_graded = self.work.graders.iter().any(|name| self.state.spec.graders[name].takes_refusals());
         for arm in &self.work.arms {
             let cell = |unit: super::Unit| self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item);
-            all.push(count(arm, None, self.units_in(arm).map(|unit| (self.answer(unit), cell(unit)))));
+            let answers = count(arm, None, self.units_in(arm).map(|unit| (self.answer(unit), cell(unit))));
+            all.push(StepCounts { refusals_are_graded, ..answers });
             for grader in self.graders().iter().filter(|grader| grader.versus != Some(arm) && wanted(grader)) {
                 let grades = self.units_in(arm).filter_map(|unit| grader.of(unit));
                 all.push(count(arm, Some(grader.name), grades.map(|grade| (grade.status, grade.cell))));
@@ -96,6 +110,7 @@ fn count(arm: &ArmName, grader: Option<&GraderName>, steps: impl Iterator<Item =
         *counts.statuses.entry(status).or_default() += 1;
         counts.cut += u64::from(cell.cut);
         counts.by_backup += u64::from(cell.by_backup);
+        counts.found_nothing += u64::from(cell.found_nothing);
         counts.out_of_steps += u64::from(cell.out_of_steps);
     }
     counts

@@ -38,6 +38,7 @@ pub struct Cell {
     pub by_backup: bool,
     pub cut: bool,
     pub out_of_steps: bool,
+    pub found_nothing: bool,
     pub model: Option<ModelIx>,
     /// Its `StepEnded`, whose payload is the answer or the rationale.
     pub ended: Option<Seq>,
@@ -90,6 +91,8 @@ pub struct GradeColumn {
     pub column: ColumnIx,
     /// The answers that a pairwise judge compares with.
     pub versus: Option<ColumnIx>,
+    /// Whether it grades a reply that was declined.
+    pub takes_refusals: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -148,6 +151,13 @@ impl Scope {
     }
 }
 
+impl GradeColumn {
+    /// Whether an answer that ended in this way can be graded.
+    pub fn can_grade(&self, answer: Status) -> bool {
+        answer == Status::Ok || (answer == Status::Refused && self.takes_refusals)
+    }
+}
+
 impl Track {
     pub fn columns(&self) -> impl Iterator<Item = ColumnIx> {
         std::iter::once(self.answers).chain(self.grades.iter().map(|grade| grade.column))
@@ -183,11 +193,24 @@ impl Grid {
 
     /// A grade's recorded status, or `skipped` if an answer that it needs has ended without text.
     pub fn grade_status(&self, track: &Track, grade: &GradeColumn, item: ItemIx) -> Status {
-        let lacking = |answers| !matches!(self.cell(answers, item).status, Status::Ok | Status::Pending);
+        let lacking = |answers| {
+            let status = self.cell(answers, item).status;
+            status != Status::Pending && !grade.can_grade(status)
+        };
         match self.cell(grade.column, item).status {
             Status::Pending if lacking(track.answers) || grade.versus.is_some_and(lacking) => Status::Skipped,
             status => status,
         }
+    }
+
+    /// Whether a step is a declined answer that has a grade. It is then a result, and is never asked for again.
+    pub fn is_graded_refusal(&self, StepId { column, item }: StepId) -> bool {
+        let answers = self.key(column);
+        let grades_it =
+            |key: &ColumnKey| (&key.dataset, &key.arm, key.repeat) == (&answers.dataset, &answers.arm, answers.repeat);
+        self.cell(column, item).status == Status::Refused
+            && answers.grader.is_none()
+            && self.columns().any(|(column, key)| grades_it(key) && self.cell(column, item).grade.is_some())
     }
 
     pub fn unit_has_ended(&self, track: &Track, item: ItemIx) -> bool {
@@ -265,6 +288,7 @@ impl Grid {
                 grader: grader.clone(),
                 column: column(arm, repeat, Some(grader)),
                 versus: spec.versus(grader).map(|other| column(other, repeat, None)),
+                takes_refusals: spec.graders[grader].takes_refusals(),
             });
             tracks.push(Track { arm: arm.clone(), repeat, answers, grades: grades.collect() });
         }

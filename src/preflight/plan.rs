@@ -131,7 +131,7 @@ impl Planner<'_> {
                 let step = StepId { column: grade.column, item };
                 let Some(given) = given.filter(|_| self.claim(step)) else { continue };
                 let texts: Vec<_> = given.iter().map(|answer| answer.text.clone()).collect();
-                let script = self.study.recipes.grade(&grade.grader, &subject, &texts);
+                let script = self.study.recipes.planned_grade(&grade.grader, &subject, &texts);
                 let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
                 let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();

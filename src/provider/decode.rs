@@ -8,8 +8,8 @@ use super::received::Received;
 use super::sse::{Stream, after_comments, is_stream, read_json};
 use crate::campaign::Model;
 use crate::money::Usd;
-use crate::text;
 use crate::text::utf8;
+use crate::{reasoning, text};
 
 pub(super) const COST_HEADER: &str = "x-litellm-response-cost";
 /// Calls that a gateway made behind this one, although it was asked not to.
@@ -139,29 +139,9 @@ fn prompt_was_cut(model: &Model, wire: &Wire, input: u64) -> Option<String> {
 
 fn reply(received: Received) -> Reply {
     let Received { mut text, mut reasoning, finish, served, .. } = received;
-    let answer = strip_thinking(&text, &mut reasoning).len();
-    text.drain(..text.len() - answer);
+    let answer = reasoning::split(&text, |thought| reasoning.push_str(thought));
+    if answer.len() < text.len() {
+        text = answer.to_owned();
+    }
     Reply { text, reasoning, finish: finish.unwrap_or(Finish::Stop), served }
-}
-
-/// Moves the reasoning that opens `text` to `reasoning`. Tags further on are part of the answer.
-fn strip_thinking<'a>(mut text: &'a str, reasoning: &mut String) -> &'a str {
-    const TAGS: [(&str, &str); 3] =
-        [("<think>", "</think>"), ("<thought>", "</thought>"), ("<thinking>", "</thinking>")];
-    // Some chat templates write the opening tag themselves.
-    if let Some((thought, rest)) = text.split_once("</think>")
-        && !thought.contains("<think>")
-        && (thought.is_empty() || thought.ends_with('\n') || rest.starts_with('\n'))
-    {
-        reasoning.push_str(thought.trim());
-        return rest.trim_start();
-    }
-    while let Some((inner, close)) =
-        TAGS.iter().find_map(|(open, close)| Some((text.trim_start().strip_prefix(open)?, close)))
-    {
-        let (thought, rest) = inner.split_once(close).unwrap_or((inner, ""));
-        reasoning.push_str(thought.trim());
-        text = rest.trim_start();
-    }
-    text
 }

@@ -39,6 +39,8 @@ struct GradeLine<'a> {
     status: Status,
     #[serde(flatten)]
     mark: MarkLine<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    extracted: Option<Option<String>>,
     #[serde(flatten)]
     step: Step<'a>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
@@ -96,6 +98,7 @@ impl<'a> GradeLine<'a> {
         Ok(Self {
             status: grade.status,
             mark: MarkLine::of(grade.mark(None)),
+            extracted: units::extracted(run.state, run.reader, grading.name, grade.cell)?,
             step: Step::of(run, grade.cell)?,
             dimensions: dimensions.map(|(name, mark)| (name, MarkLine::of(mark.as_ref()))).collect(),
             flags: grading.panel.map(|_| &*grade.marked.flags),
@@ -163,6 +166,7 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
         ["dataset", "item", "group", "arm", "repeat", "status", "model", "answer"].map(String::from).to_vec();
     for (grader, dimensions) in &graders {
         head.extend(["status", "label", "score", "model", "remarks"].map(|field| format!("{grader}.{field}")));
+        head.extend(units::extracts(run.state, grader).then(|| format!("{grader}.extracted")));
         head.extend(dimensions.iter().map(|dimension| format!("{grader}.score.{dimension}")));
     }
     head.extend(run.state.simulated.then(|| "simulated".to_owned()));
@@ -184,8 +188,9 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
                 inert(&answer),
             ]);
             for (grader, dimensions) in &graders {
+                let extracts = units::extracts(run.state, grader);
                 let Some((_, grade)) = unit.grades.iter().find(|(grading, _)| grading.name == *grader) else {
-                    row.resize(row.len() + 5 + dimensions.len(), String::new());
+                    row.resize(row.len() + 5 + usize::from(extracts) + dimensions.len(), String::new());
                     continue;
                 };
                 let label = grade.mark(None).and_then(|mark| mark.label.as_deref()).unwrap_or_default();
@@ -197,6 +202,8 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
                     inert(model(grade.cell)),
                     inert(&remarks),
                 ]);
+                let extracted = units::extracted(run.state, run.reader, grader, grade.cell)?.flatten();
+                row.extend(extracts.then(|| inert(&extracted.unwrap_or_default())));
                 row.extend((0..dimensions.len()).map(|index| score(grade.mark(Some(index)))));
             }
             row.extend(run.state.simulated.then(|| "SIMULATED".to_owned()));

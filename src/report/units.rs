@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
 use crate::analysis::{Grading, Sheet, Unit, UnitGrade};
-use crate::campaign::DatasetName;
+use crate::campaign::{Check, DatasetName, Grader, GraderName};
 use crate::grade::Status;
 use crate::journal::{Cell, ItemEntry, ItemIx, JournalError, Reader, RunState, Track};
 
@@ -83,6 +83,24 @@ impl<'a> Source<'a> {
 /// The text of an answer that is `ok`.
 pub fn answer(reader: &Reader, cell: Cell) -> Result<Option<String>, JournalError> {
     cell.ended.filter(|_| cell.status == Status::Ok).map(|seq| reader.text(seq)).transpose()
+}
+
+/// Whether a grader's grades keep the part of the answer that they read.
+pub fn extracts(state: &RunState, grader: &GraderName) -> bool {
+    state.spec.graders.get(grader).and_then(Grader::check).is_some_and(Check::extracts)
+}
+
+/// What a check read: `Some(None)` if it found nothing, and `None` if the grade records no reading.
+pub fn extracted(
+    state: &RunState,
+    reader: &Reader,
+    grader: &GraderName,
+    cell: Cell,
+) -> Result<Option<Option<String>>, JournalError> {
+    if !extracts(state, grader) {
+        return Ok(None);
+    }
+    Ok(if cell.found_nothing { Some(None) } else { reader.step_end(cell)?.extracted.map(Some) })
 }
 
 /// What a grader said beside its verdict, as a JSON object.

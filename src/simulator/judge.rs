@@ -6,6 +6,7 @@ use std::collections::HashSet;
 use serde_json::{Map, Value};
 
 use super::dice::Dice;
+use super::pattern;
 use super::prose::{Quality, keywords, shared_words};
 use crate::campaign::{Marks, Model, Rubric};
 use crate::exact::Exact;
@@ -19,6 +20,14 @@ pub(super) fn verdict(model: &Model, rubric: &Rubric, asked: Asked, prompt: &str
     let accuracy = model.simulate.quality.as_ref().map_or(RIGHT_BY_DEFAULT, Exact::to_f64);
     let schema = reply_schema(rubric, asked);
     let write = |reason: &str, mark: &mut dyn FnMut(&str) -> Value| {
+        if let Some(extract) = &rubric.extract {
+            let mark = mark(rubric.marks.default_key());
+            let mark = mark.as_str().map_or_else(|| mark.to_string(), str::to_owned);
+            let aliases =
+                rubric.aliases.iter().filter(|(_, meant)| rubric.marks.read(meant) == rubric.marks.read(&mark));
+            let mut words = aliases.map(|(alias, _)| alias).chain([&mark]);
+            return words.find_map(|word| pattern::holding(extract, word)).unwrap_or_else(|| reason.to_owned());
+        }
         // A judge with little room gives its verdict and no grounds.
         let has_room = model.max_tokens as usize > 40 + 12 * rubric.dimensions.len();
         fill(&schema, has_room.then_some(reason), mark).to_string()

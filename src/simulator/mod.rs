@@ -4,6 +4,7 @@ mod answer;
 mod batch;
 mod dice;
 mod judge;
+mod pattern;
 mod player;
 mod prose;
 mod server;

@@ -1,7 +1,7 @@
 //! A conversation held in one column.
 
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use super::item::{Item, cell, folded};
 use crate::text;
@@ -43,6 +43,9 @@ impl Item {
 fn message(turn: &Value) -> Result<Message, String> {
     let turn = turn.as_object().ok_or("is not an object with `role` and `content`")?;
     let role = cell(turn, "role").and_then(Value::as_str).ok_or("has no `role`")?;
+    if uses_tools(turn, &folded(role)) {
+        return Err("is a tool call or its result, which only a `command` arm can send".to_owned());
+    }
     let role = match folded(role).as_str() {
         "system" => Role::System,
         "user" => Role::User,
@@ -55,6 +58,16 @@ fn message(turn: &Value) -> Result<Message, String> {
         _ => None,
     };
     Ok(Message { role, content: content.ok_or("has no `content` that is all text")? })
+}
+
+fn uses_tools(turn: &Map<String, Value>, role: &str) -> bool {
+    // Tables give every turn every key, so an empty one is no call.
+    let is_set =
+        |value: &Value| !value.is_null() && value != "" && value.as_array().is_none_or(|list| !list.is_empty());
+    let is_tool_part = |part: &Value| part["type"].as_str().is_some_and(|kind| kind.contains("tool"));
+    matches!(role, "tool" | "function")
+        || ["tool_calls", "function_call"].into_iter().filter_map(|key| cell(turn, key)).any(is_set)
+        || cell(turn, "content").and_then(Value::as_array).is_some_and(|parts| parts.iter().any(is_tool_part))
 }
 
 #[cfg(test)]
@@ -79,6 +92,15 @@ mod tests {
     fn nothing_is_dropped_in_silence() {
         let picture = json!([{"role": "user", "content": [{"text": "a"}, {"image_url": "b"}]}]);
         assert_eq!(messages(&picture).unwrap_err(), "message 1 of `chat` has no `content` that is all text");
-        assert!(messages(&json!([{"role": "tool", "content": "a"}])).unwrap_err().contains("`tool`"));
+        assert!(messages(&json!([{"role": "critic", "content": "a"}])).unwrap_err().contains("`critic`"));
+        for turn in [
+            json!({"role": "tool", "content": "a"}),
+            json!({"role": "assistant", "content": "a", "tool_calls": [{"id": "1"}]}),
+            json!({"role": "assistant", "content": "", "function_call": {"name": "f"}}),
+            json!({"role": "assistant", "content": [{"type": "tool_use", "name": "f"}]}),
+        ] {
+            assert!(messages(&json!([turn])).unwrap_err().contains("tool call"), "{turn}");
+        }
+        assert!(messages(&json!([{"role": "user", "content": "a", "tool_calls": [], "function_call": null}])).is_ok());
     }
 }

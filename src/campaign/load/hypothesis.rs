@@ -77,6 +77,10 @@ impl HypothesisKeys {
         };
         let grader = spec.graders.get(hypothesis.grader())?;
         hypothesis.dimension = self.dimension(spec.rubric_of(hypothesis.grader()));
+        if hypothesis.dimension.is_some() && spec.checks_in(hypothesis.grader()).next().is_some() {
+            let cause = "a check gives one verdict on the whole answer, and none on a dimension";
+            self.dimension.refuse(cause, "remove it, or measure by a grader with no check in it");
+        }
         self.check_grader(&hypothesis, grader, spec);
         self.check_conditions(&hypothesis, spec);
         self.check_exact_test(&hypothesis, spec);
@@ -221,7 +225,9 @@ impl HypothesisKeys {
 fn is_yes_or_no(grader: &GraderName, one_dimension: bool, spec: &Spec) -> bool {
     let marks = spec.marks_of(grader);
     let scores = match (spec.graders.get(grader), &*marks) {
-        (Some(Grader::Check { .. }), marks) => <[Exact; 2]>::from(marks.range()).into(),
+        (Some(Grader::Check { check, .. }), marks) if !check.gives_a_share() => {
+            <[Exact; 2]>::from(marks.range()).into()
+        }
         (_, Marks::Labels(labels)) => labels.values().cloned().collect(),
         (_, Marks::Scale { .. }) => BTreeSet::new(),
     };

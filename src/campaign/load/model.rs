@@ -255,9 +255,24 @@ impl ModelKeys {
         for (name, value) in &params {
             if let Some(why) = preset::voids_hold(provider, name, value) {
                 self.params.key(name).refuse(format!("{} would void the hold: {why}", quoted(name)), "remove it");
+            } else if offers_tools(name, value) {
+                let cause = "a model arm or a judge cannot call tools, so such a reply would be paid for and lost";
+                self.params
+                    .key(name)
+                    .refuse(cause, "remove it, or run the tools in a `command` arm that lists `models`");
             }
         }
         params.into_iter().collect()
+    }
+}
+
+fn offers_tools(param: &str, value: &Value) -> bool {
+    match (param, value) {
+        ("tools" | "functions", Value::Array(offered)) => !offered.is_empty(),
+        ("tools" | "functions" | "toolConfig" | "tool_config", offered) => !offered.is_null(),
+        ("tool_choice" | "function_call", choice) => !choice.is_null() && choice != "none" && choice["type"] != "none",
+        ("extra_body", Value::Object(inner)) => inner.iter().any(|(name, value)| offers_tools(name, value)),
+        _ => false,
     }
 }
 

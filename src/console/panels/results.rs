@@ -112,8 +112,7 @@ fn agreement(pair: &Agreement) -> Page {
 
 fn add_cautions(page: &mut Page, state: &RunState, findings: &Findings) {
     let missing = findings.steps.iter().filter(|steps| steps.missing() > 0).map(|steps| {
-        let causes = steps.statuses.iter().filter(|(status, _)| status.is_missing());
-        let causes: Vec<_> = causes.map(|(status, count)| format!("{count} {status}")).collect();
+        let causes: Vec<_> = steps.gaps().map(|(status, count)| format!("{count} {status}")).collect();
         let what = steps.grader.as_ref().map_or("answers".to_owned(), |grader| format!("grades by {grader}"));
         format!(
             "{} {what} are missing in {}: {}",

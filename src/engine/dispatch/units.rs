@@ -190,7 +190,7 @@ impl Dispatcher {
         for (unit, track) in row.units.iter().filter_map(|unit| Some((*unit, scope.unit(*unit)?.1))) {
             for grade in &track.grades {
                 let needed = || std::iter::once(track.answers).chain(grade.versus);
-                let answered = needed().all(|answers| grid.cell(answers, item).status == Status::Ok);
+                let answered = needed().all(|answers| grade.can_grade(grid.cell(answers, item).status));
                 if !answered
                     || grid.cell(grade.column, item).status != Status::Pending
                     || !row.begun.insert(grade.column)

@@ -94,7 +94,11 @@ impl RunState {
         phases: impl Iterator<Item = &'a PhaseState>,
     ) -> BTreeSet<StepId> {
         let steps = phases.filter_map(|phase| phase.scope.as_deref()).flat_map(Scope::steps);
-        steps.filter(|step| self.grid.cell(step.column, step.item).status == status).collect()
+        steps
+            .filter(|step| {
+                self.grid.cell(step.column, step.item).status == status && !self.grid.is_graded_refusal(*step)
+            })
+            .collect()
     }
 
     pub(super) fn requeue(&mut self, steps: BTreeSet<StepId>) -> u64 {

@@ -136,6 +136,7 @@ impl RunState {
             by_backup: end.by_backup,
             cut: end.cut,
             out_of_steps: end.out_of_steps,
+            found_nothing: end.found_nothing,
             model,
             ended: Some(seq),
             last_attempt: cell.last_attempt,

@@ -44,8 +44,8 @@ impl RunState {
     /// The steps without a result that led to a halt.
     fn causes(&self, halt: &Halt, phase: usize) -> BTreeSet<StepId> {
         let cell = |step: &StepId| self.grid.cell(step.column, step.item);
-        let gaps =
-            || self.phases[phase].scope.iter().flat_map(|scope| scope.steps()).filter(|step| has_gap(cell(step)));
+        let is_gap = |step: &StepId| has_gap(cell(step)) && !self.grid.is_graded_refusal(*step);
+        let gaps = || self.phases[phase].scope.iter().flat_map(|scope| scope.steps()).filter(is_gap);
         let (kind, subject) = match (halt.reason, &halt.subject) {
             (HaltReason::MaxMissing, _) => return gaps().collect(),
             (HaltReason::Monitor(kind), Some(subject)) => (kind, subject),
@@ -66,7 +66,10 @@ impl RunState {
                 steps.filter(|step| has_gap(cell(step)) || self.was_cut_off(*step)).collect()
             }
         };
-        causes.into_iter().filter(|step| !self.waived_steps.contains(step)).collect()
+        causes
+            .into_iter()
+            .filter(|step| !self.waived_steps.contains(step) && !self.grid.is_graded_refusal(*step))
+            .collect()
     }
 
     /// Whether a pending step would otherwise go on from a bad reply. A judge that has since had a good one would not.

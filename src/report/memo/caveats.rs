@@ -25,6 +25,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         own_family(phases),
         unrated(state, phases),
         missing(state, phases),
+        nothing_to_read(phases),
         substitutes(phases),
         gate_warnings(state),
         changes(state),
@@ -126,10 +127,8 @@ fn missing(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
         let steps = || phase.steps.iter().filter(|steps| !is_panel(steps));
         let (missing, ended) = (steps().map(StepCounts::missing).sum::<u64>(), steps().map(StepCounts::ended).sum());
         let mut causes = BTreeMap::<_, u64>::new();
-        for (status, count) in steps().flat_map(|steps| &steps.statuses) {
-            if status.is_missing() {
-                *causes.entry(*status).or_default() += count;
-            }
+        for (status, count) in steps().flat_map(StepCounts::gaps) {
+            *causes.entry(status).or_default() += count;
         }
         let advice = if causes.contains_key(&Status::Truncated) {
             " A higher `max_tokens` would mend the truncated."
@@ -143,6 +142,23 @@ fn missing(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
             format!("{share} steps in {id} gave no result."),
         )
         .filter(|_| missing > 0)
+    })
+}
+
+/// These count as wrong answers, though the fault may be in the prompt or the check.
+fn nothing_to_read(phases: &[&PhaseFindings]) -> Option<Point> {
+    phases.iter().rev().find_map(|phase| {
+        let unread = || phase.steps.iter().filter(|steps| steps.found_nothing > 0);
+        let each = unread().filter_map(|steps| {
+            let share = part_of(steps.found_nothing, steps.with(Status::Ok));
+            Some(format!("{share} in `{}` by `{}`", steps.arm, steps.grader.as_ref()?))
+        });
+        let (id, total) = (&phase.result.id, unread().map(|steps| steps.found_nothing).sum());
+        point(
+            format!("In {id}, answers with nothing to read were graded as failures: {}.", listed(each, 3)),
+            format!("{} had nothing to read.", counted(total, "grade")),
+        )
+        .filter(|_| total > 0)
     })
 }
 

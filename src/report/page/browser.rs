@@ -236,7 +236,11 @@ impl Viewer<'_, '_> {
             let Some(mark) = mark else { return format!("{name} {}", Status::Undecided) };
             format!("{name} {}", mark.label.as_ref().map_or_else(|| mark.score.trimmed(2), ToString::to_string))
         });
+        let extracted = units::extracted(self.run.state, reader, grading.name, grade.cell)?;
         let said = [
+            extracted
+                .map(|part| part.map_or("nothing to read".into(), |part| format!("read {part}")))
+                .unwrap_or_default(),
             dimensions.collect::<Vec<_>>().join(" · "),
             grade.marked.flags.iter().map(|flag| format!("flagged {flag}")).collect::<Vec<_>>().join(", "),
             reader.cause(grade.cell)?.unwrap_or_default(),

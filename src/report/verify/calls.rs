@@ -168,9 +168,12 @@ impl<'a> Replies<'a> {
     fn answers(&self, state: &RunState, step: StepId) -> Result<Vec<Arc<str>>, JournalError> {
         let key = state.grid.key(step.column);
         let Some(grader) = &key.grader else { return Ok(Vec::new()) };
+        let takes_refusals = state.spec.graders.get(grader).is_some_and(crate::campaign::Grader::takes_refusals);
         let answer = |arm: &crate::campaign::ArmName| {
             let column = state.grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
-            let cell = column.map(|column| state.grid.cell(column, step.item)).filter(|cell| cell.status == Status::Ok);
+            let cell = column.map(|column| state.grid.cell(column, step.item));
+            let cell =
+                cell.filter(|cell| cell.status == Status::Ok || (cell.status == Status::Refused && takes_refusals));
             let lacking =
                 || JournalError::Damaged(format!("event {} grades an answer that was never given", state.events));
             Ok(self.reader.text(cell.and_then(|cell| cell.ended).ok_or_else(lacking)?)?.into())

@@ -5,7 +5,7 @@ title: Does asking for working make answers more accurate?
 budget: {cap_usd: 2, halt_usd: 1.50}
 
 notes:
-  Data: The questions are synthetic and model-written. Twelve are enough to try the tool, and too few for a finding.
+  Data: The questions are synthetic and model-written. Twelve can show only a very large lift.
 
 models:
   # A local model through Ollama. For a hosted one, change `provider` and `id` and state its price in dollars per
@@ -14,7 +14,7 @@ models:
   judge: {provider: ollama, id: gemma3, price: free, max_tokens: 256, params: {temperature: 0}, family: gemma}
 
 datasets:
-  questions: {file: questions.csv, group: topic}
+  questions: {file: questions.csv, group: topic, select: {seed: 1}}
 
 arms:
   direct:
@@ -37,10 +37,12 @@ graders:
 
 hypotheses:
   lift:
-    title: Working is at least 5 points more accurate
+    title: Working is more accurate
     delta: [working, direct]
     by: judge
-    pass: ">= 0.05"
+    # PASS also needs the 95% interval to be above 0, which takes six wins of twelve and no loss.
+    # `holdpoint plan` says what more questions could show.
+    pass: "> 0"
 
 monitors:
   parse_rate: {warn: "< 95%", halt: "< 80%"}

@@ -30,7 +30,7 @@ models:
     simulate: {latency: 800ms, faults: 2%, unreadable: [7, 12, 16]}
 
 datasets:
-  questions: {file: questions.csv, group: topic}
+  questions: {file: questions.csv, group: topic, select: {seed: 1}}
 
 arms:
   bare:

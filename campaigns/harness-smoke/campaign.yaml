@@ -18,7 +18,7 @@ models:
     retries: 0
 
 datasets:
-  prompts: {file: prompts.csv}
+  prompts: {file: prompts.csv, select: {seed: 1}}
 
 contexts:
   full:

@@ -48,7 +48,7 @@ graders:
   match: {check: contains, value: "{{ item.reference }}", ignore_case: true, rubric: correctness}
 
 hypotheses:
-  knows: {title: It gets at least half right, mean: plain, by: match, pass: ">= 50%"}
+  knows: {title: It gets at least half of these right, mean: plain, by: match, pass: ">= 50%"}
 
 monitors:
   parse_rate: {warn: "< 95%", halt: "< 70%", after: 10}

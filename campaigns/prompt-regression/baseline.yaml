@@ -2,10 +2,16 @@
 holdpoint: 1
 id: baseline
 title: This week's answers
-budget: {cap_usd: 0.50}
+budget: {cap_usd: 1}
 
 models:
-  assistant: {provider: openrouter, id: qwen/qwen3.6-35b-a3b, family: qwen, price: {input: 0.2, output: 0.8}, max_tokens: 4096}
+  assistant:
+    provider: openrouter
+    id: qwen/qwen3.6-35b-a3b
+    family: qwen
+    price: {input: 0.2, output: 0.8}
+    max_tokens: 4096
+    simulate: {quality: 95%}
 
 datasets:
   chats: {file: chats.jsonl, id: [chat, turn]}

@@ -3,12 +3,18 @@
 holdpoint: 1
 id: prompt-regression
 title: Is the changed prompt worse than last week's?
-budget: {cap_usd: 1}
+budget: {cap_usd: 4}
 notes:
   Data: The chats are synthetic and model-written.
 
 models:
-  assistant: {provider: openrouter, id: qwen/qwen3.6-35b-a3b, family: qwen, price: {input: 0.2, output: 0.8}, max_tokens: 4096}
+  assistant:
+    provider: openrouter
+    id: qwen/qwen3.6-35b-a3b
+    family: qwen
+    price: {input: 0.2, output: 0.8}
+    max_tokens: 4096
+    simulate: {quality: 95%}
   judge: {provider: openrouter, id: minimax/minimax-m2.7, family: minimax, price: {input: 0.3, output: 1.2}, max_tokens: 4096}
 
 datasets:
@@ -27,8 +33,8 @@ graders:
   judge: {judge: judge, rubric: correctness, reasks: 1}
 
 hypotheses:
-  # It fails only if the whole interval lies below zero.
-  no-drop: {title: No real drop, delta: [tonight, last-week], by: judge, bound: upper, pass: ">= 0", missing: exclude}
+  # It passes only if the whole 95% interval lies above the margin. Half the margin takes about four times the chats.
+  no-drop: {title: Accuracy has dropped by less than 10 points, delta: [tonight, last-week], by: judge, pass: "> -0.10"}
 
 phases:
   - {id: nightly, gate: none, dataset: chats, arms: [last-week, tonight], graders: [judge], hypotheses: [no-drop]}

@@ -21,7 +21,7 @@ pub struct Agreement {
     /// Whether κ has quadratic weights, as it does on a scale.
     pub weighted: bool,
     pub overall: Concord,
-    /// For κ: the 95% bootstrap over clusters, else items.
+    /// For κ, at 95%. `None` in a phase that is cut short, since the stop could bias it.
     #[serde(serialize_with = "super::json::pair")]
     pub interval: Option<[Exact; 2]>,
     /// Empty unless both have the same several dimensions.

@@ -82,13 +82,14 @@ fn of_each_phase(json: &Value, field: &str) -> Value {
 }
 
 #[test]
-fn every_shipped_campaign_is_planned_where_it_lies() {
+fn every_shipped_campaign_is_planned_where_it_lies_with_no_warning() {
     let study = Study::new();
     for folder in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("campaigns")).unwrap() {
         // One that needs an earlier run cannot be planned before it, and is planned in its own test.
         let files = ["baseline.yaml", CAMPAIGN].map(|file| folder.as_ref().unwrap().path().join(file));
         let campaign = files.iter().find(|file| file.exists()).unwrap();
-        study.holdpoint(&["plan", campaign.to_str().unwrap(), "--trust"], DONE);
+        let plan = study.holdpoint(&["plan", campaign.to_str().unwrap(), "--trust", "--json"], DONE).stdout;
+        assert!(!plan.contains("\"warnings\""), "{}: {plan}", campaign.display());
     }
 }
 
@@ -159,9 +160,10 @@ fn the_smoke_takes_two_attempts_and_its_wider_sample_needs_the_same_files() {
 fn the_nightly_job_needs_nobody_and_fails_on_a_real_drop() {
     let taken = Taken::new("prompt-regression");
     assert_eq!(taken.rehearse("baseline.yaml").code, DONE);
-    assert_eq!(taken.json(&["plan", CAMPAIGN, "--simulate"])["calls"], 40 + 40 * 2);
+    let plan = taken.json(&["plan", CAMPAIGN, "--simulate"]);
+    assert_eq!((&plan["calls"], &plan["phases"][0]["warnings"]), (&json!(240 + 240 * 2), &Value::Null));
     assert_eq!(taken.pass_gates(CAMPAIGN, &[])["phases"][0]["verdict"], "PASS");
-    taken.edit("family: qwen,", "family: qwen, simulate: {quality: 5%},");
+    taken.edit("quality: 95%", "quality: 70%");
     taken.study.holdpoint(&["run", CAMPAIGN, "--plain", "--simulate", "--new"], NOT_PASSED);
     taken.says("memo.md", &["no-drop: FAIL"]);
 }

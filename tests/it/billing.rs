@@ -123,6 +123,14 @@ fn reasoning_outside_the_output_limit_stays_under_the_cap() {
 }
 
 #[test]
+fn an_alias_that_turns_out_to_need_a_bound_costs_one_call() {
+    let study = Study::answering(|_| Some(Answer::usual().with("model", json!("grok-4.7"))));
+    save(&study, 20, &json!({}));
+    assert!(study.halts_with("overrun").contains("models.writer.reasoning_tokens"));
+    assert_eq!(study.provider.requests(), 1);
+}
+
+#[test]
 fn the_worst_case_covers_the_holds_for_judging_answers_of_long_tokens() {
     // No reply has usage, so every hold is spent in full.
     let study = Study::answering(|asked| {

@@ -113,6 +113,18 @@ pub fn why_required(model: &Model, key: Requirement) -> Option<&'static str> {
     rules_for(model).find(|rule| rule.requires == Some(key)).map(|rule| rule.because.as_str())
 }
 
+/// The key that the entry would need if its `id` were the name that a reply gave, and why.
+pub fn missing_for_served(model: &Model, served: &str) -> Option<(&'static str, &'static str)> {
+    let named = Model { id: served.to_owned(), ..model.clone() };
+    let keys = [
+        ("reasoning_tokens", Requirement::ReasoningTokens, model.reasoning_tokens.is_none()),
+        ("price.request", Requirement::RequestPrice, model.price.request.is_none()),
+    ];
+    keys.into_iter()
+        .filter(|(.., is_unset)| *is_unset)
+        .find_map(|(key, need, _)| Some((key, why_required(&named, need)?)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

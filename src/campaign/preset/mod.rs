@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-pub use self::billing::{Requirement, terms, why_required};
+pub use self::billing::{Requirement, missing_for_served, terms, why_required};
 pub use self::params::voids_hold;
 use super::spec::{Model, Provider, Terms};
 use crate::money::Usd;

@@ -3,7 +3,7 @@
 use super::Dispatcher;
 use super::lanes::Call;
 use super::units::Pass;
-use crate::campaign::{Model, ModelName};
+use crate::campaign::{Model, ModelName, preset};
 use crate::grade::Status;
 use crate::journal::{AttemptId, Charge, Event, Halt, HaltReason, Sequel, Settled, StepId};
 use crate::money::{Amounts, Usd};
@@ -126,6 +126,18 @@ impl Dispatcher {
                 "a call to {name} cost {} against a hold of {}, for {} tokens in and {} out with max_tokens {}. \
                  Check models.{name}.price, and that the provider obeys the limit.",
                 settled.usd, hold.usd, usage.input, usage.output, model.max_tokens
+            );
+            halts.push(halt(HaltReason::Overrun, message));
+        }
+        // An alias hides its model until the first reply, which comes while no other call is in flight.
+        let is_new =
+            |served: &&String| state.calls.models.get(name).is_none_or(|usage| !usage.served.contains_key(*served));
+        if let Some(served) = settled.served.as_ref().filter(is_new)
+            && let Some((key, why)) = preset::missing_for_served(model, served)
+        {
+            let served = text::one_line(served, 120);
+            let message = format!(
+                "{name} was answered by `{served}`, and its holds are too small: {why}. Amend models.{name}.{key}."
             );
             halts.push(halt(HaltReason::Overrun, message));
         }

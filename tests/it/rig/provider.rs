@@ -131,7 +131,7 @@ pub fn listen(routes: Router) -> (String, oneshot::Sender<()>) {
 }
 
 fn refusal(headers: &HeaderMap) -> Option<Response> {
-    if headers.get("x-api-key").is_some_and(|key| key == KEY) {
+    if ["x-api-key", "api-key"].iter().any(|name| headers.get(*name).is_some_and(|key| key == KEY)) {
         return None;
     }
     let key = headers.get("authorization").and_then(|value| value.to_str().ok()).unwrap_or_default();

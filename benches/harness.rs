@@ -71,7 +71,11 @@ models: {{m: {{provider: compatible, base_url: 'http://{provider}/v1', id: m, pr
     );
     fs::write(folder.join("bench.yaml"), campaign).unwrap();
     let mut command = Command::new(env!("CARGO_BIN_EXE_holdpoint"));
-    command.args([verb, "bench.yaml", "--trust"]).current_dir(folder).env("XDG_STATE_HOME", folder);
+    command
+        .args([verb, "bench.yaml", "--trust"])
+        .current_dir(folder)
+        .env("XDG_STATE_HOME", folder)
+        .env("APPDATA", folder);
     let started = Instant::now();
     assert!(command.stdout(Stdio::null()).status().unwrap().success());
     started.elapsed()

@@ -15,6 +15,7 @@ pub mod preflight;
 pub mod report;
 
 mod analysis;
+mod record;
 
 pub mod journal;
 

@@ -48,7 +48,9 @@ fn main() {
     }
 
     let variant = |name: &str, calls_an_item: usize, edit: &dyn Fn(&mut Value)| {
-        let _ = fs::remove_dir_all(bench.folder.join("runs"));
+        for earlier in ["runs", "holdpoint"] {
+            let _ = fs::remove_dir_all(bench.folder.join(earlier));
+        }
         let _ = fs::remove_file(bench.folder.join("bench.lock.json"));
         let mut campaign = campaign(&url);
         edit(&mut campaign);
@@ -114,7 +116,8 @@ impl Bench {
             return;
         }
         let mut command = Command::new(env!("CARGO_BIN_EXE_holdpoint"));
-        command.args(args).current_dir(&self.folder).env("XDG_STATE_HOME", &self.folder).stdout(Stdio::null());
+        command.args(args).current_dir(&self.folder).stdout(Stdio::null());
+        command.env("XDG_STATE_HOME", &self.folder).env("APPDATA", &self.folder);
         let started = Instant::now();
         let mut child = command.spawn().unwrap();
         let status_file = format!("/proc/{}/status", child.id());

@@ -53,6 +53,7 @@ names! {
     GraderName,
     HypothesisName,
     PhaseId,
+    PoolName,
     /// Comes from the data, so it is outside text, unlike the other names.
     ItemId,
     /// A rubric's label, spelt as the rubric spells it.

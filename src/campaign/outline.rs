@@ -16,6 +16,7 @@ impl Spec {
             id,
             title,
             budget,
+            pool,
             git,
             frozen,
             notes,
@@ -33,6 +34,7 @@ impl Spec {
             hypotheses,
             phases,
         } = self;
+        let budget = merged(json!(budget), pool.as_ref().map(|pool| json!({"pool": pool})).unwrap_or_default());
         json!({
             "id": id, "title": title, "budget": budget, "frozen": frozen, "notes": notes, "supersedes": supersedes,
             "git": each(git.iter().map(|pin| (&pin.repo, pin)), git_pin),

@@ -14,7 +14,7 @@ Exit codes:
   0    done; for run, complete with no verdict other than PASS
   1    unforeseen error
   2    bad usage, campaign or data
-  3    checklist failed, campaign drifted, or verify found a fault
+  3    checklist failed, campaign drifted, run lost, or verify found a fault
   4    waiting at a gate
   5    halted
   6    a verdict other than PASS, or rejected
@@ -98,8 +98,11 @@ impl From<RunError> for Failure {
         let exit = match error {
             RunError::Journal(error) => return error.into(),
             RunError::Campaign(_) | RunError::Endpoint(_) | RunError::Rejected | RunError::Refused(_) => Exit::BadInput,
-            RunError::Drifted(_) | RunError::Untrusted(_) => Exit::CheckFailed,
-            RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) | RunError::FolderGone(_) => {
+            RunError::Drifted(_) | RunError::Untrusted(_) | RunError::Lost { .. } | RunError::NoPool(_) => {
+                Exit::CheckFailed
+            }
+            RunError::CopyInUse => Exit::InUse,
+            RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) | RunError::FileGone(_) => {
                 Exit::Unforeseen
             }
         };

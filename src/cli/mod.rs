@@ -17,6 +17,7 @@ mod review;
 mod run;
 mod schema;
 mod shipped;
+mod spend;
 mod status;
 mod target;
 mod verify;
@@ -50,6 +51,7 @@ enum Command {
     Ratify(ratify::Args),
     Amend(amend::Args),
     Status(status::Args),
+    Spend(spend::Args),
     Watch(watch::Args),
     Review(review::Args),
     Models(models::Args),
@@ -76,6 +78,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
         Command::Ratify(args) => args.run(),
         Command::Amend(args) => args.run(trust),
         Command::Status(args) => args.run(),
+        Command::Spend(args) => args.run(),
         Command::Watch(args) => args.run(),
         Command::Review(args) => args.run(),
         Command::Models(args) => args.run(),

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Outcome, output};
 use crate::campaign::Campaign;
-use crate::engine::{RunError, Source};
+use crate::engine::{RunError, Source, campaign_file};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
 use crate::preflight::trust::{self, Uses};
 use crate::provider::guard_secrets;
@@ -103,7 +103,8 @@ impl CampaignArg {
 
 pub fn fold(reader: &Reader) -> Result<RunState, JournalError> {
     let state = output::while_doing("Reading the journal", || reader.fold())?;
-    let folder = state.campaign_path.parent().unwrap_or(reader.folder().path());
+    let file = campaign_file(&state, reader.folder());
+    let folder = file.as_deref().and_then(Path::parent).unwrap_or(reader.folder().path());
     state.registrations.iter().for_each(|(_, registration)| guard_secrets(&registration.spec, folder));
     Ok(state)
 }

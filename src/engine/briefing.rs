@@ -36,6 +36,8 @@ pub fn briefing(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
                 lines.add("Unlocks", format!("up to {unlocks}{whole}, retries included"));
             }
             lines.add("Spent", spent(state));
+            let why = "the last run of this same campaign halted for money, and this one starts again from zero";
+            lines.list("", state.needs_first_phrase().then_some(why));
             lines.list("Previous", previous.iter().map(|(phase, verdict)| format!("{phase}: {verdict}")));
             lines.list(
                 "Overrides",
@@ -120,7 +122,10 @@ fn spent(state: &RunState) -> String {
 
 fn effect_of_clearing(halt: &Halt) -> &'static str {
     match halt.reason {
-        HaltReason::BudgetCap => "never lifts a cap, so the run would halt again; amend the campaign to raise it",
+        HaltReason::BudgetCap => {
+            "never lifts a cap, so without more room the run halts again; amend the campaign to raise it"
+        }
+        HaltReason::BehindRecord => "goes on from this folder, on record, and buys again the replies that it lacks",
         HaltReason::BudgetHalt => "waives halt_usd, on record, and spends on up to the cap",
         HaltReason::Monitor(_) => "restarts that monitor's count",
         HaltReason::MaxMissing => "halts again if too many steps are still missing",

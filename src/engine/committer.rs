@@ -1,4 +1,4 @@
-//! The thread that makes groups of events durable while the dispatcher goes on.
+//! The thread that makes groups of events durable while the dispatcher goes on, and keeps the user's record of the run.
 
 use std::sync::mpsc;
 use std::thread::{self, JoinHandle};
@@ -8,8 +8,14 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::RunError;
 use super::desk::Desk;
 use crate::journal::{JournalError, Record, Summary, Writer};
+use crate::record::{Grant, Note, RecordError, Recorder};
 
-pub type Group = (Vec<Record>, Option<Summary>);
+pub struct Group {
+    pub records: Vec<Record>,
+    /// Both are `None` until the run is registered.
+    pub summary: Option<Summary>,
+    pub note: Option<Note>,
+}
 
 /// A group that could not be committed. Nothing of it was written, so it can be tried again.
 pub struct Uncommitted {
@@ -17,52 +23,93 @@ pub struct Uncommitted {
     pub group: Group,
 }
 
+/// How the user's record took a group that is durable, with the answer to any claim on the pool.
+pub type Noted = Result<Option<Grant>, RecordError>;
+
+enum Job {
+    Commit(Box<Group>),
+    KeepRecord(Box<Recorder>),
+}
+
 pub struct Committer {
-    groups: Option<mpsc::Sender<Group>>,
-    results: UnboundedReceiver<Option<Box<Uncommitted>>>,
+    jobs: Option<mpsc::Sender<Job>>,
+    results: UnboundedReceiver<Result<Noted, Box<Uncommitted>>>,
     thread: Option<JoinHandle<()>>,
+}
+
+impl Group {
+    /// Appends the next group, which must make no claim.
+    pub fn extend(&mut self, Self { records, summary, note }: Self) {
+        let claim = self.note.as_ref().and_then(|note| note.claim);
+        self.records.extend(records);
+        (self.summary, self.note) = (summary, note.map(|note| Note { claim, ..note }));
+    }
+}
+
+fn commit(writer: &mut Writer, recorder: Option<&mut Recorder>, group: Group) -> Result<Noted, Box<Uncommitted>> {
+    if !group.records.is_empty()
+        && let Err(error) = writer.commit(&group.records, group.summary.as_ref())
+    {
+        return Err(Box::new(Uncommitted { error, group }));
+    }
+    Ok(match (recorder, group.note) {
+        (Some(recorder), Some(note)) => recorder.note(writer.head(), note),
+        (None, Some(Note { claim: Some(_), .. })) => Err(RecordError::NotKept),
+        _ => Ok(None),
+    })
 }
 
 impl Committer {
     pub fn new(mut writer: Writer) -> Self {
-        let (groups, queue) = mpsc::channel::<Group>();
+        let (jobs, queue) = mpsc::channel();
         let (report, results) = unbounded_channel();
         let thread = thread::spawn(move || {
-            for group in queue {
-                let _ = match writer.commit(&group.0, group.1.as_ref()) {
-                    Ok(()) => report.send(None),
-                    Err(error) => report.send(Some(Box::new(Uncommitted { error, group }))),
-                };
+            // Dropped before the writer, so that the record is final before the folder is free.
+            let mut recorder = None;
+            for job in queue {
+                match job {
+                    Job::Commit(group) => drop(report.send(commit(&mut writer, recorder.as_mut(), *group))),
+                    Job::KeepRecord(kept) => recorder = Some(*kept),
+                }
             }
         });
-        Self { groups: Some(groups), results, thread: Some(thread) }
+        Self { jobs: Some(jobs), results, thread: Some(thread) }
+    }
+
+    /// Has every later group noted in the user's record.
+    pub fn keep_record(&self, recorder: Recorder) {
+        self.send(Job::KeepRecord(Box::new(recorder)));
     }
 
     /// One group at a time: await [`Committer::committed`] before the next.
     pub fn submit(&self, group: Group) {
-        if let Some(groups) = &self.groups {
-            let _ = groups.send(group);
+        self.send(Job::Commit(Box::new(group)));
+    }
+
+    fn send(&self, job: Job) {
+        if let Some(jobs) = &self.jobs {
+            let _ = jobs.send(job);
         }
     }
 
-    pub async fn committed(&mut self) -> Result<(), Box<Uncommitted>> {
-        self.results.recv().await.expect("the journal's thread outlives its committer").map_or(Ok(()), Err)
+    pub async fn committed(&mut self) -> Result<Noted, Box<Uncommitted>> {
+        self.results.recv().await.expect("the journal's thread outlives its committer")
     }
 
-    /// Commits what is on the desk, when no other group is under way.
+    /// Commits what is on the desk, when no other group is under way. No call rests on it, so the record may fail.
     pub async fn flush(&mut self, desk: &mut Desk) -> Result<(), RunError> {
         if desk.is_clear() {
             return Ok(());
         }
         self.submit(desk.take());
-        self.committed().await.map_err(|failed| RunError::CannotRecord(failed.error))
+        self.committed().await.map(drop).map_err(|failed| RunError::CannotRecord(failed.error))
     }
 }
 
 impl Drop for Committer {
     /// Waits until the journal is closed and the run's lock released.
     fn drop(&mut self) {
-        self.groups = None;
+        self.jobs = None;
         let _ = self.thread.take().map(JoinHandle::join);
     }
 }

@@ -4,11 +4,13 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::Command;
+use super::committer::Group;
 use crate::campaign::{Grader, signature};
 use crate::digest::Digest;
 use crate::grade::{Grade, Status};
 use crate::journal::*;
 use crate::provider::{Ending, Wire};
+use crate::record::Note;
 use crate::secrets;
 use crate::steps::{StepEnd, person_key};
 
@@ -81,11 +83,14 @@ impl Desk {
         self.records.len() >= FULL_RECORDS || self.bytes >= FULL_BYTES
     }
 
-    pub fn take(&mut self) -> (Vec<Record>, Option<Summary>) {
+    pub fn take(&mut self) -> Group {
         self.bytes = 0;
-        let summary =
-            (!self.state.registrations.is_empty()).then(|| Summary::of(&self.state, self.provisional.as_ref()));
-        (std::mem::take(&mut self.records), summary)
+        let is_registered = !self.state.registrations.is_empty();
+        Group {
+            records: std::mem::take(&mut self.records),
+            summary: is_registered.then(|| Summary::of(&self.state, self.provisional.as_ref())),
+            note: is_registered.then(|| Note::of(&self.state, self.now)),
+        }
     }
 
     /// The evidence is redacted first, so that its hash is of the bytes that are stored.

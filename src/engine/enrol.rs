@@ -16,6 +16,10 @@ use crate::{preflight, secrets};
 const ROWS_BYTES: usize = 32 << 10;
 const LARGEST_ARCHIVED_BYTES: u64 = 16 << 20;
 
+pub fn create(desk: &mut Desk, run: Digest, simulated: bool) {
+    desk.emit(Event::Created { format: FORMAT, program: PROGRAM.to_owned(), run, simulated });
+}
+
 /// Registers the campaign, creating the run if it is new.
 pub async fn register(
     desk: &mut Desk,
@@ -29,7 +33,7 @@ pub async fn register(
     if desk.state.events == 0 {
         let mut run = Digest::default();
         getrandom::fill(&mut run.0).map_err(std::io::Error::other)?;
-        desk.emit(Event::Created { format: FORMAT, program: PROGRAM.to_owned(), run, simulated });
+        create(desk, run, simulated);
     }
     archive(desk, committer, source).await?;
     desk.emit(Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) });

@@ -1,9 +1,10 @@
 //! Why a run could not start or go on.
 
 use crate::campaign::{Change, Problems};
-use crate::journal::JournalError;
+use crate::journal::{JournalError, LostRun};
 use crate::preflight::PreflightError;
 use crate::provider::BadEndpoint;
+use crate::record::{RecordError, STATE_VARIABLE};
 use crate::report::ExportError;
 use crate::text;
 
@@ -37,11 +38,23 @@ pub enum RunError {
     #[error("{0}; nothing more was sent, and all that was recorded is kept. Free some disk space and run again")]
     CannotRecord(JournalError),
     #[error(
-        "{} or its run.lock was deleted or moved during the run, so nothing more was sent. Put it back and run again; \
-         if it is lost, so is the record of what the run spent",
+        "{} was deleted, moved or replaced during the run, so nothing more was sent. Put it back if you can, and run again",
         .0.display()
     )]
-    FolderGone(std::path::PathBuf),
+    FileGone(std::path::PathBuf),
+    #[error(
+        "this campaign has been run before, and that run is no longer in {}. It had spent {} and {}.\n\
+         Put its folder back or name it with --dir. To pay for the campaign again, use `run --new`; the memo will name the lost run.",
+        text::visible(.folder), .run.usd, .run.findings
+    )]
+    Lost { folder: String, run: LostRun },
+    #[error("another process has this run, in a folder that is a copy of this one or has been moved or deleted")]
+    CopyInUse,
+    #[error(
+        "the campaign names a pool, which is kept in your record of runs, and that cannot be used: {0}. Nothing more was \
+         sent. Check the folder `holdpoint` in {STATE_VARIABLE}, or set that variable to a folder of yours"
+    )]
+    NoPool(RecordError),
 }
 
 fn list(items: &[impl ToString]) -> String {

@@ -47,7 +47,8 @@ impl Inbox {
 
     /// The oldest letter that has not been read.
     pub fn take(&mut self) -> Option<(Opened, Result<Letter, String>)> {
-        let paths = fs::read_dir(&self.folder).ok()?.flatten().map(|entry| entry.path());
+        let entries = fs::read_dir(&self.folder).inspect_err(|_| drop(fs::create_dir(&self.folder)));
+        let paths = entries.ok()?.flatten().map(|entry| entry.path());
         let path = paths
             .filter(|path| path.extension().is_some_and(|kind| kind == LETTER) && !self.opened.contains(path))
             .min()?;

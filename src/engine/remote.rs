@@ -8,9 +8,9 @@ use super::committer::Committer;
 use super::desk::Desk;
 use super::inbox::{self, Letter};
 use super::logbook::Logbook;
-use super::{Command, RunError, amend, block_on, operator};
+use super::{Command, RunError, amend, block_on, history, operator};
 use crate::campaign::Campaign;
-use crate::journal::{JournalError, Reader, RunFolder, RunLock, RunState, Tip, Writer};
+use crate::journal::{JournalError, Reader, Reserve, RunFolder, RunLock, RunState, Tip, Writer};
 use crate::report::{self, Extent};
 
 /// Sends commands to one run. Each returns once it is durable in the journal.
@@ -46,7 +46,7 @@ impl Remote {
             }
             let lock = match self.folder.lock() {
                 Err(JournalError::InUse(_)) => continue,
-                lock => lock?,
+                lock => Reserve::recover(&self.folder, lock?)?,
             };
             // Another run, or an earlier copy of this one, may have taken the folder since.
             let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
@@ -67,11 +67,16 @@ async fn obey(
     let mut committer = Committer::new(Writer::open(reader.folder(), lock)?);
     let mut logbook = Logbook::open(reader.folder(), &state, None);
     let mut desk = Desk::open(state, Timestamp::now());
+    committer.flush(&mut desk).await?;
+    if let Some(recorder) = history::recorder_for(&desk.state, reader) {
+        committer.keep_record(recorder);
+    }
     let registrations = desk.state.registrations.len();
     match command {
         Command::Amend { reason } => {
-            committer.flush(&mut desk).await?;
-            let campaign = campaign.unwrap_or_else(|| desk.state.campaign_path.clone());
+            let campaign = campaign.or_else(|| history::campaign_file(&desk.state, reader.folder()));
+            let why = "this run's campaign file is not where it was; propose it with `holdpoint amend`";
+            let campaign = campaign.ok_or_else(|| RunError::Refused(why.to_owned()))?;
             amend::propose((&mut desk, &mut committer, reader), &campaign, &reason, by).await?;
         }
         command => desk.obey(command, by).map_err(RunError::Refused)?,

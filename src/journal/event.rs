@@ -7,7 +7,9 @@ use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Amendment, BatchChange, Batched, Checklist, Decision, Gate, Halt, Level, PhaseResult, Verdict};
+use super::{
+    Amendment, BatchChange, Batched, Checklist, Decision, Gate, Halt, Level, LostEvents, LostRun, PhaseResult, Verdict,
+};
 use crate::campaign::{
     ArmName, DatasetName, GraderName, ItemId, ItemInfo, ModelName, MonitorKind, PhaseId, Plan, Registration,
 };
@@ -95,7 +97,7 @@ pub enum Event {
         lock: Digest,
         anchors: Vec<(String, String)>,
     },
-    /// A process took up the run. `earlier_usd` is what the campaign's other runs beside it have spent.
+    /// A process took up the run. `earlier_usd` is what the campaign's other runs have spent.
     Resumed {
         program: String,
         by: String,
@@ -103,9 +105,15 @@ pub enum Event {
         /// Of those of them that have one, the worst first.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         earlier_verdicts: Vec<Verdict>,
-        /// The campaign file, for amendments proposed from another process.
-        campaign: String,
+        /// Those of them whose folders are gone.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        lost_runs: Vec<LostRun>,
+        /// The same campaign's last run halted for money, so this one's first phase needs a phrase.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        after_money_halt: bool,
     },
+    /// The user's record knows of events that this journal lacks. What they spent is added to the ledger.
+    FellBehind(Box<LostEvents>),
     Checked {
         checklist: Box<Checklist>,
         plan: Box<Plan>,

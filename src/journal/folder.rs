@@ -1,10 +1,11 @@
 //! A run's folder, and the lock that lets one process have it at a time.
 
 use std::fs::{self, File, TryLockError};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{JournalError, Reader, Summary};
+use super::JournalError;
 use crate::campaign::CampaignId;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -14,11 +15,31 @@ pub struct RunFolder(PathBuf);
 #[derive(Debug)]
 pub struct RunLock {
     _file: File,
+    _folder: Option<File>,
 }
 
-/// Tells a folder's lock file from any that later takes its path.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Place(Option<(u64, u64)>);
+/// Says whether it got the lock. A process that only looks takes it for an instant, which must not turn a runner away.
+pub fn lock_patiently(file: &File) -> io::Result<bool> {
+    for _ in 0..25 {
+        match file.try_lock() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
+            Err(TryLockError::Error(error)) => return Err(error),
+        }
+    }
+    Ok(false)
+}
+
+/// Whether a process has locked this file or folder.
+pub fn is_locked(path: &Path) -> bool {
+    File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+}
+
+/// Resolves links as far as the path exists.
+fn resolved(path: &Path) -> PathBuf {
+    let beneath_parent = || Some(resolved(path.parent()?).join(path.file_name()?));
+    dunce::canonicalize(path).ok().or_else(beneath_parent).unwrap_or_else(|| path.to_owned())
+}
 
 impl RunFolder {
     pub fn at(path: impl Into<PathBuf>) -> Self {
@@ -33,6 +54,11 @@ impl RunFolder {
 
     pub fn path(&self) -> &Path {
         &self.0
+    }
+
+    /// The same however the folder was named, and whether or not it exists.
+    pub fn absolute(&self) -> PathBuf {
+        resolved(&std::path::absolute(&self.0).unwrap_or_else(|_| self.0.clone()))
     }
 
     pub fn journal(&self) -> PathBuf {
@@ -51,7 +77,11 @@ impl RunFolder {
         self.0.join("inbox")
     }
 
-    fn lock_file(&self) -> PathBuf {
+    pub(super) fn reserve(&self) -> PathBuf {
+        self.0.join("journal.reserve")
+    }
+
+    pub(super) fn lock_file(&self) -> PathBuf {
         self.0.join("run.lock")
     }
 
@@ -60,31 +90,17 @@ impl RunFolder {
         fs::create_dir_all(&self.0).map_err(JournalError::io(&self.0))?;
         let path = self.lock_file();
         let file = File::options().create(true).append(true).read(true).open(&path).map_err(JournalError::io(&path))?;
-        // `is_in_use` takes the lock for an instant, which must not turn a runner away.
-        for _ in 0..25 {
-            match file.try_lock() {
-                Ok(()) => return Ok(RunLock { _file: file }),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(10)),
-                Err(TryLockError::Error(source)) => return Err(JournalError::Io { path, source }),
-            }
+        // The folder is locked too where the system allows it, so that deleting the file lets no second writer in.
+        let folder = File::open(&self.0).ok();
+        let has_folder = || folder.as_ref().is_none_or(|folder| lock_patiently(folder).unwrap_or(true));
+        if lock_patiently(&file).map_err(JournalError::io(&path))? && has_folder() {
+            return Ok(RunLock { _file: file, _folder: folder });
         }
         Err(JournalError::InUse(self.0.clone()))
     }
 
-    #[cfg(unix)]
-    pub fn place(&self) -> Place {
-        use std::os::unix::fs::MetadataExt;
-        Place(self.lock_file().metadata().ok().map(|file| (file.dev(), file.ino())))
-    }
-
-    /// Windows does not let a folder with an open journal be deleted or moved.
-    #[cfg(not(unix))]
-    pub fn place(&self) -> Place {
-        Place(None)
-    }
-
     pub fn is_in_use(&self) -> bool {
-        File::open(self.lock_file()).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
+        is_locked(&self.lock_file()) || is_locked(&self.0)
     }
 
     /// Takes the folder for a run. A new one is kept out of git, so that a run never dirties the tree.
@@ -115,11 +131,10 @@ impl RunFolder {
         Ok(Self(sibling))
     }
 
-    /// The real runs of the campaign in the folders beside this one.
-    pub fn runs_beside(&self, id: &CampaignId) -> Vec<Summary> {
-        let siblings = fs::read_dir(self.0.join("..")).into_iter().flatten().flatten();
-        let others = siblings.filter(|entry| Some(&*entry.file_name()) != self.0.file_name());
-        let summaries = others.filter_map(|entry| Reader::open(&Self(entry.path())).ok()?.summary().ok());
-        summaries.filter(|run| run.campaign == *id && !run.simulated).collect()
+    /// Whatever lies beside this folder, be it a run or not.
+    pub fn siblings(&self) -> impl Iterator<Item = Self> + use<> {
+        let own = self.absolute();
+        let entries = own.parent().and_then(|parent| fs::read_dir(parent).ok()).into_iter().flatten().flatten();
+        entries.map(|entry| entry.path()).filter(move |path| *path != own).map(Self)
     }
 }

@@ -190,6 +190,8 @@ pub enum HaltReason {
     /// A program seems to call its models without the meter.
     Unmetered,
     Batch,
+    /// The folder lacks events that the user's record knows of.
+    BehindRecord,
     HeadDrifted,
     FileDrifted,
     MaxMissing,

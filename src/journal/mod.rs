@@ -10,10 +10,13 @@ mod folder;
 mod gate;
 mod gauge;
 mod grid;
+mod history;
 mod ledger;
 mod narrate;
+mod place;
 mod reader;
 mod replay;
+mod reserve;
 mod result;
 mod schema;
 mod spare;
@@ -25,6 +28,6 @@ mod writer;
 pub use self::schema::{FORMAT, JournalError, Tip};
 pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::{
-    batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, ledger::*, reader::*,
-    replay::*, result::*, spare::*, state::*, summary::*, writer::*,
+    batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, history::*, ledger::*,
+    place::*, reader::*, replay::*, reserve::*, result::*, spare::*, state::*, summary::*, writer::*,
 };

@@ -45,6 +45,7 @@ impl RunState {
             | Event::Items { .. }
             | Event::Archived { .. }
             | Event::Continued
+            | Event::FellBehind(_)
             | Event::Held(_)
             | Event::Reused { .. }
             | Event::Anchored { .. }

@@ -115,10 +115,31 @@ impl Reader {
 
     /// The chain's head as it stood at `state`.
     pub fn tip(&self, state: &RunState) -> Result<Tip, JournalError> {
-        let last = Seq::after(state.events.saturating_sub(1));
+        self.tip_after(state.events)
+    }
+
+    pub fn head(&self) -> Result<Tip, JournalError> {
+        self.tip_after(self.events()?)
+    }
+
+    /// Whether the chain once had this head.
+    pub fn has(&self, head: Tip) -> Result<bool, JournalError> {
+        Ok((1..=self.events()?).contains(&head.events) && self.tip_after(head.events)? == head)
+    }
+
+    /// The run's id.
+    pub fn run(&self) -> Result<Digest, JournalError> {
+        match self.event(Seq::after(0))? {
+            Event::Created { run, .. } => Ok(run),
+            _ => Err(JournalError::Damaged("event 1 is out of order".to_owned())),
+        }
+    }
+
+    fn tip_after(&self, events: usize) -> Result<Tip, JournalError> {
+        let last = Seq::after(events.saturating_sub(1));
         let hash = self.select("SELECT hash FROM events WHERE seq = ?", last, |row| Ok(bytes(row, 0)?.try_into()))?;
         let hash = hash.map_err(|_| JournalError::Damaged("a hash has the wrong length".to_owned()))?;
-        Ok(Tip { events: state.events, hash: Digest(hash) })
+        Ok(Tip { events, hash: Digest(hash) })
     }
 
     pub fn event(&self, seq: Seq) -> Result<Event, JournalError> {

@@ -25,8 +25,6 @@ pub struct RunState {
     pub updated_at: Timestamp,
     pub run: Digest,
     pub simulated: bool,
-    /// Where the campaign file was when the run was last resumed.
-    pub campaign_path: std::path::PathBuf,
     pub versions: Versions,
     /// The campaign in force.
     pub spec: Arc<Spec>,
@@ -46,10 +44,16 @@ pub struct RunState {
     pub calls: Calls,
     pub batches: Batches,
     pub ledger: Ledger,
-    /// What the campaign's other runs beside this one had spent when it was last resumed.
+    /// What the campaign's other runs had spent when it was last resumed.
     pub earlier_usd: Usd,
     /// The verdicts that those runs came to, the worst first.
     pub earlier_verdicts: Vec<Verdict>,
+    /// Those of them whose folders are gone.
+    pub lost_runs: Vec<LostRun>,
+    /// See [`RunState::needs_first_phrase`].
+    pub follows_money_halt: bool,
+    /// One for each time that the folder was found to be behind the user's record.
+    pub lost_events: Vec<LostEvents>,
     /// The campaign's `halt_usd` was reached and cleared.
     pub halt_line_waived: bool,
     /// The latest checklist, and the plan made with it.

@@ -14,7 +14,7 @@ pub struct Writer {
     connection: Connection,
     tip: Tip,
     /// Dropped last, so that the journal is closed before another process can take it.
-    _lock: RunLock,
+    lock: RunLock,
 }
 
 impl Writer {
@@ -27,12 +27,16 @@ impl Writer {
                 Ok(Tip { events: row.get::<_, u32>(0)? as usize, hash: Digest(row.get(1)?) })
             })
             .optional()?;
-        Ok(Self {
-            checkpointer: Checkpointer::of(folder.journal()),
-            connection,
-            tip: tip.unwrap_or_default(),
-            _lock: lock,
-        })
+        Ok(Self { checkpointer: Checkpointer::of(folder.journal()), connection, tip: tip.unwrap_or_default(), lock })
+    }
+
+    pub fn head(&self) -> Tip {
+        self.tip
+    }
+
+    /// Closes the journal, and keeps the folder.
+    pub fn into_lock(self) -> RunLock {
+        self.lock
     }
 
     /// Makes the records durable together, or none of them.

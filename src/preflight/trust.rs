@@ -3,7 +3,6 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use etcetera::BaseStrategy;
 use indexmap::IndexSet;
 use reqwest::Url;
 
@@ -11,6 +10,7 @@ use super::anchor::real;
 use super::git::Repository;
 use crate::campaign::{Arm, Campaign, Model, PinRole, preset};
 use crate::digest::Digest;
+use crate::record::{STATE_VARIABLE, state_folder};
 use crate::text;
 
 /// What a command is about to do with a campaign.
@@ -85,10 +85,9 @@ fn outside_files(campaign: &Campaign) -> impl Iterator<Item = PathBuf> {
 
 /// The file that holds the list which was last agreed to, and what it would hold for today's.
 fn record(campaign: &Campaign) -> io::Result<(PathBuf, String)> {
-    let folders = etcetera::choose_base_strategy().map_err(io::Error::other)?;
     let path = campaign.file();
     let name = Digest::of(path.as_os_str().as_encoded_bytes()).short(32);
-    let file = folders.state_dir().unwrap_or_else(|| folders.data_dir()).join("holdpoint").join("trusted").join(name);
+    let file = state_folder()?.join("trusted").join(name);
     let mut list = concerns(campaign, Uses { programs: true, tools: true, network: true });
     list.sort();
     Ok((file, format!("{}\n{}\n", path.display(), list.join("\n"))))
@@ -101,9 +100,10 @@ pub fn is_trusted(campaign: &Campaign) -> bool {
 pub fn remember(campaign: &Campaign) -> io::Result<()> {
     let (file, list) = record(campaign)?;
     file.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&file, list)).map_err(|error| {
-        let remedy = if cfg!(windows) { "APPDATA" } else { "XDG_STATE_HOME" };
-        let words =
-            format!("your trust cannot be kept in {}: {error}; set {remedy} to a folder of yours", file.display());
+        let words = format!(
+            "your trust cannot be kept in {}: {error}; set {STATE_VARIABLE} to a folder of yours",
+            file.display()
+        );
         io::Error::new(error.kind(), words)
     })
 }

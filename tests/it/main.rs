@@ -26,6 +26,7 @@ mod programs;
 mod project;
 mod providers;
 mod real_servers;
+mod record;
 mod retrieval;
 mod reuse;
 #[cfg(unix)]

@@ -12,6 +12,7 @@ use super::model::ModelKeys;
 use super::monitor::Monitors;
 use super::phase::PhaseKeys;
 use super::place::{Place, quoted};
+use super::pool::PoolKeys;
 use super::program::{NamedProgramKeys, ProgramKeys, pin_all};
 use super::prose::Text;
 use super::rubric::RubricKeys;
@@ -77,6 +78,8 @@ table! {
         input_tokens: Whole<0>,
         /// The most output tokens.
         output_tokens: Whole<0>,
+        /// One more cap, shared by all of this user's runs that name it. Not for a phase.
+        pool: PoolKeys,
     }
 
     struct GitKeys {
@@ -133,6 +136,7 @@ impl Document {
             id: self.id.get().and_then(|id| campaign_id(id, &self.id)).unwrap_or_default(),
             title: self.title.value(),
             budget: self.budget.get().map(BudgetKeys::resolve).unwrap_or_default(),
+            pool: self.budget.get().and_then(|budget| budget.pool.get()?.resolve()),
             git: self.git.items().iter().map(GitKeys::resolve).collect(),
             frozen: pin_all(&self.frozen, PinRole::Frozen),
             notes: notes.into_iter().map(|(heading, note): (_, Text)| (heading, note.text)).collect(),
@@ -225,6 +229,13 @@ pub fn campaign_id(Name(id): &Name, place: &Place) -> Option<CampaignId> {
 }
 
 impl BudgetKeys {
+    pub fn resolve_for_phase(&self) -> Budget {
+        if self.pool.is_written() {
+            self.pool.refuse("a phase cannot have a pool", "move it to the campaign's `budget`");
+        }
+        self.resolve()
+    }
+
     pub fn resolve(&self) -> Budget {
         let (cap_usd, halt_usd) = (self.cap_usd.value(), self.halt_usd.value());
         if let Some((cap, halt)) = Option::<Usd>::zip(cap_usd, halt_usd).filter(|(cap, halt)| halt > cap) {

@@ -16,6 +16,7 @@ mod model;
 mod monitor;
 mod phase;
 mod place;
+mod pool;
 mod program;
 mod prose;
 mod rubric;

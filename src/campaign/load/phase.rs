@@ -97,7 +97,8 @@ impl PhaseKeys {
             members.iter().chain([name])
         });
         let graders = with_members.cloned().collect::<IndexSet<_>>().into_iter().collect();
-        let (narrow, budget) = (self.narrow(), self.budget.get().map(BudgetKeys::resolve).unwrap_or_default());
+        let (narrow, budget) =
+            (self.narrow(), self.budget.get().map(BudgetKeys::resolve_for_phase).unwrap_or_default());
         let mut work = Work {
             dataset: self.dataset.value()?,
             narrow,

@@ -10,6 +10,7 @@ mod model;
 mod monitor;
 mod pattern;
 mod phase;
+mod pool;
 mod terms;
 
 use std::borrow::Cow;
@@ -18,7 +19,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-pub use self::{arm::*, grader::*, header::*, hypothesis::*, model::*, monitor::*, pattern::*, phase::*, terms::*};
+pub use self::{
+    arm::*, grader::*, header::*, hypothesis::*, model::*, monitor::*, pattern::*, phase::*, pool::*, terms::*,
+};
 use super::names::*;
 use crate::exact::Exact;
 use crate::money::Usd;
@@ -30,6 +33,9 @@ pub struct Spec {
     pub title: Option<String>,
     /// Its `cap_usd` is always set.
     pub budget: Budget,
+    /// Written as `budget.pool`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
     pub git: Vec<GitPin>,
     /// Like every path here: relative to the campaign file, with `/` between its parts.
     pub frozen: Vec<String>,

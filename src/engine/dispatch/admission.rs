@@ -42,7 +42,12 @@ impl Dispatcher {
                 _ => break,
             }
         }
-        let awaits_batches = self.seal_batches(pass, refused.is_some());
+        if self.allowance.awaits_slice() {
+            // The answer comes with the next commit, which is too soon to seal a batch or to halt for.
+            pass.batching.is_quiet = false;
+            return Ok(());
+        }
+        let awaits_batches = self.seal_batches(pass, refused.is_some() || self.allowance.is_refused());
         if !awaits_batches && self.may_go_on(pass) && self.flying.is_empty() && !self.desk.state.paused {
             self.halt_if_stuck(pass, refused);
         }
@@ -56,6 +61,7 @@ impl Dispatcher {
     /// Sends every waiting call that its lane and the caps allow, and tells of one that the caps refused.
     fn grant(&mut self, pass: &mut Pass) -> Option<Refused> {
         let mut refused = None;
+        self.allowance.begin_granting();
         for opens_unit in [false, true] {
             for lane in 0..self.lanes.count() {
                 while let Some(call) = pass.queues[lane][usize::from(opens_unit)].front()
@@ -67,6 +73,9 @@ impl Dispatcher {
                         if opens_unit { pass.queued_holds + pass.batching.reserved } else { Amounts::default() };
                     if let Err(refusal) = self.desk.state.admits(pass.phase, call.hold + ahead) {
                         refused = refused.or((ahead.attempts == 0).then_some(refusal));
+                        break;
+                    }
+                    if !self.pool_admits((call.hold + ahead).usd) {
                         break;
                     }
                     self.send_first(pass, lane, opens_unit);
@@ -203,6 +212,8 @@ impl Dispatcher {
                 place(by_phase)
             );
             (HaltReason::BudgetCap, subject(by_phase), message)
+        } else if let Some(halt) = self.pool_halt() {
+            return self.halt(halt);
         } else if let Some((line, ledger, by_phase)) = at_line() {
             let message = format!(
                 "{} is spent, which reaches halt_usd {line} in {}. Clear the halt to go on up to the cap.",

@@ -51,6 +51,7 @@ impl Dispatcher {
         let (started, overriding) = (progress.started_at.is_some(), state.setbacks_before(index).next().is_some());
         let is_gated = overriding
             || asks_again
+            || state.needs_first_phrase()
             || (phase.gate.is_some() && !started)
             || state.gate.is_some()
             || state.ratified.is_some();

@@ -2,6 +2,7 @@
 //! what happened, and answers with events to commit and effects to carry out once they are durable.
 
 mod admission;
+mod allowance;
 mod batches;
 mod drift;
 mod embedding;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use jiff::Timestamp;
 
+use self::allowance::Allowance;
 pub use self::batches::{Errand, News};
 use self::lanes::{Call, Lanes};
 use self::units::Pass;
@@ -97,6 +99,7 @@ pub struct Dispatcher {
     study: Arc<Study>,
     effects: Vec<Effect>,
     lanes: Lanes,
+    allowance: Allowance,
     flying: HashMap<AttemptId, Call>,
     pass: Option<Pass>,
     stop: Stop,
@@ -120,6 +123,7 @@ impl Dispatcher {
             study,
             effects: Vec::new(),
             lanes: Lanes::default(),
+            allowance: Allowance::default(),
             flying: HashMap::new(),
             pass: None,
             stop: Stop::No,
@@ -133,6 +137,7 @@ impl Dispatcher {
 
     /// Does all that can be done now.
     pub fn advance(&mut self) -> Result<Need, PreflightError> {
+        self.allowance.begin_turn();
         if let Some(mut pass) = self.pass.take().or_else(|| self.clearing_pass()) {
             if self.may_go_on(&pass) {
                 self.watch_gaps(&mut pass);
@@ -169,7 +174,7 @@ impl Dispatcher {
     pub fn next_wake(&self) -> Option<Timestamp> {
         let (pass, now) = (self.pass.as_ref()?, self.desk.now);
         let for_calls = (self.may_go_on(pass) && !self.desk.state.paused).then(|| pass.next_wake(&self.lanes, now));
-        for_calls.flatten().into_iter().chain(pass.batching.next_wake(now)).min()
+        for_calls.flatten().into_iter().chain(pass.batching.next_wake(now)).chain(self.allowance.next_wake(now)).min()
     }
 
     pub fn take_effects(&mut self) -> Vec<Effect> {
@@ -185,7 +190,11 @@ impl Dispatcher {
     }
 
     pub fn has_output(&self) -> bool {
-        !self.effects.is_empty() || !self.desk.is_clear()
+        !self.effects.is_empty() || self.needs_commit()
+    }
+
+    pub fn needs_commit(&self) -> bool {
+        !self.desk.is_clear() || self.must_claim()
     }
 
     pub fn stopping(&self) -> Stop {

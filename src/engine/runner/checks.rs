@@ -81,7 +81,7 @@ impl Runner {
     /// Hours may have passed at a gate, and an amendment may have been ratified.
     async fn reread(&mut self) -> Result<(), RunError> {
         let desk = &mut self.dispatcher.desk;
-        let (path, simulated) = (desk.state.campaign_path.clone(), desk.state.simulated);
+        let (path, simulated) = (self.workers.source.study.campaign.file(), desk.state.simulated);
         let source = Source::reread(&path, desk.state.registration(), simulated).await?;
         let drift = changes(desk.state.registration(), &source.study.registration());
         self.first_plan = None;

@@ -2,6 +2,7 @@
 
 mod checks;
 mod clock;
+mod full_disk;
 mod open;
 mod rest;
 
@@ -14,7 +15,7 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub use self::checks::connect;
 use self::clock::Clock;
-use super::committer::{Committer, Uncommitted};
+use super::committer::{Committer, Noted, Uncommitted};
 use super::dispatch::{Dispatcher, Effect, Need, Stop};
 use super::handle::{Shared, locked};
 use super::inbox::{Answer, Inbox, Letter, Opened};
@@ -23,7 +24,8 @@ use super::signals::{Signal, Signals};
 use super::workers::{Report, Workers};
 use super::{Command, Linger, RunError, amend};
 use crate::campaign::Plan;
-use crate::journal::Place;
+use crate::journal::{Place, Reserve};
+use crate::record::RecordError;
 use crate::simulator::Simulator;
 use crate::steps::Preview;
 use crate::text;
@@ -32,8 +34,6 @@ const TICK: Duration = Duration::from_millis(80);
 const PROGRESS_EVERY: Duration = Duration::from_secs(5);
 /// The longest that a commit waits for more to share it.
 const GATHERING: Duration = Duration::from_millis(2);
-/// How long a run that nobody attends waits for room on a full disk.
-const DISK_PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Runner {
     dispatcher: Dispatcher,
@@ -59,8 +59,14 @@ pub struct Runner {
     /// Until when the next commit waits for a program's next call.
     gathering_until: Option<Instant>,
     committed_at: Instant,
-    /// What the run's folder was when it was taken. `None` once it is no longer that.
-    place: Option<Place>,
+    place: Place,
+    /// Why the run is stopping, to be reported once the calls in flight are recorded.
+    fatal: Option<RunError>,
+    /// `None` for a run that buys nothing.
+    reserve: Option<Reserve>,
+    /// Whether it has been said that the run cannot leave a full disk, and that its record is not being kept.
+    waits_for_room: bool,
+    is_unrecorded: bool,
     rested: rest::Marks,
     notifications: JoinSet<()>,
     /// Last, so that the run's lock outlives everything else that uses the folder.
@@ -179,32 +185,52 @@ impl Runner {
             .filter(|_| is_few && need == Need::Work && self.under_way.is_none())
     }
 
-    /// Money spent for a folder that was deleted or moved would be on no ledger that the next `run` can find.
+    /// Replies bought for a journal that was deleted or moved would be where the next `run` cannot find them.
     fn mind_folder(&mut self) {
-        if self.place.take_if(|place| *place != self.dispatcher.reader.folder().place()).is_some() {
-            self.dispatcher.stop(Stop::AfterCallsInFlight);
+        if let Some(file) = self.place.missing().map(ToOwned::to_owned) {
+            self.stop_for(RunError::FileGone(file));
+        }
+    }
+
+    fn stop_for(&mut self, error: RunError) {
+        self.fatal.get_or_insert(error);
+        self.dispatcher.stop(Stop::AfterCallsInFlight);
+    }
+
+    fn warn_of_record(&mut self, error: &RecordError) {
+        if !std::mem::replace(&mut self.is_unrecorded, true) {
+            self.logbook.say(format!("your record of runs cannot be kept, so only this folder knows the run: {error}"));
         }
     }
 
     fn begin_commit(&mut self) {
         let (effects, answers) = (self.dispatcher.take_effects(), std::mem::take(&mut self.answers));
-        let desk = &mut self.dispatcher.desk;
-        self.under_way =
-            Some(Commit { effects, answers, log_lines: desk.state.log.len(), failed: None, failing_since: None });
-        if desk.is_clear() { self.end_commit(Ok(())) } else { self.committer.submit(desk.take()) }
+        let log_lines = self.dispatcher.desk.state.log.len();
+        self.under_way = Some(Commit { effects, answers, log_lines, failed: None, failing_since: None });
+        if self.dispatcher.needs_commit() {
+            self.committer.submit(self.dispatcher.take_group());
+        } else {
+            self.end_commit(Ok(Ok(None)));
+        }
     }
 
-    fn end_commit(&mut self, result: Result<(), Box<Uncommitted>>) {
+    fn end_commit(&mut self, result: Result<Noted, Box<Uncommitted>>) {
         let Some(mut commit) = self.under_way.take() else { return };
-        if let Err(failed) = result {
-            if commit.failing_since.is_none() {
-                let trouble = format!("{}; nothing is sent until it can be written", failed.error);
-                self.logbook.say(trouble.clone());
-                *locked(&self.shared.trouble) = Some(trouble);
+        match result {
+            Ok(Ok(None)) => {}
+            Ok(Ok(Some(grant))) => self.dispatcher.hear_grant(grant),
+            Ok(Err(error)) if self.dispatcher.desk.state.spec.pool.is_some() => self.stop_for(RunError::NoPool(error)),
+            Ok(Err(error)) => self.warn_of_record(&error),
+            Err(failed) => {
+                if commit.failing_since.is_none() {
+                    let trouble = format!("{}; nothing is sent until it can be written", failed.error);
+                    self.logbook.say(trouble.clone());
+                    *locked(&self.shared.trouble) = Some(trouble);
+                }
+                commit.failing_since.get_or_insert_with(Instant::now);
+                self.under_way = Some(Commit { failed: Some(failed), ..commit });
+                return;
             }
-            commit.failing_since.get_or_insert_with(Instant::now);
-            self.under_way = Some(Commit { failed: Some(failed), ..commit });
-            return;
         }
         if commit.failing_since.is_some() {
             *locked(&self.shared.trouble) = None;
@@ -217,23 +243,8 @@ impl Runner {
         commit.answers.into_iter().for_each(|(letter, answer)| self.inbox.answer(letter, &answer));
     }
 
-    /// Replies that arrive meanwhile wait in memory, so that they are kept if room is made in time.
-    fn retry_commit(&mut self) -> Result<(), RunError> {
-        let Some(commit) = &mut self.under_way else { return Ok(()) };
-        let Some(failed) = commit.failed.take() else { return Ok(()) };
-        let waited = commit.failing_since.is_some_and(|since| since.elapsed() > DISK_PATIENCE);
-        let stop = self.dispatcher.stopping();
-        if stop == Stop::Now
-            || (self.workers.call_count() == 0 && (stop > Stop::No || (waited && self.linger == Linger::No)))
-        {
-            return Err(RunError::CannotRecord(failed.error));
-        }
-        self.committer.submit(failed.group);
-        Ok(())
-    }
-
     async fn read_inbox(&mut self) -> Result<(), RunError> {
-        while self.place.is_some()
+        while self.fatal.is_none()
             && let Some((opened, letter)) = self.inbox.take()
         {
             self.dispatcher.desk.set_time(self.clock.now());
@@ -269,7 +280,7 @@ impl Runner {
         }
         let Dispatcher { desk, reader, .. } = &mut self.dispatcher;
         self.committer.flush(desk).await?;
-        let campaign = campaign.unwrap_or_else(|| desk.state.campaign_path.clone());
+        let campaign = campaign.unwrap_or_else(|| self.workers.source.study.campaign.file());
         amend::propose((desk, &mut self.committer, reader), &campaign, reason, by).await
     }
 }

@@ -14,13 +14,15 @@ use crate::engine::committer::Committer;
 use crate::engine::desk::Desk;
 use crate::engine::dispatch::{Dispatcher, Stop};
 use crate::engine::handle::Shared;
+use crate::engine::history::History;
 use crate::engine::inbox::Inbox;
 use crate::engine::logbook::Logbook;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
 use crate::engine::{Launch, Linger, RunError, Source, WithBatches, enrol, operator};
-use crate::journal::{Event, Halt, HaltReason, JournalError, PROGRAM, Reader, RunState, Summary, Writer};
+use crate::journal::{Event, Halt, HaltReason, JournalError, Place, Reader, Reserve, RunState, Summary, Writer};
 use crate::preflight::{self, Projection};
+use crate::record::state_folder;
 
 impl Runner {
     pub async fn open(launch: Launch, shared: Arc<Shared>, stops: UnboundedReceiver<Stop>) -> Result<Self, RunError> {
@@ -40,8 +42,11 @@ impl Runner {
             let why = "the present run has batches out, which are being paid for; collect them first, or `run --batches cancel`";
             return Err(RunError::Refused(why.to_owned()));
         }
-        let set_aside = (anew && folder.journal().exists()).then(|| folder.set_aside()).transpose()?;
-        let (lock, place) = (folder.claim()?, folder.place());
+        let mut history = History::read((!simulated).then(state_folder), &folder, (&path, &registration))?;
+        let emptied = history.check_start(anew)?;
+        let set_aside = (anew && history.has_run_here()).then(|| folder.set_aside()).transpose()?;
+        let signals = Signals::listen()?;
+        let lock = Reserve::recover(&folder, folder.claim()?)?;
         match Reader::open(&folder) {
             Err(JournalError::NoRun(_)) => {}
             reader => drop(reader?.follow(&mut state, usize::MAX)?),
@@ -56,6 +61,9 @@ impl Runner {
         if state.rejected && !retry.is_empty() {
             return Err(RunError::Rejected);
         }
+        if batches == WithBatches::Cancel && state.batches.open.is_empty() {
+            return Err(RunError::Refused("this run has no batch to cancel".to_owned()));
+        }
         let drift = state.registrations.last().map(|(_, registered)| changes(registered, &registration));
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());
         let awaits_amendment =
@@ -65,7 +73,6 @@ impl Runner {
             return Err(RunError::Drifted(drift));
         }
 
-        let signals = Signals::listen()?;
         let mut committer = Committer::new(Writer::open(&folder, lock)?);
         let logbook = Logbook::open(&folder, &state, bulletins);
         if let Some(old) = set_aside {
@@ -73,33 +80,25 @@ impl Runner {
         }
         let first_plan = first_plan.filter(|_| is_open_to_change(&state));
         let mut desk = Desk::open(state, Timestamp::now());
+        if let Some(run) = emptied.filter(|_| desk.state.events == 0) {
+            enrol::create(&mut desk, run, simulated);
+        }
         if must_register {
             enrol::register(&mut desk, &mut committer, &source, simulated).await?;
         }
         enrol::anchor(&mut desk, &source);
-        let earlier = folder.runs_beside(&registration.spec.id);
-        let earlier_usd = earlier.iter().map(|run| run.spend.usd + run.spend.held_usd).sum();
-        let mut earlier_verdicts: Vec<_> = earlier.iter().filter_map(Summary::verdict).collect();
-        earlier_verdicts.sort_by(|a, b| b.cmp(a));
-        let campaign = path.to_string_lossy().into_owned();
-        desk.emit(Event::Resumed {
-            program: PROGRAM.to_owned(),
-            by: operator(),
-            earlier_usd,
-            earlier_verdicts,
-            campaign,
-        });
+        history.resume(&mut desk, &mut committer).await?;
         retry.into_iter().for_each(|status| desk.emit(Event::Retried { status, by: operator() }));
         if batches == WithBatches::Cancel {
-            if desk.state.batches.open.is_empty() {
-                return Err(RunError::Refused("this run has no batch to cancel".to_owned()));
-            }
             let message =
                 format!("{} cancelled the batches. Clear the halt to ask again for what they did not run.", operator());
             desk.emit(Event::Halted(Halt { reason: HaltReason::Batch, subject: None, message, calls: Vec::new() }));
         }
         committer.flush(&mut desk).await?;
 
+        let buys = !simulated && !registration.spec.models.is_empty();
+        let reserve = buys.then(|| Reserve::make(&folder, &registration.spec)).transpose();
+        let reserve = reserve.map_err(|error| RunError::CannotRecord(JournalError::io(folder.path())(error)))?;
         let (report, reports) = unbounded_channel();
         let mut runner = Self {
             rested: Default::default(),
@@ -122,11 +121,16 @@ impl Runner {
             under_way: None,
             gathering_until: None,
             committed_at: Instant::now(),
-            place: Some(place),
+            place: Place::of(&folder),
+            fatal: None,
+            reserve,
+            waits_for_room: false,
+            is_unrecorded: false,
             notifications: Default::default(),
             committer,
         };
         runner.logbook.catch_up(&runner.dispatcher.desk.state.log);
+        history.trouble().into_iter().for_each(|error| runner.warn_of_record(error));
         Ok(runner)
     }
 }

@@ -68,8 +68,8 @@ impl Runner {
         desk.emit(Event::Stopped { interrupted: desk.state.stage(false) == Stage::Interrupted });
         self.committer.flush(desk).await?;
         self.logbook.catch_up(&desk.state.log);
-        if self.place.is_none() {
-            return Err(RunError::FolderGone(self.dispatcher.reader.folder().path().to_owned()));
+        if let Some(error) = self.fatal.take() {
+            return Err(error);
         }
         let has_reviews = desk
             .state

@@ -25,6 +25,8 @@ pub struct Auditor {
     attempts: u64,
     /// The step and the key of each attempt that has a reply.
     answered: HashMap<u64, String>,
+    /// What another run has spent and holds in the pool.
+    pub rival_nanos: u64,
     pub met: BTreeSet<String>,
 }
 
@@ -67,12 +69,20 @@ impl Auditor {
             }
             "halted" => {
                 self.halted = true;
+                self.met.extend((event["subject"] == "pool team").then(|| "pool full".to_owned()));
                 self.met.insert(event["reason"].as_str().unwrap().to_owned());
             }
             "ratified" => {
                 self.has_phrase = self.proposed.is_none() && !self.halted;
                 self.spec = self.proposed.take().unwrap_or_else(|| self.spec.clone());
                 (self.gate_is_open, self.halted) = (false, false);
+            }
+            "fell_behind" => {
+                // It was spent under the caps of the lost events, which may have been higher.
+                let usd = dollars(&event["spent"]["usd"]);
+                (self.spent, self.overrun) = (self.spent + usd, self.overrun + usd);
+                self.attempts += event["spent"]["attempts"].as_u64().unwrap();
+                (self.proposed, self.has_phrase) = (None, false);
             }
             "held" => self.hold(event),
             "reused" => {
@@ -105,6 +115,19 @@ impl Auditor {
         let budget = &self.spec["budget"];
         assert!(self.ledger() <= dollars(&budget["cap_usd"]), "a hold past the cap: {} of {budget}", self.ledger());
         assert!(budget["attempts"].as_u64().is_none_or(|cap| self.attempts <= cap), "an attempt past its cap");
+        self.check_pool();
+    }
+
+    /// For a moment at which either run has been granted a hold.
+    pub fn check_pool(&self) {
+        let Some(pool) = self.spec.get("pool") else { return };
+        let used = self.ledger() + Decimal::new(self.rival_nanos as i64, 9);
+        assert!(used <= dollars(&pool["cap_usd"]) + self.overrun, "a hold past the pool's cap: {used} of {pool}");
+    }
+
+    /// Forgets a journal that a backup has replaced.
+    pub fn start_over(&mut self) {
+        *self = Self { met: std::mem::take(&mut self.met), rival_nanos: self.rival_nanos, ..Self::default() };
     }
 
     fn may_spend(&self) -> bool {

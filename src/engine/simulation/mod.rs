@@ -7,6 +7,7 @@ mod batches;
 mod dice;
 mod provider;
 mod scenario;
+mod user;
 mod world;
 
 use std::collections::BTreeSet;
@@ -30,6 +31,7 @@ fn money_gates_and_paid_work_survive_every_seed() {
     for hazard in hazards
         .into_iter()
         .chain(["crash", "amendment", "reuse", "complete", "batch", "batch found", "batch absent", "batch cancelled"])
+        .chain(["behind_record", "pool full"])
         .filter(|_| seeds.clone().count() >= 100)
     {
         assert!(met.contains(hazard), "no seed met {hazard}: {met:?}");

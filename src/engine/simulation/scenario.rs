@@ -85,7 +85,13 @@ pub fn campaign(dice: &mut Dice) -> Value {
 
 /// Lifts every limit, as an operator would after a `budget_cap`, and sometimes changes what is asked or renames an arm.
 pub fn amend(dice: &mut Dice, campaign: &mut Value) {
-    campaign["budget"] = json!({"cap_usd": campaign["budget"]["cap_usd"].as_f64().unwrap() * 4.0});
+    let raised = |budget: &Value| json!(budget["cap_usd"].as_f64().unwrap() * 4.0);
+    let pool = campaign["budget"].get("pool").cloned();
+    campaign["budget"] = json!({"cap_usd": raised(&campaign["budget"])});
+    if let Some(mut pool) = pool {
+        pool["cap_usd"] = raised(&pool);
+        campaign["budget"]["pool"] = pool;
+    }
     for phase in campaign["phases"].as_array_mut().unwrap() {
         phase.as_object_mut().unwrap().remove("budget");
     }

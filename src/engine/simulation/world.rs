@@ -13,13 +13,14 @@ use super::batches::BatchEngine;
 use super::dice::Dice;
 use super::provider::Provider;
 use super::scenario;
+use super::user::User;
 use crate::engine::committer::{Committer, Group};
 use crate::engine::desk::Desk;
 use crate::engine::dispatch::{Dispatcher, Effect, Errand, Need, News, Stop};
+use crate::engine::history::History;
 use crate::engine::{Command, Source, amend, enrol};
 use crate::grade::Status;
 use crate::journal::*;
-use crate::money::Usd;
 use crate::preflight::{self, Projection};
 use crate::provider::batch::Trouble;
 use crate::provider::{Ending, Exchange, Request, Wire};
@@ -38,6 +39,9 @@ pub struct World {
     auditor: Auditor,
     /// Billed above their holds for replies that no process lived to record.
     unrecorded_overruns: BTreeMap<AttemptId, u64>,
+    /// The same in events that a backup has replaced, at most.
+    overruns_in_lost_events: u64,
+    user: User,
     crashes_left: u64,
     runtime: Runtime,
     _scratch: tempfile::TempDir,
@@ -65,7 +69,8 @@ impl World {
         let mut dice = Dice::new(seed);
         // The crashes are of the process and not of the machine, so a disk in memory loses nothing and is quicker.
         let scratch = tempfile::tempdir_in("/dev/shm").or_else(|_| tempfile::tempdir()).unwrap();
-        let (file, campaign) = (scratch.path().join("sim.yaml"), scenario::campaign(&mut dice));
+        let (file, mut campaign) = (scratch.path().join("sim.yaml"), scenario::campaign(&mut dice));
+        let user = User::new(seed, scratch.path(), &mut campaign);
         fs::write(scratch.path().join("items.jsonl"), scenario::items(&mut dice)).unwrap();
         fs::write(&file, campaign.to_string()).unwrap();
         Self {
@@ -75,6 +80,8 @@ impl World {
             batches: BatchEngine::default(),
             auditor: Auditor::default(),
             unrecorded_overruns: BTreeMap::new(),
+            overruns_in_lost_events: 0,
+            user,
             crashes_left: dice.below(6),
             runtime: tokio::runtime::Builder::new_current_thread().build().unwrap(),
             _scratch: scratch,
@@ -91,7 +98,8 @@ impl World {
             match self.step(&mut process) {
                 Fate::GoesOn => {}
                 Fate::Ends => {
-                    drop(process);
+                    self.user.kill(|| drop(process));
+                    self.meddle();
                     process = self.start();
                 }
                 Fate::Complete => {
@@ -113,6 +121,14 @@ impl World {
         panic!("the run made no headway: {:#?}", process.dispatcher.desk.state.log.last());
     }
 
+    fn meddle(&mut self) {
+        if self.user.meddle(&self.folder, &mut self.campaign) {
+            fs::write(&self.file, self.campaign.to_string()).unwrap();
+            self.auditor.start_over();
+            self.overruns_in_lost_events += std::mem::take(&mut self.unrecorded_overruns).values().sum::<u64>();
+        }
+    }
+
     fn read_campaign(&self) -> Source {
         self.runtime.block_on(Source::prepare(Source::load(&self.file, None).unwrap(), false)).unwrap()
     }
@@ -132,8 +148,9 @@ impl World {
             });
             self.runtime.block_on(enrol::register(&mut desk, &mut committer, &source, false)).unwrap();
         }
-        let (program, by, campaign) = Default::default();
-        desk.emit(Event::Resumed { program, by, earlier_usd: Usd::ZERO, earlier_verdicts: Vec::new(), campaign });
+        let campaign = (&*self.file, &source.study.registration());
+        let mut history = History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign).unwrap();
+        self.runtime.block_on(history.resume(&mut desk, &mut committer)).unwrap();
         if self.dice.one_in(8) {
             desk.emit(Event::Retried {
                 status: self.dice.pick(&[Status::Malformed, Status::Failed]),
@@ -162,7 +179,9 @@ impl World {
         let is_lost = |id: AttemptId| {
             state.calls.get(id).and_then(|call| call.end).is_none_or(|end| end.ending == Ending::Abandoned)
         };
-        let lost = self.unrecorded_overruns.iter().filter(|(id, _)| is_lost(**id)).map(|(_, nanos)| nanos).sum();
+        let lost = self.unrecorded_overruns.iter().filter(|(id, _)| is_lost(**id)).map(|(_, nanos)| nanos);
+        let lost = self.overruns_in_lost_events + lost.sum::<u64>();
+        self.user.check_record(state, self.now);
         self.auditor.close_books(self.provider.bill_nanos, state.ledger.committed().usd.nanos(), lost);
     }
 
@@ -178,7 +197,13 @@ impl World {
         dispatcher.desk.set_time(self.now);
         let need = dispatcher.advance().unwrap();
         if process.committing.is_none() && dispatcher.has_output() {
-            process.committing = Some((dispatcher.desk.take(), dispatcher.take_effects()));
+            process.committing = Some((dispatcher.take_group(), dispatcher.take_effects()));
+        }
+        let is_granted = self.user.move_rival(dispatcher.desk.state.registration(), self.now);
+        self.auditor.rival_nanos = self.user.rival_usd().nanos();
+        // An amendment that is not yet durable has raised the cap for the rival, but not for the auditor.
+        if is_granted && process.committing.is_none() {
+            self.auditor.check_pool();
         }
         if self.crashes() {
             return Fate::Ends;
@@ -235,7 +260,8 @@ impl World {
     fn commit(&mut self, process: &mut Process) -> Fate {
         let (group, effects) = process.committing.take().unwrap();
         process.committer.submit(group);
-        assert!(self.runtime.block_on(process.committer.committed()).is_ok());
+        let noted = self.runtime.block_on(process.committer.committed()).ok().expect("the commit succeeds");
+        noted.unwrap().into_iter().for_each(|grant| process.dispatcher.hear_grant(grant));
         self.auditor.catch_up(&self.folder.journal());
         let ended = |ending| Exchange { wire: Wire { ending, ..Wire::default() }, ..Exchange::default() };
         for effect in effects {

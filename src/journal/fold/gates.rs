@@ -75,7 +75,7 @@ impl RunState {
         let opened = gate
             .as_ref()
             .is_some_and(|gate| matches!(&gate.evidence.question, Question::Phase { plan, .. } if plan.id == *id));
-        require(opened || !gated, "starts a phase whose gate was not ratified")?;
+        require(opened || !(gated || self.needs_first_phrase()), "starts a phase whose gate was not ratified")?;
         for (id, verdict) in gate.iter().flat_map(Gate::overrides) {
             let overridden =
                 self.spec.phases.iter().position(|phase| phase.id == *id).ok_or("names an unknown phase")?;

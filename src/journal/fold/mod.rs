@@ -59,19 +59,21 @@ impl RunState {
                 self.adopt(seq, registration)?;
                 self.registration_sha256 = registration.sha256();
                 self.registrations.drain(..self.registrations.len() - 1);
-                (self.lock, self.anchors) = (*lock, Vec::new());
+                (self.lock, self.anchors, self.follows_money_halt) = (*lock, Vec::new(), false);
             }
             Event::Anchored { lock, anchors } => {
                 require(!self.has_begun(), "anchors the registration after the run began")?;
                 (self.lock, self.anchors) = (Some(*lock), anchors.clone());
             }
-            Event::Resumed { program, earlier_usd, earlier_verdicts, campaign, .. } => {
+            Event::Resumed { program, earlier_usd, earlier_verdicts, lost_runs, after_money_halt, .. } => {
                 self.versions.record(seq, program);
                 self.earlier_verdicts = earlier_verdicts.clone();
-                self.campaign_path = campaign.into();
+                self.lost_runs = lost_runs.clone();
+                self.follows_money_halt |= after_money_halt;
                 self.stop_clock(self.updated_at);
                 (self.earlier_usd, self.paused, self.concurrency) = (*earlier_usd, false, None);
             }
+            Event::FellBehind(lost) => self.add_lost_events(lost),
             Event::Checked { checklist, plan, previews } => {
                 self.previews = previews.clone();
                 let phase = self.current().ok_or("checks a run that is complete")?;

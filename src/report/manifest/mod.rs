@@ -5,7 +5,7 @@ mod design;
 
 use super::document::{Cell, Document, Table, markdown};
 use super::wording;
-use crate::campaign::{Ancestor, Budget, Lock, Program, Registration};
+use crate::campaign::{Ancestor, Budget, Lock, Pool, Program, Registration};
 use crate::text::counted;
 
 /// All of it but the last line, which names the lock's hash.
@@ -20,6 +20,9 @@ pub fn manifest(lock: &Lock) -> String {
         lock.plan.total.worst_case_usd,
         limits(&spec.budget),
     ));
+    if let Some(Pool { name, cap_usd, per }) = &spec.pool {
+        page.prose(format!("It shares a cap of {cap_usd} {per} with its operator's other runs in the pool `{name}`."));
+    }
     for (heading, note) in &spec.notes {
         page.section(2, heading, |page| page.paragraphs(note));
     }

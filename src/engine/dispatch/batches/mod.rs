@@ -74,7 +74,7 @@ pub struct Batching {
     /// Whether a batch has closed since the pass last went back.
     has_news: bool,
     /// Whether nothing but a batch can move the pass on.
-    is_quiet: bool,
+    pub is_quiet: bool,
     /// The likely holds for the grades of one answer.
     grading: Amounts,
     /// The same for all the answers that are out, which new answers may not take.

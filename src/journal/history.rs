@@ -1,0 +1,103 @@
+//! What the user's record told a run: of its own lost events, and of its campaign's lost runs.
+
+use std::fmt;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{HaltReason, RunState, Verdict};
+use crate::campaign::PhaseId;
+use crate::digest::Digest;
+use crate::money::{Amounts, Usd};
+
+/// What people and the statistics have decided in a run.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Findings {
+    /// The worst that each phase has had.
+    pub verdicts: IndexMap<PhaseId, Verdict>,
+    pub rejected: bool,
+}
+
+/// An earlier run of the campaign whose folder is gone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostRun {
+    pub run: Digest,
+    pub usd: Usd,
+    pub findings: Findings,
+}
+
+/// What the run did in events that this journal lacks.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LostEvents {
+    /// Beyond this journal's own ledger.
+    pub spent: Amounts,
+    /// The same for each phase that has a budget.
+    pub phases: IndexMap<PhaseId, Amounts>,
+    pub findings: Findings,
+    pub halted_for_money: bool,
+}
+
+impl Findings {
+    pub fn verdict(&self) -> Option<Verdict> {
+        self.verdicts.values().max().copied()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.verdicts.is_empty() && !self.rejected
+    }
+}
+
+/// Completes "it had ...".
+impl fmt::Display for Findings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.verdicts.iter().max_by_key(|(_, verdict)| **verdict) {
+            Some((phase, verdict)) => write!(f, "come to {verdict} in {phase}")?,
+            None => write!(f, "come to no verdict")?,
+        }
+        f.write_str(if self.rejected { ", and been rejected" } else { "" })
+    }
+}
+
+impl RunState {
+    /// With those of events that are lost.
+    pub fn findings(&self) -> Findings {
+        let own = self.spec.phases.iter().zip(&self.phases).filter_map(|(phase, progress)| {
+            Some((&phase.id, progress.result.as_ref().or(progress.first_result.as_ref())?.binding_verdict()?))
+        });
+        let lost =
+            self.lost_events.iter().flat_map(|lost| &lost.findings.verdicts).map(|(phase, verdict)| (phase, *verdict));
+        let mut verdicts = IndexMap::new();
+        for (phase, verdict) in own.chain(lost) {
+            let worst = verdicts.entry(phase.clone()).or_insert(verdict);
+            *worst = verdict.max(*worst);
+        }
+        Findings { verdicts, rejected: self.rejected || self.lost_events.iter().any(|lost| lost.findings.rejected) }
+    }
+
+    /// Whether the first phase needs a phrase because the same campaign's last run halted for money.
+    pub fn needs_first_phrase(&self) -> bool {
+        self.follows_money_halt && self.phases.iter().all(|phase| phase.started_at.is_none())
+    }
+
+    /// Whether starting the campaign anew would get round a halt for money.
+    pub fn is_halted_for_money(&self) -> bool {
+        self.needs_first_phrase()
+            || self.halts.iter().any(|halt| match halt.reason {
+                HaltReason::BudgetCap | HaltReason::BudgetHalt | HaltReason::Overrun => true,
+                HaltReason::BehindRecord => self.lost_events.last().is_some_and(|lost| lost.halted_for_money),
+                _ => false,
+            })
+    }
+
+    pub(super) fn add_lost_events(&mut self, lost: &LostEvents) {
+        self.ledger.spent += lost.spent;
+        for (phase, progress) in self.spec.phases.iter().zip(&mut self.phases) {
+            progress.ledger.spent += lost.phases.get(&phase.id).copied().unwrap_or_default();
+        }
+        // The lost events may have used these already.
+        (self.ratified, self.proposal) = (None, None);
+        self.staged.clear();
+        self.lost_events.push(lost.clone());
+    }
+}

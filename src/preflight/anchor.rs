@@ -79,7 +79,7 @@ impl Anchors {
         own.extend(registered().flat_map(|pins| own_files(&folder, pins)));
 
         let mut amended = HashSet::new();
-        let in_force: HashSet<_> = registered().last().into_iter().flatten().map(|pin| &pin.path).collect();
+        let in_force: HashSet<_> = registered().next_back().into_iter().flatten().map(|pin| &pin.path).collect();
         for (before, after) in registered().zip(registered().skip(1)) {
             let hashes = |pins: &[Pin]| pins.iter().map(|pin| (pin.path.clone(), pin.sha256)).collect::<HashSet<_>>();
             let kept = &hashes(before) & &hashes(after);

@@ -1,6 +1,5 @@
 //! API keys, read for the variables that a campaign declares.
 
-use std::borrow::Cow;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::{env, fmt};
@@ -93,14 +92,6 @@ impl Keys {
     pub(super) fn expose(&self, variable: &str) -> Option<&str> {
         self.found.get(variable).map(|(secret, _)| secret.expose_secret())
     }
-
-    pub fn scrub<'a>(&self, text: &'a [u8]) -> Cow<'a, [u8]> {
-        secrets::redact(text)
-    }
-
-    pub fn found_in(&self, text: &[u8]) -> Option<String> {
-        secrets::found_in(text)
-    }
 }
 
 /// The variables whose values the campaign sends as secrets.
@@ -118,8 +109,6 @@ pub(super) fn checked(name: &str, value: &str) -> Result<SecretString, String> {
         Err(format!("{name} is longer than any key ({LONGEST_KEY} bytes)"))
     } else if value.bytes().all(|byte| byte.is_ascii_graphic() || byte == b' ') {
         secrets::add(name, value);
-        // A server that repeats a header's `Bearer TOKEN` may give the token alone.
-        value.split_once(' ').into_iter().for_each(|(_, token)| secrets::add(name, token));
         Ok(value.into())
     } else {
         Err(format!("{name} holds a line break, a curly quote or another character that no key has"))

@@ -43,4 +43,3 @@ pub use self::live::LiveText;
 pub use self::probe::{KeyStatus, NoCatalog, Probe};
 pub use self::relay::{Relayed, relay};
 pub use self::sender::{BadEndpoint, Call, PURPOSE_HEADER, Purpose, Sender};
-pub use crate::secrets::REDACTED;

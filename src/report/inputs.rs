@@ -26,7 +26,7 @@ pub(super) fn list(state: &RunState) -> IndexMap<String, Input> {
     for (number, (seq, registration)) in state.registrations.iter().enumerate() {
         let earlier = number.checked_sub(1).map(|before| &state.registrations[before].1);
         let folder = if number == 0 { "inputs/registered".to_owned() } else { format!("inputs/amendment-{number}") };
-        // A gateway's config may hold keys that the campaign never names, so they cannot have been scrubbed.
+        // A gateway's config may hold keys that the campaign never names, which could not be redacted.
         let copied = registration.files.iter().filter(|pin| pin.role != PinRole::Gateway);
         for pin in copied.filter(|pin| earlier.is_none_or(|earlier| !earlier.files.contains(pin))) {
             let path: Vec<_> = pin.path.split('/').filter(|part| !matches!(*part, "" | ".")).map(file_name).collect();

@@ -32,7 +32,10 @@ fn known_mut() -> RwLockWriteGuard<'static, Secrets> {
 
 /// Adds a key, token or header value that holdpoint itself sends. `name` stands for it in messages.
 pub fn add(name: &str, value: &str) {
-    known_mut().add(name, value, Owner::Holdpoint);
+    // Of a header's `Bearer TOKEN`, the token may also turn up alone.
+    for value in std::iter::once(value).chain(value.split_once(' ').map(|(_, token)| token)) {
+        known_mut().add(name, value, Owner::Holdpoint);
+    }
 }
 
 /// Adds another program's secret. It is redacted too, but child processes still inherit it.

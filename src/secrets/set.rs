@@ -140,7 +140,7 @@ impl Secret {
 fn regex(pattern: &str) -> Regex {
     let built = RegexBuilder::new(pattern).unicode(false).size_limit(usize::MAX).build();
     // The error would quote the pattern, and so the secret.
-    built.ok().expect("every character of a secret is escaped")
+    built.unwrap_or_else(|_| unreachable!("every character of a secret is escaped"))
 }
 
 #[cfg(test)]

@@ -6,7 +6,7 @@ use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::grade::Status;
 use crate::journal::{Entry, Event, Evidence, Gate, HypothesisResult, PhaseResult, RunState, hash_to_sign};
-use crate::provider::REDACTED;
+use crate::secrets::REDACTED;
 
 /// `state` is the run just before the entry.
 pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {

@@ -40,7 +40,7 @@ hypotheses:
     title: Working is more accurate
     delta: [working, direct]
     by: judge
-    # PASS also needs the 95% interval to be above 0, which takes six wins of twelve and no loss.
+    # PASS also needs the 95% interval to be above 0, which takes five wins of twelve and no loss.
     # `holdpoint plan` says what more questions could show.
     pass: "> 0"
 

@@ -14,7 +14,10 @@ const MOST_ITEMS: u64 = 50_000;
 pub fn design_warnings(state: &RunState, phase: usize) -> Vec<DesignWarning> {
     let Some(sheet) = Sheet::new(state, phase) else { return Vec::new() };
     let too_few = sheet.work.hypotheses.iter().filter_map(|name| too_few_items(&sheet, name));
-    too_few.chain(top_of_file(&sheet)).collect()
+    let unlisted =
+        state.spec.unlisted_hypotheses().filter(|name| sheet.work.can_measure(&state.spec.hypotheses[*name]));
+    let untested = unlisted.map(|name| DesignWarning::Untested { hypothesis: name.clone() });
+    too_few.chain(top_of_file(&sheet)).chain(untested).collect()
 }
 
 fn top_of_file(sheet: &Sheet) -> Option<DesignWarning> {
@@ -47,7 +50,6 @@ fn modest_outcome(hypothesis: &Hypothesis) -> Option<Outcome> {
     let is_tested = hypothesis.inference.is_some();
     let goes_by_an_end = matches!(hypothesis.bound, Some(Bound::Lower | Bound::Upper)) || hypothesis.is_sequential();
     match hypothesis.measure {
-        Measure::Delta { on_items: Some(_), .. } => Some(Outcome::Best),
         _ if !hypothesis.uses_interval() && !is_tested => None,
         Measure::Delta { .. } if hypothesis.pass.margin().is_some() => Some(Outcome::Alike),
         Measure::Delta { .. } if !goes_by_an_end && hypothesis.pass.threshold != Exact::default() => {

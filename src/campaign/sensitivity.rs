@@ -71,6 +71,10 @@ pub enum DesignWarning {
         first: u64,
         of: u64,
     },
+    /// No phase lists it, and this one could.
+    Untested {
+        hypothesis: HypothesisName,
+    },
 }
 
 /// Scores that a rule is meant to pass.
@@ -92,6 +96,7 @@ impl DesignWarning {
                 format!("plan at least {}, or change the rule", counted(*needed, "item"))
             }
             Self::TooFewItems { needed: None, .. } => "change the rule".to_owned(),
+            Self::Untested { .. } => "list it under the phase's `hypotheses`, or remove it".to_owned(),
             Self::TopOfFile { .. } => "give the dataset `select: {seed: 1}` to shuffle it".to_owned(),
         }
     }
@@ -103,6 +108,7 @@ impl fmt::Display for DesignWarning {
             Self::TooFewItems { hypothesis, items, outcome, .. } => {
                 write!(f, "{hypothesis} cannot be decided with {}: {outcome} would not pass", counted(*items, "item"))
             }
+            Self::Untested { hypothesis } => write!(f, "no phase tests {hypothesis}, so it cannot fail"),
             Self::TopOfFile { dataset, first, of } => {
                 let (first, of) = (grouped(*first), counted(*of, "item"));
                 write!(f, "`first` takes the top {first} of {of} in {dataset}, which is not shuffled")

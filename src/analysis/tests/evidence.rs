@@ -15,8 +15,8 @@ fn a_bare_difference_has_to_clear_zero_or_its_margin() {
     let (chance, margin) = ((Inconclusive, Some(Caveat::WithinChance)), (Inconclusive, Some(Caveat::WithinMargin)));
     for (pass, wins, losses, ties, expected) in [
         (">= 0.05", 1, 0, 19, chance),
-        (">= 0.05", 5, 0, 15, chance),
-        (">= 0.05", 6, 0, 14, (Pass, None)),
+        (">= 0.05", 4, 0, 16, chance),
+        (">= 0.05", 5, 0, 15, (Pass, None)),
         (">= 0.05", 9, 0, 191, (Fail, None)),
         (">= 0", 0, 0, 200, chance),
         ("<= -0.05", 0, 6, 14, (Pass, None)),
@@ -120,7 +120,6 @@ fn the_plan_names_the_least_number_of_items_on_which_a_rule_passes() {
     for (campaign, outcome, grades) in [
         (lift(json!({"pass": ">= -0.05", "bound": "lower"})), Outcome::Alike, "1 1"),
         (lift(json!({"pass": "> 0", "test": "mcnemar"})), Outcome::Best, "1 0"),
-        (lift(json!({"pass": "> 0", "on_items": 4})), Outcome::Best, "1 0"),
         (lift(json!({"pass": "> 0", "sequential": true})), Outcome::Best, "1 0"),
         (claiming(json!({"mean": "x", "by": "a", "pass": "<= 0.1", "bound": "upper"})), Outcome::Best, "0 0"),
     ] {
@@ -129,9 +128,16 @@ fn the_plan_names_the_least_number_of_items_on_which_a_rule_passes() {
         assert_eq!((found, passes(needed - 1), passes(needed)), (outcome, false, true), "{campaign}");
         assert_eq!(warned(&campaign, needed as usize), None);
     }
-    assert_eq!(warned(&lift(json!({"pass": ">= 0.05"})), 12), Some((Outcome::Threshold, 101)));
+    assert_eq!(warned(&lift(json!({"pass": ">= 0.05"})), 12), Some((Outcome::Threshold, 81)));
     assert_eq!(warned(&lift(json!({"pass": ">= 0.05", "bound": "value"})), 12), None);
     assert!(warned(&claiming(json!({"kappa": "trio", "pass": ">= 0.7", "bound": "lower"})), 3).is_some());
+}
+
+#[test]
+fn the_plan_names_a_hypothesis_that_its_phase_declines() {
+    let mut campaign = lift(json!({"pass": "> 0"}));
+    campaign["phases"][0]["hypotheses"] = json!([]);
+    assert_eq!(design_warnings(&Run::new(&campaign, 9).0, 0), [DesignWarning::Untested { hypothesis: "H".into() }]);
 }
 
 #[test]

@@ -25,6 +25,8 @@ pub fn assign(spec: &mut Spec, written: &[PhaseKeys], root: &Place) {
             Some(index) => spec.phases[index].work.iter_mut().for_each(|work| work.hypotheses.push(name.clone())),
             // An amendment may drop a hypothesis, and with a faulty section this would only repeat that fault.
             None if registered.hypotheses.contains_key(&name) || !root.is_sound() => {}
+            // Every phase that could test it says `hypotheses: []`. The plan and the checklist warn of that.
+            None if spec.phases.iter().any(|phase| can_test(spec, phase, &spec.hypotheses[&name])) => {}
             None => root.at(&["hypotheses", &name]).refuse(
                 "no phase tests it",
                 "list it under `hypotheses` in a phase that runs its arms and its grader, or remove it",

@@ -41,17 +41,23 @@ fn hypotheses(view: &View, width: usize, rows: usize) -> Vec<Line<'static>> {
         let Some(claim) = view.state.spec.hypotheses.get(name) else { continue };
         let (mut figure, standing) = (hypothesis::figure(claim, result), hypothesis::standing(result));
         let fits = name.len() + figure.width() + standing.width() + 3 <= width;
-        let below =
-            Some(figure.spans.split_off(if fits { figure.spans.len() } else { 1 })).filter(|rest| !rest.is_empty());
-        let rest = each.saturating_sub(1);
+        if !fits && each < 2 {
+            figure.spans.truncate(1);
+        }
+        // In a narrow panel the standing moves down beside the plot, to leave room for the interval.
+        let (beside, below) = if fits || each < 2 { (Some(standing), None) } else { (None, Some(standing)) };
         lines.extend((each >= 4).then(Line::default));
-        lines.push(
-            [strong(format!("{name} "))].into_iter().chain(figure.spans).chain(["  ".into(), standing]).collect(),
-        );
+        let beside = beside.into_iter().flat_map(|standing| ["  ".into(), standing]);
+        lines.push([strong(format!("{name} "))].into_iter().chain(figure.spans).chain(beside).collect());
         let trace = outlook.traces.get(name).map_or(&[][..], Vec::as_slice);
-        let plot = Plot::new(claim, result, trace, each.saturating_sub(4 + usize::from(!fits)).min(6));
-        let plot = plot.into_iter().flat_map(|plot| plot.lines(width));
-        lines.extend(below.map(Line::from).into_iter().chain(plot).take(rest));
+        let plot = Plot::new(claim, result, trace, each.saturating_sub(4).min(6));
+        let indent = below.as_ref().map_or(0, |standing| standing.width() + 1);
+        let mut margins = below.map(|standing| vec![standing, " ".into()]).into_iter();
+        let plot = plot.into_iter().flat_map(|plot| plot.lines(width.saturating_sub(indent)));
+        let indented = |line: Line<'static>| {
+            margins.next().unwrap_or_else(|| vec![" ".repeat(indent).into()]).into_iter().chain(line.spans).collect()
+        };
+        lines.extend(plot.map(indented).take(each.saturating_sub(1)).collect::<Vec<Line>>());
     }
     lines
 }

@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use super::Inputs;
 use crate::analysis::{self, NoHeadroom, SameFamily};
-use crate::campaign::{Grader, GraderName, Judge, Model, ModelName, Spec, Work};
+use crate::campaign::{DesignWarning, Grader, GraderName, Judge, Model, ModelName, Spec, Work};
 use crate::journal::{CheckItem, CheckItemKind, CheckStatus};
 use crate::steps::Firing;
 use crate::text;
@@ -67,10 +67,13 @@ fn kinship(SameFamily { grader, model, arms }: SameFamily) -> CheckItem {
 
 fn sample(inputs: Inputs, work: &Work) -> Vec<CheckItem> {
     let warnings = inputs.phase_plan().into_iter().flat_map(|plan| &plan.warnings);
-    // A smoke phase concludes nothing from its items, so any will do.
-    let status = if work.hypotheses.is_empty() { CheckStatus::Ok } else { CheckStatus::Warn };
-    let about = CheckItemKind::Sample.about(&inputs.phase.id);
-    warnings.map(|warning| about.warn(warning.to_string(), warning.remedy()).at_worst(status)).collect()
+    let item = |warning: &DesignWarning| {
+        let item = CheckItemKind::Sample.about(&inputs.phase.id).warn(warning.to_string(), warning.remedy());
+        // A smoke phase concludes nothing from its items, so any will do.
+        let is_harmless = work.hypotheses.is_empty() && matches!(warning, DesignWarning::TopOfFile { .. });
+        if is_harmless { item.at_worst(CheckStatus::Ok) } else { item }
+    };
+    warnings.map(item).collect()
 }
 
 fn headroom(inputs: Inputs) -> Vec<CheckItem> {

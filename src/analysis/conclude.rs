@@ -28,18 +28,19 @@ pub fn conclude(state: &RunState, phase: usize, stopped_early: bool) -> PhaseRes
         too_many_missing,
         ..PhaseResult::default()
     };
-    post_hoc::mark(&sheet, phase, &steps, &mut result);
+    post_hoc::mark(&sheet, phase, &mut result);
     result
 }
 
 /// The values so far of a phase that has not ended, with no verdicts. It takes time in step with the phase's size.
 pub fn provisional(state: &RunState, phase: usize) -> PhaseResult {
-    let mut hypotheses = Sheet::new(state, phase).map(|sheet| hypotheses(&sheet)).unwrap_or_default();
-    for (name, result) in &mut hypotheses {
-        (result.verdict, result.caveat, result.post_hoc) = (None, None, state.post_hoc.contains_key(name));
+    let mut result = state.open_result(phase);
+    for (name, so_far) in Sheet::new(state, phase).map(|sheet| hypotheses(&sheet)).unwrap_or_default() {
+        let own = result.hypotheses.entry(name).or_default();
+        let (post_hoc, registered) = (own.post_hoc, own.registered);
+        *own = HypothesisResult { verdict: None, caveat: None, post_hoc, registered, ..so_far };
     }
-    let post_hoc = hypotheses.values().any(|result| result.post_hoc);
-    PhaseResult { id: state.spec.phases[phase].id.clone(), post_hoc, hypotheses, ..PhaseResult::default() }
+    result
 }
 
 fn hypotheses(sheet: &Sheet) -> IndexMap<HypothesisName, HypothesisResult> {

@@ -4,6 +4,7 @@
 
 mod absent;
 mod agreement;
+mod amendment;
 mod calls;
 mod cautions;
 mod conclude;
@@ -30,6 +31,7 @@ mod tests;
 mod warnings;
 
 pub use self::agreement::{Agreement, Concord};
+pub use self::amendment::Amended;
 pub use self::calls::{ModelCalls, model_calls};
 pub use self::cautions::{NoHeadroom, SameFamily, no_headroom, same_family};
 pub use self::conclude::{conclude, provisional};
@@ -38,7 +40,7 @@ pub use self::gaps::Gaps;
 pub use self::grading::{Grading, SharedMark, UnitGrade};
 pub use self::kappa::{KappaReading, kappa_so_far};
 pub use self::panels::PanelTable;
-pub use self::post_hoc::at_best;
+
 pub use self::scores::{ArmScores, Figure, PositionBias};
 pub use self::sensitivity::sensitivity;
 pub use self::sequential::{TracePoint, trace};

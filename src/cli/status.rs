@@ -51,15 +51,17 @@ fn describe(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) {
     add("Spent", format!("{}{} of the {cap} cap, in {calls}", spend.usd, uncertain.unwrap_or_default()));
     for (index, phase) in run.phases.iter().enumerate() {
         let standing = match (phase.verdict, phase.ended, phase.started) {
-            (Some(verdict), ..) => verdict.to_string(),
-            (None, true, _) => "done".to_owned(),
-            (None, _, true) => "under way".to_owned(),
+            (verdict, ended, _) if phase.binding_verdict().is_some() || (ended && phase.post_hoc) => {
+                Verdict::in_words(verdict, phase.post_hoc, phase.registered_verdict)
+            }
+            (_, true, _) => "done".to_owned(),
+            (_, _, true) => "under way".to_owned(),
             _ => "not started".to_owned(),
         };
-        let registered = Verdict::post_hoc_note(phase.post_hoc && phase.ended, phase.registered_verdict);
+
         let figures =
             phase.hypotheses.iter().filter_map(|(name, figures)| Some(format!("; {name} {}", in_words(figures)?)));
-        let line = format!("{}: {standing}{registered}{}", phase.id, figures.collect::<String>());
+        let line = format!("{}: {standing}{}", phase.id, figures.collect::<String>());
         add(if index == 0 { "Phases" } else { "" }, line);
     }
     for (index, batch) in run.batches.iter().enumerate() {
@@ -83,7 +85,10 @@ fn describe(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) {
 
 fn in_words(figures: &HypothesisSummary) -> Option<String> {
     let value = Some(&figures.shown).filter(|value| !value.is_empty())?;
-    let verdict = figures.verdict.map_or_else(|| "so far".to_owned(), |verdict| verdict.to_string());
+    let verdict = match figures.verdict {
+        None => "so far".to_owned(),
+        verdict => Verdict::in_words(verdict, figures.post_hoc, figures.registered_verdict),
+    };
     let interval = figures.shown_interval.as_ref().map(|[low, high]| format!(" [{low}, {high}]")).unwrap_or_default();
     Some(format!("{verdict} {value}{interval} (n = {})", text::grouped(figures.n)))
 }

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use indexmap::IndexSet;
+
 use super::committer::Committer;
 use super::consequences::Consequences;
 use super::desk::Desk;
@@ -42,7 +44,7 @@ pub async fn propose(
 
     let projection = Projection::new(&source.study, Some((state, reader)))?;
     let (mut after, superseded) = (projection.state.into_owned(), projection.superseded);
-    let Consequences { reopens, post_hoc, forestalled } = Consequences::of(state, &after, &superseded)?;
+    let Consequences { reopens, kept } = Consequences::of(state, &after, &superseded)?;
     for (phase, progress) in after.spec.phases.iter().zip(&mut after.phases) {
         progress.result.take_if(|_| reopens.contains(&phase.id));
     }
@@ -51,9 +53,19 @@ pub async fn propose(
     let after = Projection { state: after.without_halts(), reader: Some(reader), superseded };
     let (plan, _) = preflight::plan(&source.study, &after)?;
 
+    let post_hoc: IndexSet<_> = kept.iter().map(|kept| kept.name.clone()).collect();
     let (reason, post_hoc, clears) = (reason.trim().to_owned(), post_hoc.into_iter().collect(), state.halts.clone());
-    let question =
-        Question::Amendment { reason, changes, superseded: count, plan, reopens, post_hoc, forestalled, clears };
+    let question = Question::Amendment {
+        reason,
+        changes,
+        superseded: count,
+        plan,
+        reopens,
+        post_hoc,
+        forestalled: Vec::new(),
+        kept,
+        clears,
+    };
     let (mut gate, _) = desk.gate("amend", question);
     // The evidence names the campaign that would be in force, so that a signature covers exactly that one.
     let registration = Verbatim::from(registration);

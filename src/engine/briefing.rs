@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::campaign::{PhasePlan, Workload};
-use crate::journal::{CheckStatus, Clearing, Gate, Halt, HaltReason, Question, RunState, Verdict};
+use crate::journal::{CheckStatus, Clearing, Gate, Halt, HaltReason, Question, RunState};
 use crate::money::Usd;
 use crate::text;
 
@@ -59,7 +59,7 @@ pub fn briefing(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
             let effect = format!("keeps the steps as they are; {waivable} will only warn for the rest of the phase");
             lines.list("Waiving", gate.can_be_waived().then_some(effect));
         }
-        Question::Amendment { reason, changes, superseded, plan, reopens, post_hoc, forestalled, clears } => {
+        Question::Amendment { reason, changes, superseded, plan, reopens, post_hoc, kept, clears, .. } => {
             lines.add("Reason", reason.clone());
             let more = (changes.len() > CHANGES_SHOWN).then(|| format!("and {} more", changes.len() - CHANGES_SHOWN));
             lines.list("Changes", changes.iter().take(CHANGES_SHOWN).map(ToString::to_string).chain(more));
@@ -69,10 +69,10 @@ pub fn briefing(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
                 "Post hoc",
                 post_hoc.iter().map(|name| format!("{name}: its registered verdict stays beside the new one")),
             );
-            let lost = forestalled.iter().filter(|claim| claim.at_best > Verdict::Pass);
+            let lost = kept.iter().filter_map(|kept| Some((kept, kept.as_registered.setback()?)));
             lines.list(
                 "",
-                lost.map(|claim| format!("{} in {} stays {} at best", claim.hypothesis, claim.phase, claim.at_best)),
+                lost.map(|(kept, verdict)| format!("{} in {} stays {verdict} as registered", kept.name, kept.phase)),
             );
             lines.list("Clears", clears.iter().map(|halt| format!("the halt {}", halt.reason)));
             lines.add("Then left", cost(&plan.total));

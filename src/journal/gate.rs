@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptId, CheckItemKind, CheckStatus, Head, StepName, Verdict};
+use super::{AttemptId, CheckItemKind, CheckStatus, Head, Kept, StepName, Verdict};
 use crate::campaign::{Change, HypothesisName, MonitorKind, PhaseId, PhasePlan, Plan, Registration, Workload};
 use crate::digest::{Digest, Verbatim};
 use crate::money::Usd;
@@ -55,8 +55,12 @@ pub enum Question {
         plan: Plan,
         reopens: Vec<PhaseId>,
         post_hoc: Vec<HypothesisName>,
+        /// Only in journals of format 2, where it stands in for `kept`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         forestalled: Vec<Forestalled>,
+        /// What stays registered of each hypothesis in `post_hoc`.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        kept: Vec<Kept>,
         /// The halts that ratifying also clears.
         clears: Vec<Halt>,
     },

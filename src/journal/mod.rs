@@ -15,6 +15,7 @@ mod ledger;
 mod narrate;
 mod place;
 mod reader;
+mod registered;
 mod replay;
 mod reserve;
 mod result;
@@ -29,5 +30,5 @@ pub use self::schema::{FORMAT, JournalError, Tip};
 pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::{
     batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, history::*, ledger::*,
-    place::*, reader::*, replay::*, reserve::*, result::*, spare::*, state::*, summary::*, writer::*,
+    place::*, reader::*, registered::*, replay::*, reserve::*, result::*, spare::*, state::*, summary::*, writer::*,
 };

@@ -87,10 +87,10 @@ impl RunState {
             }
             Event::PhaseEnded(result) => {
                 let early = if result.stopped_early { " early" } else { "" };
-                let verdict = result.verdict.map(|verdict| format!(": {verdict}")).unwrap_or_default();
-                let registered = super::Verdict::post_hoc_note(result.post_hoc, result.registered);
+                let has_verdict = result.verdict.is_some() || result.post_hoc;
+                let verdict = if has_verdict { format!(": {}", result.outcome()) } else { String::new() };
                 let level = if result.setback().is_some() { Level::Warn } else { Level::Ok };
-                (level, format!("phase {} ended{early}{verdict}{registered}", result.id))
+                (level, format!("phase {} ended{early}{verdict}", result.id))
             }
             Event::Retried { status, by } => (Level::Warn, format!("{by} asked again for steps that were {status}")),
             Event::Steered { steer, by } => (Level::Ok, format!("{by} {}", steered(steer))),

@@ -19,10 +19,10 @@ pub enum Verdict {
 }
 
 impl Verdict {
-    /// What follows a verdict in one line of text. Empty unless it is post hoc.
-    pub fn post_hoc_note(post_hoc: bool, registered: Option<Self>) -> String {
-        let registered = registered.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
-        if post_hoc { format!(" (post hoc; as registered, {registered})") } else { String::new() }
+    /// A verdict, with the registered one beside it if it is post hoc.
+    pub fn in_words(verdict: Option<Self>, post_hoc: bool, registered: Option<Self>) -> String {
+        let name = |verdict: Option<Self>| verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
+        if post_hoc { format!("{} as registered, {} post hoc", name(registered), name(verdict)) } else { name(verdict) }
     }
 }
 
@@ -125,7 +125,22 @@ pub struct HypothesisResult {
     pub registered: Option<Verdict>,
 }
 
+impl HypothesisResult {
+    pub fn outcome(&self) -> String {
+        Verdict::in_words(self.verdict, self.post_hoc, self.registered)
+    }
+}
+
 impl PhaseResult {
+    pub fn outcome(&self) -> String {
+        Verdict::in_words(self.verdict, self.post_hoc, self.registered)
+    }
+
+    /// The verdict without any amendment or retry that came after results.
+    pub fn as_registered(&self) -> Option<Verdict> {
+        if self.post_hoc { self.registered } else { self.verdict }
+    }
+
     /// The worse of the verdict and the registered one, which the exit code and the next gate follow.
     pub fn binding_verdict(&self) -> Option<Verdict> {
         self.verdict.max(self.registered)

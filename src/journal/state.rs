@@ -9,10 +9,10 @@ use jiff::Timestamp;
 
 use super::*;
 use crate::campaign::{
-    Arm, Budget, Grader, Hypothesis, HypothesisName, ModelName, Monitor, MonitorKind, Phase, Plan, Registration, Spec,
-    Work,
+    Arm, Budget, Grader, HypothesisName, ModelName, Monitor, MonitorKind, Phase, Plan, Registration, Spec, Work,
 };
 use crate::digest::Digest;
+use crate::exact::Exact;
 use crate::grade::Status;
 use crate::money::{Amounts, Usd};
 use crate::steps::Preview;
@@ -77,8 +77,8 @@ pub struct RunState {
     pub decisions: Vec<Decided>,
     /// Every event but those of single calls and steps, in words.
     pub log: Vec<LogLine>,
-    /// For each hypothesis that an amendment touched after it had results: what was registered.
-    pub post_hoc: IndexMap<HypothesisName, PostHoc>,
+    /// How each step that `--retry` asked for again had ended before that.
+    pub(super) before_retry: HashMap<StepId, Cell>,
     /// The steps that `--retry` or the clearing of a halt has queued again.
     pub asked_again: HashSet<StepId>,
     /// The steps that a waiver let stand, which the clearing of a later halt leaves alone.
@@ -106,6 +106,10 @@ pub struct PhaseState {
     pub result: Option<PhaseResult>,
     /// The result when it first ended.
     pub first_result: Option<PhaseResult>,
+    /// Its `max_missing` when it started.
+    pub first_max_missing: Option<Exact>,
+    /// The hypotheses whose registered verdicts no later change can take away.
+    pub registered: IndexMap<HypothesisName, AsRegistered>,
     /// The setback that a person chose to go on from.
     pub overridden: Option<Verdict>,
     /// Each repository's HEAD when the phase last started or resumed.
@@ -135,13 +139,6 @@ pub struct Decided {
     pub ratified: bool,
     /// How many steps it asked for again in clearing halts.
     pub asked_again: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PostHoc {
-    pub registered: Hypothesis,
-    /// Whether it is new, or the steps that it rests on changed too, so that its registered verdict cannot be worked out anew.
-    pub steps_changed: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -1,5 +1,7 @@
 //! The run at a glance. It is stored with every commit, so that `status` needs no fold.
 
+use std::borrow::Cow;
+
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
@@ -115,10 +117,11 @@ impl HypothesisSummary {
 impl Summary {
     /// Of a run that a process has. `provisional` gives values for a phase that has not ended.
     pub fn of(state: &RunState, provisional: Option<&PhaseResult>) -> Self {
-        let phases = state.spec.phases.iter().zip(&state.phases).map(|(phase, progress)| {
-            let result = progress.result.as_ref().or(provisional.filter(|result| result.id == phase.id));
+        let phases = state.spec.phases.iter().zip(&state.phases).enumerate().map(|(index, (phase, progress))| {
+            let provisional = provisional.filter(|result| result.id == phase.id && progress.result.is_none());
+            let result = provisional.map_or_else(|| state.result(index), Cow::Borrowed);
             let hypotheses = phase.work.iter().flat_map(|work| &work.hypotheses).map(|name| {
-                let own = result.and_then(|result| result.hypotheses.get(name));
+                let own = result.hypotheses.get(name);
                 (
                     name.clone(),
                     own.map(|own| HypothesisSummary::of(&state.spec.hypotheses[name], own)).unwrap_or_default(),
@@ -128,9 +131,9 @@ impl Summary {
                 id: phase.id.clone(),
                 started: progress.started_at.is_some(),
                 ended: progress.result.is_some(),
-                verdict: result.and_then(|result| result.verdict),
-                post_hoc: result.is_some_and(|result| result.post_hoc),
-                registered_verdict: result.and_then(|result| result.registered),
+                verdict: result.verdict,
+                post_hoc: result.post_hoc,
+                registered_verdict: result.registered,
                 hypotheses: hypotheses.collect(),
             }
         });

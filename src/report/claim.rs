@@ -30,9 +30,8 @@ impl Claim<'_> {
     }
 
     pub fn outcome(self) -> String {
-        let HypothesisResult { verdict, post_hoc, registered, .. } = *self.result;
-        let outcome =
-            if self.ended { wording::verdict(verdict, post_hoc, registered) } else { "provisional".to_owned() };
+        let has_verdict = self.ended || self.result.registered.is_some();
+        let outcome = if has_verdict { self.result.outcome() } else { "provisional".to_owned() };
         if self.hypothesis.advisory { outcome + " (advisory)" } else { outcome }
     }
 

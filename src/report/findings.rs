@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 
 use super::claim::Claim;
-use super::wording;
+
 use crate::analysis::{
     self, Agreement, ArmScores, ModelCalls, PanelTable, PositionBias, SameFamily, Sheet, StepCounts,
 };
@@ -90,8 +90,11 @@ impl PhaseFindings<'_> {
 
     /// Its verdict, or why it has none.
     pub fn outcome(&self) -> String {
-        let PhaseResult { verdict, post_hoc, registered, .. } = self.result;
-        if self.has_ended() { wording::verdict(verdict, post_hoc, registered) } else { "no verdict yet".to_owned() }
+        if self.has_ended() || self.result.registered.is_some() {
+            self.result.outcome()
+        } else {
+            "no verdict yet".to_owned()
+        }
     }
 
     pub fn claims(&self) -> impl Iterator<Item = Claim<'_>> {

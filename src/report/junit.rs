@@ -51,6 +51,14 @@ pub(super) fn text(run: &Run) -> String {
     let suites = (0..state.phases.len()).map(|index| {
         let phase = run.findings.phases.get(index);
         let own = phase.filter(|phase| phase.has_ended()).map(verdict).unwrap_or_else(|| {
+            let result = state.result(index);
+            if result.setback().is_some() {
+                return Case {
+                    name: "verdict".to_owned(),
+                    trouble: Some(Trouble::Failure),
+                    message: format!("{}.", result.outcome()),
+                };
+            }
             let is_current = state.current() == Some(index);
             let message = if is_current { account.standing.in_full() } else { "It has not started." }.to_owned();
             Case {

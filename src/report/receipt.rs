@@ -70,15 +70,16 @@ pub(super) fn write(run: &Run, exports: &IndexMap<String, Digest>, out: &mut dyn
     let failed = state.checked.iter().flat_map(|(checklist, _)| checklist.with(CheckStatus::Fail));
     let blocked_by = failed.map(|item| json!({ "check": item.kind }));
     let halted_by = state.halts.iter().map(|halt| json!({ "halt": halt.reason }));
-    let phases = state.spec.phases.iter().zip(&state.phases).map(|(phase, progress)| {
+    let phases = state.spec.phases.iter().zip(&state.phases).enumerate().map(|(index, (phase, progress))| {
+        let result = state.result(index);
         json!({
             "id": phase.id,
             "started_at": progress.started_at,
             "ended_at": progress.result.as_ref().and(progress.ended_at),
             "units": progress.scope.as_ref().map_or(0, |scope| scope.units()),
-            "verdict": progress.result.as_ref().and_then(|result| result.verdict),
-            "post_hoc": progress.result.as_ref().is_some_and(|result| result.post_hoc),
-            "registered_verdict": progress.result.as_ref().and_then(|result| result.registered),
+            "verdict": result.verdict,
+            "post_hoc": result.post_hoc,
+            "registered_verdict": result.registered,
             "overridden": progress.overridden.is_some(),
             "commits": progress.heads.iter().map(|head| &head.commit).collect::<Vec<_>>(),
             "spend": spend(&progress.ledger),

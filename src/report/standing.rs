@@ -43,9 +43,9 @@ impl<'a> Standing<'a> {
     }
 }
 
-/// The worst verdict that binds among the phases that have ended, with its phase. The latest wins a tie.
+/// The worst verdict that binds in any phase, with that phase. The latest wins a tie.
 pub(super) fn worst_verdict(state: &RunState) -> Option<(Verdict, usize)> {
-    let verdicts = state.phases.iter().map(|phase| phase.result.as_ref()?.binding_verdict());
+    let verdicts = (0..state.phases.len()).map(|index| state.result(index).binding_verdict());
     verdicts.enumerate().filter_map(|(index, verdict)| Some((verdict?, index))).max()
 }
 

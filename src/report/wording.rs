@@ -6,7 +6,7 @@ use jiff::Timestamp;
 
 use crate::campaign::Missing;
 use crate::exact::Exact;
-use crate::journal::{MissingShare, Verdict};
+use crate::journal::MissingShare;
 use crate::text;
 
 pub fn utc(at: Timestamp) -> String {
@@ -77,12 +77,6 @@ pub fn latency(ms: u32) -> String {
 pub fn capitalised(text: &str) -> String {
     let mut chars = text.chars();
     chars.next().into_iter().flat_map(char::to_uppercase).chain(chars).collect()
-}
-
-/// A verdict, with the registered one beside it if it is post hoc.
-pub fn verdict(verdict: Option<Verdict>, post_hoc: bool, registered: Option<Verdict>) -> String {
-    let name = |verdict: Option<Verdict>| verdict.map_or("no verdict".to_owned(), |verdict| verdict.to_string());
-    if post_hoc { format!("{} as registered, {} post hoc", name(registered), name(verdict)) } else { name(verdict) }
 }
 
 /// ``12 of 100 answers in arm `A` ``.

@@ -92,7 +92,7 @@ fn a_phase_did_not_pass_as_registered_if_one_of_its_hypotheses_was_never_decided
     campaign["models"]["judge"]["max_tokens"] = json!(200);
     amend(&study, &campaign);
     let said = study.run(&[], DONE).said;
-    assert!(said.contains("main: PASS (post hoc; as registered, no verdict)"), "{said}");
+    assert!(said.contains("main: no verdict as registered, PASS post hoc"), "{said}");
     assert!(study.export("memo.md").starts_with("# study: no verdict as registered, PASS post hoc"));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
@@ -187,12 +187,15 @@ fn a_phase_whose_grades_are_in_cannot_shed_its_hypothesis_before_its_gate() {
 #[test]
 fn a_hypothesis_in_a_new_phase_over_known_grades_is_post_hoc() {
     let (study, mut campaign) = failing();
+    campaign["hypotheses"]["H"]["advisory"] = json!(true);
     study.save(&campaign);
     study.run(&[], DONE);
     campaign["hypotheses"]["H"]["pass"] = json!(">= 0.1");
     add_deciding_phase(&mut campaign, json!("none"));
+    campaign["phases"][0]["hypotheses"] = json!(["H"]);
     amend(&study, &campaign);
-    assert!(study.run(&[], NOT_PASSED).said.contains("decide: PASS (post hoc; as registered, FAIL)"));
+    study.run(&[], DONE);
+    assert_eq!(study.status()["phases"][1]["hypotheses"]["H"]["registered_verdict"], "FAIL");
     assert_eq!(study.status()["phases"][1]["hypotheses"]["H"]["post_hoc"], true);
 }
 
@@ -211,7 +214,7 @@ fn changing_the_judge_or_the_sample_part_way_does_not_undo_what_was_seen() {
 
         campaign["budget"]["attempts"] = json!(100);
         *campaign.pointer_mut(key).unwrap() = value;
-        assert!(amend(&study, &campaign).contains(&format!("stays {registered} at best")));
+        assert!(amend(&study, &campaign).contains(&format!("stays {registered} as registered")));
         study.run(&[], NOT_PASSED);
         let phase = &study.status()["phases"][0];
         assert_eq!([&phase["verdict"], &phase["registered_verdict"]], ["PASS", registered]);

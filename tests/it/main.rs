@@ -15,6 +15,8 @@ mod console;
 mod crashes;
 mod credentials;
 mod data;
+#[cfg(unix)]
+mod drift;
 mod exports;
 mod formats;
 mod freezing;
@@ -27,6 +29,7 @@ mod project;
 mod providers;
 mod real_servers;
 mod record;
+mod registered;
 mod retrieval;
 mod reuse;
 #[cfg(unix)]

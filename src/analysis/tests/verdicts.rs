@@ -120,8 +120,10 @@ fn a_threshold_eased_part_way_keeps_its_registered_verdict() {
     let mut run = Run::graded(&lift(json!({"pass": ">= 0.2", "bound": "value"})), ["1 0", "1 1"]);
     let registered =
         crate::campaign::Hypothesis { pass: ">= 0.9".parse().unwrap(), ..run.0.spec.hypotheses["H"].clone() };
-    for steps_changed in [false, true] {
-        run.0.post_hoc.insert("H".into(), PostHoc { registered: registered.clone(), steps_changed });
+    for blind in [true, false] {
+        let hypothesis = registered.clone();
+        let kept = AsRegistered { hypothesis, max_missing: exact("0"), verdict: None, blind, amended: true };
+        run.0.phases[0].registered.insert("H".into(), kept);
         let result = run.result();
         assert_eq!((result.post_hoc, result.verdict, result.binding_verdict()), (true, Some(Pass), Some(Fail)));
     }

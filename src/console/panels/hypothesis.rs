@@ -21,9 +21,8 @@ pub fn figure(claim: &Hypothesis, result: &HypothesisResult) -> Line<'static> {
 }
 
 pub fn standing(result: &HypothesisResult) -> Span<'static> {
-    let post_hoc = if result.post_hoc { ", post hoc" } else { "" };
-    match result.verdict {
-        Some(verdict) => Sign::from(verdict).with(format!("{verdict}{post_hoc}")).patch_style(STRONG),
+    match result.verdict.max(result.registered) {
+        Some(verdict) => Sign::from(verdict).with(result.outcome()).patch_style(STRONG),
         None => Span::styled("provisional", WARN),
     }
 }

@@ -8,7 +8,7 @@ use crate::console::figures::{Findings, Outlook};
 use crate::console::theme::{ACCENT, CAUTION, GOOD, MUTED, PLAIN, STRONG, Sign, WARN};
 use crate::console::widgets::{Column, Page, Strip, Table, muted, spans, strong};
 use crate::exact::Exact;
-use crate::journal::{RunState, Verdict};
+use crate::journal::RunState;
 use crate::report::wording::{p_value, part_of, percent};
 use crate::text;
 
@@ -37,9 +37,8 @@ fn add_hypotheses(page: &mut Page, state: &RunState, outlook: &Outlook) {
         }
         let measured = claim.title.as_ref().map(|_| format!("{}; ", claim.measure_in_words())).unwrap_or_default();
         page.hanging(indent(), &format!("{measured}{}", claim.rule_in_words()).replace('`', ""), MUTED);
-        let registered = result.registered.map(|verdict| format!("as registered: {verdict}"));
-        for caveat in result.caveat.map(|caveat| caveat.to_string()).into_iter().chain(registered) {
-            page.rich(indent(), CAUTION.with(caveat).into());
+        if let Some(caveat) = result.caveat {
+            page.rich(indent(), CAUTION.with(caveat.to_string()).into());
         }
     }
 }
@@ -144,8 +143,8 @@ pub fn page(state: &RunState, phases: &[Findings]) -> Page {
     }
     for findings in phases.iter().filter(|findings| findings.outlook.phase < state.phases.len()) {
         let result = &findings.outlook.result;
-        let standing = match (result.verdict, state.phases[findings.outlook.phase].result.is_some()) {
-            (Some(verdict), _) => format!("{verdict}{}", Verdict::post_hoc_note(result.post_hoc, result.registered)),
+        let standing = match (result.binding_verdict(), state.phases[findings.outlook.phase].result.is_some()) {
+            (Some(_), _) => result.outcome(),
             (None, true) => "ended".to_owned(),
             (None, false) => "provisional, with no verdict until it ends".to_owned(),
         };

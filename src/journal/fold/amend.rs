@@ -1,6 +1,6 @@
 //! Changes of campaign, and steps that become pending again.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Checked, require};
@@ -47,8 +47,13 @@ impl RunState {
             }
         }
 
-        self.phases.truncate(started);
-        self.phases.resize_with(spec.phases.len(), PhaseState::default);
+        // A phase that has not started may move, and keeps only what is registered.
+        let waiting = self.spec.phases[started..].iter().zip(self.phases.drain(started..));
+        let mut kept: HashMap<_, _> = waiting.map(|(phase, state)| (&phase.id, state.registered)).collect();
+        self.phases.extend(spec.phases[started..].iter().map(|phase| PhaseState {
+            registered: kept.remove(&phase.id).unwrap_or_default(),
+            ..PhaseState::default()
+        }));
         for (index, (phase, state)) in spec.phases.iter().zip(&mut self.phases).enumerate() {
             state.scope = phase.work.as_ref().map(|work| Arc::new(self.grid.scope(&spec, work)));
             let (old, new) = (self.spec.phases.get(index).and_then(|old| old.work.as_ref()), phase.work.as_ref());
@@ -84,6 +89,9 @@ impl RunState {
     pub fn supersede(&mut self, superseded: &[StepName]) {
         let steps: Vec<_> = superseded.iter().filter_map(|name| self.grid.find(name)).collect();
         self.superseded += steps.len() as u64;
+        for step in &steps {
+            self.before_retry.remove(step);
+        }
         self.reset(steps);
     }
 

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Checked, require};
-use crate::campaign::{Phase, PhaseId, Registration};
+use crate::campaign::PhaseId;
 use crate::journal::*;
 
 impl RunState {
@@ -21,7 +21,7 @@ impl RunState {
         match (self.proposal.take(), &gate.evidence.question) {
             (Some(_), _) if !ratified => self.staged.clear(),
             (None, _) if !ratified => (self.gate, self.rejected) = (None, true),
-            (Some(amendment), Question::Amendment { reopens, post_hoc, .. }) => {
+            (Some(amendment), Question::Amendment { reopens, post_hoc, forestalled, kept, .. }) => {
                 let before = self.registration().clone();
                 asked_again = self.clear_halts(decision.clearing);
                 self.adopt(Seq::after(self.events), &amendment.registration)?;
@@ -30,17 +30,8 @@ impl RunState {
                 for (phase, state) in self.spec.phases.iter().zip(&mut self.phases) {
                     state.result.take_if(|_| reopens.contains(&phase.id));
                 }
-                for name in post_hoc {
-                    let registered = before.spec.hypotheses.get(name).or(self.spec.hypotheses.get(name));
-                    let registered = registered.ok_or("names an unknown hypothesis")?.clone();
-                    // One that is new was never registered, so it cannot have passed as registered either.
-                    let steps_changed = !before.spec.hypotheses.contains_key(name)
-                        || !amendment.superseded.is_empty()
-                        || before.datasets != amendment.registration.datasets
-                        || !self.keeps_shape_of(&before);
-                    let entry = self.post_hoc.entry(name.clone());
-                    entry.or_insert(PostHoc { registered, steps_changed }).steps_changed |= steps_changed;
-                }
+                let by_name = kept.is_empty().then(|| self.kept_by_name(&before, &amendment, post_hoc, forestalled));
+                kept.iter().chain(by_name.iter().flatten()).try_for_each(|kept| self.keep(kept))?;
             }
             (None, Question::Halt { .. }) => {
                 self.waive_halt_lines();
@@ -53,16 +44,6 @@ impl RunState {
         self.turn += u32::from(self.ratified.as_ref() != Some(&gate) && ratified);
         self.decisions.push(Decided { at, gate, decision: decision.clone(), ratified, asked_again });
         Ok(())
-    }
-
-    /// Whether the graders and the phases' steps are still those of an earlier registration.
-    fn keeps_shape_of(&self, before: &Registration) -> bool {
-        let (old, new) = (&before.spec, &self.spec);
-        let shape = |phase: &Phase| {
-            phase.work.clone().map(|work| (work.dataset, work.narrow, work.arms, work.repeats, work.graders))
-        };
-        old.graders.iter().all(|(name, grader)| new.graders.get(name) == Some(grader))
-            && old.phases.iter().zip(&new.phases).all(|(old, new)| shape(old) == shape(new))
     }
 
     pub(super) fn start_phase(&mut self, at: Timestamp, id: &PhaseId) -> Checked {
@@ -83,6 +64,8 @@ impl RunState {
         }
         let phase = &mut self.phases[index];
         phase.started_at.get_or_insert(at);
+        let limit = self.spec.phases[index].work.as_ref().map(|work| work.max_missing.clone());
+        phase.first_max_missing = phase.first_max_missing.take().or(limit);
         phase.running_since.get_or_insert(at);
         self.turn += 1;
         require(self.open_phase() == Some(index), "starts a phase past a halt, a gate or a verdict")
@@ -97,6 +80,6 @@ impl RunState {
         let phase = &mut self.phases[index];
         phase.first_result.get_or_insert_with(|| result.clone());
         (phase.result, phase.ended_at, self.review_awaited) = (Some(result.clone()), Some(at), None);
-        Ok(())
+        self.keep_verdicts(index, result)
     }
 }

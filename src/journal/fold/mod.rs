@@ -5,6 +5,7 @@ mod batches;
 mod calls;
 mod gates;
 mod halts;
+mod registered;
 mod reuse;
 
 use jiff::Timestamp;
@@ -126,7 +127,11 @@ impl RunState {
             Event::Retried { status, .. } => {
                 require(*status != Status::Ok, "asks again for steps that were ok")?;
                 let started = self.phases.iter().filter(|phase| phase.started_at.is_some());
-                let count = self.requeue(self.steps_with(*status, started));
+                let steps = self.steps_with(*status, started);
+                for step in &steps {
+                    self.before_retry.entry(*step).or_insert(self.grid.cell(step.column, step.item));
+                }
+                let count = self.requeue(steps);
                 self.retried.push((*status, count));
             }
             Event::Steered { steer, .. } => match steer {

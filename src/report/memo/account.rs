@@ -89,10 +89,10 @@ fn obstacle(state: &RunState) -> Option<String> {
 
 fn headline(findings: &Findings) -> String {
     let state = findings.state;
-    let worst = standing::worst_verdict(state).and_then(|(_, index)| findings.phases.get(index));
-    let so_far = worst.map(|phase| format!("{} in {}", phase.outcome(), phase.result.id));
+    let worst = standing::worst_verdict(state).map(|(_, index)| state.result(index));
+    let so_far = worst.as_ref().map(|result| format!("{} in {}", result.outcome(), result.id));
     match (Standing::of(state), obstacle(state), so_far) {
-        (Standing::Complete, ..) => worst.map_or("complete, with no verdict".to_owned(), PhaseFindings::outcome),
+        (Standing::Complete, ..) => worst.map_or("complete, with no verdict".to_owned(), |result| result.outcome()),
         (_, Some(obstacle), Some(so_far)) => format!("{obstacle}, after {so_far}"),
         (_, Some(obstacle), None) => obstacle,
         (standing, None, Some(so_far)) => format!("{so_far}; the run is {}", standing.name()),

@@ -8,10 +8,11 @@ use super::Point;
 use crate::analysis::{StepCounts, Unit};
 use crate::campaign::Grader;
 use crate::grade::Status;
+use crate::journal::Verdict;
 use crate::journal::{CheckItemKind, CheckStatus, RunState};
 use crate::report::findings::PhaseFindings;
 use crate::report::standing::{Standing, cleared_halts};
-use crate::report::wording::{clipped, listed, part_of, sentence, verdict};
+use crate::report::wording::{clipped, listed, part_of, sentence};
 use crate::text::{counted, grouped};
 
 /// At most one of each kind, the gravest first.
@@ -20,6 +21,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         simulated(state),
         overrides(state),
         post_hoc(state),
+        untested(state),
         earlier_runs(state),
         earlier_releases(state),
         own_family(phases),
@@ -58,25 +60,33 @@ fn overrides(state: &RunState) -> Option<Point> {
 }
 
 fn post_hoc(state: &RunState) -> Option<Point> {
-    let results = || state.phases.iter().filter_map(|phase| phase.result.as_ref()).filter(|result| result.post_hoc);
-    let phases = |most| {
-        listed(
-            results().map(|result| format!("{} is {}", result.id, verdict(result.verdict, true, result.registered))),
-            most,
-        )
-    };
-    if results().next().is_none() {
-        let changed = |most| format!("Changed after results, so post hoc: {}.", listed(state.post_hoc.keys(), most));
-        return point(changed(4), changed(2)).filter(|_| !state.post_hoc.is_empty());
+    let all = (0..state.phases.len()).map(|index| (state.result(index), &state.phases[index]));
+    let marked = all.filter(|(result, _)| result.post_hoc);
+    let (results, open): (Vec<_>, Vec<_>) =
+        marked.partition(|(result, progress)| progress.result.is_some() || result.registered.is_some());
+    if results.is_empty() {
+        let names: IndexSet<_> = open.iter().flat_map(|(_, progress)| progress.registered.keys()).collect();
+        let changed = |most| format!("Changed after results, so post hoc: {}.", listed(&names, most));
+        return point(changed(4), changed(2)).filter(|_| !names.is_empty());
     }
-    let dropped = results().flat_map(|result| &result.dropped);
-    let dropped =
-        listed(dropped.map(|(name, registered)| format!("{name} ({})", verdict(*registered, false, None))), 3);
+    let phases =
+        |most| listed(results.iter().map(|(result, _)| format!("{} is {}", result.id, result.outcome())), most);
+    let dropped = results.iter().flat_map(|(result, _)| &result.dropped);
+    let dropped = dropped.map(|(name, registered)| format!("{name} ({})", Verdict::in_words(*registered, false, None)));
+    let dropped = listed(dropped, 3);
     let dropped = if dropped.is_empty() { dropped } else { format!(" Dropped: {dropped}.") };
     point(
         format!("The study was changed after it had results: {}. The worse verdict binds.{dropped}", phases(3)),
         format!("Changed after results: {}.", phases(1)),
     )
+}
+
+/// Only an amendment or an earlier release can leave a hypothesis in no phase.
+fn untested(state: &RunState) -> Option<Point> {
+    let was_tested = |name: &&_| state.phases.iter().any(|phase| phase.registered.contains_key(*name));
+    let names: Vec<_> = state.spec.unlisted_hypotheses().filter(|name| !was_tested(name)).collect();
+    point(format!("No phase tests {}.", listed(&names, 4)), format!("Not tested: {}.", listed(&names, 2)))
+        .filter(|_| !names.is_empty())
 }
 
 /// Running a study again until it passes is no pass.

@@ -4,12 +4,13 @@ use crate::analysis::{self, Sheet};
 use crate::campaign::Measure;
 use crate::condition::Condition;
 use crate::exact::Exact;
+
 use crate::journal::Verdict;
 use crate::report::chart::{self, Series, Style, Zone};
 use crate::report::claim::Claim;
 use crate::report::document::{Cell, Document, Table, html};
 use crate::report::findings::PhaseFindings;
-use crate::report::wording::{figure, missing_share, p_value, percent, sentence, verdict};
+use crate::report::wording::{figure, missing_share, p_value, percent, sentence};
 
 /// A difference over no more items than this is also shown item by item.
 const MOST_ITEMS_LISTED: usize = 30;
@@ -22,7 +23,7 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
         table.row([
             Cell::Text(format!("{}{}", claim.name, if claim.hypothesis.advisory { " (advisory)" } else { "" })),
             result.verdict.map_or(Cell::text("provisional"), Cell::Verdict),
-            (result.post_hoc && claim.ended)
+            (result.post_hoc && (claim.ended || result.registered.is_some()))
                 .then(|| result.registered.map_or(Cell::text("no verdict"), Cell::Verdict))
                 .into(),
             Cell::Text(grader(phase, sheet, claim)),
@@ -35,7 +36,7 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
     }
     doc.table(table);
     let dropped = phase.result.dropped.iter().map(|(name, registered)| {
-        format!("{name} was dropped post hoc. As registered: {}.", verdict(*registered, false, None))
+        format!("{name} was dropped post hoc. As registered: {}.", Verdict::in_words(*registered, false, None))
     });
     let missing = phase.result.too_many_missing.iter().map(|share| {
         let limit = percent(&sheet.work.max_missing);
@@ -64,8 +65,13 @@ fn grader(phase: &PhaseFindings, sheet: &Sheet, claim: Claim) -> String {
 fn one(phase: &PhaseFindings, sheet: &Sheet, claim: Claim, doc: &mut Document) {
     let Claim { name, hypothesis, result, .. } = claim;
     doc.heading(4, format!("{name}: {}", claim.outcome()));
-    let registered =
-        sheet.state.post_hoc.get(name).map(|post_hoc| &post_hoc.registered).filter(|then| *then != hypothesis);
+    let registered = phase
+        .progress
+        .registered
+        .get(name)
+        .filter(|kept| kept.amended)
+        .map(|kept| &kept.hypothesis)
+        .filter(|then| *then != hypothesis);
     let sentences = [
         hypothesis.title.as_deref().map(sentence),
         Some(claim.finding()),

@@ -160,7 +160,7 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
 fn comparable(summary: Summary) -> Summary {
     let mut summary = summary.without_process();
     for phase in summary.phases.iter_mut().filter(|phase| !phase.ended) {
-        phase.post_hoc = false;
+        (phase.post_hoc, phase.registered_verdict) = (false, None);
         phase.hypotheses.retain(|_, hypothesis| hypothesis.verdict.is_some());
     }
     summary

@@ -4,10 +4,9 @@ use std::path::{Path, PathBuf};
 
 use super::{Exit, Outcome, output};
 use crate::campaign::Campaign;
-use crate::engine::{RunError, Source, campaign_file};
+use crate::engine::{RunError, Source, guard_secrets_of};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
 use crate::preflight::trust::{self, Uses};
-use crate::provider::guard_secrets;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct Where {
@@ -103,9 +102,7 @@ impl CampaignArg {
 
 pub fn fold(reader: &Reader) -> Result<RunState, JournalError> {
     let state = output::while_doing("Reading the journal", || reader.fold())?;
-    let file = campaign_file(&state, reader.folder());
-    let folder = file.as_deref().and_then(Path::parent).unwrap_or(reader.folder().path());
-    state.registrations.iter().for_each(|(_, registration)| guard_secrets(&registration.spec, folder));
+    guard_secrets_of(&state, reader.folder());
     Ok(state)
 }
 

@@ -22,7 +22,7 @@ use super::terminal::{Input, Terminal, Wake};
 use super::theme::{FAULT, FINE, UNDER_WAY};
 use crate::campaign::signature;
 use crate::digest::Digest;
-use crate::engine::{Command, Handle, Remote};
+use crate::engine::{Command, Handle, Remote, guard_secrets_of};
 use crate::journal::{Reader, RunFolder, RunState, Stage, Steer, hash_to_sign};
 use crate::report::{self, Extent};
 
@@ -317,6 +317,7 @@ impl Console<'_> {
         if let Command::Ratify { gate, signature: signature @ None, waive, .. } = &mut command
             && let Some(key_file) = self.key_file.as_ref().filter(|_| !self.follower.state.spec.ratifiers.is_empty())
         {
+            guard_secrets_of(&self.follower.state, self.follower.reader.folder());
             match self.terminal.lend(|| signature::sign(key_file, &hash_to_sign(*gate, *waive)))? {
                 Ok(signed) => *signature = Some(signed),
                 Err(error) => {

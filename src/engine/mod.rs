@@ -37,4 +37,4 @@ pub use self::monitors::{Reading, readings};
 pub use self::remote::Remote;
 pub use self::runner::connect;
 pub use self::signals::Signals;
-pub use self::source::Source;
+pub use self::source::{Source, guard_secrets_of};

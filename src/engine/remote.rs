@@ -8,7 +8,7 @@ use super::committer::Committer;
 use super::desk::Desk;
 use super::inbox::{self, Letter};
 use super::logbook::Logbook;
-use super::{Command, RunError, amend, block_on, history, operator};
+use super::{Command, RunError, amend, block_on, guard_secrets_of, history, operator};
 use crate::campaign::Campaign;
 use crate::journal::{JournalError, Reader, Reserve, RunFolder, RunLock, RunState, Tip, Writer};
 use crate::report::{self, Extent};
@@ -51,6 +51,7 @@ impl Remote {
             // Another run, or an earlier copy of this one, may have taken the folder since.
             let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
             let state = reader.fold_on(known.map(|(state, _)| state).unwrap_or_default())?;
+            guard_secrets_of(&state, &self.folder);
             let state = block_on(obey(state, &reader, lock, letter))?;
             self.known = reader.tip(&state).ok().map(|tip| (state, tip));
             return Ok(());

@@ -3,10 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use super::RunError;
+use super::{RunError, campaign_file};
 use crate::campaign::{Campaign, Registration};
+use crate::journal::{RunFolder, RunState};
 use crate::preflight::{self, trust};
-use crate::provider::Keys;
+use crate::provider::{Keys, guard_secrets};
 use crate::steps::Study;
 
 #[derive(Clone)]
@@ -38,4 +39,11 @@ impl Source {
         }
         Self::prepare(campaign, simulated).await
     }
+}
+
+/// For a command that has a run and reads no campaign: learns its secrets before it stores text or starts a process.
+pub fn guard_secrets_of(state: &RunState, run: &RunFolder) {
+    let file = campaign_file(state, run);
+    let folder = file.as_deref().and_then(Path::parent).unwrap_or(run.path());
+    state.registrations.iter().for_each(|(_, registration)| guard_secrets(&registration.spec, folder));
 }

@@ -58,7 +58,7 @@ fn rows_that_move_keep_their_replies_in_every_repeat() {
 
     write_rows(&study, &["b", "c", "d"]);
     let plan: Value = serde_json::from_str(&study.holdpoint(&["plan", "study.yaml", "--json"], DONE).stdout).unwrap();
-    assert_eq!(plan["total"]["calls"], 0, "{plan}");
+    assert_eq!(plan["calls"], 0, "{plan}");
     assert_eq!((bought_after(&study, &campaign), &study.column("/answer")[..]), (0, &first[2..]));
 
     write_rows(&study, &["new", "a", "b", "c", "d"]);
@@ -85,6 +85,8 @@ fn a_renamed_arm_buys_nothing_and_its_old_name_cannot_share_its_samples() {
         assert_eq!((bought_after(&study, &campaign), &study.column("/answer")), (0, &first));
     }
     rename_arm(&mut campaign, &["A", "B"]);
+    // B still makes its first request, so A buys that one again and takes back only the second.
+    campaign["arms"]["B"]["prompt"] = json!("{{ item.question | replace('b', 'c') }}");
     assert_eq!(bought_after(&study, &campaign), 4);
 }
 

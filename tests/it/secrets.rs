@@ -104,7 +104,7 @@ fn what_git_ignores_is_pinned_but_never_copied() {
         "command": ["echo", "--config=creds.json", "link", "tracked.json", ":odd", "prod.env"], "files": ["private"],
     });
     study.save(&campaign);
-    study.run(&["--trust"], DONE);
+    assert!(study.run(&["--trust"], DONE).said.contains("creds.json"));
     assert_not_kept(&study, &["hunter2"]);
     assert_eq!(study.export("inputs/registered/files/tracked.json"), "in the open");
 

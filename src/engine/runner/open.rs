@@ -9,7 +9,7 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::Runner;
 use super::checks::connect;
 use super::clock::Clock;
-use crate::campaign::changes;
+use crate::campaign::{PinRole, changes};
 use crate::engine::committer::Committer;
 use crate::engine::desk::Desk;
 use crate::engine::dispatch::{Dispatcher, Stop};
@@ -23,6 +23,7 @@ use crate::engine::{Launch, Linger, RunError, Source, WithBatches, enrol, operat
 use crate::journal::{Event, Halt, HaltReason, JournalError, Place, Reader, Reserve, RunState, Summary, Writer};
 use crate::preflight::{self, Projection};
 use crate::record::state_folder;
+use crate::text;
 
 impl Runner {
     pub async fn open(launch: Launch, shared: Arc<Shared>, stops: UnboundedReceiver<Stop>) -> Result<Self, RunError> {
@@ -85,6 +86,13 @@ impl Runner {
         }
         if must_register {
             enrol::register(&mut desk, &mut committer, &source, simulated).await?;
+            let pins = registration.files.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway));
+            let left_out: Vec<_> =
+                pins.filter(|pin| !desk.state.archive.contains_key(&pin.sha256)).map(|pin| &pin.path).collect();
+            if !left_out.is_empty() {
+                let files = text::first_few(&left_out);
+                logbook.say(format!("pinned but not copied, as possibly secret or too large: {files}"));
+            }
         }
         enrol::anchor(&mut desk, &source);
         history.resume(&mut desk, &mut committer).await?;

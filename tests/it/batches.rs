@@ -109,6 +109,14 @@ fn a_small_batch_goes_first_and_results_are_matched_by_id_at_half_price() {
 }
 
 #[test]
+fn reserving_slices_of_a_pool_does_not_split_batches() {
+    let mut bench = Bench::new(Dialect::Openai, 60, &["writer", "judge"]);
+    bench.edit(|campaign| campaign["budget"]["pool"] = json!({"name": "team", "cap_usd": 5, "per": "ever"}));
+    bench.finish();
+    assert_eq!([bench.engine.sizes("writer"), bench.engine.sizes("judge")], [[25, 35], [25, 35]]);
+}
+
+#[test]
 fn batched_and_live_models_work_together() {
     for batched in ["writer", "judge"] {
         let bench = Bench::new(Dialect::Openai, 60, &[batched]);

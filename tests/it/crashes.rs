@@ -52,8 +52,8 @@ fn the_first_signal_finishes_calls_in_flight_and_the_second_abandons_them() {
 
 #[cfg(unix)]
 #[test]
-fn a_full_disk_stops_sending_and_loses_nothing_recorded() {
-    let study = Study::new();
+fn a_full_disk_stops_sending_and_loses_no_reply() {
+    let study = Study::answering(|asked| Some(verdict("correct").after_ms(20 * (asked.nth % 5) as u64)));
     study.save(&study.campaign(200));
     let limited = format!("ulimit -f 2000; exec '{BINARY}' run study.yaml --plain");
     let output = study.command("sh", &["-c", &limited]).output().unwrap();
@@ -63,7 +63,8 @@ fn a_full_disk_stops_sending_and_loses_nothing_recorded() {
     assert!((1..400).contains(&sent) && held == sent && study.spent() >= study.provider.bill(), "{sent} of {held}");
 
     study.run(&[], DONE);
-    assert!(study.provider.requests() <= 400 + 16);
+    assert_eq!((study.provider.requests(), study.spent()), (400, study.provider.bill()));
+    assert!(!study.folder.join("runs/study/journal.reserve").exists());
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
 

@@ -173,6 +173,41 @@ fn losing_any_open_file_stops_the_spending_and_lets_in_no_second_writer() {
 }
 
 #[test]
+#[cfg(unix)]
+fn writing_over_an_open_file_stops_the_spending() {
+    for name in ["run.lock", "journal.sqlite-wal"] {
+        let study = slow();
+        study.save(&study.campaign(2000));
+        let mut run = study.start_silently();
+        until("some calls", || study.provider.requests() > 20);
+        study.write(&format!("runs/study/{name}"), "");
+        assert_ne!(run.exit_code(), DONE, "{name}");
+        assert!(study.provider.requests() < 500, "{name}");
+        assert!(amount(&spend(&study)["usd"]) >= study.provider.bill(), "{name}");
+    }
+}
+
+#[test]
+fn a_console_finds_the_campaign_to_amend_a_run_that_no_process_has() {
+    for (has_home, folder) in [(true, "elsewhere/deep/run"), (false, "runs/study")] {
+        let mut study = Study::new();
+        if !has_home {
+            without_home(&mut study);
+        }
+        let mut campaign = study.campaign(5);
+        campaign["budget"]["attempts"] = json!(2);
+        study.save(&campaign);
+        study.run(&["--dir", folder], HALTED);
+        campaign["budget"]["attempts"] = json!(20);
+        study.save(&campaign);
+        let mut console = Terminal::open(&study, &["watch", folder], (120, 40));
+        console.shows("budget_cap");
+        console.send("atoo low\r");
+        console.shows("budget.attempts");
+    }
+}
+
+#[test]
 fn a_copy_cannot_run_beside_the_original() {
     let study = Study::answering(|_| Some(Answer::usual().after_ms(60_000)));
     let mut campaign = study.campaign(2);
@@ -243,7 +278,7 @@ fn a_kill_frees_nothing_of_a_pool_and_an_amendment_raises_it() {
     assert!(amount(&spend(&study)["pools"]["team"]["usd"]) >= study.provider.bill());
     study.write("other.yaml", pooled(&study, "other", 100, 0.08).to_string());
     study.holdpoint(&["run", "other.yaml"], HALTED);
-    assert!(study.halts_with("budget_cap").contains("pool team"));
+    assert!(study.halts_with("budget_cap").contains("Pool team"));
     assert!(study.provider.bill() <= usd("0.08"));
     assert_eq!(spend(&study)["pools"]["team"]["reserved_usd"], "0");
 

@@ -135,10 +135,10 @@ impl Dispatcher {
             return None;
         }
         let message = format!(
-            "{} of pool {}'s cap of {} {} is used or reserved, and the next call could take {hold}. Clear the halt once \
-             `holdpoint spend` shows room, or raise budget.pool.cap_usd, run `holdpoint amend` with a --reason, and type \
-             its phrase.",
-            shortage.used, pool.name, pool.cap_usd, pool.per
+            "Pool {} has {} spent or reserved, of its cap of {} {}, and the next call could take {hold}. Clear the halt \
+             once `holdpoint spend` shows room, or raise budget.pool.cap_usd, run `holdpoint amend` with a --reason, and \
+             type its phrase.",
+            pool.name, shortage.used, pool.cap_usd, pool.per
         );
         Some(Halt {
             reason: HaltReason::BudgetCap,

@@ -10,6 +10,7 @@ use crate::campaign::Grader;
 use crate::grade::Status;
 use crate::journal::Verdict;
 use crate::journal::{CheckItemKind, CheckStatus, RunState};
+use crate::money::Usd;
 use crate::report::findings::PhaseFindings;
 use crate::report::standing::{Standing, cleared_halts};
 use crate::report::wording::{clipped, listed, part_of, sentence};
@@ -22,7 +23,9 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         overrides(state),
         post_hoc(state),
         untested(state),
+        lost_events(state),
         earlier_runs(state),
+        lost_runs(state),
         earlier_releases(state),
         own_family(phases),
         unrated(state, phases),
@@ -95,6 +98,33 @@ fn earlier_runs(state: &RunState) -> Option<Point> {
     let (runs, came_to) =
         (counted(verdicts.len() as u64, "earlier run"), listed(IndexSet::<_>::from_iter(verdicts), 4));
     point(format!("It is not this campaign's first run: {runs} came to {came_to}."), format!("{runs}: {came_to}."))
+}
+
+fn lost_events(state: &RunState) -> Option<Point> {
+    let (findings, usd) =
+        (&state.lost_events.last()?.findings, state.lost_events.iter().map(|lost| lost.spent.usd).sum::<Usd>());
+    let verdict = findings.verdict().map(|verdict| format!(" and a {verdict}")).unwrap_or_default();
+    point(
+        format!(
+            "This folder was behind the record of its run, as a copy or a backup is. The run had spent {usd} more, \
+             which is counted here, and had {findings}."
+        ),
+        format!("The folder was behind its record, by {usd}{verdict}."),
+    )
+}
+
+fn lost_runs(state: &RunState) -> Option<Point> {
+    let (latest, others) = state.lost_runs.split_last()?;
+    let run = latest.run.short(8);
+    let more = Some(others.len() as u64).filter(|count| *count > 0);
+    let more = more.map(|count| format!(" So are those of {} before it.", counted(count, "run"))).unwrap_or_default();
+    point(
+        format!(
+            "The folder of earlier run `{run}` is lost: it had spent {} and {}.{more}",
+            latest.usd, latest.findings
+        ),
+        format!("Earlier run `{run}` is lost."),
+    )
 }
 
 fn own_family(phases: &[&PhaseFindings]) -> Option<Point> {

@@ -47,7 +47,7 @@ pub enum RunError {
          Put its folder back or name it with --dir. To pay for the campaign again, use `run --new`; the memo will name the lost run.",
         text::visible(.folder), .run.usd, .run.findings
     )]
-    Lost { folder: String, run: LostRun },
+    Lost { folder: String, run: Box<LostRun> },
     #[error("another process has this run, in a folder that is a copy of this one or has been moved or deleted")]
     CopyInUse,
     #[error(

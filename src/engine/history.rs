@@ -124,7 +124,7 @@ impl History {
             !places.any(|folder| has_all_of(&folder, run))
         };
         match here.into_iter().chain(same().next_back()).find(is_gone) {
-            Some(lost) => Err(RunError::Lost { folder: lost.folder.clone(), run: lost.as_lost() }),
+            Some(lost) => Err(RunError::Lost { folder: lost.folder.clone(), run: Box::new(lost.as_lost()) }),
             None => Ok(None),
         }
     }

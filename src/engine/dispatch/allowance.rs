@@ -103,7 +103,8 @@ impl Dispatcher {
         let (committed, must, has_lasted) =
             (self.committed_usd(), self.must_claim(), self.time_since_claim() >= SLICE_TIME);
         let allowance = &mut self.allowance;
-        if !must && !(has_lasted && allowance.ceiling > committed + allowance.slice) {
+        let has_too_much = has_lasted && allowance.ceiling > committed + allowance.slice;
+        if !must && !has_too_much {
             return None;
         }
         let slice = if has_lasted { allowance.slice.scaled(1, 2) } else { allowance.slice.scaled(4, 1) };

@@ -18,7 +18,7 @@ use crate::campaign::{
 };
 use crate::exact::Exact;
 use crate::grade::Status;
-use crate::journal::{AsRegistered, ColumnIx, ColumnKey, Kept, RunState, StepName, Verdict};
+use crate::journal::{AsRegistered, Kept, RunState, StepName, Verdict};
 
 /// A smoke has grades for at most this many of a phase's items, and for at most one in [`SMOKE_SHARE`].
 const SMOKE_ITEMS: usize = 20;
@@ -141,10 +141,7 @@ impl<'a> Amended<'a> {
         };
         let sample: HashSet<_> = basis.sample.iter().map(|item| &item.id).collect();
         let is_own = |step: &StepName| {
-            step.dataset == *basis.dataset
-                && sample.contains(&step.item)
-                && basis.arms.iter().any(|(arm, _)| **arm == step.arm)
-                && step.grader.as_ref().is_none_or(|own| basis.graders.iter().any(|(grader, ..)| *grader == own))
+            sample.contains(&step.item) && before.bears_on(rule, &step.dataset, &step.arm, step.grader.as_ref())
         };
         // An edit to an item that has no answer yet supersedes nothing.
         let content = |state: &RunState| state.registration().datasets[basis.dataset].content_sha256;
@@ -232,17 +229,23 @@ impl<'a> View<'a> {
                 .any(|grade| scope.items.iter().any(|item| state.grid.cell(grade.column, *item).status == Status::Ok))
     }
 
-    /// Whether few enough of the phase's items have a grade that bears on a hypothesis. A grade counts whichever phase
-    /// gave it, and under whatever names the campaign declares the same file, arm and grader.
+    /// Whether a hypothesis rests on answers or grades of this kind, under whatever names the campaign declares the
+    /// same file, arm and grader.
+    fn bears_on(&self, rule: &Hypothesis, dataset: &DatasetName, arm: &ArmName, grader: Option<&GraderName>) -> bool {
+        let spec = self.spec();
+        let is_own =
+            |grader: &GraderName| self.graders(rule).any(|own| spec.graders.get(own) == spec.graders.get(grader));
+        spec.datasets.get(dataset).is_some_and(|dataset| dataset.file == spec.datasets[&self.sheet.work.dataset].file)
+            && self.arms(rule).any(|own| spec.arms.get(own) == spec.arms.get(arm))
+            && grader.is_none_or(is_own)
+    }
+
+    /// Whether few enough of the phase's items have a grade that bears on a hypothesis, whichever phase gave it.
     fn is_smoke(&self, rule: &Hypothesis) -> bool {
-        let (spec, grid, items) = (self.spec(), &self.sheet.state.grid, &self.sheet.scope.items);
-        let bears = |(_, key): &(ColumnIx, &ColumnKey)| {
-            let (file, grader) = (&spec.datasets[&self.sheet.work.dataset].file, key.grader.as_ref());
-            spec.datasets.get(&key.dataset).is_some_and(|dataset| dataset.file == *file)
-                && self.arms(rule).any(|arm| spec.arms.get(arm) == spec.arms.get(&key.arm))
-                && self.graders(rule).any(|own| spec.graders.get(own) == grader.and_then(|name| spec.graders.get(name)))
-        };
-        let columns: Vec<_> = grid.columns().filter(bears).collect();
+        let (grid, items) = (&self.sheet.state.grid, &self.sheet.scope.items);
+        let grades = grid.columns().filter(|(_, key)| key.grader.is_some());
+        let columns: Vec<_> =
+            grades.filter(|(_, key)| self.bears_on(rule, &key.dataset, &key.arm, key.grader.as_ref())).collect();
         let is_graded = |info: &&ItemInfo| {
             columns.iter().any(|(column, key)| {
                 let item = grid.items(&key.dataset).find(&info.id);

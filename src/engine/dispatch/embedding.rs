@@ -4,7 +4,7 @@ use super::Dispatcher;
 use super::lanes::Call;
 use super::units::Pass;
 use crate::grade::Status;
-use crate::journal::{AttemptId, Halt, HaltReason, ItemIx, Sequel, StepId, Track};
+use crate::journal::{AttemptId, Halt, HaltReason, ItemIx, Replay, Sequel, StepId, Track};
 use crate::preflight::{PreflightError, embeddings};
 use crate::provider::{Api, Failure};
 use crate::steps::{Batch, Embeddings, Subject};
@@ -17,6 +17,8 @@ pub enum Vectors {
         embeddings: Box<Embeddings>,
         next: Option<Batch>,
         awaited: usize,
+        /// Read with the first request, for the retries that an earlier process used.
+        replay: Option<Replay>,
     },
     /// `None` if the campaign has no use for any.
     Ready(Option<Box<Embeddings>>),
@@ -37,7 +39,12 @@ impl Dispatcher {
             return Ok(Vectors::Ready(None));
         };
         embeddings::want(&mut embeddings, study, state, (work, scope))?;
-        Ok(Vectors::Buying { next: embeddings.next_batch(study)?, embeddings: Box::new(embeddings), awaited: 0 })
+        Ok(Vectors::Buying {
+            next: embeddings.next_batch(study)?,
+            embeddings: Box::new(embeddings),
+            awaited: 0,
+            replay: None,
+        })
     }
 
     /// What a step's templates see, in a phase that has bought its vectors.
@@ -60,16 +67,23 @@ impl Dispatcher {
         let (study, state) = (&*self.study, &self.desk.state);
         pass.vectors = match std::mem::take(&mut pass.vectors) {
             Vectors::Unexamined => self.examine_vectors(pass.phase)?,
-            Vectors::Buying { embeddings, next: None, awaited: 0 } => Vectors::Ready(Some(embeddings)),
-            Vectors::Buying { mut embeddings, next: Some(batch), awaited }
+            Vectors::Buying { embeddings, next: None, awaited: 0, .. } => Vectors::Ready(Some(embeddings)),
+            Vectors::Buying { mut embeddings, next: Some(batch), awaited, replay }
                 if awaited < state.spec.models[&batch.model].concurrency as usize
                     && !self.is_at_halt_line(pass, item, track) =>
             {
                 let pending = track.columns().find(|column| state.grid.cell(*column, item).status == Status::Pending);
                 let step = StepId { column: pending.unwrap_or(track.answers), item };
                 let key = study.recipes.metered_key(&batch.model, &batch.request.body);
-                pass.enqueue(self.call(step, &batch.model, batch.request, key));
-                Vectors::Buying { next: embeddings.next_batch(study)?, embeddings, awaited: awaited + 1 }
+                let mut replay = replay.map_or_else(|| Replay::load(state, &self.reader, step), Ok)?;
+                let retries_used = replay.take_retries(key);
+                pass.enqueue(Call { retries_used, ..self.call(step, &batch.model, batch.request, key) });
+                Vectors::Buying {
+                    next: embeddings.next_batch(study)?,
+                    embeddings,
+                    awaited: awaited + 1,
+                    replay: Some(replay),
+                }
             }
             waiting => {
                 pass.vectors = waiting;

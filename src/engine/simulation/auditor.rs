@@ -7,6 +7,8 @@ use rusqlite::Connection;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
+use super::halts::HaltAuditor;
+
 #[derive(Default)]
 pub struct Auditor {
     seen: i64,
@@ -27,6 +29,7 @@ pub struct Auditor {
     answered: HashMap<u64, String>,
     /// What another run has spent and holds in the pool.
     pub rival_nanos: u64,
+    halts: HaltAuditor,
     pub met: BTreeSet<String>,
 }
 
@@ -45,6 +48,7 @@ impl Auditor {
             let event: Value = serde_json::from_str(&row).unwrap();
             let (kind, fields) = event.as_object().unwrap().iter().next().unwrap();
             self.audit(kind, fields);
+            self.met.extend(self.halts.audit(kind, fields, &self.spec).map(str::to_owned));
         }
     }
 

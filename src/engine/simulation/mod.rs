@@ -5,6 +5,7 @@
 mod auditor;
 mod batches;
 mod dice;
+mod halts;
 mod provider;
 mod scenario;
 mod user;
@@ -32,6 +33,7 @@ fn money_gates_and_paid_work_survive_every_seed() {
         .into_iter()
         .chain(["crash", "amendment", "reuse", "complete", "batch", "batch found", "batch absent", "batch cancelled"])
         .chain(["behind_record", "pool full"])
+        .chain(["max_missing", "waiver", "asked again"])
         .filter(|_| seeds.clone().count() >= 100)
     {
         assert!(met.contains(hazard), "no seed met {hazard}: {met:?}");

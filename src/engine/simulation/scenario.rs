@@ -80,6 +80,10 @@ pub fn campaign(dice: &mut Dice) -> Value {
         phase
     };
     campaign["phases"] = json!([phase("smoke", 1), phase("main", 100), {"id": "sign", "gate": {"name": "SIGN"}}]);
+    // Only a long phase can halt on `max_missing`.
+    if dice.one_in(12) {
+        campaign["phases"][1]["repeats"] = 5.into();
+    }
     campaign
 }
 

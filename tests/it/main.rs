@@ -21,6 +21,7 @@ mod exports;
 mod formats;
 mod freezing;
 mod git;
+mod grading;
 mod halts;
 mod models;
 mod money;

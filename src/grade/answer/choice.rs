@@ -24,13 +24,14 @@ static LEAD: LazyLock<Regex> = LazyLock::new(|| {
 /// Words that neither the article `a` nor the pronoun `I` can come before.
 static FOLLOWS_A_NAME: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
-        r"^(?:is|because|since|or|and|but|as|which|with|for|seems|fits|matches|has|does|ist|oder|weil|est|ou|es|porque)(?:[ ,]|$)",
+        r"^(?:is|because|since|or|and|but|as|which|with|for|seems|the|it|this|fits|matches|has|does|ist|oder|weil|est|ou|es|porque)(?:[ ,]|$)",
     )
 });
 
-/// Nouns after which a letter is part of a name.
-static NAMES_A_LETTER: LazyLock<Regex> =
-    LazyLock::new(|| pattern(r"(?:(?:vitamin|hepatitis|influenza|type|group|plan|point|figure|appendix) |°)$"));
+/// Words after which a letter is part of a name, or a word itself.
+static NAMES_A_LETTER: LazyLock<Regex> = LazyLock::new(|| {
+    pattern(r"(?:(?:vitamin|hepatitis|influenza|type|group|plan|point|figure|appendix|war| do| am| an) |°)$")
+});
 
 /// What makes the letter before it the initial of a genus, as in `E. coli`, or part of a term, as in `B cell`.
 static COMPLETES_A_TERM: LazyLock<Regex> = LazyLock::new(|| {
@@ -49,7 +50,7 @@ static REJECTED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 static ENDORSED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
-    let verdict = "(?:correct|right|best)(?: answer| option| choice| one)?|answer";
+    let verdict = "(?:correct|right|best)(?: answer| option| choice| one)?|answer|one|pick|choice";
     pattern(&format!(r"^\)?(?: is (?:the |my )?(?:{verdict})(?:[.,;!\n]| because| since|$)|[项項]?正[确確])"))
 });
 
@@ -101,14 +102,17 @@ impl Options {
         }
         let text = plain(text);
         let mentions: Vec<_> = self.mentions(&text, false).collect();
-        let endorsed = || mentions.iter().filter(|mention| ENDORSED_AFTER.is_match(mention.after));
-        if opens_with_its_pick(&mentions) {
-            return (!is_hedged(&mentions)).then_some(mentions[0].option);
+        if opens_with_its_pick(&mentions) && !is_hedged(&mentions) {
+            return Some(mentions[0].option);
         }
-        if endorsed().next().is_some() && !mentions.windows(2).any(is_hedged) {
-            return only(endorsed());
+        let endorsed: Vec<_> = (0..mentions.len()).filter(|at| mentions[*at].is_endorsed()).collect();
+        if !endorsed.is_empty() {
+            let is_shared = endorsed.iter().any(|at| *at > 0 && is_hedged(&mentions[at - 1..]));
+            return only(endorsed.iter().map(|at| &mentions[*at])).filter(|_| !is_shared);
         }
-        only(mentions.iter().filter(|mention| !mention.is_rejected()))
+        // A letter that is ruled out leaves the others. A word after "not" may be a step in the reasoning.
+        let option = only(mentions.iter().filter(|mention| mention.name.len() > 1 || !mention.is_rejected()))?;
+        (!mentions.iter().any(|mention| mention.option == option && mention.is_rejected())).then_some(option)
     }
 
     fn position(&self, name: &str) -> Option<usize> {
@@ -119,6 +123,10 @@ impl Options {
     fn stated(&self, statement: &Statement) -> Said<usize> {
         let text = plain(&statement.text);
         let mentions: Vec<_> = self.mentions(&text, statement.in_sentence).collect();
+        let says_none = text.trim_start_matches([' ', ':']).to_lowercase().starts_with("none of");
+        if says_none && mentions.first().is_none_or(|first| !LEAD.is_match(first.before)) {
+            return Said::Unreadable;
+        }
         let Some(first) = mentions.first() else { return Said::Nothing };
         if LEAD.is_match(first.before) {
             return match first {
@@ -131,7 +139,7 @@ impl Options {
         // In a sentence, as in "the answer is Paris (B)". A box with more in it holds a formula.
         let counts = |mention: &&Mention| match statement.kind {
             Kind::Final | Kind::Field => true,
-            Kind::Announced | Kind::Boxed => mention.is_set_off() && !mention.before.contains(". "),
+            Kind::Announced | Kind::Chosen | Kind::Boxed => mention.is_set_off() && !mention.before.contains(". "),
         };
         only(mentions.iter().filter(|mention| !mention.is_rejected()).filter(counts))
             .map_or(Said::Nothing, Said::Answer)
@@ -165,6 +173,12 @@ impl Mention<'_> {
         REJECTED_BEFORE.is_match(tail(self.before)) || REJECTED_AFTER.is_match(self.after)
     }
 
+    /// As in `B is correct`, or a line that ends in `Answer B`.
+    fn is_endorsed(&self) -> bool {
+        let ends_line = || matches!(self.after.trim_start_matches(['.', ')']).chars().next(), None | Some('\n'));
+        ENDORSED_AFTER.is_match(self.after) || (self.before.trim_end_matches('(').ends_with("Answer ") && ends_line())
+    }
+
     /// As in `(B)` and `option B`.
     fn is_set_off(&self) -> bool {
         let is_bracketed = self.before.ends_with(" (") && self.after.starts_with(')');
@@ -189,7 +203,8 @@ fn is_word(before: &str, name: &str, after: &str, in_sentence: bool) -> bool {
     }
     let before = tail(before);
     let letter = |c: char| c.is_ascii_alphabetic();
-    let is_compound = after.strip_prefix(['\'', '-', '.', '_']).is_some_and(|rest| rest.starts_with(letter))
+    let is_compound = after.strip_prefix(['\'', '.', '_']).is_some_and(|rest| rest.starts_with(letter))
+        || after.strip_prefix('-').is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_lowercase()))
         || before.strip_suffix(['\'', '-', '.', '_']).is_some_and(|rest| rest.ends_with(letter));
     let is_variable = after.trim_start_matches(' ').starts_with(['=', '^', '+', '#']) || before.ends_with(['\\', '{']);
     if is_compound || is_variable || NAMES_A_LETTER.is_match(before) || COMPLETES_A_TERM.is_match(after) {
@@ -217,7 +232,10 @@ fn opens_with_its_pick(mentions: &[Mention]) -> bool {
     LEAD.is_match(first.before)
         && !is_subject
         && !first.is_rejected()
-        && !(first.labels_a_line() && others().any(Mention::labels_a_line) && !after.starts_with(".\n"))
+        && !(first.option == 0
+            && first.labels_a_line()
+            && others().any(Mention::labels_a_line)
+            && !after.starts_with(".\n"))
 }
 
 /// Whether the first mention is offered together with the second, as in `B or C` and `A, C`.

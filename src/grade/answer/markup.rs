@@ -36,7 +36,9 @@ const ZEROS: [char; 6] = ['٠', '۰', '०', '০', '౦', '๐'];
 
 /// Structure stays, as `\frac{1}{2}` and `x^{2}` do. Each operator has one spelling, and spaces come one at a time.
 pub(super) fn plain(text: &str) -> String {
-    let seen = text::as_seen(text);
+    // A long dash between spaces is a pause, where a short one may be a minus sign.
+    let text = text.replace(" — ", "; ");
+    let seen = text::as_seen(&text);
     let mut plain = Plain { out: String::with_capacity(seen.len()), rest: seen.chars().peekable(), kept: Vec::new() };
     while let Some(c) = plain.rest.next() {
         plain.take(c);
@@ -60,6 +62,7 @@ impl Plain<'_> {
                 self.kept.push(is_argument);
                 self.out.extend(is_argument.then_some('{'));
                 if !is_argument && self.rest.next_if_eq(&',').is_some() {
+                    self.out.truncate(self.out.trim_end_matches(' ').len());
                     self.out.push(',');
                     self.rest.next_if_eq(&' ');
                 }
@@ -115,7 +118,8 @@ impl Plain<'_> {
                 Some(kept @ ('%' | '&' | '#' | '\n')) => self.out.push(kept),
                 Some('{') => self.out.push('('),
                 Some('}') => self.out.push(')'),
-                Some('(' | ')' | '[' | ']' | '$' | '!') | None => {}
+                Some('!') => drop(self.rest.next_if_eq(&' ')),
+                Some('(' | ')' | '[' | ']' | '$') | None => {}
                 Some(other) => self.take(other),
             },
             style if STYLES.contains(&style) => {
@@ -123,7 +127,10 @@ impl Plain<'_> {
                 self.kept.extend(self.rest.next_if_eq(&'{').map(|_| false));
             }
             "left" | "right" | "displaystyle" | "big" | "Big" | "large" | "Large" | "pounds" | "euro" => {}
-            "quad" | "qquad" => self.space(),
+            "color" | "textcolor" => drop(self.rest.find(|c| *c == '}')),
+            "quad" | "qquad" | "sim" => self.space(),
+            "mu" => self.out.push_str(" μ"),
+            "Omega" => self.out.push_str(" Ω"),
             "dfrac" | "tfrac" | "cfrac" => self.out.push_str("\\frac"),
             "times" | "cdot" => self.out.push('×'),
             "div" => self.out.push('÷'),

@@ -23,6 +23,13 @@ static CLAUSE_END: LazyLock<Regex> = LazyLock::new(|| {
         .expect("the pattern is fixed")
 });
 
+static CALLED_THE_ANSWER: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r"^%?(?: [a-z]{1,20})? is (?:the|our|my) (?:final |correct )?answer").expect("the pattern is fixed")
+});
+
+/// Units that a smaller one may follow, as in `2 hours 30 minutes`.
+const LARGER_UNITS: [&str; 10] = ["hours", "hour", "h", "minutes", "min", "feet", "foot", "ft", "lb", "pounds"];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Number {
     /// Without markup.
@@ -32,7 +39,8 @@ pub struct Number {
 
 /// The last number that a text boxes or announces, or else its last number.
 pub fn given_number(text: &str) -> Option<Number> {
-    let statements = statements(text);
+    let mut statements = statements(text);
+    statements.retain(|statement| statement.kind != Kind::Chosen);
     if let Some(outcome) = statements.iter().find_map(|statement| stated(statement).outcome()) {
         return outcome;
     }
@@ -41,7 +49,8 @@ pub fn given_number(text: &str) -> Option<Number> {
         return None;
     }
     let text = plain(text);
-    whole(&text, &numerals(&text).last()?)
+    let last = numerals(&text).max_by_key(|numeral| CALLED_THE_ANSWER.is_match(&text[numeral.at.end..]));
+    whole(&text, &last?)
 }
 
 /// The value of a reference that has one number in it. A decimal comma is refused, since `1,2` may be a list.
@@ -78,7 +87,9 @@ fn stated(statement: &Statement) -> Said<Number> {
     }
     let clause_end = CLAUSE_END.find_at(&text, first.at.end - last_char_len(&text[..first.at.end]));
     let clause_end = clause_end.map_or(text.len(), |end| end.start()).max(first.at.end);
-    let is_working = all.get(1).is_some_and(|second| second.at.start <= clause_end) && statement.after.contains('=');
+    let could_be_a_step = (statement.opens_reply && !statement.in_sentence) || text[..clause_end].contains('=');
+    let has_several = all.get(1).is_some_and(|second| second.at.start <= clause_end);
+    let is_working = could_be_a_step && has_several && statement.after.contains('=');
     let is_tentative = statement.kind == Kind::Announced;
     let opens = LEAD.is_match(before) || is_symbolic(before);
     let index = if is_tentative && is_working {
@@ -94,6 +105,7 @@ fn stated(statement: &Statement) -> Said<Number> {
     };
     let Some(index) = index else { return Said::Nothing };
     match whole(&text, &all[index]) {
+        _ if statement.kind == Kind::Boxed && text[all[index].at.end..].starts_with('!') => Said::Unreadable,
         Some(number) if !has_rival(&text, &all[index..], &number, statement.kind) => Said::Answer(number),
         _ => Said::Unreadable,
     }
@@ -147,6 +159,7 @@ fn has_rival(text: &str, numerals: &[Numeral], number: &Number, kind: Kind) -> b
     let ends_there = !after.starts_with(char::is_alphabetic) || AND.iter().any(|word| after.starts_with(word));
     let is_rival = OR.contains(&link)
         || link == "to"
+        || LARGER_UNITS.contains(&link)
         || (AND.contains(&link) && (kind == Kind::Boxed || (ends_there && !second.is_fragment)));
     let restates = || {
         let as_percentage = Exact(&number.value.0 * Exact::integer(100).0);

@@ -52,7 +52,7 @@ static NUMERAL: LazyLock<Regex> = LazyLock::new(|| {
     let exponent = |name| format!(r"(?P<{name}>\^\ ?(?:[-+]?[0-9]+|[{{(]\ ?[-+]?[0-9]+\ ?[)}}])|[{SUPERSCRIPTS}]+)");
     let scales = SCALES.map(|(word, _)| if word.is_ascii() { format!("{word}{end}") } else { word.into() }).join("|");
     let pattern = format!(
-        r"(?x) (?P<sign>-\ ?[€£¥₹]?)?
+        r"(?x) (?P<sign>-\ ?[€£¥₹]?|[Nn]egative\ |[负負])?
         (?: (?:(?P<whole>[0-9]+)\ ?)? (?: \\frac {top} {bottom} | (?P<vulgar>[¼-¾⅐-⅞]) )
           | (?P<units>[0-9]+)\ (?P<part>[0-9]{{1,2}}/[0-9]{{1,3}}) {end}
           | (?P<digits>{decimal}) (?: [eE](?P<e>[-+]?[0-9]+) | \ ?[×x]\ ?10{tens} | {power} | \ ?/\ ?(?P<below>-?{decimal}) )? )
@@ -73,7 +73,7 @@ pub(super) struct Numeral {
     pub is_fragment: bool,
 }
 
-/// Leaves out digits that are part of a name or a unit, as in `CO2`, `x_1` and `cm^2`.
+/// Leaves out digits that are part of a name or a unit, as in `CO2`, `GPT-4`, `x_1` and `cm^2`.
 pub(super) fn numerals(text: &str) -> impl Iterator<Item = Numeral> {
     NUMERAL.find_iter(text).filter_map(|found| {
         let (mut start, end) = (found.start(), found.end());
@@ -85,7 +85,7 @@ pub(super) fn numerals(text: &str) -> impl Iterator<Item = Numeral> {
             start = end - written.trim_start_matches(['-', ' ', '.']).len();
         }
         let (before, after) = (&text[..start], &text[end..]);
-        let is_fragment = continues_before(before, &text[start..], after) || continues_after(after);
+        let is_fragment = continues_before(before, after) || continues_after(after);
         (!is_in_name(before)).then_some(Numeral { at: start..end, is_fragment })
     })
 }
@@ -103,7 +103,9 @@ fn is_in_name(before: &str) -> bool {
     let is_currency = ["Rs", "USD", "EUR", "GBP", "US", "R"].iter().any(|code| before.ends_with(code));
     let is_product = before.strip_suffix('x').is_some_and(|left| left.ends_with(|c: char| c.is_ascii_digit()));
     let touches_word = before.ends_with(|c: char| c.is_ascii_alphabetic()) && closing_command(before).is_none();
-    is_exponent_of_unit || bare.ends_with('_') || (touches_word && !is_currency && !is_product)
+    let is_version =
+        before.strip_suffix('-').is_some_and(|name| name.bytes().rev().take_while(u8::is_ascii_uppercase).count() > 2);
+    is_exponent_of_unit || is_version || bare.ends_with('_') || (touches_word && !is_currency && !is_product)
 }
 
 fn ends_in_operand(text: &str) -> bool {
@@ -126,7 +128,7 @@ fn starts_with_operand(text: &str) -> bool {
         || (starts_with_variable(text) && !text.starts_with("a "))
 }
 
-fn continues_before(before: &str, from_number: &str, after: &str) -> bool {
+fn continues_before(before: &str, after: &str) -> bool {
     let before = tail(before);
     let digit = |c: char| c.is_ascii_digit();
     let spaced = before.trim_end_matches(' ');
@@ -134,9 +136,13 @@ fn continues_before(before: &str, from_number: &str, after: &str) -> bool {
     let (earlier, touches) = (&spaced[..spaced.len() - last.len_utf8()], spaced.len() == before.len());
     match last {
         '^' | '√' | '{' | '±' | '÷' | '×' | '/' => true,
-        '+' => ends_in_operand(earlier),
+        '+' | '<' | '≤' | '≥' => ends_in_operand(earlier),
+        '>' => ends_in_operand(earlier) && !earlier.contains('<'),
         // Digits on both sides of a bare hyphen are a range, whose end is its last number.
-        '-' => ends_in_operand(earlier) && !(touches && earlier.ends_with(digit)),
+        '-' => {
+            ends_in_operand(earlier)
+                && !(touches && earlier.ends_with(digit) && !earlier.trim_end_matches(digit).ends_with('-'))
+        }
         'x' => earlier.trim_end_matches(' ').ends_with(digit),
         ':' | '.' => touches && earlier.ends_with(digit),
         ',' => earlier.ends_with(digit) && after.starts_with([')', ']']),
@@ -144,7 +150,7 @@ fn continues_before(before: &str, from_number: &str, after: &str) -> bool {
             earlier.ends_with(|c: char| c.is_ascii_alphanumeric() || "√^/".contains(c)) && !after.starts_with(' ')
                 || (earlier.trim_end_matches(' ').ends_with(['×', '+', '/']))
         }
-        _ if from_number.starts_with('-') && last.is_ascii_digit() => false,
+        _ if last.is_ascii_digit() => earlier.ends_with('_'),
         _ => {
             closing_command(spaced).is_some()
                 || SCALES.iter().any(|(word, _)| !word.is_ascii() && spaced.ends_with(word))
@@ -158,7 +164,7 @@ fn continues_after(after: &str) -> bool {
     let mut chars = spaced.chars();
     let (Some(next), rest, touches) = (chars.next(), chars.as_str(), spaced.len() == after.len()) else { return false };
     match next {
-        '√' | 'π' | '}' => true,
+        '√' | 'π' | '}' | '_' => true,
         '\\' => !rest.starts_with("end"),
         '^' => !rest.trim_start_matches('{').starts_with('°'),
         '+' | '-' | '×' | '÷' | '/' | '±' => starts_with_operand(rest),

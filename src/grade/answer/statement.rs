@@ -23,6 +23,8 @@ pub(super) enum Kind {
     Final,
     /// `Answer: …`, `the answer is …` or `#### …`, which may also open the working.
     Announced,
+    /// `I choose …`, which is said of an option. With a number it is a step of the working.
+    Chosen,
 }
 
 #[derive(Debug)]
@@ -34,6 +36,8 @@ pub(super) struct Statement<'a> {
     pub in_sentence: bool,
     /// Whether it stands below its announcement.
     pub on_own_line: bool,
+    /// Whether the reply starts with it, as one that heads its working with `Answer:` does.
+    pub opens_reply: bool,
     /// All that follows it.
     pub after: &'a str,
 }
@@ -45,17 +49,16 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
           (?:\ finale?)? [*_\ \t\r]{0,6}$
         | \#{4}
         | (?: (?-u:\b) (?: (?:final[\ _])?answer (?:\ (?:to|for)\ [^\n.:,]{1,40}?)? | choice
-                | (?:correct|right|best)\ (?:option|letter|one) | final\ result )
-              | (?:end)?antwort | endergebnis | richtige\ (?:option|lösung)
+                | (?:correct|right|best|selected|chosen)\ (?:option|letter|one) | (?:final\ )?result )
+              | (?:end)?antwort | (?:end)?ergebnis | lösung | richtige\ option | résultat(?:\ final)? | resultado(?:\ final)?
               | réponse (?:\ (?:finale|correcte|exacte))? | bonne\ option
               | respuesta (?:\ (?:final|correcta))? | opción\ correcta )
           [*_"'}\ \u{a0}\u{202f}]{0,4}
           (?: [:：=] | [-–—]\ | \ (?:is|was|(?:would|should|must|will)\ be|ist|lautet|est|es|sería)(?-u:\b) )
         | (?-u:\b) final\ answer (?-u:\b)
         | (?-u:\b) I(?:['’](?:d|ll)|\ would|\ will)?\ (?:choose|pick|select|go\ with) (?-u:\b)
-        | lösung\ (?:ist|lautet)
         | (?:(?:最终|最終)?答案|正[确確](?:的)?(?:选项|選項)) [*\ ]{0,3} (?:应该|應該|应|應|就)? [是为為选選:：】]
-        | 答[:：] | (?:故|应|應|所以|因此)[选選][择擇]?
+        | 答[:：] | [选選][择擇]?
         | (?:答え|正解|回答|解答) [*\ ]{0,3} [は:：]
         | 답(?:변)? [*\ ]{0,3} [은:：]
     "#;
@@ -65,8 +68,9 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 /// What, just before an announcement, shows that the writer does not mean it.
 static DISOWNED: LazyLock<Regex> = LazyLock::new(|| {
     let supposed = "(?:if|whether|suppose|assume|assuming)(?: that)?(?: the| my| our)?(?: final| correct)?";
-    let rejected = "wrong|incorrect|tempting|false|falsche|mauvaise";
-    Regex::new(&format!(r"(?i)(?:(?-u:\b)(?:{supposed}|{rejected}) |错误的?|오)$")).expect("the pattern is fixed")
+    let rejected = "wrong|incorrect|other|another|tempting|false|falsche|mauvaise";
+    Regex::new(&format!(r"(?i)(?:(?-u:\b)(?:{supposed}|{rejected}) |错误的?|不|如果|若|오)$"))
+        .expect("the pattern is fixed")
 });
 
 /// The last first.
@@ -114,7 +118,7 @@ fn start_of(text: &str) -> &str {
 
 impl<'a> Statement<'a> {
     fn enclosed(kind: Kind, text: Cow<'a, str>, after: &'a str) -> Self {
-        Self { kind, text, in_sentence: false, on_own_line: false, after }
+        Self { kind, text, in_sentence: false, on_own_line: false, opens_reply: false, after }
     }
 
     /// The statement that `marker` opens.
@@ -137,12 +141,26 @@ impl<'a> Statement<'a> {
         if DISOWNED.is_match(before) || (marker == "####" && (on_own_line || is_heading(text))) {
             return None;
         }
-        let is_final = ["final", "最终", "最終", "end"].iter().any(|word| marker.to_lowercase().contains(word));
+        let has_word = |words: &[&str]| words.iter().any(|word| marker.to_lowercase().contains(word));
+        let is_final = has_word(&["final", "最终", "最終", "endantwort", "endergebnis"]);
+        // A step of the working has a result too, so only the closing sentence gives the answer in those words.
+        let goes_on = text.trim_end().contains(". ") || rest[line.end..].contains(char::is_alphanumeric);
+        if has_word(&["result", "résultat", "ergebnis", "lösung"]) && !is_final && goes_on {
+            return None;
+        }
+        let kind = match is_final {
+            true => Kind::Final,
+            false if marker.starts_with(['选', '選']) || has_word(&["choose", "pick", "select", "go with"]) => {
+                Kind::Chosen
+            }
+            false => Kind::Announced,
+        };
         Some(Self {
-            kind: if is_final { Kind::Final } else { Kind::Announced },
+            kind,
             text: text.into(),
             in_sentence: marker.ends_with(char::is_alphabetic) && !on_own_line && !text.trim_start().starts_with(':'),
             on_own_line,
+            opens_reply: !before.contains(char::is_alphanumeric),
             after: &rest[line.end..],
         })
     }

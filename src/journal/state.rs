@@ -158,6 +158,24 @@ pub struct Refused {
     pub by_phase: bool,
 }
 
+impl Decided {
+    /// The halts that it cleared, or would have.
+    pub fn halts(&self) -> &[Halt] {
+        match &self.gate.evidence.question {
+            Question::Halt { halts, .. } | Question::Amendment { clears: halts, .. } => halts,
+            _ => &[],
+        }
+    }
+
+    pub fn waives(&self, halt: &Halt) -> bool {
+        self.decision.waives() && halt.reason.can_be_waived()
+    }
+
+    pub fn waived(&self) -> impl Iterator<Item = HaltReason> {
+        self.halts().iter().filter(|halt| self.waives(halt)).map(|halt| halt.reason)
+    }
+}
+
 impl PhaseState {
     pub fn is_running(&self) -> bool {
         self.running_since.is_some()

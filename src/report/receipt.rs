@@ -96,6 +96,7 @@ pub(super) fn write(run: &Run, exports: &IndexMap<String, Digest>, out: &mut dyn
             "kind": kind,
             "evidence_sha256": decided.gate.sha256,
             "ratified": decided.ratified,
+            "waived": decided.decision.waives(),
             "signed": decided.decision.signature.is_some(),
         })
     });

@@ -1,6 +1,7 @@
 //! Where a run stands by its journal alone, and what it asks of a person.
 
-use crate::journal::{CheckItem, CheckStatus, Gate, Halt, HaltReason, Question, RunState, Stage, Verdict};
+use crate::journal::{CheckItem, CheckStatus, Decided, Gate, Halt, HaltReason, Question, RunState, Stage, Verdict};
+use crate::report::wording::listed;
 use crate::text::counted;
 
 #[derive(Clone, Copy)]
@@ -49,15 +50,10 @@ pub(super) fn worst_verdict(state: &RunState) -> Option<(Verdict, usize)> {
     verdicts.enumerate().filter_map(|(index, verdict)| Some((verdict?, index))).max()
 }
 
-/// Each with who cleared it.
-pub(super) fn cleared_halts(state: &RunState) -> impl Iterator<Item = (&Halt, &str)> {
-    state.decisions.iter().filter(|decided| decided.ratified).flat_map(|decided| {
-        let halts = match &decided.gate.evidence.question {
-            Question::Halt { halts, .. } | Question::Amendment { clears: halts, .. } => &halts[..],
-            Question::Phase { .. } => &[],
-        };
-        halts.iter().map(|halt| (halt, decided.decision.by.as_str()))
-    })
+/// Each with the decision that cleared it.
+pub(super) fn cleared_halts(state: &RunState) -> impl Iterator<Item = (&Halt, &Decided)> {
+    let ratified = state.decisions.iter().filter(|decided| decided.ratified);
+    ratified.flat_map(|decided| decided.halts().iter().map(move |halt| (halt, decided)))
 }
 
 /// The decision asked for, in a sentence or two.
@@ -71,20 +67,28 @@ pub(super) fn decision(state: &RunState) -> String {
         Standing::Halted(Halt { reason: HaltReason::BudgetCap, .. }) => {
             "Raise the cap, or stop here? Only `holdpoint amend` can raise it.".to_owned()
         }
+        Standing::Halted(halt) if halt.reason.can_be_waived() => {
+            format!("Go on or stop? {} asks again for what is missing; `--waive` goes on without it.", ratify())
+        }
         Standing::Halted(_) => format!("Go on or stop? Once the cause is dealt with, {} clears the halt.", ratify()),
         Standing::AtGate(gate) => match &gate.evidence.question {
             Question::Phase { plan, unlocks, overrides, .. } => {
-                let cost = match plan.total.calls {
+                let mut work = plan.total;
+                gate.releases().iter().for_each(|later| work += later.plan);
+                let cost = match work.calls {
                     0 => "It plans no model call.".to_owned(),
                     calls => {
-                        let (calls, estimate) = (counted(calls, "call"), plan.total.estimate_usd);
+                        let (calls, estimate) = (counted(calls, "call"), work.estimate_usd);
                         format!("It plans {calls} for about {estimate}, and can spend at most {unlocks}.")
                     }
                 };
                 let setback = overrides.iter().map(|(_, verdict)| verdict).max();
                 let reason = setback.map(|verdict| format!(" Going on overrides the {verdict}, so it needs a reason."));
                 let is_sign_off = state.spec.phase(&plan.id).is_some_and(|phase| phase.work.is_none());
-                let asked = if is_sign_off {
+                let asked = if !gate.releases().is_empty() {
+                    let released = listed(gate.releases().iter().map(|later| &later.phase), 4);
+                    format!("Open phase {}, which also releases {released}? {cost}", plan.id)
+                } else if is_sign_off {
                     format!("Sign off {}?", plan.id)
                 } else {
                     format!("Open phase {}? {cost}", plan.id)

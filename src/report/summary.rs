@@ -97,6 +97,8 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
             "by": decided.decision.by,
             "reason": decided.decision.reason.as_ref().or(proposed_for),
             "overrides": decided.gate.overrides(),
+            "asked_again": decided.asked_again,
+            "waived": decided.waived().collect::<Vec<_>>(),
         })
     });
     let retried = state.retried.iter().map(|(status, steps)| json!({ "status": status, "steps": steps }));

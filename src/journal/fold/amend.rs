@@ -89,6 +89,8 @@ impl RunState {
     pub fn supersede(&mut self, superseded: &[StepName]) {
         let steps: Vec<_> = superseded.iter().filter_map(|name| self.grid.find(name)).collect();
         self.superseded += steps.len() as u64;
+        // What is asked has changed, so monitors count these steps as new.
+        steps.iter().for_each(|step| _ = self.asked_again.remove(step));
         for step in &steps {
             self.before_retry.remove(step);
         }

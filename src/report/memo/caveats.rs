@@ -9,7 +9,7 @@ use crate::analysis::{StepCounts, Unit};
 use crate::campaign::Grader;
 use crate::grade::Status;
 use crate::journal::Verdict;
-use crate::journal::{CheckItemKind, CheckStatus, RunState};
+use crate::journal::{CheckItemKind, CheckStatus, Decided, RunState};
 use crate::money::Usd;
 use crate::report::findings::PhaseFindings;
 use crate::report::standing::{Standing, cleared_halts};
@@ -21,6 +21,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
     let caveats = [
         simulated(state),
         overrides(state),
+        waivers(state),
         post_hoc(state),
         untested(state),
         lost_events(state),
@@ -59,6 +60,16 @@ fn overrides(state: &RunState) -> Option<Point> {
     point(
         format!("The run went on past {}, an override by {}", named(4), sentence(&reason)),
         format!("Overridden: {}.", named(2)),
+    )
+}
+
+fn waivers(state: &RunState) -> Option<Point> {
+    let latest = &state.decisions.iter().rfind(|decided| decided.decision.waives())?.decision;
+    let halts: IndexSet<_> = state.decisions.iter().flat_map(Decided::waived).map(|halt| format!("`{halt}`")).collect();
+    let reason = clipped(&format!("{}: {}", latest.by, latest.reason.as_deref().unwrap_or_default()), 25);
+    point(
+        format!("The run went on past {}, waived by {}", listed(&halts, 4), sentence(&reason)),
+        format!("Waived: {}.", listed(&halts, 2)),
     )
 }
 
@@ -234,17 +245,22 @@ fn gate_warnings(state: &RunState) -> Option<Point> {
 fn changes(state: &RunState) -> Option<Point> {
     let cleared: Vec<_> = cleared_halts(state).map(|(halt, _)| halt.reason.to_string()).collect();
     let reasons = listed(cleared.iter().collect::<IndexSet<_>>(), 3);
+    let again: u64 = state.decisions.iter().map(|decided| decided.asked_again).sum();
     let statuses = listed(state.retried.iter().map(|(status, _)| status).collect::<IndexSet<_>>(), 3);
     let kinds = [
         (state.registrations.len() as u64 - 1, "amendment", String::new()),
         (cleared.len() as u64, "cleared halt", format!(" ({reasons})")),
+        (again, "step", " asked for again".to_owned()),
         (state.retried.iter().map(|(_, steps)| steps).sum(), "retried step", format!(" ({statuses})")),
     ];
     let kinds = || kinds.iter().filter(|(count, ..)| *count > 0);
     kinds().next()?;
+    let short = |(count, noun, detail): &(u64, &str, String)| {
+        counted(*count, noun) + detail.split(" (").next().unwrap_or_default()
+    };
     point(
-        format!("The run had {}.", listed(kinds().map(|(count, noun, detail)| counted(*count, noun) + detail), 3)),
-        format!("It had {}.", listed(kinds().map(|(count, noun, _)| counted(*count, noun)), 3)),
+        format!("The run had {}.", listed(kinds().map(|(count, noun, detail)| counted(*count, noun) + detail), 4)),
+        format!("It had {}.", listed(kinds().map(short), 4)),
     )
 }
 

@@ -12,18 +12,22 @@ const MOST_LOG_LINES: usize = 200;
 
 pub fn decisions(state: &RunState, doc: &mut Document) {
     let mut table = Table::new(["When", "Phrase", "Asked", "Outcome", "By", "Reason"]);
-    for Decided { at, gate, decision, ratified, .. } in &state.decisions {
+    for Decided { at, gate, decision, ratified, asked_again } in &state.decisions {
         let (asked, reason) = match &gate.evidence.question {
             Question::Phase { plan, unlocks, overrides, .. } => {
                 let overrides =
                     overrides.iter().map(|(phase, verdict)| format!(", an override of {verdict} in {phase}"));
-                (format!("open {} for up to {unlocks}{}", plan.id, overrides.collect::<String>()), None)
+                let phases = listed([&plan.id].into_iter().chain(gate.releases().iter().map(|later| &later.phase)), 10);
+                (format!("open {phases} for up to {unlocks}{}", overrides.collect::<String>()), None)
             }
             Question::Halt { halts, .. } => {
-                (format!("clear {}", listed(halts.iter().map(|halt| halt.reason), 5)), None)
+                let verb = if decision.waives() { "waive" } else { "clear" };
+                (format!("{verb} {}", listed(halts.iter().map(|halt| halt.reason), 5)), None)
             }
             Question::Amendment { reason, .. } => ("amend the campaign".to_owned(), Some(reason)),
         };
+        let again = (*asked_again > 0).then(|| format!(", and ask again for {}", counted(*asked_again, "step")));
+        let asked = asked + &again.unwrap_or_default();
         let outcome = match (ratified, &decision.signature) {
             (true, Some(_)) => "ratified, signed",
             (true, None) => "ratified",
@@ -41,7 +45,9 @@ pub fn decisions(state: &RunState, doc: &mut Document) {
 }
 
 fn halts(state: &RunState, doc: &mut Document) {
-    let cleared = cleared_halts(state).map(|(halt, by)| (halt, format!("cleared by {by}")));
+    let cleared = cleared_halts(state).map(|(halt, decided)| {
+        (halt, format!("{} by {}", if decided.waives(halt) { "waived" } else { "cleared" }, decided.decision.by))
+    });
     let mut table = Table::new(["Halt", "Cause", "State"]);
     for (halt, fate) in cleared.chain(state.halts.iter().map(|halt| (halt, "not cleared".to_owned()))) {
         table.row([Cell::code(halt.reason), Cell::text(&halt.message), Cell::Text(fate)]);

@@ -45,7 +45,7 @@ impl Operator {
 
 /// How a threshold was written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unit {
+pub enum ThresholdUnit {
     Number,
     Percent,
     Duration,
@@ -58,7 +58,7 @@ pub struct Condition {
     pub operator: Operator,
     /// A percentage as a fraction of one, and a duration in seconds.
     pub threshold: Exact,
-    pub unit: Unit,
+    pub unit: ThresholdUnit,
     written: String,
 }
 
@@ -88,16 +88,16 @@ pub fn seconds(duration: Duration) -> Exact {
     Exact::ratio(duration.as_nanos(), 1_000_000_000).unwrap_or_default()
 }
 
-fn parse_quantity(text: &str) -> Option<(Exact, Unit)> {
+fn parse_quantity(text: &str) -> Option<(Exact, ThresholdUnit)> {
     if let Some(percent) = text.strip_suffix('%') {
-        return Some((Exact(percent.parse::<Exact>().ok()?.0 / Exact::integer(100).0), Unit::Percent));
+        return Some((Exact(percent.parse::<Exact>().ok()?.0 / Exact::integer(100).0), ThresholdUnit::Percent));
     }
     if let Some(dollars) = text.strip_prefix('$') {
-        return Some((dollars.parse().ok()?, Unit::Dollars));
+        return Some((dollars.parse().ok()?, ThresholdUnit::Dollars));
     }
     match text.parse() {
-        Ok(number) => Some((number, Unit::Number)),
-        Err(_) => Some((seconds(parse_duration(text)?), Unit::Duration)),
+        Ok(number) => Some((number, ThresholdUnit::Number)),
+        Err(_) => Some((seconds(parse_duration(text)?), ThresholdUnit::Duration)),
     }
 }
 

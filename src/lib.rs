@@ -26,6 +26,9 @@ mod provider;
 
 pub mod campaign;
 
+pub mod stored;
+
+pub mod chat;
 mod condition;
 pub mod digest;
 mod exact;

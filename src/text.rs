@@ -139,6 +139,16 @@ pub fn spaced(text: &str) -> Cow<'_, str> {
     Cow::Owned(spaced)
 }
 
+/// The form in which column names and labels are compared: without case or surrounding spaces, accents composed.
+pub fn folded(name: &str) -> String {
+    let lower = name.trim().to_lowercase();
+    if lower.is_ascii() { lower } else { lower.nfc().collect() }
+}
+
+pub fn same_name(a: &str, b: &str) -> bool {
+    if a.is_ascii() && b.is_ascii() { a.trim().eq_ignore_ascii_case(b.trim()) } else { folded(a) == folded(b) }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -1,14 +1,14 @@
 //! What a panel's grade could have been if the members that have no grade had given one.
 
-use super::Grading;
-use super::grading::Votes;
-use crate::campaign::{Marks, Panel};
+use super::GraderGrades;
+use super::unit_grades::MemberGrades;
 use crate::exact::Exact;
-use crate::grade::{Grade, Mark, decide_panel, pairwise};
+use crate::grade::{decide_panel, pairwise};
+use crate::stored::{Grade, Mark, Marks, Panel};
 
-impl Grading<'_> {
+impl GraderGrades<'_> {
     /// The least and the most that a panel's score could be, on one dimension or overall.
-    pub(super) fn possible_scores(&self, panel: &Panel, votes: &Votes, dimension: Option<usize>) -> [Exact; 2] {
+    pub(super) fn possible_scores(&self, panel: &Panel, votes: &MemberGrades, dimension: Option<usize>) -> [Exact; 2] {
         let outcomes: Vec<_> = self.completions(votes, |grades| decide_panel(panel, self.rubric, grades));
         let dimensions = self.rubric_dimensions().len();
         let on = |dimension: usize| {
@@ -26,7 +26,7 @@ impl Grading<'_> {
     }
 
     /// Whether a unit would have a flag whatever the absent members said, and whether it could have it.
-    pub(super) fn possible_flag(&self, panel: &Panel, votes: &Votes, flag: &str) -> [bool; 2] {
+    pub(super) fn possible_flag(&self, panel: &Panel, votes: &MemberGrades, flag: &str) -> [bool; 2] {
         let has_it =
             |grades: &[Option<&Grade>]| decide_panel(panel, self.rubric, grades).flags.iter().any(|name| name == flag);
         let outcomes = self.completions(votes, has_it);
@@ -34,7 +34,7 @@ impl Grading<'_> {
     }
 
     /// A decision for each grade that the absent members could all have given. Split votes lie between these.
-    fn completions<T>(&self, votes: &Votes, decide: impl Fn(&[Option<&Grade>]) -> T) -> Vec<T> {
+    fn completions<T>(&self, votes: &MemberGrades, decide: impl Fn(&[Option<&Grade>]) -> T) -> Vec<T> {
         let complete = |stand_in: &Grade| {
             let grades = votes.iter().map(|vote| Some(vote.map_or(stand_in, |grade| self.grid.grade(grade))));
             decide(&grades.collect::<Vec<_>>())

@@ -6,11 +6,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::ratings::{Legend, Ratings};
-use super::{Grading, Sheet};
-use crate::campaign::GraderName;
+use super::ratings::{CategoryNames, Ratings};
+use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
 use crate::stats::Confusion;
+use crate::stored::GraderName;
 
 /// Scores are put in bins, and unused labels left out, when a matrix would otherwise have more rows than this.
 const MOST_ROWS: usize = 11;
@@ -20,19 +20,19 @@ pub struct Agreement {
     pub graders: [GraderName; 2],
     /// Whether κ has quadratic weights, as it does on a scale.
     pub weighted: bool,
-    pub overall: Concord,
+    pub overall: PairAgreement,
     /// For κ, at 95%. `None` in a phase that is cut short, since the stop could bias it.
     #[serde(serialize_with = "super::json::pair")]
     pub interval: Option<[Exact; 2]>,
     /// Empty unless both have the same several dimensions.
-    pub dimensions: IndexMap<String, Concord>,
+    pub dimensions: IndexMap<String, PairAgreement>,
     /// In order of name, without groups in which they share no unit.
-    pub groups: IndexMap<Arc<str>, Concord>,
+    pub groups: IndexMap<Arc<str>, PairAgreement>,
 }
 
 /// Over the units that both graded themselves, not by a backup.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Concord {
+pub struct PairAgreement {
     pub n: u64,
     /// `None` where it is undefined.
     #[serde(serialize_with = "super::json::optional")]
@@ -44,35 +44,36 @@ pub struct Concord {
     pub commonest: Option<String>,
     #[serde(serialize_with = "super::json::optional")]
     pub prevalence: Option<Exact>,
-    pub matrix: Matrix,
+    pub matrix: ConfusionTable,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Matrix {
+pub struct ConfusionTable {
     /// Labels, scores, or the evenly spaced scores that others were rounded to.
     pub categories: Vec<String>,
     /// A row for each of the first grader's categories, and a column for each of the second's.
     pub counts: Vec<Vec<u64>>,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> PhaseGrades<'a> {
     /// Every two graders that share marks and units, people included, but no panel with one of its own members.
     pub fn agreements(&self) -> Vec<Agreement> {
         let (graders, groups) = (self.graders(), self.groups());
         let is_cut_short = self.may_stop_early() && self.units().any(|unit| !self.has_ended(unit));
-        let sits_on =
-            |member: &Grading, panel: &Grading| panel.panel.is_some_and(|panel| panel.members.contains(member.name));
+        let sits_on = |member: &GraderGrades, panel: &GraderGrades| {
+            panel.panel.is_some_and(|panel| panel.members.contains(member.name))
+        };
         let pairs = graders.iter().enumerate().flat_map(|(index, a)| graders[index + 1..].iter().map(move |b| [a, b]));
-        let compare = |pair: [&Grading<'a>; 2]| {
+        let compare = |pair: [&GraderGrades<'a>; 2]| {
             let [a, b] = pair;
-            let concord = |items, dimension| Concord::of(&Ratings::read(self, &pair, items, dimension), a);
+            let concord = |items, dimension| PairAgreement::of(&Ratings::read(self, &pair, items, dimension), a);
             let ratings = Ratings::clustered(self, &pair, None);
-            let overall = Some(Concord::of(&ratings, a)).filter(|overall| overall.n > 0)?;
+            let overall = Some(PairAgreement::of(&ratings, a)).filter(|overall| overall.n > 0)?;
             let dimensions = a.dimensions().into_iter().enumerate().filter(|_| a.dimensions() == b.dimensions());
             let groups = groups.iter().map(|(&name, items)| (name.clone(), concord(items, None)));
             Some(Agreement {
                 graders: pair.map(|grader| grader.name.clone()),
-                weighted: matches!(ratings.legend, Legend::Scores(_)),
+                weighted: matches!(ratings.legend, CategoryNames::Scores(_)),
                 interval: if is_cut_short { None } else { ratings.least_kappa().interval(&ratings.complete()) },
                 overall,
                 dimensions: dimensions
@@ -85,8 +86,8 @@ impl<'a> Sheet<'a> {
     }
 }
 
-impl Concord {
-    fn of(ratings: &Ratings, grader: &Grading) -> Self {
+impl PairAgreement {
+    fn of(ratings: &Ratings, grader: &GraderGrades) -> Self {
         let mut confusion = Confusion::default();
         ratings.complete().counts().for_each(|(pair, count)| confusion.add([pair[0], pair[1]], count));
         let (commonest, prevalence) = confusion.prevalence().unzip();
@@ -96,13 +97,13 @@ impl Concord {
             agreement: confusion.agreement(),
             commonest: commonest.map(|rating| ratings.legend.name(rating)),
             prevalence,
-            matrix: Matrix::of(&confusion, &ratings.legend, grader),
+            matrix: ConfusionTable::of(&confusion, &ratings.legend, grader),
         }
     }
 }
 
-impl Matrix {
-    fn of(confusion: &Confusion, legend: &Legend, grader: &Grading) -> Self {
+impl ConfusionTable {
+    fn of(confusion: &Confusion, legend: &CategoryNames, grader: &GraderGrades) -> Self {
         let unbinned = |len: usize| {
             let used: BTreeSet<u32> = confusion.cells().flat_map(|(ratings, _)| ratings).collect();
             let shown: Vec<u32> = (0..len as u32).filter(|rating| len <= MOST_ROWS || used.contains(rating)).collect();
@@ -110,9 +111,9 @@ impl Matrix {
             (shown.iter().map(|rating| legend.name(*rating)).collect(), places)
         };
         let (categories, places): (Vec<String>, Vec<usize>) = match legend {
-            Legend::Labels(labels) => unbinned(labels.len()),
-            Legend::Scores(scores) if scores.len() <= MOST_ROWS => unbinned(scores.len()),
-            Legend::Scores(scores) => bins(scores, grader.range()),
+            CategoryNames::Labels(labels) => unbinned(labels.len()),
+            CategoryNames::Scores(scores) if scores.len() <= MOST_ROWS => unbinned(scores.len()),
+            CategoryNames::Scores(scores) => bins(scores, grader.range()),
         };
         let mut counts = vec![vec![0; categories.len()]; categories.len()];
         confusion.cells().for_each(|([a, b], count)| counts[places[a as usize]][places[b as usize]] += count);

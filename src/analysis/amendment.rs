@@ -10,22 +10,21 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::Sheet;
+use super::PhaseGrades;
 use super::hypothesis::{evaluate, outlook};
-use crate::campaign::{
-    Arm, ArmName, DatasetName, Grader, GraderName, Hypothesis, HypothesisName, ItemInfo, ModelArm, PhaseId, Rubric,
-    Spec,
-};
 use crate::exact::Exact;
-use crate::grade::Status;
-use crate::journal::{AsRegistered, Kept, RunState, StepName, Verdict};
+use crate::journal::RunState;
+use crate::stored::{
+    Arm, ArmName, AsRegistered, DatasetName, Grader, GraderName, Hypothesis, HypothesisName, ItemInfo, ModelArm,
+    PhaseId, RegisteredState, Rubric, Spec, Status, StepName, Verdict,
+};
 
 /// A smoke has grades for at most this many of a phase's items, and for at most one in [`SMOKE_SHARE`].
 const SMOKE_ITEMS: usize = 20;
 const SMOKE_SHARE: usize = 4;
 
 /// A run before and after an amendment. Phases are matched by id, since those that have not started may move.
-pub struct Amended<'a> {
+pub struct BeforeAndAfter<'a> {
     /// Without its halts, since steps that only wait for one to be cleared are not lost, and without its retries.
     before: RunState,
     /// As people have seen it.
@@ -38,13 +37,13 @@ pub struct Amended<'a> {
 pub struct PhaseChange {
     /// Whether any of its hypotheses, or what one rests on, changes.
     pub touched: bool,
-    pub kept: Vec<Kept>,
+    pub kept: Vec<RegisteredState>,
 }
 
 /// One phase with work, in one state of the run.
 struct View<'a> {
     index: usize,
-    sheet: Sheet<'a>,
+    sheet: PhaseGrades<'a>,
 }
 
 /// What a hypothesis is measured on, as far as the campaign says.
@@ -57,7 +56,7 @@ struct Basis<'a> {
     graders: Vec<(&'a GraderName, Grader, Option<&'a Rubric>)>,
 }
 
-impl<'a> Amended<'a> {
+impl<'a> BeforeAndAfter<'a> {
     /// `after` is the run under the amended campaign, with the `superseded` steps pending.
     pub fn new(before: &'a RunState, after: &'a RunState, superseded: &'a [StepName]) -> Self {
         let cleared = before.without_halts();
@@ -84,7 +83,7 @@ impl<'a> Amended<'a> {
                 _ => (true, self.added(name, &after)),
             };
             change.touched |= touched;
-            let named = |as_registered| Kept { phase: phase.clone(), name: name.clone(), as_registered };
+            let named = |as_registered| RegisteredState { phase: phase.clone(), name: name.clone(), as_registered };
             change.kept.extend(kept.map(named));
         }
         change
@@ -153,7 +152,7 @@ impl<'a> Amended<'a> {
 impl<'a> View<'a> {
     fn of(state: &'a RunState, phase: &PhaseId) -> Option<Self> {
         let index = state.spec.phases.iter().position(|known| known.id == *phase)?;
-        Some(Self { index, sheet: Sheet::new(state, index)? })
+        Some(Self { index, sheet: PhaseGrades::new(state, index)? })
     }
 
     fn spec(&self) -> &'a Spec {

@@ -5,13 +5,11 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use crate::campaign::{ModelName, MonitorKind};
 use crate::exact::Exact;
-use crate::grade::Status;
-use crate::journal::{Charge, RunState, counts_against};
+use crate::journal::{RunState, counts_against};
 use crate::money::Usd;
-use crate::provider::{Ending, FailureKind};
 use crate::stats::percentile;
+use crate::stored::{Charge, FailureKind, ModelName, MonitorKind, ResponseEnd, Status};
 
 /// One model's settled attempts, without those that were held and never made.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -50,7 +48,7 @@ pub fn model_calls(state: &RunState, phase: Option<usize>) -> Vec<ModelCalls> {
     for attempt in
         state.calls.all().iter().filter(|attempt| phase.is_none_or(|phase| phase == usize::from(attempt.phase)))
     {
-        let Some(end) = attempt.end.filter(|end| end.ending != Ending::Unsent) else { continue };
+        let Some(end) = attempt.end.filter(|end| end.ending != ResponseEnd::Unsent) else { continue };
         let (calls, latencies) = by_model.entry(attempt.model).or_default();
         calls.attempts += 1;
         *calls.statuses.entry(end.status).or_default() += 1;

@@ -5,10 +5,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use crate::campaign::{Arm, Grader};
-use crate::grade::Status;
-use crate::journal::{Cell, RunState};
+use crate::journal::{RunState, StepState};
 use crate::money::Usd;
+use crate::stored::{Arm, Grader, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Forecast {
@@ -22,7 +21,7 @@ pub struct Forecast {
 
 /// `None` until a step has ended for each arm and grader that has calls or programs left. It reads every step of the phase.
 pub fn forecast(state: &RunState, phase: usize, now: Timestamp) -> Option<Forecast> {
-    let remaining = Remaining::of(state, phase)?;
+    let remaining = RemainingWork::of(state, phase)?;
     let total = |rest: f64| state.ledger.spent.usd + Usd::from_nanos(rest as u64);
     let reach = 2.0 * remaining.variance.sqrt();
     let running = state.phases[phase].running_time(now).as_secs_f64();
@@ -34,7 +33,7 @@ pub fn forecast(state: &RunState, phase: usize, now: Timestamp) -> Option<Foreca
 }
 
 #[derive(Debug, Default)]
-pub(super) struct Remaining {
+pub(super) struct RemainingWork {
     nanos: f64,
     variance: f64,
     /// Steps that make calls or run programs: those still to end, and those that ended in this phase.
@@ -53,7 +52,7 @@ struct Costs {
     advanced: f64,
 }
 
-impl Remaining {
+impl RemainingWork {
     pub fn of(state: &RunState, phase: usize) -> Option<Self> {
         let (_, scope) = state.work(phase)?;
         let (spec, grid) = (&state.spec, &state.grid);
@@ -105,7 +104,7 @@ impl Costs {
 }
 
 /// With its retries, re-asks and backups, but without calls that the latest amendment superseded.
-fn settled_nanos(state: &RunState, cell: &Cell) -> f64 {
+fn settled_nanos(state: &RunState, cell: &StepState) -> f64 {
     let amended = state.registrations.last().map(|(seq, _)| *seq);
     let is_current = |held| cell.ended.is_some_and(|ended| Some(ended) < amended) || Some(held) > amended;
     let attempts = state.calls.chain(cell.last_attempt).map(|(_, attempt)| attempt);

@@ -4,9 +4,9 @@ use std::fmt;
 
 use num_traits::ToPrimitive;
 
-use super::{Sheet, StepCounts};
-use crate::campaign::{ArmName, GraderName};
+use super::{PhaseGrades, StepCounts};
 use crate::exact::Exact;
+use crate::stored::{ArmName, GraderName};
 use crate::text;
 
 /// A share of fewer steps than this says too little to warn about.
@@ -23,7 +23,7 @@ pub struct Gaps {
     pub allowed: u64,
 }
 
-impl Sheet<'_> {
+impl PhaseGrades<'_> {
     fn gaps(&self, steps: &StepCounts) -> Gaps {
         let allowed = (&self.work.max_missing.0 * Exact::integer(steps.planned()).0).to_integer().to_u64();
         let (arm, grader) = (steps.arm.clone(), steps.grader.clone());

@@ -2,35 +2,36 @@
 
 use std::ops::RangeInclusive;
 
-use super::orders::Orders;
-use super::rows::{Fill, Pair, Row, Rows, Slot};
-use super::{Sheet, kappa, sequential};
-use crate::campaign::{Bound, Hypothesis, Inference, Measure, Missing, Test};
+use super::orders::OrderConsistency;
+use super::rows::{ArmMeans, GapFill, ScoreRow, ScoreRows, ScoreSlot};
+use super::{PhaseGrades, kappa, sequential};
 use crate::condition::Condition;
 use crate::exact::Exact;
-use crate::journal::{Caveat, HypothesisResult, IntervalMethod, Verdict};
 use crate::stats::{self, Mean, Sample, ScoreTest, Side, Significance};
+use crate::stored::{
+    Bound, Caveat, Hypothesis, HypothesisResult, Inference, IntervalMethod, Measure, Missing, Test, Verdict,
+};
 
 /// The verdicts that a hypothesis or a phase can still come to, from best to worst.
-pub(super) type Outlook = RangeInclusive<Verdict>;
+pub(super) type PossibleVerdicts = RangeInclusive<Verdict>;
 
-pub(super) const ANYTHING: Outlook = Verdict::Pass..=Verdict::Fail;
+pub(super) const ANYTHING: PossibleVerdicts = Verdict::Pass..=Verdict::Fail;
 
-const UNDECIDED: Outlook = Verdict::Inconclusive..=Verdict::Inconclusive;
+const UNDECIDED: PossibleVerdicts = Verdict::Inconclusive..=Verdict::Inconclusive;
 
-pub(super) type Ruling = (Verdict, Option<Caveat>);
+pub(super) type Judgement = (Verdict, Option<Caveat>);
 
-pub(super) const UNDEFINED: Ruling = (Verdict::Inconclusive, Some(Caveat::Undefined));
+pub(super) const UNDEFINED: Judgement = (Verdict::Inconclusive, Some(Caveat::Undefined));
 
 /// The hypothesis as it would stand if the phase ended now.
-pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> HypothesisResult {
+pub(super) fn evaluate(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> HypothesisResult {
     let evaluated = match (&hypothesis.measure, hypothesis.is_sequential()) {
         (Measure::Kappa { .. }, _) => kappa::evaluate(sheet, hypothesis),
         (_, true) => sequential::evaluate(sheet, hypothesis),
         (_, false) => Fixed::read(sheet, hypothesis).map(|fixed| fixed.result()),
     };
     match evaluated {
-        Some(result) if Orders::of(sheet, hypothesis).iter().any(Orders::mostly_disagree) => {
+        Some(result) if OrderConsistency::of(sheet, hypothesis).iter().any(OrderConsistency::mostly_disagree) => {
             ruled(result, (Verdict::Inconclusive, Some(Caveat::OrdersDisagree)))
         }
         Some(result) => result,
@@ -39,14 +40,14 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> HypothesisResu
 }
 
 /// For a hypothesis that is not sequential.
-pub(super) fn outlook(sheet: &Sheet, hypothesis: &Hypothesis) -> Outlook {
+pub(super) fn outlook(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> PossibleVerdicts {
     let outlook = match hypothesis.measure {
         Measure::Kappa { .. } => kappa::outlook(sheet, hypothesis),
         _ => Fixed::read(sheet, hypothesis).map_or(ANYTHING, |fixed| fixed.outlook()),
     };
-    match Orders::of(sheet, hypothesis) {
-        orders if orders.iter().any(Orders::will_disagree) => UNDECIDED,
-        orders if orders.iter().any(Orders::may_come_to_disagree) => {
+    match OrderConsistency::of(sheet, hypothesis) {
+        orders if orders.iter().any(OrderConsistency::will_disagree) => UNDECIDED,
+        orders if orders.iter().any(OrderConsistency::may_come_to_disagree) => {
             Verdict::Inconclusive.min(*outlook.start())..=Verdict::Inconclusive.max(*outlook.end())
         }
         _ => outlook,
@@ -55,8 +56,8 @@ pub(super) fn outlook(sheet: &Sheet, hypothesis: &Hypothesis) -> Outlook {
 
 /// Whether the steps that are left could still put a mean or a difference far to either side of every threshold. It
 /// takes no interval and no exact arithmetic, so it spares most calls of [`outlook`].
-pub(super) fn is_wide_open(sheet: &Sheet, hypothesis: &Hypothesis) -> bool {
-    let Some(rows) = Rows::of(sheet, hypothesis).filter(|_| !hypothesis.is_count()) else { return false };
+pub(super) fn is_wide_open(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> bool {
+    let Some(rows) = ScoreRows::of(sheet, hypothesis).filter(|_| !hypothesis.is_count()) else { return false };
     let [least, most] = rows.rough_extremes(&sheet.scope.items);
     // Four times the largest standard error that scores in this range can have.
     let ([low, high], clusters) = (rows.reach(), sheet.scope.items.len() / sheet.largest_cluster());
@@ -68,7 +69,7 @@ pub(super) fn is_wide_open(sheet: &Sheet, hypothesis: &Hypothesis) -> bool {
         .all(|line| least + margin < line && line < most - margin)
 }
 
-pub(super) fn ruled(result: HypothesisResult, (verdict, caveat): Ruling) -> HypothesisResult {
+pub(super) fn ruled(result: HypothesisResult, (verdict, caveat): Judgement) -> HypothesisResult {
     HypothesisResult { verdict: Some(verdict), caveat, ..result }
 }
 
@@ -86,7 +87,7 @@ pub(super) fn rule(
     hypothesis: &Hypothesis,
     value: Option<Exact>,
     interval: impl FnOnce() -> Option<[Exact; 2]>,
-) -> Ruling {
+) -> Judgement {
     let Some(value) = value else { return UNDEFINED };
     let on = |figure: &Exact| (rank(hypothesis, |condition| condition.holds(figure)), None);
     let by_value = on(&value);
@@ -101,7 +102,7 @@ pub(super) fn rule(
 }
 
 /// For a difference whose value meets a condition. Its interval must clear zero, or the margin if there is one.
-fn on_evidence(hypothesis: &Hypothesis, value: &Exact, [lower, upper]: &[Exact; 2]) -> Ruling {
+fn on_evidence(hypothesis: &Hypothesis, value: &Exact, [lower, upper]: &[Exact; 2]) -> Judgement {
     let (upward, zero) = (hypothesis.pass.operator.is_upward(), Exact::default());
     let is_cleared = |condition: &Condition| match condition.margin() {
         Some(_) => condition.holds(if upward { lower } else { upper }),
@@ -119,45 +120,45 @@ fn on_evidence(hypothesis: &Hypothesis, value: &Exact, [lower, upper]: &[Exact; 
 /// A mean, a difference or a count over a number of items that was fixed beforehand.
 struct Fixed<'s, 'a> {
     hypothesis: &'s Hypothesis,
-    rows: Rows<'s, 'a>,
-    sample: Sample<Row>,
+    rows: ScoreRows<'s, 'a>,
+    sample: Sample<ScoreRow>,
 }
 
 impl<'s, 'a> Fixed<'s, 'a> {
-    fn read(sheet: &'s Sheet<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
-        let rows = Rows::of(sheet, hypothesis)?;
+    fn read(sheet: &'s PhaseGrades<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
+        let rows = ScoreRows::of(sheet, hypothesis)?;
         Some(Self { hypothesis, sample: rows.read(&sheet.scope.items), rows })
     }
 
     fn gaps(&self) -> u64 {
-        self.sample.count(|row| row.iter().any(Slot::is_gap))
+        self.sample.count(|row| row.iter().any(ScoreSlot::is_gap))
     }
 
     fn is_open(&self) -> bool {
-        self.sample.count(|row| row.contains(&Slot::Open)) > 0
+        self.sample.count(|row| row.contains(&ScoreSlot::Open)) > 0
     }
 
-    fn filled(&self, gaps: Fill, open: Fill) -> Filled<'_, 'a> {
+    fn filled(&self, gaps: GapFill, open: GapFill) -> FilledRows<'_, 'a> {
         let pairs = self.sample.filter_map(|row| self.rows.fill(row, gaps, open).or_else(|| self.settled(row)));
-        let so_far = (open == Fill::Dropped && self.rows.is_cut_short(&self.sample)).then_some(gaps);
-        Filled { so_far, ..Filled::new(self.hypothesis, &self.rows, pairs) }
+        let so_far = (open == GapFill::Dropped && self.rows.is_cut_short(&self.sample)).then_some(gaps);
+        FilledRows { so_far, ..FilledRows::new(self.hypothesis, &self.rows, pairs) }
     }
 
     /// With `on_items`, an item still counts if its panel's absent members could not have changed what it meets.
-    fn settled(&self, row: &Row) -> Option<Pair> {
+    fn settled(&self, row: &ScoreRow) -> Option<ArmMeans> {
         let hypothesis = Some(self.hypothesis).filter(|claim| claim.is_count() && self.rows.is_difference())?;
-        let extreme = |fill| self.rows.fill(row, fill, Fill::Dropped).filter(|_| !row.contains(&Slot::Gap));
-        let (least, most) = (extreme(Fill::Least)?, extreme(Fill::Most)?);
-        let meets = |pair: &Pair| rank(hypothesis, |condition| condition.holds(&pair.difference()));
+        let extreme = |fill| self.rows.fill(row, fill, GapFill::Dropped).filter(|_| !row.contains(&ScoreSlot::Gap));
+        let (least, most) = (extreme(GapFill::Least)?, extreme(GapFill::Most)?);
+        let meets = |pair: &ArmMeans| rank(hypothesis, |condition| condition.holds(&pair.difference()));
         (meets(&least) == meets(&most)).then_some(least)
     }
 
     fn result(&self) -> HypothesisResult {
         let Self { hypothesis, rows, .. } = self;
-        let reported = self.filled(Fill::reported(hypothesis), Fill::Dropped);
+        let reported = self.filled(GapFill::reported(hypothesis), GapFill::Dropped);
         let (interval, method) = reported.interval().unzip();
         let gaps = self.gaps();
-        let extreme = |fill| self.filled(fill, Fill::Dropped).value();
+        let extreme = |fill| self.filled(fill, GapFill::Dropped).value();
         let result = HypothesisResult {
             value: reported.value(),
             p: reported.significance().map(|significance| significance.p),
@@ -167,7 +168,7 @@ impl<'s, 'a> Fixed<'s, 'a> {
             clusters: rows.sheet.is_clustered().then(|| reported.values.clusters()),
             gaps,
             extremes: (gaps > 0 && hypothesis.missing == Missing::Strict)
-                .then(|| Some([extreme(Fill::Least)?, extreme(Fill::Most)?]))
+                .then(|| Some([extreme(GapFill::Least)?, extreme(GapFill::Most)?]))
                 .flatten(),
             ..HypothesisResult::default()
         };
@@ -183,12 +184,14 @@ impl<'s, 'a> Fixed<'s, 'a> {
         ruled(result, ruling)
     }
 
-    fn outlook(&self) -> Outlook {
+    fn outlook(&self) -> PossibleVerdicts {
         let open = self.is_open();
         let rulings = self.rulings(open);
         let verdicts = rulings.iter().map(|(verdict, _)| *verdict);
         match certain(&rulings) {
-            _ if open && self.filled(Fill::reported(self.hypothesis), Fill::Dropped).values.is_empty() => ANYTHING,
+            _ if open && self.filled(GapFill::reported(self.hypothesis), GapFill::Dropped).values.is_empty() => {
+                ANYTHING
+            }
             Some((verdict, _)) => verdict..=verdict,
             None if !open => UNDECIDED,
             None => {
@@ -198,13 +201,13 @@ impl<'s, 'a> Fixed<'s, 'a> {
     }
 
     /// The ruling with the gaps as reported and at each extreme, and with what is `open` at each extreme.
-    fn rulings(&self, open: bool) -> Vec<Ruling> {
+    fn rulings(&self, open: bool) -> Vec<Judgement> {
         let (hypothesis, has_gaps) = (self.hypothesis, self.gaps() > 0);
         let mut fills = Vec::new();
-        for extreme in [Fill::Least, Fill::Most] {
-            let open = if open { extreme } else { Fill::Dropped };
-            fills.push((Fill::reported(hypothesis), open));
-            fills.extend(has_gaps.then_some((Fill::toward(extreme, hypothesis), open)));
+        for extreme in [GapFill::Least, GapFill::Most] {
+            let open = if open { extreme } else { GapFill::Dropped };
+            fills.push((GapFill::reported(hypothesis), open));
+            fills.extend(has_gaps.then_some((GapFill::toward(extreme, hypothesis), open)));
         }
         let distinct = fills.iter().enumerate().filter(|(index, fill)| !fills[..*index].contains(fill));
         distinct.map(|(_, &(gaps, open))| self.filled(gaps, open).ruling()).collect()
@@ -212,22 +215,22 @@ impl<'s, 'a> Fixed<'s, 'a> {
 }
 
 /// The ruling, if every way of filling the gaps gives the same verdict.
-fn certain(rulings: &[Ruling]) -> Option<Ruling> {
+fn certain(rulings: &[Judgement]) -> Option<Judgement> {
     rulings.first().copied().filter(|first| rulings.iter().all(|ruling| ruling.0 == first.0))
 }
 
 /// The rows once every gap has been filled or dropped.
-pub(super) struct Filled<'s, 'a> {
+pub(super) struct FilledRows<'s, 'a> {
     hypothesis: &'s Hypothesis,
-    rows: &'s Rows<'s, 'a>,
-    pairs: Sample<Pair>,
+    rows: &'s ScoreRows<'s, 'a>,
+    pairs: Sample<ArmMeans>,
     values: Sample<Exact>,
     /// How gaps are filled, if these are only the rows that ended before a stop.
-    so_far: Option<Fill>,
+    so_far: Option<GapFill>,
 }
 
-impl<'s, 'a> Filled<'s, 'a> {
-    pub fn new(hypothesis: &'s Hypothesis, rows: &'s Rows<'s, 'a>, pairs: Sample<Pair>) -> Self {
+impl<'s, 'a> FilledRows<'s, 'a> {
+    pub fn new(hypothesis: &'s Hypothesis, rows: &'s ScoreRows<'s, 'a>, pairs: Sample<ArmMeans>) -> Self {
         Self { hypothesis, rows, values: pairs.filter_map(|pair| Some(pair.difference())), pairs, so_far: None }
     }
 
@@ -261,8 +264,8 @@ impl<'s, 'a> Filled<'s, 'a> {
             let untested = Significance { p: 1.0, significant: false };
             return Some(test.map_or(untested, |test| test.significance(side, margin, alpha)));
         }
-        let pairs = self.pairs.filter_map(|Pair(a, b)| {
-            Some(if upward { Pair(a.clone(), b.clone()) } else { Pair(b.clone(), a.clone()) })
+        let pairs = self.pairs.filter_map(|ArmMeans(a, b)| {
+            Some(if upward { ArmMeans(a.clone(), b.clone()) } else { ArmMeans(b.clone(), a.clone()) })
         });
         let (yes, n) = (&self.rows.range[1], pairs.len());
         Some(match test {
@@ -279,7 +282,7 @@ impl<'s, 'a> Filled<'s, 'a> {
         })
     }
 
-    pub fn ruling(&self) -> Ruling {
+    pub fn ruling(&self) -> Judgement {
         let hypothesis = self.hypothesis;
         let ruling = match hypothesis.measure {
             Measure::Delta { on_items: Some(enough), .. } if !self.values.is_empty() => {

@@ -1,12 +1,12 @@
 //! A panel's least pairwise κ, as a hypothesis and as a monitor.
 
-use super::hypothesis::{ANYTHING, Outlook, rule, ruled};
+use super::hypothesis::{ANYTHING, PossibleVerdicts, rule, ruled};
 use super::ratings::Ratings;
-use super::{Grading, Sheet};
-use crate::campaign::{GraderName, Hypothesis};
+use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
 
-use crate::journal::{Caveat, HypothesisResult, RunState, Verdict};
+use crate::journal::RunState;
+use crate::stored::{Caveat, GraderName, Hypothesis, HypothesisResult, Verdict};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct KappaReading {
@@ -23,8 +23,8 @@ pub struct KappaReading {
 
 /// A reading for each panel of the phase. It takes time in step with the phase's size.
 pub fn kappa_so_far(state: &RunState, phase: usize) -> Vec<KappaReading> {
-    let Some(sheet) = Sheet::new(state, phase) else { return Vec::new() };
-    let read = |panel: &Grading| {
+    let Some(sheet) = PhaseGrades::new(state, phase) else { return Vec::new() };
+    let read = |panel: &GraderGrades| {
         let ratings = Ratings::clustered(&sheet, &sheet.members(panel), None);
         let (complete, kappa) = (ratings.complete(), ratings.least_kappa());
         KappaReading {
@@ -39,7 +39,7 @@ pub fn kappa_so_far(state: &RunState, phase: usize) -> Vec<KappaReading> {
 }
 
 /// How many units the members have finished with, and how many they have not.
-fn tally(sheet: &Sheet, panel: &Grading) -> (u64, u64) {
+fn tally(sheet: &PhaseGrades, panel: &GraderGrades) -> (u64, u64) {
     let members = sheet.members(panel);
     let is_open = |unit| members.iter().map(|member| member.of(unit).map(|grade| grade.is_open())).max().flatten();
     sheet
@@ -48,7 +48,7 @@ fn tally(sheet: &Sheet, panel: &Grading) -> (u64, u64) {
         .fold((0, 0), |(ended, open), is_open| (ended + u64::from(!is_open), open + u64::from(is_open)))
 }
 
-pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
+pub(super) fn evaluate(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
     let panel = sheet.grader(hypothesis.grader()).filter(|grader| grader.panel.is_some())?;
     let (members, dimension) = (sheet.members(panel), panel.dimension(hypothesis.dimension.as_deref()));
     let ratings = Ratings::clustered(sheet, &members, dimension);
@@ -73,7 +73,7 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<Hypothe
 }
 
 /// κ does not move one way with any grade, so it has no extremes to try: it is open until its last unit has ended.
-pub(super) fn outlook(sheet: &Sheet, hypothesis: &Hypothesis) -> Outlook {
+pub(super) fn outlook(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> PossibleVerdicts {
     let ended = sheet.grader(hypothesis.grader()).is_some_and(|panel| tally(sheet, panel).1 == 0);
     let verdict = ended.then(|| evaluate(sheet, hypothesis)?.verdict).flatten();
     verdict.map_or(ANYTHING, |verdict| verdict..=verdict)

@@ -1,19 +1,19 @@
 //! Whether a pairwise judge holds to its verdicts when the two answers change places.
 
-use super::{Grading, Sheet, Unit};
-use crate::campaign::Hypothesis;
+use super::{GraderGrades, PhaseGrades, Unit};
+use crate::stored::Hypothesis;
 
 /// A judge's units by whether its two orders had the same outcome.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Orders {
+pub(super) struct OrderConsistency {
     agree: u64,
     disagree: u64,
     open: u64,
 }
 
-impl Orders {
+impl OrderConsistency {
     /// For each pairwise judge that a hypothesis rests on: over the whole phase, and over the hypothesis's own arms.
-    pub fn of(sheet: &Sheet, hypothesis: &Hypothesis) -> Vec<Self> {
+    pub fn of(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> Vec<Self> {
         let Some(grader) = sheet.grader(hypothesis.grader()).filter(|grader| grader.versus.is_some()) else {
             return Vec::new();
         };
@@ -23,7 +23,7 @@ impl Orders {
         judges.into_iter().flat_map(count).collect()
     }
 
-    fn count(sheet: &Sheet, judge: &Grading, units: impl Iterator<Item = Unit>) -> Self {
+    fn count(sheet: &PhaseGrades, judge: &GraderGrades, units: impl Iterator<Item = Unit>) -> Self {
         let mut orders = Self::default();
         for grade in units.filter_map(|unit| judge.of(unit)) {
             match grade.cell.grade.and_then(|grade| sheet.state.grid.grade(grade).orders.as_deref()) {

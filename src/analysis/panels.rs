@@ -6,13 +6,12 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::ratings::{Legend, Ratings};
-use super::rows::{Fill, Rows};
-use super::{Figure, Grading, Sheet};
-use crate::campaign::{ArmName, GraderName, HypothesisName};
+use super::ratings::{CategoryNames, Ratings};
+use super::rows::{GapFill, ScoreRows};
+use super::{GraderGrades, MeanScore, PhaseGrades};
 use crate::exact::Exact;
-use crate::grade::Status;
 use crate::stats::{Sample, fleiss_kappa, krippendorff_alpha};
+use crate::stored::{ArmName, GraderName, HypothesisName, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PanelTable {
@@ -30,7 +29,7 @@ pub struct PanelTable {
     pub groups: IndexMap<Arc<str>, GroupKappa>,
     /// For each arm, its answered units by how many members graded them.
     pub sizes: IndexMap<ArmName, BTreeMap<usize, u64>>,
-    pub sidings: Vec<Siding>,
+    pub sidings: Vec<TieBreaks>,
     /// For each difference by this panel in which some item's arms had different judges.
     pub common_judges: Vec<CommonJudges>,
 }
@@ -44,7 +43,7 @@ pub struct GroupKappa {
 
 /// Whom one member sides with when two others differ: the one with its label, or with the nearer score.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct Siding {
+pub struct TieBreaks {
     pub judge: GraderName,
     pub between: [GraderName; 2],
     pub disputes: u64,
@@ -58,14 +57,14 @@ pub struct Siding {
 pub struct CommonJudges {
     pub hypothesis: HypothesisName,
     pub uneven_items: u64,
-    pub by_all: Figure,
-    pub by_common: Figure,
+    pub by_all: MeanScore,
+    pub by_common: MeanScore,
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> PhaseGrades<'a> {
     pub fn panels(&self) -> Vec<PanelTable> {
         let groups = self.groups();
-        let tabulate = |panel: &Grading<'a>| {
+        let tabulate = |panel: &GraderGrades<'a>| {
             let members = self.members(panel);
             let ratings = Ratings::read(self, &members, &self.scope.items, None);
             let complete = ratings.complete();
@@ -97,7 +96,7 @@ impl<'a> Sheet<'a> {
         self.graders().iter().filter(|grader| grader.panel.is_some()).map(tabulate).collect()
     }
 
-    fn sizes(&self, panel: &Grading, arm: &ArmName) -> BTreeMap<usize, u64> {
+    fn sizes(&self, panel: &GraderGrades, arm: &ArmName) -> BTreeMap<usize, u64> {
         let mut sizes = BTreeMap::new();
         let grades = self.units_in(arm).filter_map(|unit| panel.of(unit));
         for grade in grades.filter(|grade| !grade.is_open() && grade.status != Status::Skipped) {
@@ -106,23 +105,24 @@ impl<'a> Sheet<'a> {
         sizes
     }
 
-    fn common_judges(&self, panel: &Grading, name: &HypothesisName) -> Option<CommonJudges> {
+    fn common_judges(&self, panel: &GraderGrades, name: &HypothesisName) -> Option<CommonJudges> {
         let hypothesis = Some(&self.state.spec.hypotheses[name]).filter(|claim| claim.grader() == panel.name)?;
-        let rows = Rows::of(self, hypothesis).filter(Rows::is_difference)?;
+        let rows = ScoreRows::of(self, hypothesis).filter(ScoreRows::is_difference)?;
         let mut uneven_items = 0;
         let common = Sample::of_rows(self.scope.items.iter().map(|&item| {
             let (row, uneven) = rows.row_by_common_members(item);
             uneven_items += u64::from(uneven);
             row
         }));
-        let figure = |sample| Figure::of(&rows.values(sample, Fill::Dropped));
+        let figure = |sample| MeanScore::of(&rows.values(sample, GapFill::Dropped));
         let all = (uneven_items > 0).then(|| rows.read(&self.scope.items))?;
         Some(CommonJudges { hypothesis: name.clone(), uneven_items, by_all: figure(&all), by_common: figure(&common) })
     }
 }
 
-fn sidings(members: &[&Grading], ratings: &Ratings) -> Vec<Siding> {
-    let scores: Vec<Exact> = if let Legend::Scores(scores) = &ratings.legend { scores.clone() } else { Vec::new() };
+fn sidings(members: &[&GraderGrades], ratings: &Ratings) -> Vec<TieBreaks> {
+    let scores: Vec<Exact> =
+        if let CategoryNames::Scores(scores) = &ratings.legend { scores.clone() } else { Vec::new() };
     let side = |own: u32, [a, b]: [u32; 2]| match scores.get(own as usize) {
         None => [a, b].iter().position(|&other| other == own),
         Some(score) => {
@@ -148,7 +148,12 @@ fn sidings(members: &[&Grading], ratings: &Ratings) -> Vec<Siding> {
             }
         }
         let between = [a, b].map(|member| members[member].name.clone());
-        sidings.extend((disputes > 0).then(|| Siding { judge: members[judge].name.clone(), between, disputes, sided }));
+        sidings.extend((disputes > 0).then(|| TieBreaks {
+            judge: members[judge].name.clone(),
+            between,
+            disputes,
+            sided,
+        }));
     }
     sidings
 }

@@ -4,23 +4,23 @@ use std::borrow::Cow;
 
 use indexmap::IndexSet;
 
-use super::Sheet;
+use super::PhaseGrades;
 use super::conclude::phase_verdict;
 use super::hypothesis::evaluate;
-use crate::journal::{PhaseResult, Verdict};
+use crate::stored::{PhaseResult, Verdict};
 
 /// Marks what is post hoc in a result, and gives it its registered verdicts.
 ///
 /// Each is the one that the journal has settled or, failing that, what the registered rule makes of the grades
 /// without any retry.
-pub(super) fn mark(sheet: &Sheet, phase: usize, result: &mut PhaseResult) {
+pub(super) fn mark(sheet: &PhaseGrades, phase: usize, result: &mut PhaseResult) {
     let (progress, unretried) = (&sheet.state.phases[phase], sheet.state.without_retries());
     let was_retried = matches!(unretried, Cow::Owned(_));
     let same_limit = progress.first_max_missing.as_ref() == Some(&sheet.work.max_missing);
     if progress.registered.is_empty() && progress.first_result.is_none() && same_limit && !was_retried {
         return;
     }
-    let Some(first_grades) = &Sheet::new(&unretried, phase) else { return };
+    let Some(first_grades) = &PhaseGrades::new(&unretried, phase) else { return };
 
     let mut deciding = Vec::new();
     for name in progress.registered.keys().chain(&sheet.work.hypotheses).collect::<IndexSet<_>>() {

@@ -3,29 +3,29 @@
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::{Grading, SharedMark, Sheet, Unit};
-use crate::campaign::{Label, Marks};
+use super::{GraderGrades, PhaseGrades, SharedMark, Unit};
 use crate::exact::Exact;
-use crate::journal::ItemIx;
+use crate::journal::ItemIndex;
 use crate::stats::{Categories, LeastKappa, Sample};
+use crate::stored::{Label, Marks};
 
 /// Each rater's mark for a unit.
 type Marking = Vec<Option<SharedMark>>;
 
-fn own_marks(raters: &[&Grading], unit: Unit, dimension: Option<usize>) -> Marking {
+fn own_marks(raters: &[&GraderGrades], unit: Unit, dimension: Option<usize>) -> Marking {
     raters.iter().map(|rater| rater.own_mark(unit, dimension)).collect()
 }
 
 /// The labels or scores that ratings number.
 #[derive(Clone, Debug)]
-pub(super) enum Legend {
+pub(super) enum CategoryNames {
     Labels(IndexSet<Label>),
     /// In rising order.
     Scores(Vec<Exact>),
 }
 
 pub(super) struct Ratings {
-    pub legend: Legend,
+    pub legend: CategoryNames,
     pub categories: Categories,
     raters: usize,
     /// Each rater's rating of each unit.
@@ -34,36 +34,36 @@ pub(super) struct Ratings {
 
 impl Ratings {
     /// There is at least one rater, and all grade on the same marks. Grades by a backup are left out.
-    pub fn read(sheet: &Sheet, raters: &[&Grading], items: &[ItemIx], dimension: Option<usize>) -> Self {
+    pub fn read(sheet: &PhaseGrades, raters: &[&GraderGrades], items: &[ItemIndex], dimension: Option<usize>) -> Self {
         Self::of(raters, Sample::of_rows(sheet.units_of(items).map(|unit| own_marks(raters, unit, dimension))))
     }
 
     /// Of the whole phase, for an interval: units are clustered by item, or by the dataset's clusters.
-    pub fn clustered(sheet: &Sheet, raters: &[&Grading], dimension: Option<usize>) -> Self {
+    pub fn clustered(sheet: &PhaseGrades, raters: &[&GraderGrades], dimension: Option<usize>) -> Self {
         Self::of(
             raters,
             Sample::new(sheet.units().map(|unit| (sheet.cluster(unit.item), own_marks(raters, unit, dimension)))),
         )
     }
 
-    fn of(raters: &[&Grading], marked: Sample<Marking>) -> Self {
+    fn of(raters: &[&GraderGrades], marked: Sample<Marking>) -> Self {
         let seen: IndexSet<&SharedMark, RandomState> = marked.counts().flat_map(|(marks, _)| marks).flatten().collect();
         let legend = match &*raters[0].marks {
-            Marks::Labels(labels) => Legend::Labels(labels.keys().cloned().collect()),
+            Marks::Labels(labels) => CategoryNames::Labels(labels.keys().cloned().collect()),
             Marks::Scale { .. } => {
                 let mut scores: Vec<Exact> = seen.iter().map(|mark| mark.score.clone()).collect();
                 scores.sort();
                 scores.dedup();
-                Legend::Scores(scores)
+                CategoryNames::Scores(scores)
             }
         };
         let numbers: Vec<Option<u32>> = seen.iter().map(|mark| legend.number(mark)).collect();
         let number = |mark: &Option<SharedMark>| numbers[seen.get_index_of(mark.as_ref()?)?];
         let units = marked.filter_map(|marks| Some(marks.iter().map(number).collect()));
         let categories = match &legend {
-            Legend::Labels(labels) => Categories::labels(labels.len()),
+            CategoryNames::Labels(labels) => Categories::labels(labels.len()),
             // The ends of the scale bound κ's interval even if nobody gave them.
-            Legend::Scores(scores) => Categories::scores(&[&scores[..], &raters[0].range()].concat()),
+            CategoryNames::Scores(scores) => Categories::scores(&[&scores[..], &raters[0].range()].concat()),
         };
         Self { legend, categories, raters: raters.len(), units }
     }
@@ -78,7 +78,7 @@ impl Ratings {
     }
 }
 
-impl Legend {
+impl CategoryNames {
     fn number(&self, mark: &SharedMark) -> Option<u32> {
         let index = match self {
             Self::Labels(labels) => labels.get_index_of(mark.label.as_ref()?),
@@ -95,9 +95,9 @@ impl Legend {
     }
 }
 
-impl<'a> Sheet<'a> {
+impl<'a> PhaseGrades<'a> {
     /// Empty unless it is a panel.
-    pub(super) fn members(&self, panel: &Grading) -> Vec<&Grading<'a>> {
+    pub(super) fn members(&self, panel: &GraderGrades) -> Vec<&GraderGrades<'a>> {
         panel.panel.iter().flat_map(|panel| &panel.members).filter_map(|member| self.grader(member)).collect()
     }
 }

@@ -3,16 +3,15 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 
-use super::grading::Votes;
-use super::{Grading, SharedMark, Sheet, Unit, UnitGrade, sequential};
-use crate::campaign::{ArmName, Hypothesis, Measure, Missing, Panel};
+use super::unit_grades::MemberGrades;
+use super::{GraderGrades, PhaseGrades, SharedMark, Unit, UnitGrade, sequential};
 use crate::exact::Exact;
-use crate::grade::{Mark, Status};
-use crate::journal::{IntervalMethod, ItemIx};
+use crate::journal::ItemIndex;
 use crate::stats::{Sample, ScoreTest};
+use crate::stored::{ArmName, Hypothesis, IntervalMethod, Mark, Measure, Missing, Panel, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Slot {
+pub(super) enum ScoreSlot {
     Scored(SharedMark),
     /// It ended without a grade.
     Gap,
@@ -22,18 +21,18 @@ pub(super) enum Slot {
     Open,
 }
 
-impl Slot {
+impl ScoreSlot {
     pub fn is_gap(&self) -> bool {
         matches!(self, Self::Gap | Self::Between(_))
     }
 }
 
 /// An item's slots, the first arm's repeats before the second's. For a count, one unit's.
-pub(super) type Row = Vec<Slot>;
+pub(super) type ScoreRow = Vec<ScoreSlot>;
 
 /// What stands in for a grade that is not there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Fill {
+pub(super) enum GapFill {
     Dropped,
     /// The lowest score, in either arm.
     Lowest,
@@ -42,7 +41,7 @@ pub(super) enum Fill {
     Most,
 }
 
-impl Fill {
+impl GapFill {
     /// For the value that is reported.
     pub fn reported(hypothesis: &Hypothesis) -> Self {
         match hypothesis.missing {
@@ -61,24 +60,24 @@ impl Fill {
 
 /// A row's mean in the first arm and in the second, which is zero where there is only one.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Pair(pub Exact, pub Exact);
+pub(super) struct ArmMeans(pub Exact, pub Exact);
 
-impl Pair {
+impl ArmMeans {
     pub fn difference(&self) -> Exact {
         Exact(&self.0.0 - &self.1.0)
     }
 }
 
 /// Reads the rows of one measure.
-pub(super) struct Rows<'s, 'a> {
-    pub sheet: &'s Sheet<'a>,
-    pub grading: &'s Grading<'a>,
+pub(super) struct ScoreRows<'s, 'a> {
+    pub sheet: &'s PhaseGrades<'a>,
+    pub grading: &'s GraderGrades<'a>,
     shape: Shape<'s>,
     /// The least and the most that a slot can hold.
     pub range: [Exact; 2],
     lowest: Exact,
     /// Under `missing: strict`, the slot for each set of a panel's votes that lacks a member.
-    incomplete: Option<RefCell<HashMap<Votes, Slot>>>,
+    incomplete: Option<RefCell<HashMap<MemberGrades, ScoreSlot>>>,
 }
 
 enum Shape<'s> {
@@ -93,9 +92,14 @@ enum Shape<'s> {
     },
 }
 
-impl<'s, 'a> Rows<'s, 'a> {
+impl<'s, 'a> ScoreRows<'s, 'a> {
     /// For the mean of one arm, or the difference of two.
-    pub fn scores(sheet: &'s Sheet<'a>, grading: &'s Grading<'a>, arms: &[ArmName], dimension: Option<usize>) -> Self {
+    pub fn scores(
+        sheet: &'s PhaseGrades<'a>,
+        grading: &'s GraderGrades<'a>,
+        arms: &[ArmName],
+        dimension: Option<usize>,
+    ) -> Self {
         let (range, arms) = (grading.range(), arms.iter().map(|arm| sheet.tracks_of(arm)).collect());
         Self {
             sheet,
@@ -108,7 +112,7 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// `None` for κ, and for a registered hypothesis on a grader, arm or flag that an amendment has taken out.
-    pub fn of(sheet: &'s Sheet<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
+    pub fn of(sheet: &'s PhaseGrades<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
         let grading = sheet.grader(hypothesis.grader())?;
         let incomplete = (hypothesis.missing == Missing::Strict).then(RefCell::default);
         if let Measure::Count { flag, .. } = &hypothesis.measure {
@@ -125,7 +129,7 @@ impl<'s, 'a> Rows<'s, 'a> {
             .then(|| Self { incomplete, ..Self::scores(sheet, grading, arms, dimension) })
     }
 
-    pub fn read(&self, items: &[ItemIx]) -> Sample<Row> {
+    pub fn read(&self, items: &[ItemIndex]) -> Sample<ScoreRow> {
         let cluster = |item| self.sheet.cluster(item);
         match &self.shape {
             Shape::Scores { .. } => Sample::new(items.iter().map(|&item| (cluster(item), self.row(item)))),
@@ -136,29 +140,29 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// The units of an item that its row is made of.
-    pub fn units(&self, item: ItemIx) -> impl Iterator<Item = Unit> {
+    pub fn units(&self, item: ItemIndex) -> impl Iterator<Item = Unit> {
         let arms = if let Shape::Scores { arms, .. } = &self.shape { &arms[..] } else { &[] };
         arms.iter().flatten().map(move |&track| Unit { item, track })
     }
 
-    pub fn row(&self, item: ItemIx) -> Row {
-        self.units(item).map(|unit| self.unit_slot(unit).unwrap_or(Slot::Gap)).collect()
+    pub fn row(&self, item: ItemIndex) -> ScoreRow {
+        self.units(item).map(|unit| self.unit_slot(unit).unwrap_or(ScoreSlot::Gap)).collect()
     }
 
     /// A panel's row if only the members that graded all of the item's units had sat, and whether that is fewer than
     /// graded some of them.
-    pub fn row_by_common_members(&self, item: ItemIx) -> (Row, bool) {
+    pub fn row_by_common_members(&self, item: ItemIndex) -> (ScoreRow, bool) {
         let mut votes: Vec<_> = self.units(item).map(|unit| self.grading.votes(unit)).collect();
         let members = votes.first().map_or(0, Vec::len);
         let graded =
             |member: usize| votes.iter().filter(|votes| votes.get(member).is_some_and(Option::is_some)).count();
         let uneven: Vec<usize> = (0..members).filter(|&member| (1..votes.len()).contains(&graded(member))).collect();
         let row = self.row(item);
-        let Some(panel) = self.grading.panel.filter(|_| !uneven.is_empty() && !row.contains(&Slot::Open)) else {
+        let Some(panel) = self.grading.panel.filter(|_| !uneven.is_empty() && !row.contains(&ScoreSlot::Open)) else {
             return (row, false);
         };
         let any_quorum = Panel { quorum: 1, ..panel.clone() };
-        let decide = |(votes, slot): (&mut Vec<_>, Slot)| {
+        let decide = |(votes, slot): (&mut Vec<_>, ScoreSlot)| {
             if slot.is_gap() {
                 return slot;
             }
@@ -170,10 +174,10 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// `None` where the grader has no step.
-    fn unit_slot(&self, unit: Unit) -> Option<Slot> {
+    fn unit_slot(&self, unit: Unit) -> Option<ScoreSlot> {
         let grade = self.grading.of(unit)?;
         Some(match (self.slot(&grade), self.grading.panel, &self.incomplete) {
-            (Slot::Gap, Some(panel), Some(known)) if grade.status == Status::NoQuorum => {
+            (ScoreSlot::Gap, Some(panel), Some(known)) if grade.status == Status::NoQuorum => {
                 let votes = self.grading.votes(unit);
                 known.borrow_mut().entry(votes).or_insert_with_key(|votes| self.bounded(panel, votes)).clone()
             }
@@ -182,7 +186,7 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// A unit that its absent members could not have changed is no gap.
-    fn bounded(&self, panel: &Panel, votes: &Votes) -> Slot {
+    fn bounded(&self, panel: &Panel, votes: &MemberGrades) -> ScoreSlot {
         let [least, most] = match &self.shape {
             Shape::Scores { dimension, .. } => {
                 let scores = self.grading.possible_scores(panel, votes, *dimension);
@@ -192,10 +196,10 @@ impl<'s, 'a> Rows<'s, 'a> {
                 self.grading.possible_flag(panel, votes, name).map(|has_it| marks[usize::from(has_it)].clone())
             }
         };
-        if least == most { Slot::Scored(least) } else { Slot::Between([least, most]) }
+        if least == most { ScoreSlot::Scored(least) } else { ScoreSlot::Between([least, most]) }
     }
 
-    fn slot(&self, grade: &UnitGrade) -> Slot {
+    fn slot(&self, grade: &UnitGrade) -> ScoreSlot {
         let mark = match &self.shape {
             Shape::Scores { dimension, .. } => grade.mark(*dimension),
             // Flags go by the members' scores, so a tied panel has them too.
@@ -203,9 +207,9 @@ impl<'s, 'a> Rows<'s, 'a> {
                 .then(|| &marks[usize::from(grade.marked.flags.iter().any(|flag| flag == name))]),
         };
         match mark {
-            Some(mark) => Slot::Scored(mark.clone()),
-            None if grade.is_open() => Slot::Open,
-            None => Slot::Gap,
+            Some(mark) => ScoreSlot::Scored(mark.clone()),
+            None if grade.is_open() => ScoreSlot::Open,
+            None => ScoreSlot::Gap,
         }
     }
 
@@ -220,46 +224,47 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// Each arm's mean over its repeats. `None` if an arm is left with no score.
-    pub fn fill(&self, row: &Row, gaps: Fill, open: Fill) -> Option<Pair> {
+    pub fn fill(&self, row: &ScoreRow, gaps: GapFill, open: GapFill) -> Option<ArmMeans> {
         // What is left of an item could end as a gap and take the rest with it, so none of it is certain.
-        let uncertain = open != Fill::Dropped && row.contains(&Slot::Open);
-        let mean = |slots: &[Slot], is_second: bool| {
-            let end = |fill| usize::from((fill == Fill::Most) != is_second);
+        let uncertain = open != GapFill::Dropped && row.contains(&ScoreSlot::Open);
+        let mean = |slots: &[ScoreSlot], is_second: bool| {
+            let end = |fill| usize::from((fill == GapFill::Most) != is_second);
             let stand_in = |fill| match fill {
-                Fill::Dropped => None,
-                Fill::Lowest => Some(&self.lowest),
-                Fill::Least | Fill::Most => Some(&self.range[end(fill)]),
+                GapFill::Dropped => None,
+                GapFill::Lowest => Some(&self.lowest),
+                GapFill::Least | GapFill::Most => Some(&self.range[end(fill)]),
             };
             Exact::mean(slots.iter().filter_map(|slot| match slot {
-                Slot::Scored(mark) if !uncertain => Some(&mark.score),
-                Slot::Between(ends) if !uncertain && matches!(gaps, Fill::Least | Fill::Most) => {
+                ScoreSlot::Scored(mark) if !uncertain => Some(&mark.score),
+                ScoreSlot::Between(ends) if !uncertain && matches!(gaps, GapFill::Least | GapFill::Most) => {
                     Some(&ends[end(gaps)].score)
                 }
-                Slot::Gap | Slot::Between(_) if !uncertain => stand_in(gaps),
+                ScoreSlot::Gap | ScoreSlot::Between(_) if !uncertain => stand_in(gaps),
                 _ => stand_in(open),
             }))
         };
         if self.is_difference() {
             let (first, second) = row.split_at(row.len() / 2);
-            Some(Pair(mean(first, false)?, mean(second, true)?))
+            Some(ArmMeans(mean(first, false)?, mean(second, true)?))
         } else {
-            Some(Pair(mean(row, false)?, Exact::default()))
+            Some(ArmMeans(mean(row, false)?, Exact::default()))
         }
     }
 
     /// Two values that the mean can still come to, low and high: its open rows at either extreme, and its rows with a
     /// gap at the other, however the gaps will count.
-    pub fn rough_extremes(&self, items: &[ItemIx]) -> [f64; 2] {
+    pub fn rough_extremes(&self, items: &[ItemIndex]) -> [f64; 2] {
         let (mut sum, mut open, mut gaps) = (0.0, 0.0, 0.0);
         for row in items.iter().map(|&item| self.row(item)) {
-            let mean = |slots: &[Slot]| {
-                let score = |slot: &Slot| if let Slot::Scored(mark) = slot { Some(mark.approximate()) } else { None };
+            let mean = |slots: &[ScoreSlot]| {
+                let score =
+                    |slot: &ScoreSlot| if let ScoreSlot::Scored(mark) = slot { Some(mark.approximate()) } else { None };
                 Some(slots.iter().map(score).sum::<Option<f64>>()? / slots.len().max(1) as f64)
             };
             let (first, second) = row.split_at(if self.is_difference() { row.len() / 2 } else { row.len() });
             match mean(first).zip(mean(second)) {
                 Some((first, second)) => sum += first - second,
-                None if row.contains(&Slot::Open) => open += 1.0,
+                None if row.contains(&ScoreSlot::Open) => open += 1.0,
                 None => gaps += 1.0,
             }
         }
@@ -268,13 +273,13 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// Each row's score or difference, without the rows that lack one.
-    pub fn values(&self, rows: &Sample<Row>, gaps: Fill) -> Sample<Exact> {
-        rows.filter_map(|row| Some(self.fill(row, gaps, Fill::Dropped)?.difference()))
+    pub fn values(&self, rows: &Sample<ScoreRow>, gaps: GapFill) -> Sample<Exact> {
+        rows.filter_map(|row| Some(self.fill(row, gaps, GapFill::Dropped)?.difference()))
     }
 
     /// Whether the phase may have stopped, or may yet stop, because of these rows.
-    pub fn is_cut_short(&self, rows: &Sample<Row>) -> bool {
-        self.sheet.may_stop_early() && rows.count(|row| row.contains(&Slot::Open)) > 0
+    pub fn is_cut_short(&self, rows: &Sample<ScoreRow>) -> bool {
+        self.sheet.may_stop_early() && rows.count(|row| row.contains(&ScoreSlot::Open)) > 0
     }
 
     /// The interval for the mean of a number of values that was fixed beforehand.
@@ -283,10 +288,10 @@ impl<'s, 'a> Rows<'s, 'a> {
     }
 
     /// The interval for rows that are cut short, where a stop would bias the usual one.
-    pub fn interval_so_far(&self, gaps: Fill) -> Option<([Exact; 2], IntervalMethod)> {
+    pub fn interval_so_far(&self, gaps: GapFill) -> Option<([Exact; 2], IntervalMethod)> {
         let (sheet, items) = (self.sheet, &self.sheet.scope.items);
         // What ended ahead of a slower item may differ from it, so the sample ends at the first open cluster.
-        let has_ended = |cluster: &&[ItemIx]| cluster.iter().all(|&item| !self.row(item).contains(&Slot::Open));
+        let has_ended = |cluster: &&[ItemIndex]| cluster.iter().all(|&item| !self.row(item).contains(&ScoreSlot::Open));
         let clusters = items.chunk_by(|a, b| sheet.cluster(*a) == sheet.cluster(*b));
         let ended = clusters.take_while(has_ended).map(<[_]>::len).sum();
         let values = self.values(&self.read(&items[..ended]), gaps);

@@ -5,16 +5,16 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::rows::{Fill, Rows};
-use super::{Grading, Sheet};
-use crate::campaign::{ArmName, GraderName, Hypothesis, ItemId, Label, Marks};
+use super::rows::{GapFill, ScoreRows};
+use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
-use crate::journal::{IntervalMethod, ItemIx};
+use crate::journal::ItemIndex;
 use crate::stats::{Mean, Sample};
+use crate::stored::{ArmName, GraderName, Hypothesis, IntervalMethod, ItemId, Label, Marks};
 
 /// A mean over the items that have a grade. Repeats are averaged first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
-pub struct Figure {
+pub struct MeanScore {
     #[serde(serialize_with = "super::json::optional")]
     pub mean: Option<Exact>,
     pub n: u64,
@@ -24,7 +24,7 @@ pub struct Figure {
 pub struct ArmScores {
     pub arm: ArmName,
     pub grader: GraderName,
-    pub overall: Figure,
+    pub overall: MeanScore,
     #[serde(serialize_with = "super::json::pair")]
     pub interval: Option<[Exact; 2]>,
     pub method: Option<IntervalMethod>,
@@ -33,9 +33,9 @@ pub struct ArmScores {
     /// Units with each of a panel's flags.
     pub flags: IndexMap<String, u64>,
     /// Empty if the rubric has only one.
-    pub dimensions: IndexMap<String, Figure>,
+    pub dimensions: IndexMap<String, MeanScore>,
     /// In order of name. Empty if the dataset has no `group`.
-    pub groups: IndexMap<Arc<str>, Figure>,
+    pub groups: IndexMap<Arc<str>, MeanScore>,
 }
 
 /// One item's part in a difference. Its figures are `None` if either arm lacks a grade.
@@ -67,35 +67,38 @@ pub struct PositionBias {
     pub toward_second: u64,
 }
 
-impl Figure {
+impl MeanScore {
     pub(super) fn of(values: &Sample<Exact>) -> Self {
         Self { mean: values.value(&Mean::over(values)), n: values.len() }
     }
 }
 
-impl<'a> Sheet<'a> {
-    /// An arm's mean alone, which is cheaper than [`Sheet::scores`].
-    pub fn figure(&self, arm: &ArmName, grader: &Grading<'a>, dimension: Option<usize>) -> Figure {
-        Figure::of(&self.values(arm, grader, dimension, &self.scope.items))
+impl<'a> PhaseGrades<'a> {
+    /// An arm's mean alone, which is cheaper than [`PhaseGrades::scores`].
+    pub fn figure(&self, arm: &ArmName, grader: &GraderGrades<'a>, dimension: Option<usize>) -> MeanScore {
+        MeanScore::of(&self.values(arm, grader, dimension, &self.scope.items))
     }
 
     /// For each grader, each arm that it has steps in.
     pub fn scores(&self) -> Vec<ArmScores> {
         let groups = self.groups();
-        let score = |grader: &Grading<'a>, arm: &ArmName| {
-            let figure = |dimension, items| Figure::of(&self.values(arm, grader, dimension, items));
-            let (items, rows) = (&self.scope.items, Rows::scores(self, grader, std::slice::from_ref(arm), None));
+        let score = |grader: &GraderGrades<'a>, arm: &ArmName| {
+            let figure = |dimension, items| MeanScore::of(&self.values(arm, grader, dimension, items));
+            let (items, rows) = (&self.scope.items, ScoreRows::scores(self, grader, std::slice::from_ref(arm), None));
             let sample = rows.read(items);
-            let values = rows.values(&sample, Fill::Dropped);
-            let interval =
-                if rows.is_cut_short(&sample) { rows.interval_so_far(Fill::Dropped) } else { rows.interval(&values) };
+            let values = rows.values(&sample, GapFill::Dropped);
+            let interval = if rows.is_cut_short(&sample) {
+                rows.interval_so_far(GapFill::Dropped)
+            } else {
+                rows.interval(&values)
+            };
             let (interval, method) = interval.unzip();
             let (labels, flags) = self.count_labels_and_flags(arm, grader);
             let dimensions = grader.dimensions().into_iter().enumerate();
             ArmScores {
                 arm: arm.clone(),
                 grader: grader.name.clone(),
-                overall: Figure::of(&values),
+                overall: MeanScore::of(&values),
                 interval,
                 method,
                 labels,
@@ -111,9 +114,9 @@ impl<'a> Sheet<'a> {
 
     /// For the first `limit` items. Empty unless the hypothesis is a difference.
     pub fn item_differences(&self, hypothesis: &Hypothesis, limit: usize) -> Vec<ItemDifference> {
-        let Some(rows) = Rows::of(self, hypothesis).filter(Rows::is_difference) else { return Vec::new() };
-        let describe = |&item: &ItemIx| {
-            let pair = rows.fill(&rows.row(item), Fill::reported(hypothesis), Fill::Dropped);
+        let Some(rows) = ScoreRows::of(self, hypothesis).filter(ScoreRows::is_difference) else { return Vec::new() };
+        let describe = |&item: &ItemIndex| {
+            let pair = rows.fill(&rows.row(item), GapFill::reported(hypothesis), GapFill::Dropped);
             let difference = pair.as_ref().map(|pair| pair.difference());
             let meets = difference.as_ref().map(|difference| hypothesis.pass.holds(difference));
             ItemDifference {
@@ -128,7 +131,7 @@ impl<'a> Sheet<'a> {
 
     /// For each pairwise judge.
     pub fn position_bias(&self) -> Vec<PositionBias> {
-        let measure = |judge: &Grading| {
+        let measure = |judge: &GraderGrades| {
             let graded = self.units().filter_map(|unit| judge.of(unit)?.cell.grade);
             // Its own arm's score when first, less that when second.
             let shifts = Sample::of_rows(graded).filter_map(|&grade| {
@@ -139,7 +142,7 @@ impl<'a> Sheet<'a> {
             PositionBias {
                 grader: judge.name.clone(),
                 n: shifts.len(),
-                first_share: Figure::of(&shifts).mean.and_then(|shift| Exact::mean([&shift, &one])),
+                first_share: MeanScore::of(&shifts).mean.and_then(|shift| Exact::mean([&shift, &one])),
                 consistent: shifts.count(|shift| *shift == zero),
                 toward_first: shifts.count(|shift| *shift > zero),
                 toward_second: shifts.count(|shift| *shift < zero),
@@ -148,12 +151,22 @@ impl<'a> Sheet<'a> {
         self.graders().iter().filter(|grader| grader.versus.is_some() && grader.panel.is_none()).map(measure).collect()
     }
 
-    fn values(&self, arm: &ArmName, grader: &Grading<'a>, dimension: Option<usize>, items: &[ItemIx]) -> Sample<Exact> {
-        let rows = Rows::scores(self, grader, std::slice::from_ref(arm), dimension);
-        rows.values(&Sample::of_rows(items.iter().map(|&item| rows.row(item))), Fill::Dropped)
+    fn values(
+        &self,
+        arm: &ArmName,
+        grader: &GraderGrades<'a>,
+        dimension: Option<usize>,
+        items: &[ItemIndex],
+    ) -> Sample<Exact> {
+        let rows = ScoreRows::scores(self, grader, std::slice::from_ref(arm), dimension);
+        rows.values(&Sample::of_rows(items.iter().map(|&item| rows.row(item))), GapFill::Dropped)
     }
 
-    fn count_labels_and_flags(&self, arm: &ArmName, grader: &Grading) -> (IndexMap<Label, u64>, IndexMap<String, u64>) {
+    fn count_labels_and_flags(
+        &self,
+        arm: &ArmName,
+        grader: &GraderGrades,
+    ) -> (IndexMap<Label, u64>, IndexMap<String, u64>) {
         let mut labels: IndexMap<Label, u64> = match &*grader.marks {
             Marks::Labels(labels) => labels.keys().map(|label| (label.clone(), 0)).collect(),
             Marks::Scale { .. } => IndexMap::new(),

@@ -2,13 +2,13 @@
 
 use serde::Serialize;
 
-use super::Sheet;
-use super::hypothesis::{Ruling, UNDEFINED, ruled};
-use super::rows::{Fill, Rows, Slot};
-use crate::campaign::Hypothesis;
+use super::PhaseGrades;
+use super::hypothesis::{Judgement, UNDEFINED, ruled};
+use super::rows::{GapFill, ScoreRows, ScoreSlot};
 use crate::exact::Exact;
-use crate::journal::{Caveat, HypothesisResult, IntervalMethod, RunState, Verdict};
+use crate::journal::RunState;
 use crate::stats::{ConfidenceSequence, Mean, Observation, Sample, SequentialTest, Side, rounded};
+use crate::stored::{Caveat, Hypothesis, HypothesisResult, IntervalMethod, Verdict};
 
 /// The confidence sequence after some items, on the hypothesis's own scale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -23,9 +23,9 @@ pub struct TracePoint {
 /// A sequential hypothesis's interval from its first item to its verdict or its latest item, at some 50 points for each
 /// tenfold growth. Empty for any other hypothesis.
 pub fn trace(state: &RunState, phase: usize, hypothesis: &Hypothesis) -> Vec<TracePoint> {
-    let sheet = Sheet::new(state, phase);
-    let rows = sheet.as_ref().and_then(|sheet| Rows::of(sheet, hypothesis));
-    let Some((mut walk, rows)) = rows.and_then(|rows| Some((Walk::new(&rows, hypothesis)?, rows))) else {
+    let sheet = PhaseGrades::new(state, phase);
+    let rows = sheet.as_ref().and_then(|sheet| ScoreRows::of(sheet, hypothesis));
+    let Some((mut walk, rows)) = rows.and_then(|rows| Some((SequentialProgress::new(&rows, hypothesis)?, rows))) else {
         return Vec::new();
     };
     let (mut points, mut due) = (Vec::new(), 0);
@@ -41,12 +41,12 @@ pub fn trace(state: &RunState, phase: usize, hypothesis: &Hypothesis) -> Vec<Tra
     points
 }
 
-pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
-    let rows = Rows::of(sheet, hypothesis)?;
-    let mut walk = Walk::new(&rows, hypothesis)?;
+pub(super) fn evaluate(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
+    let rows = ScoreRows::of(sheet, hypothesis)?;
+    let mut walk = SequentialProgress::new(&rows, hypothesis)?;
     while walk.step(&rows, hypothesis) {}
     let entered = rows.read(&sheet.scope.items[..walk.entered]);
-    let values = rows.values(&entered, Fill::reported(hypothesis));
+    let values = rows.values(&entered, GapFill::reported(hypothesis));
     let (value, point) = (values.value(&Mean::over(&values)), walk.point());
     let ruling = match value {
         None => UNDEFINED,
@@ -58,14 +58,14 @@ pub(super) fn evaluate(sheet: &Sheet, hypothesis: &Hypothesis) -> Option<Hypothe
         method: value.as_ref().map(|_| IntervalMethod::Sequence),
         value,
         clusters: sheet.is_clustered().then(|| values.clusters()),
-        gaps: entered.count(|row| row.iter().any(Slot::is_gap)),
+        gaps: entered.count(|row| row.iter().any(ScoreSlot::is_gap)),
         ..HypothesisResult::default()
     };
     Some(ruled(result, ruling))
 }
 
 /// The confidence sequence after some whole clusters of a measure's values.
-pub(super) fn interval(rows: &Rows, values: &Sample<Exact>, alpha: f64) -> [Exact; 2] {
+pub(super) fn interval(rows: &ScoreRows, values: &Sample<Exact>, alpha: f64) -> [Exact; 2] {
     let ([floor, ceiling], largest) = (rows.reach().map(|end| end.to_f64()), rows.sheet.largest_cluster() as f64);
     let (mut sequence, span) = (ConfidenceSequence::default(), (ceiling - floor).max(f64::MIN_POSITIVE));
     for (cluster, count) in values.patterns() {
@@ -78,7 +78,7 @@ pub(super) fn interval(rows: &Rows, values: &Sample<Exact>, alpha: f64) -> [Exac
 
 /// How far a sequential test has got.
 #[derive(Clone, Debug)]
-pub(super) struct Walk {
+pub(super) struct SequentialProgress {
     /// How many of the phase's items are in.
     entered: usize,
     planned: usize,
@@ -94,9 +94,9 @@ pub(super) struct Walk {
     verdict: Option<Verdict>,
 }
 
-impl Walk {
+impl SequentialProgress {
     /// `None` unless the hypothesis is sequential.
-    pub fn new(rows: &Rows, hypothesis: &Hypothesis) -> Option<Self> {
+    pub fn new(rows: &ScoreRows, hypothesis: &Hypothesis) -> Option<Self> {
         let alpha = hypothesis.inference.as_ref().filter(|_| hypothesis.is_sequential())?.alpha.to_f64();
         let [floor, ceiling] = rows.reach().map(|end| end.to_f64());
         let span = (ceiling - floor).max(f64::MIN_POSITIVE);
@@ -115,32 +115,33 @@ impl Walk {
     }
 
     /// Set once the verdict has fallen or every item is in.
-    pub fn ruling(&self) -> Option<Ruling> {
+    pub fn ruling(&self) -> Option<Judgement> {
         let unsettled = (self.entered == self.planned).then_some((Verdict::Inconclusive, Some(Caveat::Unsettled)));
         self.verdict.map(|verdict| (verdict, None)).or(unsettled)
     }
 
     /// Takes in the next cluster, unless some of it has yet to end or the verdict has fallen.
-    pub fn step(&mut self, rows: &Rows, hypothesis: &Hypothesis) -> bool {
+    pub fn step(&mut self, rows: &ScoreRows, hypothesis: &Hypothesis) -> bool {
         let sheet = rows.sheet;
         let same_cluster =
             |a: &_, b: &_| sheet.info(*a).cluster.is_some() && sheet.info(*a).cluster == sheet.info(*b).cluster;
         let next = sheet.scope.items[self.entered..].chunk_by(same_cluster).next();
         let Some(items) = next.filter(|_| self.verdict.is_none()) else { return false };
         // The last item starts last, so looking from the end finds an open one soonest.
-        let ended = items.iter().rev().map(|&item| Some(rows.row(item)).filter(|row| !row.contains(&Slot::Open)));
+        let ended = items.iter().rev().map(|&item| Some(rows.row(item)).filter(|row| !row.contains(&ScoreSlot::Open)));
         let Some(cluster) = ended.collect::<Option<Vec<_>>>() else { return false };
 
         let mut observation = Observation { size: 0.0, least: 0.0, most: 0.0 };
         for row in &cluster {
-            let value = |gaps| rows.fill(row, gaps, Fill::Dropped).map(|pair| pair.difference().to_f64());
-            let reported = value(Fill::reported(hypothesis));
-            let extreme =
-                |fill| if row.iter().any(Slot::is_gap) { value(Fill::toward(fill, hypothesis)) } else { reported };
+            let value = |gaps| rows.fill(row, gaps, GapFill::Dropped).map(|pair| pair.difference().to_f64());
+            let reported = value(GapFill::reported(hypothesis));
+            let extreme = |fill| {
+                if row.iter().any(ScoreSlot::is_gap) { value(GapFill::toward(fill, hypothesis)) } else { reported }
+            };
             if let Some(reported) = reported {
                 self.scored = (self.scored.0 + reported, self.scored.1 + 1);
             }
-            if let (Some(least), Some(most)) = (extreme(Fill::Least), extreme(Fill::Most)) {
+            if let (Some(least), Some(most)) = (extreme(GapFill::Least), extreme(GapFill::Most)) {
                 observation.size += 1.0 / self.largest_cluster;
                 observation.least += (least - self.floor) / self.span / self.largest_cluster;
                 observation.most += (most - self.floor) / self.span / self.largest_cluster;

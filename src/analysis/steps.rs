@@ -5,11 +5,10 @@ use std::collections::BTreeMap;
 use num_traits::Zero;
 use serde::Serialize;
 
-use super::{Grading, Sheet};
-use crate::campaign::{ArmName, GraderName, Hypothesis, Measure};
+use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
-use crate::grade::Status;
-use crate::journal::{Cell, MissingShare};
+use crate::journal::StepState;
+use crate::stored::{ArmName, GraderName, Hypothesis, Measure, MissingShare, Status};
 
 /// One arm's answers, or its grades by one grader.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -68,7 +67,7 @@ impl StepCounts {
     }
 }
 
-impl Sheet<'_> {
+impl PhaseGrades<'_> {
     /// For each arm, its answers and then each planned grader that has steps in it.
     pub fn steps(&self) -> Vec<StepCounts> {
         self.count_steps(|grader| !grader.is_review())
@@ -82,13 +81,13 @@ impl Sheet<'_> {
         let rests_on = |claims: &[&Hypothesis], name: &GraderName| claims.iter().any(|claim| claim.grader() == name);
         let panels = kappas.iter().filter_map(|claim| self.grader(claim.grader())?.panel);
         let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
-        self.count_steps(|Grading { name, .. }| {
+        self.count_steps(|GraderGrades { name, .. }| {
             let is_only_for_kappa = rests_on(&kappas, name) && !rests_on(&others, name);
             members.contains(name) || (self.work.named_graders.contains(name) && !is_only_for_kappa)
         })
     }
 
-    fn count_steps(&self, wanted: impl Fn(&Grading) -> bool) -> Vec<StepCounts> {
+    fn count_steps(&self, wanted: impl Fn(&GraderGrades) -> bool) -> Vec<StepCounts> {
         let mut all = Vec::new();
         let refusals_are_graded = self.work.graders.iter().any(|name| self.state.spec.graders[name].takes_refusals());
         for arm in &self.work.arms {
@@ -104,7 +103,7 @@ impl Sheet<'_> {
     }
 }
 
-fn count(arm: &ArmName, grader: Option<&GraderName>, steps: impl Iterator<Item = (Status, Cell)>) -> StepCounts {
+fn count(arm: &ArmName, grader: Option<&GraderName>, steps: impl Iterator<Item = (Status, StepState)>) -> StepCounts {
     let mut counts = StepCounts { arm: arm.clone(), grader: grader.cloned(), ..StepCounts::default() };
     for (status, cell) in steps {
         *counts.statuses.entry(status).or_default() += 1;

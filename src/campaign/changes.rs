@@ -6,21 +6,13 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use super::{PinRole, Registration};
 use crate::digest::Digest;
+use crate::stored::{Change, PinRole, Registration};
 use crate::text;
 
 const HASH_DIGITS: usize = 16;
 const SHOWN_CHARS: usize = 120;
 const LEAD_IN_CHARS: usize = 30;
-
-/// One difference between two registrations, in the user's own key or file names.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Change {
-    pub path: String,
-    pub before: Option<String>,
-    pub after: Option<String>,
-}
 
 impl Change {
     /// Both values on one line each. Long ones are shown from just before their first difference.
@@ -56,7 +48,7 @@ impl fmt::Display for Change {
 /// Keys first, then files, then what is derived from them. Empty if the two are the same.
 pub fn changes(old: &Registration, new: &Registration) -> Vec<Change> {
     let mut found = Vec::new();
-    compare("", &old.spec.outline(), &new.spec.outline(), &mut found);
+    compare("", &old.spec.canonical(), &new.spec.canonical(), &mut found);
     let order = |of: &Registration, other: &Registration| -> Value {
         let kept = of.spec.phases.iter().filter(|phase| other.spec.phase(&phase.id).is_some());
         json!({"order of phases": kept.map(|phase| &phase.id).collect::<Vec<_>>()})

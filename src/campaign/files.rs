@@ -7,8 +7,9 @@ use std::path::{Component, Path, PathBuf};
 
 use indexmap::IndexMap;
 
-use super::{Lock, Pin, PinRole, Program, Registration, imports, walk};
+use super::{imports, walk};
 use crate::digest::Digest;
+use crate::stored::{Lock, Pin, PinRole, Program, Registration};
 
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 

@@ -5,41 +5,16 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{CampaignId, Change, Plan, Problem, Problems, Registration, files};
+use super::{Problem, Problems, files};
 use crate::digest::Digest;
+use crate::stored::{Ancestor, CampaignId, Change, Lock, Plan, Registration};
 
 const LOCK_VERSION: u64 = 1;
 /// A lock holds every text of its campaign, with escapes.
 const MAX_LOCK_BYTES: u64 = 256 << 20;
 
-/// It holds no clock and no path of one machine, so one campaign always gives the same bytes.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Lock {
-    holdpoint_lock: u64,
-    /// Of the manifest without its last line, which names this file's hash.
-    pub manifest_sha256: Digest,
-    /// The registrations that this one replaces, the parent first.
-    pub supersedes: Vec<Ancestor>,
-    /// From the parent's registration to this one.
-    pub changes: Vec<Change>,
-    pub registration: Registration,
-    pub plan: Plan,
-    #[serde(skip)]
-    sha256: Digest,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Ancestor {
-    pub campaign: CampaignId,
-    /// Its lock file, relative to the campaign that holds this record.
-    pub lock: String,
-    pub sha256: Digest,
-    /// The commit that holds that lock, if it was committed when it was superseded.
-    pub anchor: Option<String>,
-}
-
 /// The text of the two files that `freeze` writes.
-pub struct Sealed {
+pub struct FrozenFiles {
     pub lock: String,
     pub manifest: String,
 }
@@ -70,11 +45,11 @@ impl Lock {
     }
 
     /// Ties the lock to the manifest that has this body: each then names the other's hash.
-    pub fn seal(&mut self, body: &str) -> Sealed {
+    pub fn seal(&mut self, body: &str) -> FrozenFiles {
         self.manifest_sha256 = Digest::of(body);
         let lock = serde_json::to_string_pretty(self).expect("a lock's maps have text keys") + "\n";
         self.sha256 = Digest::of(&lock);
-        Sealed { lock, manifest: self.signed(body) }
+        FrozenFiles { lock, manifest: self.signed(body) }
     }
 
     /// The whole manifest that has this body.

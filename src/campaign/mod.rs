@@ -1,26 +1,24 @@
 //! The campaign file: loading, validation, datasets, templates and the lock.
 
+mod canonical;
 mod changes;
 mod dataset;
 mod files;
 mod imports;
 mod load;
 mod lock;
-mod names;
-mod outline;
-mod plan;
+mod phase_needs;
 pub mod preset;
 mod problem;
-mod registration;
-mod sensitivity;
 pub mod signature;
-mod spec;
 mod template;
 mod walk;
 mod yaml;
 
-pub use self::plan::*;
-pub use self::{
-    changes::*, dataset::*, files::read_text, load::Campaign, lock::*, names::*, problem::*, registration::*,
-    sensitivity::*, spec::*, template::*,
-};
+pub use self::changes::{changes, flow};
+pub use self::dataset::{Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest};
+pub use self::files::read_text;
+pub use self::load::Campaign;
+pub use self::lock::FrozenFiles;
+pub use self::problem::{Problem, Problems};
+pub use self::template::{Template, TemplateError, Vars};

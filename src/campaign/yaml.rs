@@ -20,11 +20,11 @@ const QUOTE_IT: &str = "put quotes around text that starts with >, {, [, *, & or
 pub struct Node {
     /// In a mapping, the line of the key.
     pub line: u64,
-    pub value: Value,
+    pub value: NodeValue,
 }
 
 #[derive(Clone, Debug)]
-pub enum Value {
+pub enum NodeValue {
     Null,
     /// Only a `plain` one, without quotes, can stand for a JSON number or boolean.
     Scalar {
@@ -47,19 +47,19 @@ impl Node {
     }
 
     pub fn text(&self) -> Option<&str> {
-        if let Value::Scalar { text, .. } = &self.value { Some(text) } else { None }
+        if let NodeValue::Scalar { text, .. } = &self.value { Some(text) } else { None }
     }
 
     pub fn list(&self) -> Option<&[Node]> {
-        if let Value::List(items) = &self.value { Some(items) } else { None }
+        if let NodeValue::List(items) = &self.value { Some(items) } else { None }
     }
 
     pub fn map(&self) -> Option<&IndexMap<String, Node>> {
-        if let Value::Map(entries) = &self.value { Some(entries) } else { None }
+        if let NodeValue::Map(entries) = &self.value { Some(entries) } else { None }
     }
 
     pub fn is_null(&self) -> bool {
-        matches!(self.value, Value::Null)
+        matches!(self.value, NodeValue::Null)
     }
 
     /// A mapping's entry, or a list's: by position as `[2]`, or by its `id` or `name`.
@@ -90,10 +90,10 @@ impl Node {
     /// The value as JSON. What only looks like a number, such as `007`, stays text.
     pub fn to_json(&self) -> serde_json::Value {
         match &self.value {
-            Value::Null => serde_json::Value::Null,
-            Value::Scalar { text, plain } => plain.then(|| json_scalar(text)).flatten().unwrap_or((**text).into()),
-            Value::List(items) => items.iter().map(Node::to_json).collect(),
-            Value::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
+            NodeValue::Null => serde_json::Value::Null,
+            NodeValue::Scalar { text, plain } => plain.then(|| json_scalar(text)).flatten().unwrap_or((**text).into()),
+            NodeValue::List(items) => items.iter().map(Node::to_json).collect(),
+            NodeValue::Map(entries) => entries.iter().map(|(key, node)| (key.clone(), node.to_json())).collect(),
         }
     }
 }
@@ -136,7 +136,7 @@ struct Size {
 }
 
 struct Anchored {
-    value: Value,
+    value: NodeValue,
     size: Size,
     height: usize,
 }
@@ -166,7 +166,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, u64), Problem>>> Builder<'_,
     }
 
     fn document(&mut self) -> Result<Node, Problem> {
-        let (root, _) = self.node(0)?.unwrap_or((Node { line: 1, value: Value::Null }, 0));
+        let (root, _) = self.node(0)?.unwrap_or((Node { line: 1, value: NodeValue::Null }, 0));
         while let Some((another, _)) = self.node(0)? {
             if !another.is_null() {
                 return Err(self.problem(another.line, "a second YAML document starts here", "remove the `---` above"));
@@ -217,25 +217,25 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, u64), Problem>>> Builder<'_,
         Ok(())
     }
 
-    fn sequence(&mut self, depth: usize) -> Result<(Value, usize), Problem> {
+    fn sequence(&mut self, depth: usize) -> Result<(NodeValue, usize), Problem> {
         let (mut items, mut tallest) = (Vec::new(), 0);
         while let Some((item, height)) = self.node(depth)? {
             items.push(item);
             tallest = tallest.max(height);
         }
-        Ok((Value::List(items.into()), tallest + 1))
+        Ok((NodeValue::List(items.into()), tallest + 1))
     }
 
-    fn mapping(&mut self, depth: usize) -> Result<(Value, usize), Problem> {
+    fn mapping(&mut self, depth: usize) -> Result<(NodeValue, usize), Problem> {
         let (mut entries, mut merged, mut tallest) = (IndexMap::<String, Node>::new(), Vec::new(), 0);
         while let Some((key, _)) = self.node(depth)? {
             let Some((Node { value, .. }, height)) = self.node(depth)? else { break };
             let node = Node { line: key.line, value };
             tallest = tallest.max(height);
             match &key.value {
-                Value::Scalar { text, plain: true } if &**text == "<<" => merged.push(node),
-                Value::Scalar { text, .. } => self.insert(&mut entries, text, node),
-                Value::Null => self.insert(&mut entries, "null", node),
+                NodeValue::Scalar { text, plain: true } if &**text == "<<" => merged.push(node),
+                NodeValue::Scalar { text, .. } => self.insert(&mut entries, text, node),
+                NodeValue::Null => self.insert(&mut entries, "null", node),
                 _ => return Err(self.problem(key.line, "YAML reads these braces or brackets as a key", QUOTE_IT)),
             }
         }
@@ -247,7 +247,7 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, u64), Problem>>> Builder<'_,
                 entries.entry(key.clone()).or_insert_with(|| node.clone());
             }
         }
-        Ok((Value::Map(entries.into()), tallest + 1))
+        Ok((NodeValue::Map(entries.into()), tallest + 1))
     }
 
     fn insert(&mut self, entries: &mut IndexMap<String, Node>, key: &str, node: Node) {
@@ -260,12 +260,12 @@ impl<'a, Events: Iterator<Item = Result<(Event<'a>, u64), Problem>>> Builder<'_,
     }
 }
 
-fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Value {
+fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> NodeValue {
     let plain =
         matches!(style, ScalarStyle::Plain { .. }) && !tag.is_some_and(|tag| tag.is_yaml_core_schema_tag("str"));
     match text {
-        "" | "~" | "null" | "Null" | "NULL" if plain => Value::Null,
-        _ => Value::Scalar { text: text.into(), plain },
+        "" | "~" | "null" | "Null" | "NULL" if plain => NodeValue::Null,
+        _ => NodeValue::Scalar { text: text.into(), plain },
     }
 }
 

@@ -1,10 +1,10 @@
 //! `holdpoint amend`.
 
-use super::target::{CampaignArg, Loaded, require_trust};
-use super::{Exit, Outcome, output, ratify, status};
-use crate::engine::Remote;
+use super::target::{CampaignArg, LoadedCampaign, require_trust};
+use super::{CliResult, Exit, output, ratify, status};
+use crate::engine::CommandSender;
 use crate::journal::JournalError;
-use crate::preflight::trust::Uses;
+use crate::preflight::trust::Capabilities;
 
 /// Propose the edited campaign to its run
 ///
@@ -22,12 +22,16 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, trust: bool) -> Outcome {
-        let Loaded { campaign, folder, run } = self.campaign.load()?;
+    pub fn run(self, trust: bool) -> CliResult {
+        let LoadedCampaign { campaign, folder, run } = self.campaign.load()?;
         let (mut state, reader) = run.ok_or_else(|| JournalError::NoRun(folder.path().to_owned()))?;
-        require_trust(&campaign, Uses { programs: true, tools: true, network: !state.simulated }, trust.into())?;
+        require_trust(
+            &campaign,
+            Capabilities { programs: true, tools: true, network: !state.simulated },
+            trust.into(),
+        )?;
         drop(campaign);
-        Remote::to(&folder).propose(&self.campaign.campaign, self.reason)?;
+        CommandSender::to(&folder).propose(&self.campaign.campaign, self.reason)?;
         reader.follow(&mut state, usize::MAX)?;
         if let Some(gate) = state.awaiting() {
             ratify::show(&state, gate);

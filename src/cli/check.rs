@@ -3,12 +3,12 @@
 use serde_json::json;
 
 use super::output::{say, say_json, say_labelled};
-use super::target::{CampaignArg, Loaded, require_trust};
-use super::{Exit, Outcome};
-use crate::engine::{Source, block_on, connect};
-use crate::journal::{CheckStatus, Checklist};
-use crate::preflight::trust::Uses;
-use crate::preflight::{self, Inputs, Projection};
+use super::target::{CampaignArg, LoadedCampaign, require_trust};
+use super::{CliResult, Exit};
+use crate::engine::{RunInputs, block_on, connect};
+use crate::preflight::trust::Capabilities;
+use crate::preflight::{self, ChecklistInputs, Projection};
+use crate::stored::{CheckStatus, Checklist};
 use crate::text;
 
 /// Run the checklist for the next phase: lock, git, keys, catalogs, prices, budget and checks
@@ -25,20 +25,21 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, trust: bool) -> Outcome {
-        let Loaded { campaign, folder, run } = self.campaign.load()?;
+    pub fn run(self, trust: bool) -> CliResult {
+        let LoadedCampaign { campaign, folder, run } = self.campaign.load()?;
         let simulated = self.campaign.place.simulate;
-        require_trust(&campaign, Uses { programs: true, tools: true, network: !simulated }, trust.into())?;
+        require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, trust.into())?;
         let checklist = block_on(async {
-            let source = Source::prepare(campaign, simulated).await?;
-            let Source { study, keys } = &source;
+            let source = RunInputs::prepare(campaign, simulated).await?;
+            let RunInputs { study, keys } = &source;
             let projection = Projection::new(study, run.as_ref().map(|(state, reader)| (state, reader)))?;
             let (plan, _) = preflight::plan(study, &projection)?;
             let phases = &study.spec().phases;
             let phase = &phases[projection.state.current().unwrap_or(phases.len() - 1)];
             let (sender, _simulator) = connect(&source, simulated.then_some(&folder)).await?;
             let (state, run_folder) = (run.as_ref().map(|(state, _)| state), folder.path());
-            let inputs = Inputs { study, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
+            let inputs =
+                ChecklistInputs { study, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
             Ok(preflight::checklist(inputs).await)
         })?;
         if self.json {

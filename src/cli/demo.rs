@@ -1,8 +1,8 @@
 //! `holdpoint demo`.
 
 use super::shipped::{CAMPAIGN_FILE, Shipped};
-use super::target::{CampaignArg, Where};
-use super::{Outcome, run};
+use super::target::{CampaignArg, FolderArgs};
+use super::{CliResult, run};
 
 /// Take a built-in campaign through the console, against the built-in simulator
 ///
@@ -12,10 +12,11 @@ use super::{Outcome, run};
 pub struct Args {}
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let folder = tempfile::Builder::new().prefix("holdpoint-demo-").rand_bytes(4).tempdir()?.keep();
         Shipped::named("demo").write_into(&folder)?;
-        let campaign = CampaignArg { campaign: folder.join(CAMPAIGN_FILE), place: Where { dir: None, simulate: true } };
+        let campaign =
+            CampaignArg { campaign: folder.join(CAMPAIGN_FILE), place: FolderArgs { dir: None, simulate: true } };
         run::Args { campaign, ..run::Args::default() }.run(false)
     }
 }

@@ -5,9 +5,10 @@ use std::fmt::Display;
 use crate::campaign::{Problem, Problems};
 use crate::console::ConsoleError;
 use crate::engine::RunError;
-use crate::journal::{JournalError, Stage, Summary, Verdict};
+use crate::journal::{JournalError, RunStage, Summary};
 use crate::preflight::PreflightError;
 use crate::report::ExportError;
+use crate::stored::Verdict;
 
 pub const HELP: &str = "\
 Exit codes:
@@ -34,10 +35,10 @@ pub enum Exit {
     Interrupted = 130,
 }
 
-pub type Outcome<T = Exit> = Result<T, Failure>;
+pub type CliResult<T = Exit> = Result<T, CliError>;
 
 #[derive(Debug)]
-pub struct Failure {
+pub struct CliError {
     pub exit: Exit,
     pub message: String,
 }
@@ -47,22 +48,22 @@ impl Exit {
     pub fn of(run: &Summary) -> Self {
         let passed = run.verdict() <= Some(Verdict::Pass);
         match run.state {
-            Stage::Complete if passed => Self::Done,
-            Stage::Complete | Stage::Rejected => Self::NotPassed,
-            Stage::Halted => Self::Halted,
-            Stage::Waiting if run.gate.as_ref().is_some_and(|gate| gate.needs_reason) => Self::NotPassed,
-            Stage::Waiting if run.gate.is_none() && !run.failed_checks.is_empty() => Self::CheckFailed,
-            Stage::Waiting => Self::Waiting,
-            Stage::Running | Stage::Paused | Stage::Interrupted => Self::Interrupted,
+            RunStage::Complete if passed => Self::Done,
+            RunStage::Complete | RunStage::Rejected => Self::NotPassed,
+            RunStage::Halted => Self::Halted,
+            RunStage::Waiting if run.gate.as_ref().is_some_and(|gate| gate.needs_reason) => Self::NotPassed,
+            RunStage::Waiting if run.gate.is_none() && !run.failed_checks.is_empty() => Self::CheckFailed,
+            RunStage::Waiting => Self::Waiting,
+            RunStage::Running | RunStage::Paused | RunStage::Interrupted => Self::Interrupted,
         }
     }
 
-    pub fn because(self, message: impl Display) -> Failure {
-        Failure { exit: self, message: message.to_string() }
+    pub fn because(self, message: impl Display) -> CliError {
+        CliError { exit: self, message: message.to_string() }
     }
 }
 
-impl From<JournalError> for Failure {
+impl From<JournalError> for CliError {
     fn from(error: JournalError) -> Self {
         let exit = match error {
             JournalError::NoRun(_) | JournalError::Occupied(_) | JournalError::TooNew { .. } => Exit::BadInput,
@@ -74,7 +75,7 @@ impl From<JournalError> for Failure {
     }
 }
 
-impl From<ExportError> for Failure {
+impl From<ExportError> for CliError {
     fn from(error: ExportError) -> Self {
         match error {
             ExportError::Journal(error) => error.into(),
@@ -83,7 +84,7 @@ impl From<ExportError> for Failure {
     }
 }
 
-impl From<ConsoleError> for Failure {
+impl From<ConsoleError> for CliError {
     fn from(error: ConsoleError) -> Self {
         match error {
             ConsoleError::Journal(error) => error.into(),
@@ -93,7 +94,7 @@ impl From<ConsoleError> for Failure {
     }
 }
 
-impl From<RunError> for Failure {
+impl From<RunError> for CliError {
     fn from(error: RunError) -> Self {
         let exit = match error {
             RunError::Journal(error) => return error.into(),
@@ -112,7 +113,7 @@ impl From<RunError> for Failure {
 
 macro_rules! through_run_error {
     ($($error:ty),*) => {$(
-        impl From<$error> for Failure {
+        impl From<$error> for CliError {
             fn from(error: $error) -> Self {
                 RunError::from(error).into()
             }
@@ -121,7 +122,7 @@ macro_rules! through_run_error {
 }
 through_run_error!(Problems, PreflightError, std::io::Error, crate::provider::BadEndpoint);
 
-impl From<Problem> for Failure {
+impl From<Problem> for CliError {
     fn from(problem: Problem) -> Self {
         Problems::from(problem).into()
     }

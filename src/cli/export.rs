@@ -6,9 +6,9 @@ use std::process::Stdio;
 
 use super::output::{say_labelled, while_doing};
 use super::target::{RunArg, fold};
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::preflight::git::Repository;
-use crate::report::{self, Extent};
+use crate::report::{self, ExportSet};
 use crate::secrets;
 use crate::text::{self, counted};
 
@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let reader = self.run.open()?;
         let (state, to) = (fold(&reader)?, self.to.unwrap_or_else(|| reader.folder().exports()));
         if self.commit && state.open_phase().is_some() && reader.folder().is_in_use() {
@@ -43,7 +43,7 @@ impl Args {
                 Exit::InUse.because("a phase is running, and a commit would move HEAD under it; commit when it stops")
             );
         }
-        let extent = if self.junit { Extent::FullWithJunit } else { Extent::Full };
+        let extent = if self.junit { ExportSet::FullWithJunit } else { ExportSet::Full };
         let exported = while_doing("Writing the exports", || report::export(&state, &reader, &to, extent))?;
         let mut lines = vec![
             ("Wrote", format!("{} in {}", counted(exported.files.len() as u64, "file"), to.display())),

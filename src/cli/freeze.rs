@@ -4,13 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::output::{say, say_table, word};
-use super::target::{CampaignArg, Loaded, Where, require_trust};
-use super::{Exit, Outcome};
-use crate::campaign::{Campaign, Change, Lock, Problems, changes, read_text};
+use super::target::{CampaignArg, FolderArgs, LoadedCampaign, require_trust};
+use super::{CliResult, Exit};
+use crate::campaign::{Campaign, Problems, changes, read_text};
 use crate::engine::block_on;
-use crate::preflight::trust::Uses;
+use crate::preflight::trust::Capabilities;
 use crate::preflight::{self, Projection};
 use crate::report::manifest;
+use crate::stored::{Change, Lock};
 use crate::{secrets, text};
 
 const MOST_CHANGES_SHOWN: usize = 30;
@@ -29,11 +30,11 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, trust: bool) -> Outcome {
-        let target = CampaignArg { campaign: self.campaign.clone(), place: Where::default() };
-        let Loaded { campaign, run, .. } = target.load()?;
+    pub fn run(self, trust: bool) -> CliResult {
+        let target = CampaignArg { campaign: self.campaign.clone(), place: FolderArgs::default() };
+        let LoadedCampaign { campaign, run, .. } = target.load()?;
         let campaign = if self.replace { Campaign::load_to_replace_lock(&self.campaign)? } else { campaign };
-        require_trust(&campaign, Uses { programs: false, tools: true, network: false }, trust.into())?;
+        require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
         let study = block_on(async { Ok(preflight::prepare(campaign, false).await?) })?;
         let registration = study.registration();
         if !self.replace
@@ -92,7 +93,7 @@ impl Args {
     }
 
     /// The lock stays as it is, and only its manifest may need writing again.
-    fn confirm(&self, lock: &Lock) -> Outcome {
+    fn confirm(&self, lock: &Lock) -> CliResult {
         say(format_args!("Already frozen: {} has sha256 {}.", word(&Lock::path_for(&self.campaign)), lock.sha256()));
         let path = Lock::manifest_path_for(&self.campaign);
         if read_text(&path).is_ok_and(|manifest| lock.owns_manifest(&manifest)) {
@@ -122,6 +123,6 @@ impl Args {
     }
 }
 
-fn write(path: &Path, text: &str) -> Outcome<()> {
+fn write(path: &Path, text: &str) -> CliResult<()> {
     fs::write(path, text).map_err(|error| Exit::Unforeseen.because(format!("cannot write {}: {error}", path.display())))
 }

@@ -1,11 +1,11 @@
 //! `holdpoint` alone.
 
 use super::output::say;
-use super::target::{CampaignArg, RunArg, Where};
-use super::{Exit, Outcome, demo, run, watch};
+use super::target::{CampaignArg, FolderArgs, RunArg};
+use super::{CliResult, Exit, demo, run, watch};
 use crate::console::{self, Pick};
 
-pub fn run(trust: bool) -> Outcome {
+pub fn run(trust: bool) -> CliResult {
     let found = console::find();
     if !console::is_available() {
         match found.is_empty() {
@@ -20,9 +20,11 @@ pub fn run(trust: bool) -> Outcome {
     match console::choose(&found)? {
         None => Ok(Exit::Done),
         Some(Pick::Demo) => demo::Args::default().run(),
-        Some(Pick::Watch(run)) => watch::Args { run: RunArg { run: run.to_owned(), place: Where::default() } }.run(),
+        Some(Pick::Watch(run)) => {
+            watch::Args { run: RunArg { run: run.to_owned(), place: FolderArgs::default() } }.run()
+        }
         Some(Pick::Run { campaign, simulate }) => {
-            let campaign = CampaignArg { campaign: campaign.to_owned(), place: Where { dir: None, simulate } };
+            let campaign = CampaignArg { campaign: campaign.to_owned(), place: FolderArgs { dir: None, simulate } };
             run::Args { campaign, ..run::Args::default() }.run(trust)
         }
     }

@@ -6,7 +6,7 @@ use clap::builder::PossibleValuesParser;
 
 use super::output::{say, say_table, word};
 use super::shipped::{CAMPAIGN_FILE, Shipped};
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::campaign::Campaign;
 use crate::preflight::git::Repository;
 use crate::text;
@@ -29,7 +29,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let mut files = self.from.as_deref().map_or_else(starter, Shipped::named);
         let folder = self.dir.or(self.from.map(PathBuf::from)).unwrap_or_default();
         let taken = files.0.keys().map(|name| folder.join(name)).filter(|path| path.symlink_metadata().is_ok());

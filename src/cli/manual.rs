@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use clap::CommandFactory;
 
-use super::{Cli, Exit, Outcome};
+use super::{Cli, CliResult, Exit};
 
 /// Print a shell's completions
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Man {
 }
 
 impl Completions {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let mut script = Vec::new();
         clap_complete::generate(self.shell, &mut Cli::command(), "holdpoint", &mut script);
         let _ = io::stdout().write_all(&script);
@@ -35,7 +35,7 @@ impl Completions {
 }
 
 impl Man {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         match self.to {
             None => drop(clap_mangen::Man::new(Cli::command()).render(&mut io::stdout())),
             Some(folder) => std::fs::create_dir_all(&folder)

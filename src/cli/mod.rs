@@ -27,7 +27,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use self::exit::{Exit, Failure, Outcome};
+use self::exit::{CliError, CliResult, Exit};
 
 /// Runs pre-registered LLM evaluations under a hard budget.
 #[derive(Parser)]
@@ -91,8 +91,8 @@ pub fn main() -> color_eyre::Result<ExitCode> {
     Ok(exit_code(outcome))
 }
 
-fn exit_code(outcome: Outcome) -> ExitCode {
-    let exit = outcome.unwrap_or_else(|Failure { exit, message }| {
+fn exit_code(outcome: CliResult) -> ExitCode {
+    let exit = outcome.unwrap_or_else(|CliError { exit, message }| {
         output::complain(&message);
         exit
     });

@@ -8,11 +8,11 @@ use serde_json::{Map, Value, json};
 use strum::VariantArray;
 
 use super::output::{say, say_json};
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::campaign::preset::{self, Requirement};
-use crate::campaign::{Model, ModelName, Provider, Rates, Spec};
 use crate::engine::block_on;
-use crate::provider::{KeyStatus, Keys, Listed, NoCatalog, Obstacle, Probe, Sender};
+use crate::provider::{CatalogModel, KeyStatus, Keys, NoCatalog, Probe, Sender};
+use crate::stored::{ConnectionError, Model, ModelName, Provider, Rates, Spec};
 use crate::text;
 
 const SUGGESTED_MAX_TOKENS: u64 = 4096;
@@ -48,7 +48,7 @@ fn providers() -> impl TypedValueParser<Value = Provider> {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let model = self.endpoint()?;
         let Probe { key, catalog, .. } = probe(&model)?;
         let catalog = catalog.map_err(|why| {
@@ -57,7 +57,7 @@ impl Args {
                 (KeyStatus::Refused(_), Some(variable)) => format!("check {variable}"),
                 (KeyStatus::Refused(_), None) => "name the key's variable with --key-env".into(),
                 _ if let NoCatalog::Unreachable(_, obstacle) = why
-                    && obstacle != Obstacle::NoServer =>
+                    && obstacle != ConnectionError::NoServer =>
                 {
                     obstacle.remedy().into()
                 }
@@ -82,7 +82,7 @@ impl Args {
         Ok(Exit::Done)
     }
 
-    fn endpoint(&self) -> Outcome<Model> {
+    fn endpoint(&self) -> CliResult<Model> {
         let preset = self.provider.preset();
         let Some(base_url) = self.base_url.as_ref().or(preset.base_url.as_ref()) else {
             return Err(
@@ -93,7 +93,7 @@ impl Args {
         Ok(Model::at(self.provider, base_url.trim_end_matches('/'), key_env))
     }
 
-    fn entry(&self, model: &Model, listed: &Listed) -> Value {
+    fn entry(&self, model: &Model, listed: &CatalogModel) -> Value {
         let limits = [listed.max_output, listed.context.map(|context| context.div_ceil(4))];
         let named = Model { id: listed.id.clone(), ..model.clone() };
         let mut entry = json!({
@@ -111,14 +111,14 @@ impl Args {
     }
 }
 
-fn probe(model: &Model) -> Outcome<Probe> {
+fn probe(model: &Model) -> CliResult<Probe> {
     let name = ModelName::from(model.provider.to_string().as_str());
     let spec = Spec { models: [(name.clone(), model.clone())].into(), ..Spec::default() };
     let sender = Sender::new(&spec, Keys::read(&spec, Path::new(""))?.into(), None)?;
     Ok(block_on(async { Ok(sender.probe(&name).await) })?)
 }
 
-fn price(model: &Model, listed: &Listed) -> Value {
+fn price(model: &Model, listed: &CatalogModel) -> Value {
     let Some(rates) = listed.price else {
         // Of Ollama's own models, only those that it forwards to its cloud have a caution.
         let is_own = model.provider == Provider::Ollama && preset::is_loopback(&model.base_url);

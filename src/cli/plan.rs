@@ -3,13 +3,13 @@
 use std::time::Duration;
 
 use super::output::{say, say_json, say_table};
-use super::target::{CampaignArg, Loaded, require_trust};
-use super::{Exit, Outcome};
-use crate::campaign::{Plan, Spec, Workload};
+use super::target::{CampaignArg, LoadedCampaign, require_trust};
+use super::{CliResult, Exit};
 use crate::engine::block_on;
 use crate::money::Usd;
-use crate::preflight::trust::Uses;
+use crate::preflight::trust::Capabilities;
 use crate::preflight::{self, Projection};
+use crate::stored::{Plan, Spec, Workload};
 use crate::text;
 
 /// A worst case of this many times the estimate is explained.
@@ -29,9 +29,9 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, trust: bool) -> Outcome {
-        let Loaded { campaign, run, .. } = self.campaign.load()?;
-        require_trust(&campaign, Uses { programs: false, tools: true, network: false }, trust.into())?;
+    pub fn run(self, trust: bool) -> CliResult {
+        let LoadedCampaign { campaign, run, .. } = self.campaign.load()?;
+        require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
         let study = block_on(async { Ok(preflight::prepare(campaign, self.campaign.place.simulate).await?) })?;
         let projection = Projection::new(&study, run.as_ref().map(|(state, reader)| (state, reader)))?;
         let (plan, _) = preflight::plan(&study, &projection)?;

@@ -4,10 +4,11 @@ use std::path::PathBuf;
 
 use super::output::{agrees, ask, has_terminal, say, say_labelled};
 use super::target::{CampaignArg, RunArg, fold};
-use super::{Exit, Outcome, status};
+use super::{CliResult, Exit, status};
 use crate::campaign::signature;
-use crate::engine::{self, Command, Remote};
-use crate::journal::{Gate, Question, Reader, RunState, hash_to_sign};
+use crate::engine::{self, Command, CommandSender};
+use crate::journal::{Reader, RunState};
+use crate::stored::{Gate, Question, hash_to_sign};
 
 /// Show the waiting gate, halt or amendment, and ask for its phrase
 ///
@@ -23,11 +24,11 @@ pub struct Args {
     #[command(flatten)]
     run: RunArg,
     #[command(flatten)]
-    decision: Decision,
+    decision: DecisionArgs,
 }
 
 #[derive(clap::Args, Default)]
-pub struct Decision {
+pub struct DecisionArgs {
     /// Why, for the record; needed to waive a halt, or to go on after a verdict other than PASS
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
@@ -46,7 +47,7 @@ pub struct Decision {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let reader = self.run.open()?;
         let state = fold(&reader)?;
         let Some(gate) = state.awaiting() else {
@@ -70,12 +71,12 @@ pub fn show(state: &RunState, gate: &Gate) {
         Question::Amendment { .. } => "an amendment".to_owned(),
     };
     say(format_args!("{}{}: {kind}\n", state.spec.id, if state.simulated { " (SIMULATED)" } else { "" }));
-    say_labelled(&engine::briefing(state, gate));
+    say_labelled(&engine::gate_summary(state, gate));
     say("");
 }
 
-impl Decision {
-    fn ask(self, reader: &Reader, state: &RunState, gate: &Gate) -> Outcome {
+impl DecisionArgs {
+    fn ask(self, reader: &Reader, state: &RunState, gate: &Gate) -> CliResult {
         if self.waive && !gate.can_be_waived() {
             return Err(
                 Exit::BadInput.because("only a monitor's halt or `max_missing` can be waived; leave out --waive")
@@ -108,7 +109,7 @@ impl Decision {
         }
         let (folder, sha256) = (reader.folder(), gate.sha256);
         if self.reject {
-            Remote::to(folder).send(Command::Reject { gate: sha256, reason: self.reason })?;
+            CommandSender::to(folder).send(Command::Reject { gate: sha256, reason: self.reason })?;
             return Ok(if state.proposal.is_some() { Exit::Done } else { Exit::NotPassed });
         }
 
@@ -128,7 +129,7 @@ impl Decision {
             (None, Some(key)) => Some(signature::sign(&key, &to_sign).map_err(|error| Exit::BadInput.because(error))?),
             (None, None) => None,
         };
-        Remote::to(folder).send(Command::Ratify { gate: sha256, reason, signature, waive: self.waive })?;
+        CommandSender::to(folder).send(Command::Ratify { gate: sha256, reason, signature, waive: self.waive })?;
         say(if self.waive { "Waived." } else { "Ratified." });
         Ok(Exit::Done)
     }

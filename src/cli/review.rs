@@ -2,8 +2,8 @@
 
 use super::output::{say, while_doing, word};
 use super::target::{RunArg, fold};
-use super::{Exit, Outcome};
-use crate::report::{self, Extent};
+use super::{CliResult, Exit};
+use crate::report::{self, ExportSet};
 use crate::{console, text};
 
 /// Grade answers yourself, blind, with disagreements first
@@ -17,7 +17,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let reader = self.run.open()?;
         let folder = reader.folder();
         let Some(reviewed) = console::review(folder)? else { return Ok(Exit::Interrupted) };
@@ -36,7 +36,7 @@ impl Args {
         if reviewed.given > 0 {
             let state = fold(&reader)?;
             while_doing("Writing the exports", || {
-                report::export(&state, &reader, &folder.exports(), Extent::Automatic)
+                report::export(&state, &reader, &folder.exports(), ExportSet::Automatic)
             })?;
             say(format_args!("The report has them: {}", word(&folder.exports().join("report.md"))));
             if state.review_awaited.is_some() && !folder.is_in_use() {

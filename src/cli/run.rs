@@ -5,12 +5,12 @@ use std::sync::mpsc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::target::{CampaignArg, Consent, Loaded, require_trust};
-use super::{Exit, Outcome, output, status};
-use crate::engine::{Bulletin, Engine, Launch, Linger, Source, WithBatches};
-use crate::grade::Status;
+use super::target::{CampaignArg, Consent, LoadedCampaign, require_trust};
+use super::{CliResult, Exit, output, status};
+use crate::engine::{Engine, OutputLine, RunInputs, RunOptions, WhenIdle, WithBatches};
 use crate::journal::{JournalError, Reader};
-use crate::preflight::trust::Uses;
+use crate::preflight::trust::Capabilities;
+use crate::stored::Status;
 
 const RETRYABLE: [&str; 6] = ["failed", "malformed", "truncated", "empty", "refused", "mismatched"];
 
@@ -46,16 +46,18 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self, trust: bool) -> Outcome {
+    pub fn run(self, trust: bool) -> CliResult {
         let (folder, simulated) = (self.campaign.folder()?, self.campaign.place.simulate);
         if folder.is_in_use() {
             // It may be only a `ratify` that is about to let go.
             drop(folder.lock()?);
         }
-        let Loaded { campaign, run, .. } = match self.new {
-            true => {
-                Loaded { campaign: Source::load(&self.campaign.campaign, None)?, folder: folder.clone(), run: None }
-            }
+        let LoadedCampaign { campaign, run, .. } = match self.new {
+            true => LoadedCampaign {
+                campaign: RunInputs::load(&self.campaign.campaign, None)?,
+                folder: folder.clone(),
+                run: None,
+            },
             false => self.campaign.load()?,
         };
         if run.is_none() && !self.retry.is_empty() {
@@ -63,10 +65,10 @@ impl Args {
         }
         let in_console = !self.plain && self.batches != WithBatches::Leave && crate::console::is_available();
         let consent = if in_console && !trust { Consent::Ask } else { trust.into() };
-        require_trust(&campaign, Uses { programs: true, tools: true, network: !simulated }, consent)?;
+        require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, consent)?;
 
-        let (bulletins, news) = mpsc::channel();
-        let launch = Launch {
+        let (output_lines, news) = mpsc::channel();
+        let launch = RunOptions {
             campaign,
             folder: folder.clone(),
             known: run.map(|(state, _)| state),
@@ -75,11 +77,11 @@ impl Args {
             retry: self.retry,
             batches: self.batches,
             linger: match (in_console, self.wait) {
-                (true, _) => Linger::UntilStopped,
-                (_, true) => Linger::WhileWaiting,
-                _ => Linger::No,
+                (true, _) => WhenIdle::UntilStopped,
+                (_, true) => WhenIdle::WhileWaiting,
+                _ => WhenIdle::No,
             },
-            bulletins: (!in_console).then_some(bulletins),
+            output_lines: (!in_console).then_some(output_lines),
         };
         let engine = output::while_doing("Opening the run", || Engine::start(launch))?;
         let shown = if in_console { crate::console::open(&folder, Some(engine.handle())) } else { Ok(()) };
@@ -97,23 +99,23 @@ impl Args {
 }
 
 /// On a terminal the line of progress is rewritten in place. In a log, each one stays.
-fn print(news: mpsc::Receiver<Bulletin>) {
+fn print(news: mpsc::Receiver<OutputLine>) {
     let mut stdout = std::io::stdout();
     let in_place = output::can_rewrite(&stdout);
     let mut covering = false;
-    for bulletin in news {
+    for output_line in news {
         if std::mem::take(&mut covering) {
             let _ = write!(stdout, "{}", output::CLEAR_LINE);
         }
-        match bulletin {
-            Bulletin::Progress(line) if in_place => {
+        match output_line {
+            OutputLine::Progress(line) if in_place => {
                 let width = crossterm::terminal::size().map_or(80, |(columns, _)| usize::from(columns.max(20)));
                 let figures = line.split_once("  ").map_or(&*line, |(_time, figures)| figures);
                 covering = write!(stdout, "{}", crate::text::one_line(figures, width - 1))
                     .and_then(|()| stdout.flush())
                     .is_ok();
             }
-            Bulletin::Progress(line) | Bulletin::Line(line) => output::say(line),
+            OutputLine::Progress(line) | OutputLine::Line(line) => output::say(line),
         }
     }
 }

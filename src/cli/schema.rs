@@ -1,7 +1,7 @@
 //! `holdpoint schema`.
 
 use super::output::say_json;
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::campaign::Campaign;
 
 /// Print the JSON Schema of campaign files, for an editor to complete and check them
@@ -11,7 +11,7 @@ use crate::campaign::Campaign;
 pub struct Args {}
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         say_json(&Campaign::schema());
         Ok(Exit::Done)
     }

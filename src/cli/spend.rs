@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::output::{say, say_json, say_table};
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::record::{RecordError, Spending, UserRecord, state_folder};
 use crate::text;
 
@@ -21,7 +21,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let folder = state_folder()?;
         let read = || -> Result<_, RecordError> {
             UserRecord::existing(&folder)?.map(|record| record.spending(Timestamp::now())).transpose()

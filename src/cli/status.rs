@@ -2,9 +2,10 @@
 
 use super::output::{say, say_json, say_labelled, word};
 use super::target::{CampaignArg, RunArg};
-use super::{Exit, Outcome};
-use crate::journal::{HaltReason, HypothesisSummary, Reader, RunFolder, Stage, Summary, Verdict};
+use super::{CliResult, Exit};
+use crate::journal::{HypothesisSummary, Reader, RunFolder, RunStage, Summary};
 use crate::money::Usd;
+use crate::stored::{HaltReason, Verdict};
 use crate::text;
 
 /// Show a run's state now
@@ -21,7 +22,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let reader = self.run.open()?;
         let summary = reader.summary()?;
         if self.json {
@@ -34,7 +35,7 @@ impl Args {
 }
 
 /// Prints where a run stands and what to do next, and gives its exit code.
-pub fn conclude(reader: &Reader, campaign: Option<&CampaignArg>) -> Outcome {
+pub fn conclude(reader: &Reader, campaign: Option<&CampaignArg>) -> CliResult {
     let summary = reader.summary()?;
     say("");
     describe(&summary, reader.folder(), campaign);
@@ -104,11 +105,11 @@ fn next_step(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) 
     };
     let target = if campaign.is_some() { file.clone() } else { word(folder.path()) };
     let then = if folder.is_in_use() { String::new() } else { format!(", then: holdpoint run {file}") };
-    let is_amendment = run.state == Stage::Waiting && run.halt.is_some();
+    let is_amendment = run.state == RunStage::Waiting && run.halt.is_some();
     Some(match (run.state, &run.gate) {
-        (Stage::Complete, _) => return None,
-        (Stage::Rejected, _) => format!("start another with: holdpoint run {file} --new"),
-        (Stage::Running | Stage::Paused, _) => format!("follow it with: holdpoint watch {target}"),
+        (RunStage::Complete, _) => return None,
+        (RunStage::Rejected, _) => format!("start another with: holdpoint run {file} --new"),
+        (RunStage::Running | RunStage::Paused, _) => format!("follow it with: holdpoint watch {target}"),
         _ if !is_amendment && run.halt.as_ref().is_some_and(|halt| halt.reason == HaltReason::BudgetCap) => {
             format!("raise the cap in the campaign, then: holdpoint amend {file} --reason TEXT")
         }

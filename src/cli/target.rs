@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::{Exit, Outcome, output};
+use super::{CliResult, Exit, output};
 use crate::campaign::Campaign;
-use crate::engine::{RunError, Source, guard_secrets_of};
+use crate::engine::{RunError, RunInputs, guard_secrets_of};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
-use crate::preflight::trust::{self, Uses};
+use crate::preflight::trust::{self, Capabilities};
 
 #[derive(clap::Args, Clone, Debug, Default)]
-pub struct Where {
+pub struct FolderArgs {
     /// The run's folder [default: runs/<id> beside the campaign]
     #[arg(long, value_name = "DIR")]
     pub dir: Option<PathBuf>,
@@ -24,7 +24,7 @@ pub struct CampaignArg {
     /// The campaign file
     pub campaign: PathBuf,
     #[command(flatten)]
-    pub place: Where,
+    pub place: FolderArgs,
 }
 
 /// A run, for the commands that need only its folder.
@@ -33,18 +33,18 @@ pub struct RunArg {
     /// A run folder, or a campaign file, meaning its run
     pub run: PathBuf,
     #[command(flatten)]
-    pub place: Where,
+    pub place: FolderArgs,
 }
 
 /// A campaign, with its run if there is one.
-pub struct Loaded {
+pub struct LoadedCampaign {
     pub campaign: Campaign,
     pub folder: RunFolder,
     pub run: Option<(RunState, Reader)>,
 }
 
-impl Where {
-    fn folder(&self, campaign: &Path) -> Outcome<RunFolder> {
+impl FolderArgs {
+    fn folder(&self, campaign: &Path) -> CliResult<RunFolder> {
         Ok(match &self.dir {
             Some(dir) => RunFolder::at(dir),
             None => RunFolder::beside(campaign, &Campaign::peek_id(campaign)?, self.simulate),
@@ -53,12 +53,12 @@ impl Where {
 }
 
 impl RunArg {
-    pub fn folder(&self) -> Outcome<RunFolder> {
+    pub fn folder(&self) -> CliResult<RunFolder> {
         if self.run.is_dir() { Ok(RunFolder::at(&self.run)) } else { self.place.folder(&self.run) }
     }
 
     /// Fails unless there is a run in it.
-    pub fn open(&self) -> Outcome<Reader> {
+    pub fn open(&self) -> CliResult<Reader> {
         match Reader::open(&self.folder()?) {
             Err(error @ JournalError::NoRun(_)) if self.has_rehearsal() => {
                 Err(Exit::BadInput.because(format!("{error}, or add --simulate for its rehearsal")))
@@ -73,12 +73,12 @@ impl RunArg {
     }
 
     fn has_rehearsal(&self) -> bool {
-        Where { simulate: true, dir: None }.folder(&self.run).is_ok_and(|folder| folder.journal().is_file())
+        FolderArgs { simulate: true, dir: None }.folder(&self.run).is_ok_and(|folder| folder.journal().is_file())
     }
 }
 
 impl CampaignArg {
-    pub fn folder(&self) -> Outcome<RunFolder> {
+    pub fn folder(&self) -> CliResult<RunFolder> {
         if self.campaign.is_dir() {
             let path = self.campaign.display();
             return Err(Exit::BadInput
@@ -87,7 +87,7 @@ impl CampaignArg {
         self.place.folder(&self.campaign)
     }
 
-    pub fn load(&self) -> Outcome<Loaded> {
+    pub fn load(&self) -> CliResult<LoadedCampaign> {
         let folder = self.folder()?;
         let run = match Reader::open(&folder).and_then(|reader| Ok((fold(&reader)?, reader))) {
             Err(JournalError::NoRun(_)) => None,
@@ -95,8 +95,8 @@ impl CampaignArg {
         };
         let registered = run.as_ref().map(|(state, _)| &**state.registration());
         let campaign =
-            output::while_doing("Reading the campaign and its data", || Source::load(&self.campaign, registered))?;
-        Ok(Loaded { campaign, folder, run })
+            output::while_doing("Reading the campaign and its data", || RunInputs::load(&self.campaign, registered))?;
+        Ok(LoadedCampaign { campaign, folder, run })
     }
 }
 
@@ -121,9 +121,9 @@ impl From<bool> for Consent {
 }
 
 /// Lets a command go on only if what it would do with the campaign is usual, or trusted.
-pub fn require_trust(campaign: &Campaign, uses: Uses, consent: Consent) -> Outcome<()> {
+pub fn require_trust(campaign: &Campaign, uses: Capabilities, consent: Consent) -> CliResult<()> {
     // Trust is remembered for the whole campaign, so the whole of it is what is shown.
-    let all = || trust::concerns(campaign, Uses { programs: true, tools: true, network: true });
+    let all = || trust::concerns(campaign, Capabilities { programs: true, tools: true, network: true });
     if consent == Consent::Given && !all().is_empty() {
         return Ok(trust::remember(campaign)?);
     }

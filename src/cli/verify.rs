@@ -2,7 +2,7 @@
 
 use super::output::{say, say_labelled, while_doing};
 use super::target::RunArg;
-use super::{Exit, Outcome};
+use super::{CliResult, Exit};
 use crate::report::{self, Audit, Differences};
 use crate::text::{counted, grouped};
 
@@ -34,7 +34,7 @@ fn head(text: &str) -> Result<String, String> {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let folder = self.run.folder()?;
         let audit = while_doing("Checking the run", || report::verify(&folder, self.head.as_deref()))?;
         say_labelled(&lines(&audit));
@@ -59,7 +59,7 @@ fn lines(audit: &Audit) -> Vec<(String, String)> {
     let mut add = |label: &str, line: String| lines.push((label.to_owned(), line));
     if let Some(head) = audit.head {
         let events = |count: usize| counted(count as u64, "event");
-        let place = |tip: crate::journal::Tip| match head.events - tip.events {
+        let place = |tip: crate::journal::ChainHead| match head.events - tip.events {
             0 => "the latest head".to_owned(),
             later => format!("event {}, {} before the latest", grouped(tip.events as u64), events(later)),
         };

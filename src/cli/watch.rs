@@ -1,7 +1,7 @@
 //! `holdpoint watch`.
 
 use super::target::RunArg;
-use super::{Outcome, status};
+use super::{CliResult, status};
 use crate::console;
 
 /// Open the console on a run in another process, or on a finished one
@@ -15,7 +15,7 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(self) -> Outcome {
+    pub fn run(self) -> CliResult {
         let reader = self.run.open()?;
         console::open(reader.folder(), None)?;
         status::conclude(&reader, self.run.campaign().as_ref())

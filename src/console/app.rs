@@ -11,20 +11,21 @@ use jiff::tz::TimeZone;
 
 use super::ConsoleError;
 use super::background::Background;
-use super::controls::{Context, Effect};
-use super::follower::Follower;
-use super::job::Courier;
-use super::keys::{self, Action, Place, Tab};
-use super::panels::banner::Leaving;
+use super::controls::{KeyContext, KeyEffect};
+use super::follower::JournalFollower;
+use super::job::CommandQueue;
+use super::keys::{self, Action, Focus, Tab};
+use super::panels::banner::PendingExit;
 use super::panels::{View, checklist};
 use super::screen::{self, Overlay, Screen};
 use super::terminal::{Input, Terminal, Wake};
 use super::theme::{FAULT, FINE, UNDER_WAY};
 use crate::campaign::signature;
 use crate::digest::Digest;
-use crate::engine::{Command, Handle, Remote, guard_secrets_of};
-use crate::journal::{Reader, RunFolder, RunState, Stage, Steer, hash_to_sign};
-use crate::report::{self, Extent};
+use crate::engine::{Command, CommandSender, EngineHandle, guard_secrets_of};
+use crate::journal::{Reader, RunFolder, RunStage, RunState};
+use crate::report::{self, ExportSet};
+use crate::stored::{Steer, hash_to_sign};
 
 /// The time between frames that no key has asked for.
 const FRAME: Duration = Duration::from_millis(100);
@@ -34,7 +35,7 @@ const NOTICE: Duration = Duration::from_secs(4);
 
 /// Shows a run until the operator quits, and gives the terminal back. With an engine, it returns only once that has
 /// finished.
-pub fn open(folder: &RunFolder, engine: Option<Handle>) -> Result<(), ConsoleError> {
+pub fn open(folder: &RunFolder, engine: Option<EngineHandle>) -> Result<(), ConsoleError> {
     let shown = show(folder, engine.as_ref());
     if let Some(engine) = engine {
         engine.stop();
@@ -45,8 +46,8 @@ pub fn open(folder: &RunFolder, engine: Option<Handle>) -> Result<(), ConsoleErr
     shown
 }
 
-fn show(folder: &RunFolder, engine: Option<&Handle>) -> Result<(), ConsoleError> {
-    let mut follower = Follower::open(folder)?;
+fn show(folder: &RunFolder, engine: Option<&EngineHandle>) -> Result<(), ConsoleError> {
+    let mut follower = JournalFollower::open(folder)?;
     let mut terminal = Terminal::take()?;
     if engine.is_none() {
         terminal.catch_signals()?;
@@ -56,8 +57,8 @@ fn show(folder: &RunFolder, engine: Option<&Handle>) -> Result<(), ConsoleError>
     }
     let waker = terminal.waker();
     let console = Console {
-        courier: Courier::to(folder.clone(), waker.clone()),
-        exporter: Courier::to(folder.clone(), waker.clone()),
+        courier: CommandQueue::to(folder.clone(), waker.clone()),
+        exporter: CommandQueue::to(folder.clone(), waker.clone()),
         moment: Moment::of(&follower),
         terminal,
         follower,
@@ -73,7 +74,7 @@ fn show(folder: &RunFolder, engine: Option<&Handle>) -> Result<(), ConsoleError>
 }
 
 /// Reads the journal as far as it went when it was opened. Says whether the operator stayed for that.
-pub(super) fn load(follower: &mut Follower, terminal: &mut Terminal) -> Result<bool, ConsoleError> {
+pub(super) fn load(follower: &mut JournalFollower, terminal: &mut Terminal) -> Result<bool, ConsoleError> {
     let (events, summary) = (follower.known, follower.reader.summary()?);
     let mut next_frame = Instant::now();
     loop {
@@ -86,7 +87,7 @@ pub(super) fn load(follower: &mut Follower, terminal: &mut Terminal) -> Result<b
             next_frame = Instant::now() + FRAME;
         }
         let quits = |wake: &Wake| match wake {
-            Wake::Input(Input::Key(key), _) => keys::action(Place::Tab(Tab::Live), *key) == Some(Action::Quit),
+            Wake::Input(Input::Key(key), _) => keys::action(Focus::Tab(Tab::Live), *key) == Some(Action::Quit),
             wake => matches!(wake, Wake::Signal),
         };
         if terminal.wait(Duration::ZERO).iter().any(quits) {
@@ -98,31 +99,31 @@ pub(super) fn load(follower: &mut Follower, terminal: &mut Terminal) -> Result<b
 /// What the run is at. A change in it moves the view, and may ring the bell.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Moment {
-    stage: Stage,
+    stage: RunStage,
     gate: Option<Digest>,
     home: Tab,
 }
 
 impl Moment {
-    fn of(follower: &Follower) -> Self {
+    fn of(follower: &JournalFollower) -> Self {
         let (state, stage) = (&follower.state, follower.state.stage(follower.live));
         Self { stage, gate: state.awaiting().map(|gate| gate.sha256), home: home(state, stage) }
     }
 
     fn rings_after(self, before: Self) -> bool {
-        let calls_for_a_person = matches!(self.stage, Stage::Waiting | Stage::Halted | Stage::Complete);
+        let calls_for_a_person = matches!(self.stage, RunStage::Waiting | RunStage::Halted | RunStage::Complete);
         calls_for_a_person
             && (self.stage != before.stage
-                || (self.stage == Stage::Waiting && self.gate.is_some() && self.gate != before.gate))
+                || (self.stage == RunStage::Waiting && self.gate.is_some() && self.gate != before.gate))
     }
 }
 
 /// The tab that matters most now.
-fn home(state: &RunState, stage: Stage) -> Tab {
+fn home(state: &RunState, stage: RunStage) -> Tab {
     let under_way = state.current().is_some_and(|phase| state.phases[phase].started_at.is_some());
     match stage {
-        Stage::Complete | Stage::Rejected => Tab::Memo,
-        Stage::Waiting if state.review_awaited.is_none() => Tab::Checklist,
+        RunStage::Complete | RunStage::Rejected => Tab::Memo,
+        RunStage::Waiting if state.review_awaited.is_none() => Tab::Checklist,
         _ if under_way => Tab::Live,
         _ => Tab::Checklist,
     }
@@ -140,21 +141,21 @@ fn acknowledgement(command: &Command) -> Option<String> {
     })
 }
 
-fn export(remote: &mut Remote) -> Result<(), Box<dyn Error>> {
+fn export(remote: &mut CommandSender) -> Result<(), Box<dyn Error>> {
     remote.send(Command::Steer(Steer::Export))?;
     let reader = Reader::open(&remote.folder)?;
-    report::export(&reader.fold()?, &reader, &remote.folder.exports(), Extent::Automatic)?;
+    report::export(&reader.fold()?, &reader, &remote.folder.exports(), ExportSet::Automatic)?;
     Ok(())
 }
 
 struct Console<'a> {
     terminal: Terminal,
-    follower: Follower,
-    engine: Option<&'a Handle>,
+    follower: JournalFollower,
+    engine: Option<&'a EngineHandle>,
     waker: Sender<Wake>,
-    courier: Courier<Option<String>>,
+    courier: CommandQueue<Option<String>>,
     /// Apart, so that a long export never holds up a pause.
-    exporter: Courier<Option<String>>,
+    exporter: CommandQueue<Option<String>>,
     screen: Screen,
     background: Background,
     moment: Moment,
@@ -208,18 +209,19 @@ impl Console<'_> {
 
     /// Whether the screen changes with the clock alone.
     fn is_moving(&self) -> bool {
-        self.follower.live && (self.moment.stage == Stage::Running || !self.follower.state.calls.in_flight.is_empty())
+        self.follower.live
+            && (self.moment.stage == RunStage::Running || !self.follower.state.calls.in_flight.is_empty())
     }
 
     fn is_over(&self) -> bool {
         self.terminal.is_lost()
             || self.engine.map_or(
-                self.screen.leaving == Some(Leaving::Quit) && self.courier.is_idle() && self.exporter.is_idle(),
-                Handle::is_finished,
+                self.screen.leaving == Some(PendingExit::Quit) && self.courier.is_idle() && self.exporter.is_idle(),
+                EngineHandle::is_finished,
             )
     }
 
-    fn with_context<T>(&mut self, task: impl FnOnce(&mut Screen, &mut Terminal, &Context) -> T) -> T {
+    fn with_context<T>(&mut self, task: impl FnOnce(&mut Screen, &mut Terminal, &KeyContext) -> T) -> T {
         let view = View {
             state: &self.follower.state,
             live: self.follower.live,
@@ -237,7 +239,7 @@ impl Console<'_> {
                 .filter(|outlook| Some(outlook.phase) == self.background.vitals.phase),
             engine: self.engine,
         };
-        let context = Context { view: &view, reader: &self.follower.reader, can_sign: self.key_file.is_some() };
+        let context = KeyContext { view: &view, reader: &self.follower.reader, can_sign: self.key_file.is_some() };
         task(&mut self.screen, &mut self.terminal, &context)
     }
 
@@ -267,7 +269,7 @@ impl Console<'_> {
                 self.terminal.ring();
             }
             // Someone who has gone to look at something else is left there.
-            if self.screen.place() == Place::Tab(before.home) {
+            if self.screen.place() == Focus::Tab(before.home) {
                 self.screen.tab = now.home;
             }
             self.moment = now;
@@ -293,21 +295,21 @@ impl Console<'_> {
         let effect = self.with_context(|screen, _, context| screen.input(input, at, context))?;
         self.notice_ends = self.screen.notice.is_some().then(|| at + NOTICE);
         match (effect, self.screen.leaving) {
-            (Some(Effect::Send(command)), _) => self.send(command)?,
-            (Some(Effect::Quit), _) => {
-                self.screen.leaving = Some(Leaving::Quit);
+            (Some(KeyEffect::Send(command)), _) => self.send(command)?,
+            (Some(KeyEffect::Quit), _) => {
+                self.screen.leaving = Some(PendingExit::Quit);
                 (self.screen.overlay, self.screen.prompt) = (None, None);
-                self.engine.map(Handle::interrupt);
+                self.engine.map(EngineHandle::interrupt);
             }
-            (Some(Effect::Suspend), None) => {
+            (Some(KeyEffect::Suspend), None) => {
                 // A provider does not wait for a stopped process, so its calls must end first.
-                let resume = self.engine.is_some() && self.moment.stage == Stage::Running;
-                self.screen.leaving = Some(Leaving::Suspend { resume });
+                let resume = self.engine.is_some() && self.moment.stage == RunStage::Running;
+                self.screen.leaving = Some(PendingExit::Suspend { resume });
                 if resume {
                     self.courier.send(Command::Steer(Steer::Pause), None);
                 }
             }
-            (Some(Effect::Stay), Some(Leaving::Suspend { resume })) => self.stay(resume),
+            (Some(KeyEffect::Stay), Some(PendingExit::Suspend { resume })) => self.stay(resume),
             _ => {}
         }
         Ok(())
@@ -346,8 +348,8 @@ impl Console<'_> {
     }
 
     fn suspend_when_drained(&mut self) -> Result<bool, ConsoleError> {
-        let Some(Leaving::Suspend { resume }) = self.screen.leaving else { return Ok(false) };
-        let drained = self.moment.stage != Stage::Running && self.follower.state.calls.in_flight.is_empty();
+        let Some(PendingExit::Suspend { resume }) = self.screen.leaving else { return Ok(false) };
+        let drained = self.moment.stage != RunStage::Running && self.follower.state.calls.in_flight.is_empty();
         let ready = self.courier.is_idle() && (drained || self.engine.is_none());
         if ready {
             self.terminal.suspend()?;

@@ -5,28 +5,29 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::figures::{Findings, Outlook, Vitals, phase_on_show};
-use super::follower::Follower;
+use super::call_list::Query;
+use super::figures::{HypothesisFigures, PhaseProgress, PhaseTables, phase_on_show};
+use super::follower::JournalFollower;
 use super::job::Refresher;
 use super::keys::Tab;
-use super::listing::Query;
 use super::panels::{memo, results};
 use super::screen::Screen;
 use super::terminal::Wake;
-use crate::journal::{AttemptId, RunState, Stage};
+use crate::journal::{RunStage, RunState};
 use crate::report;
+use crate::stored::AttemptId;
 
 const OFTEN: Duration = Duration::from_millis(200);
 const SELDOM: Duration = Duration::from_secs(1);
 
 /// Each job's input is how many events it has seen.
 pub struct Background {
-    pub vitals: Vitals,
-    pub outlook: Option<Outlook>,
+    pub vitals: PhaseProgress,
+    pub outlook: Option<HypothesisFigures>,
     /// Its inputs include the second while the phase's clock runs.
-    vitals_job: Refresher<(usize, Option<i64>), Vitals>,
-    outlook_job: Refresher<usize, Option<Outlook>>,
-    findings_job: Refresher<usize, Vec<Findings>>,
+    vitals_job: Refresher<(usize, Option<i64>), PhaseProgress>,
+    outlook_job: Refresher<usize, Option<HypothesisFigures>>,
+    findings_job: Refresher<usize, Vec<PhaseTables>>,
     memo_job: Refresher<usize, String>,
     listing_job: Refresher<usize, Option<Vec<AttemptId>>>,
     tab: Option<Tab>,
@@ -36,7 +37,7 @@ pub struct Background {
 impl Background {
     pub fn new() -> Self {
         Self {
-            vitals: Vitals::default(),
+            vitals: PhaseProgress::default(),
             outlook: None,
             vitals_job: Refresher::every(OFTEN),
             outlook_job: Refresher::every(SELDOM),
@@ -57,9 +58,9 @@ impl Background {
     }
 
     /// Says whether anything new has come.
-    pub fn refresh(&mut self, waker: &Sender<Wake>, follower: &Follower, screen: &mut Screen) -> bool {
+    pub fn refresh(&mut self, waker: &Sender<Wake>, follower: &JournalFollower, screen: &mut Screen) -> bool {
         let (state, events) = (&follower.state, follower.state.events);
-        let running = state.stage(follower.live) == Stage::Running;
+        let running = state.stage(follower.live) == RunStage::Running;
         if self.tab.replace(screen.tab) != Some(screen.tab) || (!running && state.calls.in_flight.is_empty()) {
             self.hurry();
         }
@@ -69,11 +70,11 @@ impl Background {
         }
         let now = if follower.live { Timestamp::now().max(state.updated_at) } else { state.updated_at };
         let clock = running.then(|| now.as_second());
-        let vitals = self.vitals_job.poll(waker, state, (events, clock), move |state| Vitals::of(state, now));
+        let vitals = self.vitals_job.poll(waker, state, (events, clock), move |state| PhaseProgress::of(state, now));
         let mut arrived = vitals.map(|vitals| self.vitals = vitals);
         arrived = arrived.or(match screen.tab {
             Tab::Live => {
-                let work = |state: &RunState| Outlook::of(state, phase_on_show(state)?);
+                let work = |state: &RunState| HypothesisFigures::of(state, phase_on_show(state)?);
                 self.outlook_job.poll(waker, state, events, work).map(|outlook| self.outlook = outlook)
             }
             Tab::Calls => {
@@ -82,7 +83,7 @@ impl Background {
                 found.map(|found| screen.listing.found = found)
             }
             Tab::Results => {
-                let findings = self.findings_job.poll(waker, state, events, Findings::of);
+                let findings = self.findings_job.poll(waker, state, events, PhaseTables::of);
                 findings.map(|findings| screen.results.replace(results::page(state, &findings)))
             }
             Tab::Memo => {

@@ -5,23 +5,24 @@ use std::time::Instant;
 use crossterm::event::KeyEvent;
 use strum::VariantArray;
 
+use super::call_list::Query;
 use super::dialog::{Dialog, Intent};
 use super::figures::started_phases;
-use super::keys::{self, Action, Motion, Place, Tab};
-use super::listing::Query;
+use super::keys::{self, Action, Focus, Motion, Tab};
 use super::panels::{View, call, calls, checklist, item};
-use super::screen::{Asking, Overlay, Screen, TAB_ROW};
+use super::screen::{FooterPrompt, Overlay, Screen, TAB_ROW};
 use super::terminal::Input;
 use super::theme::CAUTION;
-use super::widgets::{Field, Page, Pager};
-use crate::analysis::Sheet;
+use super::widgets::{InputField, Page, Pager};
+use crate::analysis::PhaseGrades;
 use crate::engine::Command;
-use crate::journal::{AttemptId, JournalError, Reader, Stage, Steer};
+use crate::journal::{JournalError, Reader, RunStage};
+use crate::stored::{AttemptId, Steer};
 use crate::text;
 
 /// What a key asks for beyond the screen.
 #[derive(Debug)]
-pub enum Effect {
+pub enum KeyEffect {
     Send(Command),
     Suspend,
     /// Takes back a request to suspend.
@@ -30,17 +31,17 @@ pub enum Effect {
 }
 
 /// What keys act on.
-pub struct Context<'a> {
+pub struct KeyContext<'a> {
     pub view: &'a View<'a>,
     pub reader: &'a Reader,
     /// Whether a key is set with which to sign a gate here.
     pub can_sign: bool,
 }
 
-type Outcome = Result<Option<Effect>, JournalError>;
+type Outcome = Result<Option<KeyEffect>, JournalError>;
 
 fn steer(steer: Steer) -> Outcome {
-    Ok(Some(Effect::Send(Command::Steer(steer))))
+    Ok(Some(KeyEffect::Send(Command::Steer(steer))))
 }
 
 /// The most calls that any one model may have in flight now.
@@ -58,12 +59,12 @@ pub fn refusal(action: Action, view: &View, screen: &Screen) -> Option<&'static 
         Ratify | Reject if state.awaiting().is_none() => "Nothing awaits a phrase.",
         Causes if state.halts.iter().all(|halt| halt.calls.is_empty()) => "No halt names any calls.",
         Pause | OneCall | Slower | Restore | Cancel | Recheck if !view.live => "No process has this run.",
-        Pause if !matches!(stage, Stage::Running | Stage::Paused) => "Nothing is being spent.",
-        OneCall if stage != Stage::Paused => "Pause first.",
+        Pause if !matches!(stage, RunStage::Running | RunStage::Paused) => "Nothing is being spent.",
+        OneCall if stage != RunStage::Paused => "Pause first.",
         Slower if concurrency(view) == 1 => "Calls already go one at a time.",
         Restore if state.concurrency.is_none() => "Concurrency is already the campaign's.",
         Cancel if !screen.selected_call(view).is_some_and(in_flight) => "That call is not in flight.",
-        Recheck if stage != Stage::Waiting => "The checklist runs at a gate.",
+        Recheck if stage != RunStage::Waiting => "The checklist runs at a gate.",
         Open if screen.tab == Tab::Checklist && state.previews.is_empty() => "This phase sends no prompt.",
         Open if screen.tab == Tab::Results && started_phases(state).next().is_none() => "No phase has started.",
         Open | Compare if matches!(screen.tab, Tab::Live | Tab::Calls) && screen.selected_call(view).is_none() => {
@@ -84,13 +85,13 @@ impl Screen {
         }
     }
 
-    pub fn input(&mut self, input: &Input, at: Instant, context: &Context) -> Outcome {
+    pub fn input(&mut self, input: &Input, at: Instant, context: &KeyContext) -> Outcome {
         let view = context.view;
         let action = if let Input::Key(key) = input { keys::action(self.place(), *key) } else { None };
         self.notice = None;
         match action {
-            Some(Action::Quit) => return Ok(Some(Effect::Quit)),
-            Some(Action::Suspend) => return Ok(Some(Effect::Suspend)),
+            Some(Action::Quit) => return Ok(Some(KeyEffect::Quit)),
+            Some(Action::Suspend) => return Ok(Some(KeyEffect::Suspend)),
             Some(Action::Back) => return Ok(self.back()),
             _ => {}
         }
@@ -102,12 +103,12 @@ impl Screen {
                 && let Some(decision) = dialog.input(input, at)
             {
                 self.overlay = None;
-                return Ok(Some(Effect::Send(decision)));
+                return Ok(Some(KeyEffect::Send(decision)));
             }
             return Ok(None);
         }
         match (input, action) {
-            (_, Some(Action::Submit)) => return Ok(self.answer().map(Effect::Send)),
+            (_, Some(Action::Submit)) => return Ok(self.answer().map(KeyEffect::Send)),
             (Input::Key(_) | Input::Paste(_), _) if self.prompt.is_some() => self.edit(input),
             (Input::Key(key), Some(action)) => match refusal(action, view, self) {
                 Some(why) => self.notice = Some((CAUTION, why.to_owned())),
@@ -120,10 +121,10 @@ impl Screen {
         Ok(None)
     }
 
-    fn back(&mut self) -> Option<Effect> {
+    fn back(&mut self) -> Option<KeyEffect> {
         let filtering = match self.prompt.take() {
-            Some((asking, _)) => asking == Asking::Filter,
-            None if self.leaving.is_some() => return Some(Effect::Stay),
+            Some((asking, _)) => asking == FooterPrompt::Filter,
+            None if self.leaving.is_some() => return Some(KeyEffect::Stay),
             None => self.overlay.take().is_none() && self.tab == Tab::Calls,
         };
         if filtering {
@@ -139,7 +140,7 @@ impl Screen {
             Input::Paste(pasted) => field.paste(pasted),
             _ => {}
         }
-        if *asking == Asking::Filter {
+        if *asking == FooterPrompt::Filter {
             self.listing.ask(Query { words: field.value().to_owned(), ..self.listing.query.clone() });
         }
     }
@@ -148,10 +149,10 @@ impl Screen {
         let (asking, field) = self.prompt.take().filter(|(_, field)| !field.value().is_empty())?;
         let typed = field.value().to_owned();
         match asking {
-            Asking::Filter => None,
-            Asking::Note => Some(Command::Steer(Steer::Note(typed))),
-            Asking::Amendment => Some(Command::Amend { reason: typed }),
-            Asking::Cancel(call) => {
+            FooterPrompt::Filter => None,
+            FooterPrompt::Note => Some(Command::Steer(Steer::Note(typed))),
+            FooterPrompt::Amendment => Some(Command::Amend { reason: typed }),
+            FooterPrompt::Cancel(call) => {
                 matches!(&*typed.to_lowercase(), "y" | "yes").then_some(Command::Steer(Steer::Cancel(call)))
             }
         }
@@ -177,9 +178,9 @@ impl Screen {
         }
     }
 
-    fn act(&mut self, action: Action, key: KeyEvent, context: &Context) -> Outcome {
+    fn act(&mut self, action: Action, key: KeyEvent, context: &KeyContext) -> Outcome {
         let (view, state) = (context.view, context.view.state);
-        let ask = |asking| Some((asking, Field::default()));
+        let ask = |asking| Some((asking, InputField::default()));
         match action {
             Action::Ratify => self.open_dialog(Intent::Ratify, context),
             Action::Reject => self.open_dialog(Intent::Reject, context),
@@ -188,14 +189,14 @@ impl Screen {
                 self.listing.ask(Query { causes: Some(causes), ..Query::default() });
                 (self.tab, self.overlay) = (Tab::Calls, None);
             }
-            Action::Amend => self.prompt = ask(Asking::Amendment),
-            Action::Note => self.prompt = ask(Asking::Note),
-            Action::Cancel => self.prompt = self.selected_call(view).map(Asking::Cancel).and_then(ask),
+            Action::Amend => self.prompt = ask(FooterPrompt::Amendment),
+            Action::Note => self.prompt = ask(FooterPrompt::Note),
+            Action::Cancel => self.prompt = self.selected_call(view).map(FooterPrompt::Cancel).and_then(ask),
             Action::Filter => {
                 (self.tab, self.prompt) =
-                    (Tab::Calls, Some((Asking::Filter, Field::holding(&self.listing.query.words))));
+                    (Tab::Calls, Some((FooterPrompt::Filter, InputField::holding(&self.listing.query.words))));
             }
-            Action::Recheck => return Ok(Some(Effect::Send(Command::Recheck))),
+            Action::Recheck => return Ok(Some(KeyEffect::Send(Command::Recheck))),
             Action::Pause => return steer(if state.paused { Steer::Resume } else { Steer::Pause }),
             Action::OneCall => return steer(Steer::OneCall),
             Action::Slower => return steer(Steer::Concurrency(Some(concurrency(view) / 2))),
@@ -224,8 +225,8 @@ impl Screen {
             Action::Previous => self.step(-1, context)?,
             Action::Move(motion) => self.scroll(motion, view),
             Action::Help => {
-                let tabs = Tab::VARIANTS.iter().copied().map(Place::Tab);
-                self.open_text("Keys", keys::help(&Vec::from_iter(tabs.chain([Place::Call, Place::Text]))));
+                let tabs = Tab::VARIANTS.iter().copied().map(Focus::Tab);
+                self.open_text("Keys", keys::help(&Vec::from_iter(tabs.chain([Focus::Call, Focus::Text]))));
             }
             _ => {}
         }
@@ -233,7 +234,7 @@ impl Screen {
     }
 
     /// To the next or previous of whatever is in view.
-    fn step(&mut self, by: isize, context: &Context) -> Result<(), JournalError> {
+    fn step(&mut self, by: isize, context: &KeyContext) -> Result<(), JournalError> {
         match self.overlay {
             Some(Overlay::Item { phase, position, .. }) => {
                 self.open_item(phase, position.saturating_add_signed(by), context)
@@ -254,7 +255,7 @@ impl Screen {
         self.overlay = Some(Overlay::Text { title, pager: Pager::new(page) });
     }
 
-    fn open_dialog(&mut self, intent: Intent, context: &Context) {
+    fn open_dialog(&mut self, intent: Intent, context: &KeyContext) {
         let state = context.view.state;
         let pastes_signature = intent == Intent::Ratify && !context.can_sign;
         let ratifiers = if pastes_signature { state.spec.ratifiers.clone() } else { Vec::new() };
@@ -264,20 +265,20 @@ impl Screen {
     }
 
     /// Keeps its place if that call is open already.
-    pub fn open_call(&mut self, id: Option<AttemptId>, context: &Context) -> Result<(), JournalError> {
+    pub fn open_call(&mut self, id: Option<AttemptId>, context: &KeyContext) -> Result<(), JournalError> {
         let view = context.view;
         let Some((id, attempt)) = id.and_then(|id| Some((id, view.state.calls.get(id)?))) else { return Ok(()) };
         let mut pager = match self.overlay.take() {
             Some(Overlay::Call { id: open, pager, .. }) if open == id => pager,
             _ => Pager::default(),
         };
-        pager.replace(call::page(view, id, attempt, &call::Bodies::read(context.reader, view.state, attempt)?));
+        pager.replace(call::page(view, id, attempt, &call::CallBodies::read(context.reader, view.state, attempt)?));
         self.overlay = Some(Overlay::Call { id, ended: attempt.end.is_some(), pager });
         Ok(())
     }
 
-    fn open_item(&mut self, phase: usize, position: usize, context: &Context) -> Result<(), JournalError> {
-        let sheet = Sheet::new(context.view.state, phase);
+    fn open_item(&mut self, phase: usize, position: usize, context: &KeyContext) -> Result<(), JournalError> {
+        let sheet = PhaseGrades::new(context.view.state, phase);
         if let Some((sheet, item)) = sheet.as_ref().and_then(|sheet| Some((sheet, *sheet.scope.items.get(position)?))) {
             let (id, count) = (text::one_line(&sheet.info(item).id, 40), sheet.scope.items.len() as u64);
             let title = format!("Item {id}, {} of {}", text::grouped(position as u64 + 1), text::grouped(count));

@@ -7,14 +7,14 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::text::{Line, Span};
 
-use super::keys::{self, Action, Place};
+use super::keys::{self, Action, Focus};
 use super::terminal::Input;
 use super::theme::{BAD, GOOD, KEY, MUTED, PLAIN, WARN};
-use super::widgets::{Field, Page, Panel, Scroll, draw_lines, muted, spans};
+use super::widgets::{InputField, Page, Pane, Scroll, draw_lines, muted, spans};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::engine::Command;
-use crate::journal::{Gate, Question, hash_to_sign};
+use crate::stored::{Gate, Question, hash_to_sign};
 
 /// Keys count only once the dialog has been on the screen, with none arriving, for this long.
 const QUIET: Duration = Duration::from_millis(400);
@@ -53,8 +53,8 @@ pub struct Dialog {
     /// The keys of which one must have made a pasted signature. Empty if none is asked for.
     ratifiers: Vec<String>,
     signature: Option<(String, String)>,
-    reason: Field,
-    phrase: Field,
+    reason: InputField,
+    phrase: InputField,
     focus: Part,
     guard: Guard,
     objection: Option<String>,
@@ -80,8 +80,8 @@ impl Dialog {
             waive: false,
             ratifiers,
             signature: None,
-            reason: Field::default(),
-            phrase: Field::default(),
+            reason: InputField::default(),
+            phrase: InputField::default(),
             focus: Part::Phrase,
             guard: Guard::Unseen,
             objection: None,
@@ -189,12 +189,12 @@ impl Dialog {
     fn press(&mut self, key: KeyEvent, in_burst: bool) -> Option<Command> {
         let parts = self.parts();
         let position = parts.iter().position(|part| *part == self.focus).unwrap_or(0);
-        match (keys::action(Place::Dialog, key), self.focus) {
+        match (keys::action(Focus::Dialog, key), self.focus) {
             (Some(Action::Next), _) => self.focus = parts[(position + 1) % parts.len()],
             (Some(Action::Previous), _) => self.focus = parts[(position + parts.len() - 1) % parts.len()],
             (Some(Action::Move(motion)), _) => self.evidence_scroll.apply(motion),
             (Some(Action::Submit), Part::Phrase) if in_burst => {
-                self.phrase = Field::default();
+                self.phrase = InputField::default();
                 self.objection = Some("That came as fast as a paste, so it is ignored. Type the phrase.".to_owned());
             }
             (Some(Action::Submit), Part::Phrase) => return self.decide(),
@@ -293,7 +293,7 @@ impl Dialog {
 
     pub fn draw(&mut self, frame: &mut Frame, room: Rect) {
         let area = room.centered_horizontally(Constraint::Max(96));
-        let width = Panel::inside(area).width.into();
+        let width = Pane::inside(area).width.into();
         let (evidence, (ticks, focused)) = (self.evidence_lines(width), self.tick_lines(width));
         let mut advice = Page::default();
         advice.rich("  ".into(), self.advice());
@@ -318,7 +318,7 @@ impl Dialog {
             Question::Amendment { .. } => format!("{} the amendment", self.intent),
         };
         let border = if self.intent == Intent::Ratify { WARN } else { BAD };
-        let inside = Panel::new(subject).note(spans![muted("phrase "), self.wanted()]).border(border).draw(frame, area);
+        let inside = Pane::new(subject).note(spans![muted("phrase "), self.wanted()]).border(border).draw(frame, area);
         let mut constraints = heights.map(Constraint::Length);
         constraints[0] = Constraint::Fill(1);
         let [shown, rule, tick_rows, signed, reason, phrase, _, advice_rows] =

@@ -4,11 +4,12 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, Figure, Forecast, Gaps, KappaReading, ModelCalls, Sheet, StepCounts, TracePoint,
+    self, Agreement, ArmScores, Forecast, Gaps, KappaReading, MeanScore, ModelCalls, PhaseGrades, StepCounts,
+    TracePoint,
 };
-use crate::campaign::{ArmName, GraderName, HypothesisName, MonitorKind};
-use crate::engine::{self, Reading};
-use crate::journal::{Attempt, PhaseResult, RunState, counts_against};
+use crate::engine::{self, MonitorReading};
+use crate::journal::{Attempt, RunState, counts_against};
+use crate::stored::{ArmName, GraderName, HypothesisName, MonitorKind, PhaseResult};
 
 const TREND_POINTS: usize = 8;
 /// A trend is over at most this many of the run's latest calls.
@@ -16,12 +17,12 @@ const TREND_CALLS: usize = 2000;
 
 /// How the phase on show is going.
 #[derive(Default)]
-pub struct Vitals {
+pub struct PhaseProgress {
     pub phase: Option<usize>,
     pub forecast: Option<Forecast>,
     pub models: Vec<ModelCalls>,
     pub arms: Vec<ArmProgress>,
-    pub monitors: Vec<(Reading, Vec<f64>)>,
+    pub monitors: Vec<(MonitorReading, Vec<f64>)>,
     /// Those that are on course to pass `max_missing`.
     pub gaps: Option<Gaps>,
 }
@@ -33,17 +34,17 @@ pub struct ArmProgress {
 }
 
 /// A phase's hypotheses, provisional until it ends.
-pub struct Outlook {
+pub struct HypothesisFigures {
     pub phase: usize,
     pub result: PhaseResult,
     pub traces: IndexMap<HypothesisName, Vec<TracePoint>>,
     /// Each arm's mean by the grader that matters most.
-    pub means: Option<(GraderName, IndexMap<ArmName, Figure>)>,
+    pub means: Option<(GraderName, IndexMap<ArmName, MeanScore>)>,
 }
 
 /// A phase's tables.
-pub struct Findings {
-    pub outlook: Outlook,
+pub struct PhaseTables {
+    pub outlook: HypothesisFigures,
     pub scores: Vec<ArmScores>,
     pub agreements: Vec<Agreement>,
     pub steps: Vec<StepCounts>,
@@ -65,7 +66,7 @@ pub fn phase_on_show(state: &RunState) -> Option<usize> {
 }
 
 /// The mean seconds, dollars or share of bad calls in each stretch of a model's latest calls, oldest first.
-fn trend(state: &RunState, phase: usize, reading: &Reading) -> Vec<f64> {
+fn trend(state: &RunState, phase: usize, reading: &MonitorReading) -> Vec<f64> {
     let model = reading.subject.as_deref().and_then(|name| state.calls.model_index(name));
     let badness = |call: &Attempt| {
         let (end, judging) = (call.end?, state.grid.key(call.step.column).grader.is_some());
@@ -87,7 +88,7 @@ fn trend(state: &RunState, phase: usize, reading: &Reading) -> Vec<f64> {
     stretches.map(|stretch| stretch.iter().sum::<f64>() / stretch.len() as f64).collect()
 }
 
-impl Vitals {
+impl PhaseProgress {
     pub fn of(state: &RunState, now: Timestamp) -> Self {
         let Some((phase, (work, scope))) = phase_on_show(state).and_then(|phase| Some((phase, state.work(phase)?)))
         else {
@@ -101,7 +102,7 @@ impl Vitals {
         }
         let watches_kappa = work.monitors.contains_key(&MonitorKind::Kappa);
         let kappas = if watches_kappa { analysis::kappa_so_far(state, phase) } else { Vec::new() };
-        let with_trend = |mut reading: Reading| {
+        let with_trend = |mut reading: MonitorReading| {
             let own = |kappa: &&KappaReading| {
                 reading.monitor == MonitorKind::Kappa && reading.subject.as_deref() == Some(&kappa.panel)
             };
@@ -117,7 +118,7 @@ impl Vitals {
             models: analysis::model_calls(state, Some(phase)),
             arms: arms.into_values().collect(),
             monitors: engine::readings(state, phase, now).into_iter().map(with_trend).collect(),
-            gaps: Sheet::new(state, phase).and_then(|sheet| sheet.gaps_on_course()),
+            gaps: PhaseGrades::new(state, phase).and_then(|sheet| sheet.gaps_on_course()),
         }
     }
 
@@ -127,9 +128,9 @@ impl Vitals {
     }
 }
 
-impl Outlook {
+impl HypothesisFigures {
     pub fn of(state: &RunState, phase: usize) -> Option<Self> {
-        let sheet = Sheet::new(state, phase)?;
+        let sheet = PhaseGrades::new(state, phase)?;
         let claims = sheet.work.hypotheses.iter().map(|name| (name, &state.spec.hypotheses[name]));
         let grader = claims.clone().map(|(_, claim)| claim.grader()).chain(&sheet.work.named_graders).next();
         let means = grader.and_then(|name| sheet.grader(name)).map(|grader| {
@@ -145,11 +146,11 @@ impl Outlook {
     }
 }
 
-impl Findings {
+impl PhaseTables {
     pub fn of(state: &RunState) -> Vec<Self> {
         let of_phase = |phase| {
-            let sheet = Sheet::new(state, phase)?;
-            let outlook = Outlook::of(state, phase)?;
+            let sheet = PhaseGrades::new(state, phase)?;
+            let outlook = HypothesisFigures::of(state, phase)?;
             Some(Self { outlook, scores: sheet.scores(), agreements: sheet.agreements(), steps: sheet.steps() })
         };
         started_phases(state).filter_map(of_phase).collect()

@@ -10,7 +10,7 @@ const SLICE: Duration = Duration::from_millis(12);
 /// How long work in the background may hold the state back before it is copied instead.
 const PATIENCE: Duration = Duration::from_millis(400);
 
-pub struct Follower {
+pub struct JournalFollower {
     pub reader: Reader,
     pub state: Arc<RunState>,
     /// How many events the journal had at the last look.
@@ -20,7 +20,7 @@ pub struct Follower {
     blocked_since: Option<Instant>,
 }
 
-impl Follower {
+impl JournalFollower {
     pub fn open(folder: &RunFolder) -> Result<Self, JournalError> {
         let reader = Reader::open(folder)?;
         Ok(Self {

@@ -9,11 +9,11 @@ use ratatui::layout::Layout;
 use ratatui::text::{Line, Span};
 
 use super::ConsoleError;
-use super::finder::Found;
-use super::keys::{self, Action, Motion, Place};
+use super::find_campaigns::FoundCampaign;
+use super::keys::{self, Action, Focus, Motion};
 use super::terminal::{Input, Terminal, Wake};
 use super::theme::{KEY, Sign, WARN};
-use super::widgets::{Column, Panel, Scroll, Table, draw_lines, is_too_small, muted, spans, strong};
+use super::widgets::{Column, Pane, Scroll, Table, draw_lines, is_too_small, muted, spans, strong};
 use crate::text;
 
 /// What the operator picked.
@@ -28,7 +28,7 @@ pub enum Pick<'a> {
     },
 }
 
-fn table(found: &[Found]) -> Table {
+fn table(found: &[FoundCampaign]) -> Table {
     let mut table = Table::new([
         Column::left("campaign"),
         Column::left("state"),
@@ -50,12 +50,12 @@ fn table(found: &[Found]) -> Table {
 }
 
 /// The same list as plain lines, for a pipe.
-pub fn plain_list(found: &[Found]) -> Vec<String> {
+pub fn plain_list(found: &[FoundCampaign]) -> Vec<String> {
     table(found).lines(usize::from(u16::MAX)).iter().map(Line::to_string).collect()
 }
 
 /// A lone Enter never starts a run that could spend money.
-fn pick(found: &[Found], row: usize, action: Action) -> Option<Pick<'_>> {
+fn pick(found: &[FoundCampaign], row: usize, action: Action) -> Option<Pick<'_>> {
     let Some(entry) = found.get(row) else { return (action == Action::Open).then_some(Pick::Demo) };
     match action {
         Action::Open if entry.run.is_some() => Some(Pick::Watch(entry.path())),
@@ -66,7 +66,7 @@ fn pick(found: &[Found], row: usize, action: Action) -> Option<Pick<'_>> {
     }
 }
 
-fn draw(frame: &mut Frame, found: &[Found], row: usize, scroll: &mut Scroll) {
+fn draw(frame: &mut Frame, found: &[FoundCampaign], row: usize, scroll: &mut Scroll) {
     if is_too_small(frame) {
         return;
     }
@@ -77,7 +77,7 @@ fn draw(frame: &mut Frame, found: &[Found], row: usize, scroll: &mut Scroll) {
         title,
         [spans![Span::styled(" holdpoint  ", KEY), "pre-registered LLM evaluations under a hard budget"]],
     );
-    let inside = Panel::new("Campaigns and runs under this folder").draw(frame, body);
+    let inside = Pane::new("Campaigns and runs under this folder").draw(frame, body);
     let mut lines = match found {
         [] => vec![muted("There are none.").into()],
         _ => table(found).lines(usize::from(inside.width) - 2),
@@ -94,7 +94,7 @@ fn draw(frame: &mut Frame, found: &[Found], row: usize, scroll: &mut Scroll) {
     scroll.reveal(selected, inside.height.into());
     scroll.draw(frame, inside, &lines);
     draw_lines(frame, advice, [muted(" `holdpoint init` writes a campaign, and --help lists every command.").into()]);
-    let hints = keys::footer(Place::Home, footer.width, |action, word| match (action, pick(found, row, action)) {
+    let hints = keys::footer(Focus::Home, footer.width, |action, word| match (action, pick(found, row, action)) {
         (Action::Quit, _) => Some(word),
         (Action::Open, Some(Pick::Demo)) => Some("start the demo"),
         (Action::Open, Some(Pick::Watch(_))) => Some("watch"),
@@ -106,7 +106,7 @@ fn draw(frame: &mut Frame, found: &[Found], row: usize, scroll: &mut Scroll) {
 }
 
 /// `None` if the operator left without picking.
-pub fn choose(found: &[Found]) -> Result<Option<Pick<'_>>, ConsoleError> {
+pub fn choose(found: &[FoundCampaign]) -> Result<Option<Pick<'_>>, ConsoleError> {
     let mut terminal = Terminal::take()?;
     terminal.catch_signals()?;
     let (mut row, mut scroll, mut stale) = (0, Scroll::default(), true);
@@ -117,7 +117,7 @@ pub fn choose(found: &[Found]) -> Result<Option<Pick<'_>>, ConsoleError> {
         for wake in terminal.wait(Duration::from_millis(250)) {
             stale = true;
             let action = match wake {
-                Wake::Input(Input::Key(key), _) => keys::action(Place::Home, key),
+                Wake::Input(Input::Key(key), _) => keys::action(Focus::Home, key),
                 Wake::Input(Input::Wheel(lines), _) => Some(Action::Move(Motion::Lines(lines.signum()))),
                 Wake::Signal => Some(Action::Quit),
                 _ => None,

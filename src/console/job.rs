@@ -7,7 +7,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use super::terminal::Wake;
-use crate::engine::{Command, Remote};
+use crate::engine::{Command, CommandSender};
 use crate::journal::{RunFolder, RunState};
 
 /// Work rests for this many times as long as it took, which keeps it to a small share of one core.
@@ -60,20 +60,20 @@ impl<K: PartialEq, T: Send + 'static> Refresher<K, T> {
     }
 }
 
-type Errand = Box<dyn FnOnce(&mut Remote) -> Result<(), Box<dyn Error>> + Send>;
+type QueuedCommand = Box<dyn FnOnce(&mut CommandSender) -> Result<(), Box<dyn Error>> + Send>;
 
 /// Runs errands to the run, one after another. Each carries a note for the sender's own use.
-pub struct Courier<T> {
-    errands: Sender<(Errand, T)>,
+pub struct CommandQueue<T> {
+    errands: Sender<(QueuedCommand, T)>,
     outcomes: Receiver<(Result<(), String>, T)>,
     under_way: usize,
 }
 
-impl<T: Send + 'static> Courier<T> {
+impl<T: Send + 'static> CommandQueue<T> {
     pub fn to(folder: RunFolder, waker: Sender<Wake>) -> Self {
-        let ((errands, queue), (report, outcomes)) = (mpsc::channel::<(Errand, T)>(), mpsc::channel());
+        let ((errands, queue), (report, outcomes)) = (mpsc::channel::<(QueuedCommand, T)>(), mpsc::channel());
         thread::spawn(move || {
-            let mut remote = Remote::to(&folder);
+            let mut remote = CommandSender::to(&folder);
             queue.into_iter().all(|(errand, note)| {
                 let outcome = errand(&mut remote).map_err(|error| error.to_string());
                 report.send((outcome, note)).is_ok() && waker.send(Wake::Redraw).is_ok()
@@ -82,7 +82,7 @@ impl<T: Send + 'static> Courier<T> {
         Self { errands, outcomes, under_way: 0 }
     }
 
-    pub fn run(&mut self, errand: Errand, note: T) {
+    pub fn run(&mut self, errand: QueuedCommand, note: T) {
         self.under_way += usize::from(self.errands.send((errand, note)).is_ok());
     }
 

@@ -18,7 +18,7 @@ pub enum Tab {
 
 /// What has the keyboard.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Place {
+pub enum Focus {
     Tab(Tab),
     Call,
     Item,
@@ -79,7 +79,7 @@ enum Scope {
     /// The tabs, and the pages that open from them.
     Console,
     Tabs,
-    Only(&'static [Place]),
+    Only(&'static [Focus]),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,13 +111,13 @@ const fn bind(keys: &'static [Key], action: Action, scope: Scope, hint: &'static
 pub const TABLE: &[(&str, &[Binding])] = {
     use KeyCode::{BackTab, Backspace, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up};
     use {Action::*, Key::*, Motion::*, Scope::*};
-    const CHECKLIST: Place = Place::Tab(Tab::Checklist);
-    const LIVE: Place = Place::Tab(Tab::Live);
-    const CALLS: Place = Place::Tab(Tab::Calls);
-    const OPENED: Scope = Only(&[Place::Call, Place::Item]);
-    const DIALOG: Scope = Only(&[Place::Dialog]);
-    const REVIEW: Scope = Only(&[Place::Review]);
-    const HOME: Scope = Only(&[Place::Home]);
+    const CHECKLIST: Focus = Focus::Tab(Tab::Checklist);
+    const LIVE: Focus = Focus::Tab(Tab::Live);
+    const CALLS: Focus = Focus::Tab(Tab::Calls);
+    const OPENED: Scope = Only(&[Focus::Call, Focus::Item]);
+    const DIALOG: Scope = Only(&[Focus::Dialog]);
+    const REVIEW: Scope = Only(&[Focus::Review]);
+    const HOME: Scope = Only(&[Focus::Home]);
     &[
         ("Decide", &[
             bind(&[char('r')], Ratify, Console, "ratify", "Ratify the gate, halt or amendment that waits"),
@@ -130,17 +130,17 @@ pub const TABLE: &[(&str, &[Binding])] = {
             bind(&[char('.')], OneCall, Console, "one call", "Let one call go while paused"),
             bind(&[char('-')], Slower, Console, "", "Halve each model's concurrency"),
             bind(&[char('+'), char('=')], Restore, Console, "restore", "Restore the campaign's concurrency"),
-            bind(&[char('c')], Cancel, Only(&[CALLS, Place::Call]), "cancel", "Calls: give up the selected call in flight"),
+            bind(&[char('c')], Cancel, Only(&[CALLS, Focus::Call]), "cancel", "Calls: give up the selected call in flight"),
             bind(&[char('c')], Recheck, Only(&[CHECKLIST]), "check again", "Checklist: check again"),
             bind(&[char('n')], Note, Console, "", "Add a note to the journal"),
         ]),
         ("Look", &[
             bind(&[Plain(Enter)], Open, Only(&[CHECKLIST]), "prompts", "Checklist: read the prompts that will be sent"),
             bind(&[Plain(Enter)], Open, Only(&[LIVE, CALLS]), "open", "Open the selected call; in Live, the latest"),
-            bind(&[Plain(Enter)], Open, Only(&[Place::Tab(Tab::Results)]), "answers", "Results: read answers side by side"),
+            bind(&[Plain(Enter)], Open, Only(&[Focus::Tab(Tab::Results)]), "answers", "Results: read answers side by side"),
             bind(&[char('/')], Filter, Only(&[LIVE, CALLS]), "filter", "Filter calls by words; !word leaves them out"),
             bind(&[char('s')], Sort, Only(&[CALLS]), "sort", "Sort calls by time, latency, cost or output"),
-            bind(&[char('i')], Compare, Only(&[CALLS, Place::Call]), "item", "Show every arm's answer to the call's item"),
+            bind(&[char('i')], Compare, Only(&[CALLS, Focus::Call]), "item", "Show every arm's answer to the call's item"),
             bind(&[char('e')], Export, Tabs, "export", "Write the exports now"),
         ]),
         ("Review", &[
@@ -167,16 +167,16 @@ pub const TABLE: &[(&str, &[Binding])] = {
             bind(&[char('G'), Plain(End)], Move(Bottom), Screens, "", "To the bottom; in Log, follow the newest"),
         ]),
         ("Answer", &[
-            bind(&[Plain(Enter)], Submit, Only(&[Place::Dialog, Place::Prompt]), "confirm", "Finish the field"),
+            bind(&[Plain(Enter)], Submit, Only(&[Focus::Dialog, Focus::Prompt]), "confirm", "Finish the field"),
             bind(&[Plain(KeyCode::Tab), Plain(Down)], Next, DIALOG, "next field", "Next field"),
             bind(&[Plain(BackTab), Plain(Up)], Previous, DIALOG, "", "Previous field"),
         ]),
         ("Leave", &[
             bind(&[Plain(Esc)], Back, Everywhere, "back", "Close what is open, or clear the filter"),
-            bind(&[char('q')], Back, Only(&[Place::Call, Place::Item, Place::Text]), "", "In a page: close it"),
+            bind(&[char('q')], Back, Only(&[Focus::Call, Focus::Item, Focus::Text]), "", "In a page: close it"),
             bind(&[char('?')], Help, Screens, "help", "Show the keys"),
             bind(&[char('q')], Quit, Tabs, "quit", "Quit once calls in flight are recorded; again abandons them"),
-            bind(&[char('q')], Quit, Only(&[Place::Review, Place::Home]), "quit", "Quit"),
+            bind(&[char('q')], Quit, Only(&[Focus::Review, Focus::Home]), "quit", "Quit"),
             bind(&[Control('c')], Quit, Everywhere, "", "Quit, from anywhere"),
             bind(&[Control('z')], Suspend, Everywhere, "", "Suspend to the shell, once calls in flight are recorded"),
         ]),
@@ -184,12 +184,12 @@ pub const TABLE: &[(&str, &[Binding])] = {
 };
 
 impl Scope {
-    fn covers(self, place: Place) -> bool {
+    fn covers(self, place: Focus) -> bool {
         match self {
             Self::Everywhere => true,
-            Self::Screens => !matches!(place, Place::Dialog | Place::Prompt),
-            Self::Console => matches!(place, Place::Tab(_) | Place::Call | Place::Item | Place::Text),
-            Self::Tabs => matches!(place, Place::Tab(_)),
+            Self::Screens => !matches!(place, Focus::Dialog | Focus::Prompt),
+            Self::Console => matches!(place, Focus::Tab(_) | Focus::Call | Focus::Item | Focus::Text),
+            Self::Tabs => matches!(place, Focus::Tab(_)),
             Self::Only(places) => places.contains(&place),
         }
     }
@@ -227,11 +227,11 @@ impl Binding {
     }
 }
 
-fn bindings(place: Place) -> impl Iterator<Item = &'static Binding> {
+fn bindings(place: Focus) -> impl Iterator<Item = &'static Binding> {
     TABLE.iter().flat_map(|(_, bindings)| *bindings).filter(move |binding| binding.scope.covers(place))
 }
 
-pub fn action(place: Place, pressed: KeyEvent) -> Option<Action> {
+pub fn action(place: Focus, pressed: KeyEvent) -> Option<Action> {
     bindings(place).find(|binding| binding.keys.iter().any(|key| key.matches(pressed))).map(|binding| binding.action)
 }
 
@@ -242,7 +242,7 @@ pub fn key_for(action: Action) -> Span<'static> {
 }
 
 /// The hints that fit, the ways out among them. `word` may reword a hint, or leave out what cannot be done now.
-pub fn footer(place: Place, width: u16, word: impl Fn(Action, &'static str) -> Option<&'static str>) -> Line<'static> {
+pub fn footer(place: Focus, width: u16, word: impl Fn(Action, &'static str) -> Option<&'static str>) -> Line<'static> {
     let hinted = bindings(place).filter(|binding| !binding.hint.is_empty());
     let mut hints: Vec<_> = hinted
         .filter_map(|binding| Some((binding.action, binding.keys[0].name(), word(binding.action, binding.hint)?)))
@@ -259,7 +259,7 @@ pub fn footer(place: Place, width: u16, word: impl Fn(Action, &'static str) -> O
 }
 
 /// Every key that works in any of these places.
-pub fn help(places: &[Place]) -> Page {
+pub fn help(places: &[Focus]) -> Page {
     let mut page = Page::default();
     for (heading, bindings) in TABLE {
         let mut shown =
@@ -282,8 +282,8 @@ mod tests {
 
     #[test]
     fn no_key_has_two_meanings_in_one_place() {
-        let others = [Place::Call, Place::Item, Place::Text, Place::Dialog, Place::Prompt, Place::Review, Place::Home];
-        for place in Tab::VARIANTS.iter().copied().map(Place::Tab).chain(others) {
+        let others = [Focus::Call, Focus::Item, Focus::Text, Focus::Dialog, Focus::Prompt, Focus::Review, Focus::Home];
+        for place in Tab::VARIANTS.iter().copied().map(Focus::Tab).chain(others) {
             let keys: Vec<_> = bindings(place).flat_map(|binding| binding.keys).collect();
             for (index, key) in keys.iter().enumerate() {
                 assert!(!keys[..index].contains(key), "{key:?} is bound twice in {place:?}");
@@ -306,7 +306,7 @@ mod tests {
 
     #[test]
     fn a_narrow_footer_keeps_the_ways_out() {
-        let footer = footer(Place::Tab(Tab::Calls), 40, |_, word| Some(word)).to_string();
+        let footer = footer(Focus::Tab(Tab::Calls), 40, |_, word| Some(word)).to_string();
         assert_eq!(footer, " r ratify  esc back  ? help  q quit ");
     }
 }

@@ -4,15 +4,15 @@
 
 mod app;
 mod background;
+mod call_list;
 mod controls;
 mod dialog;
 mod figures;
-mod finder;
+mod find_campaigns;
 mod follower;
 mod home;
 mod job;
 mod keys;
-mod listing;
 mod panels;
 mod review;
 mod screen;
@@ -23,7 +23,7 @@ mod theme;
 mod widgets;
 
 pub use self::app::open;
-pub use self::finder::find;
+pub use self::find_campaigns::find;
 pub use self::home::{Pick, choose, plain_list};
 pub use self::review::review;
 pub use self::terminal::is_available;

@@ -5,16 +5,17 @@ use ratatui::layout::Constraint::{Fill, Length, Max};
 use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
+use super::call_list::CallList;
 use super::controls::refusal;
 use super::dialog::Dialog;
-use super::keys::{self, Action, Place, Tab};
-use super::listing::Listing;
-use super::panels::banner::{self, Leaving};
+use super::keys::{self, Action, Focus, Tab};
+use super::panels::banner::{self, PendingExit};
 use super::panels::log::LogScroll;
 use super::panels::{View, calls, checklist, header, live, log};
 use super::theme::{ACCENT, KEY, Sign};
-use super::widgets::{Field, Page, Pager, Panel, Scroll, Strip, draw_ends, draw_lines, is_too_small, spans};
-use crate::journal::{AttemptId, Summary};
+use super::widgets::{InputField, Page, Pager, Pane, ScaleBar, Scroll, draw_ends, draw_lines, is_too_small, spans};
+use crate::journal::Summary;
+use crate::stored::AttemptId;
 
 /// What covers the tab.
 pub enum Overlay {
@@ -39,7 +40,7 @@ pub enum Overlay {
 
 /// What a line typed in the footer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Asking {
+pub enum FooterPrompt {
     Filter,
     Note,
     Amendment,
@@ -49,11 +50,11 @@ pub enum Asking {
 pub struct Screen {
     pub tab: Tab,
     pub overlay: Option<Overlay>,
-    pub prompt: Option<(Asking, Field)>,
+    pub prompt: Option<(FooterPrompt, InputField)>,
     /// Stands in for the footer.
     pub notice: Option<(Sign, String)>,
-    pub leaving: Option<Leaving>,
-    pub listing: Listing,
+    pub leaving: Option<PendingExit>,
+    pub listing: CallList,
     pub checklist: Scroll,
     pub prompts: Pager,
     pub results: Pager,
@@ -66,7 +67,7 @@ pub struct Screen {
 pub const TAB_ROW: u16 = 1;
 pub const WIDEST_PROSE: u16 = 104;
 
-impl Asking {
+impl FooterPrompt {
     fn label(self) -> String {
         match self {
             Self::Filter => " / ".to_owned(),
@@ -92,8 +93,8 @@ pub fn draw_loading(frame: &mut Frame, summary: &Summary, read: usize, events: u
     let [title, tabs, body] = Layout::vertical([Length(1), Length(1), Fill(1)]).areas(frame.area());
     header::draw_title(frame, title, summary);
     header::draw_tabs(frame, tabs, Tab::Live, summary, None);
-    let inside = Panel::new("Reading the journal").draw(frame, body.centered(Length(50), Length(3)));
-    let mut bar = Strip::new(inside.width.into(), (0.0, events as f64), "·");
+    let inside = Pane::new("Reading the journal").draw(frame, body.centered(Length(50), Length(3)));
+    let mut bar = ScaleBar::new(inside.width.into(), (0.0, events as f64), "·");
     draw_lines(frame, inside, [bar.fill(read as f64, Sign("━", ACCENT)).line()]);
 }
 
@@ -105,7 +106,7 @@ impl Screen {
             prompt: None,
             notice: None,
             leaving: None,
-            listing: Listing::default(),
+            listing: CallList::default(),
             checklist: Scroll::default(),
             prompts: Pager::default(),
             results: Pager::default(),
@@ -115,14 +116,14 @@ impl Screen {
         }
     }
 
-    pub fn place(&self) -> Place {
+    pub fn place(&self) -> Focus {
         match &self.overlay {
-            _ if self.prompt.is_some() => Place::Prompt,
-            Some(Overlay::Text { .. }) => Place::Text,
-            Some(Overlay::Call { .. }) => Place::Call,
-            Some(Overlay::Item { .. }) => Place::Item,
-            Some(Overlay::Dialog(_)) => Place::Dialog,
-            None => Place::Tab(self.tab),
+            _ if self.prompt.is_some() => Focus::Prompt,
+            Some(Overlay::Text { .. }) => Focus::Text,
+            Some(Overlay::Call { .. }) => Focus::Call,
+            Some(Overlay::Item { .. }) => Focus::Item,
+            Some(Overlay::Dialog(_)) => Focus::Dialog,
+            None => Focus::Tab(self.tab),
         }
     }
 
@@ -132,7 +133,7 @@ impl Screen {
             return;
         }
         let area = frame.area();
-        let in_dialog = self.place() == Place::Dialog;
+        let in_dialog = self.place() == Focus::Dialog;
         let (most, margin) = if area.height < 30 { (4, 0) } else { (6, 1) };
         let banner =
             if in_dialog { Vec::new() } else { banner::lines(view, self.leaving, usize::from(area.width) - 1, most) };
@@ -155,7 +156,7 @@ impl Screen {
 
     fn draw_body(&mut self, frame: &mut Frame, body: Rect, view: &View) {
         let prose = body.centered_horizontally(Max(WIDEST_PROSE));
-        let opened = |title: String| Panel::new(title).border(ACCENT);
+        let opened = |title: String| Pane::new(title).border(ACCENT);
         match (&mut self.overlay, self.tab) {
             (Some(Overlay::Text { title, pager }), _) => pager.draw(frame, body, opened((*title).to_owned())),
             (Some(Overlay::Item { title, pager, .. }), _) => pager.draw(frame, body, opened(title.clone())),
@@ -168,9 +169,9 @@ impl Screen {
             (None, Tab::Checklist) => checklist::draw(frame, body, view, &mut self.checklist, &mut self.prompts),
             (None, Tab::Live) => live::draw(frame, body, view),
             (None, Tab::Calls) => calls::draw(frame, body, view, &mut self.listing),
-            (None, Tab::Results) => self.results.draw(frame, body, Panel::new("Results")),
+            (None, Tab::Results) => self.results.draw(frame, body, Pane::new("Results")),
             (None, Tab::Log) => log::draw(frame, body, view, &mut self.log),
-            (None, Tab::Memo) => self.memo.draw(frame, prose, Panel::new("Memo")),
+            (None, Tab::Memo) => self.memo.draw(frame, prose, Pane::new("Memo")),
         }
     }
 
@@ -178,7 +179,7 @@ impl Screen {
         let word = |action, word| match action {
             _ if refusal(action, view, self).is_some() => None,
             Action::Pause if view.state.paused => Some("resume"),
-            Action::Back if self.place() == Place::Tab(self.tab) => {
+            Action::Back if self.place() == Focus::Tab(self.tab) => {
                 (self.tab == Tab::Calls && self.listing.query.narrows()).then_some("show all")
             }
             _ => Some(word),

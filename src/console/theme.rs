@@ -7,8 +7,8 @@ use ratatui::buffer::Buffer;
 use ratatui::style::{Color, Style};
 use ratatui::text::Span;
 
-use crate::grade::Status;
-use crate::journal::{CheckStatus, Level, Stage, Verdict};
+use crate::journal::RunStage;
+use crate::stored::{CheckStatus, Level, Status, Verdict};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
@@ -98,16 +98,16 @@ impl From<Status> for Sign {
     }
 }
 
-impl From<Stage> for Sign {
-    fn from(stage: Stage) -> Self {
+impl From<RunStage> for Sign {
+    fn from(stage: RunStage) -> Self {
         match stage {
-            Stage::Running => UNDER_WAY,
-            Stage::Paused => Sign("‖", WARN),
-            Stage::Waiting => AWAITED,
-            Stage::Halted => Sign("!", BAD),
-            Stage::Interrupted => Sign("■", WARN),
-            Stage::Rejected => FAULT,
-            Stage::Complete => FINE,
+            RunStage::Running => UNDER_WAY,
+            RunStage::Paused => Sign("‖", WARN),
+            RunStage::Waiting => AWAITED,
+            RunStage::Halted => Sign("!", BAD),
+            RunStage::Interrupted => Sign("■", WARN),
+            RunStage::Rejected => FAULT,
+            RunStage::Complete => FINE,
         }
     }
 }

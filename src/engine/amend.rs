@@ -4,23 +4,24 @@ use std::path::Path;
 
 use indexmap::IndexSet;
 
+use super::amendment_impact::AmendmentImpact;
 use super::committer::Committer;
-use super::consequences::Consequences;
-use super::desk::Desk;
-use super::{RunError, Source, enrol};
+use super::event_buffer::EventBuffer;
+use super::{RunError, RunInputs, register};
 use crate::campaign::changes;
 use crate::digest::Verbatim;
-use crate::journal::{Amendment, Event, Gate, Question, Reader};
+use crate::journal::Reader;
 use crate::preflight::{self, Projection};
+use crate::stored::{Amendment, Event, Gate, Question};
 
 pub async fn propose(
-    (desk, committer, reader): (&mut Desk, &mut Committer, &Reader),
+    (buffer, committer, reader): (&mut EventBuffer, &mut Committer, &Reader),
     campaign: &Path,
     reason: &str,
     by: String,
 ) -> Result<(), RunError> {
     let refuse = |why: &str| Err(RunError::Refused(why.to_owned()));
-    let state = &desk.state;
+    let state = &buffer.state;
     if reason.trim().is_empty() {
         return refuse("an amendment needs a reason");
     }
@@ -32,7 +33,7 @@ pub async fn propose(
             "batches are out; undo the edit, `run` to collect them or `run --batches cancel`, and amend then",
         );
     }
-    let source = Source::reread(campaign, state.registration(), state.simulated).await?;
+    let source = RunInputs::reread(campaign, state.registration(), state.simulated).await?;
     let registration = source.study.registration();
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {
@@ -44,7 +45,7 @@ pub async fn propose(
 
     let projection = Projection::new(&source.study, Some((state, reader)))?;
     let (mut after, superseded) = (projection.state.into_owned(), projection.superseded);
-    let Consequences { reopens, kept } = Consequences::of(state, &after, &superseded)?;
+    let AmendmentImpact { reopens, kept } = AmendmentImpact::of(state, &after, &superseded)?;
     for (phase, progress) in after.spec.phases.iter().zip(&mut after.phases) {
         progress.result.take_if(|_| reopens.contains(&phase.id));
     }
@@ -66,13 +67,13 @@ pub async fn propose(
         kept,
         clears,
     };
-    let (mut gate, _) = desk.gate("amend", question);
+    let (mut gate, _) = buffer.gate("amend", question);
     // The evidence names the campaign that would be in force, so that a signature covers exactly that one.
     let registration = Verbatim::from(registration);
     gate.evidence.registration = registration.sha256();
     let (gate, evidence) = Gate::new(&gate.name, gate.evidence);
     let superseded = after.superseded;
-    enrol::archive(desk, committer, &source).await?;
-    desk.emit_with(Event::Proposed(Box::new(Amendment { gate, by, registration, superseded })), evidence);
+    register::archive(buffer, committer, &source).await?;
+    buffer.emit_with(Event::Proposed(Box::new(Amendment { gate, by, registration, superseded })), evidence);
     Ok(())
 }

@@ -3,8 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::digest::Digest;
-use crate::grade::Grade;
-use crate::journal::{Steer, StepName};
+use crate::stored::{Grade, Steer, StepName};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -6,47 +6,52 @@ use std::thread::{self, JoinHandle};
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
 use super::RunError;
-use super::desk::Desk;
-use crate::journal::{JournalError, Record, Summary, Writer};
-use crate::record::{Grant, Note, RecordError, Recorder};
+use super::event_buffer::EventBuffer;
+use crate::journal::{JournalError, Summary, Writer};
+use crate::record::{EntryUpdate, PoolGrant, RecordError, Recorder};
+use crate::stored::PendingEvent;
 
-pub struct Group {
-    pub records: Vec<Record>,
+pub struct CommitGroup {
+    pub records: Vec<PendingEvent>,
     /// Both are `None` until the run is registered.
     pub summary: Option<Summary>,
-    pub note: Option<Note>,
+    pub note: Option<EntryUpdate>,
 }
 
 /// A group that could not be committed. Nothing of it was written, so it can be tried again.
 pub struct Uncommitted {
     pub error: JournalError,
-    pub group: Group,
+    pub group: CommitGroup,
 }
 
 /// How the user's record took a group that is durable, with the answer to any claim on the pool.
-pub type Noted = Result<Option<Grant>, RecordError>;
+pub type RecordUpdate = Result<Option<PoolGrant>, RecordError>;
 
 enum Job {
-    Commit(Box<Group>),
+    Commit(Box<CommitGroup>),
     KeepRecord(Box<Recorder>),
 }
 
 pub struct Committer {
     jobs: Option<mpsc::Sender<Job>>,
-    results: UnboundedReceiver<Result<Noted, Box<Uncommitted>>>,
+    results: UnboundedReceiver<Result<RecordUpdate, Box<Uncommitted>>>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl Group {
+impl CommitGroup {
     /// Appends the next group, which must make no claim.
     pub fn extend(&mut self, Self { records, summary, note }: Self) {
         let claim = self.note.as_ref().and_then(|note| note.claim);
         self.records.extend(records);
-        (self.summary, self.note) = (summary, note.map(|note| Note { claim, ..note }));
+        (self.summary, self.note) = (summary, note.map(|note| EntryUpdate { claim, ..note }));
     }
 }
 
-fn commit(writer: &mut Writer, recorder: Option<&mut Recorder>, group: Group) -> Result<Noted, Box<Uncommitted>> {
+fn commit(
+    writer: &mut Writer,
+    recorder: Option<&mut Recorder>,
+    group: CommitGroup,
+) -> Result<RecordUpdate, Box<Uncommitted>> {
     if !group.records.is_empty()
         && let Err(error) = writer.commit(&group.records, group.summary.as_ref())
     {
@@ -54,7 +59,7 @@ fn commit(writer: &mut Writer, recorder: Option<&mut Recorder>, group: Group) ->
     }
     Ok(match (recorder, group.note) {
         (Some(recorder), Some(note)) => recorder.note(writer.head(), note),
-        (None, Some(Note { claim: Some(_), .. })) => Err(RecordError::NotKept),
+        (None, Some(EntryUpdate { claim: Some(_), .. })) => Err(RecordError::NotKept),
         _ => Ok(None),
     })
 }
@@ -82,7 +87,7 @@ impl Committer {
     }
 
     /// One group at a time: await [`Committer::committed`] before the next.
-    pub fn submit(&self, group: Group) {
+    pub fn submit(&self, group: CommitGroup) {
         self.send(Job::Commit(Box::new(group)));
     }
 
@@ -92,16 +97,16 @@ impl Committer {
         }
     }
 
-    pub async fn committed(&mut self) -> Result<Noted, Box<Uncommitted>> {
+    pub async fn committed(&mut self) -> Result<RecordUpdate, Box<Uncommitted>> {
         self.results.recv().await.expect("the journal's thread outlives its committer")
     }
 
     /// Commits what is on the desk, when no other group is under way. No call rests on it, so the record may fail.
-    pub async fn flush(&mut self, desk: &mut Desk) -> Result<(), RunError> {
-        if desk.is_clear() {
+    pub async fn flush(&mut self, buffer: &mut EventBuffer) -> Result<(), RunError> {
+        if buffer.is_clear() {
             return Ok(());
         }
-        self.submit(desk.take());
+        self.submit(buffer.take());
         self.committed().await.map(drop).map_err(|failed| RunError::CannotRecord(failed.error))
     }
 }

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use super::handle::locked;
-use crate::journal::Halt;
 use crate::preflight::{Disturbance, DriftWatch, Write};
+use crate::stored::Halt;
 
 const INTERVAL: Duration = Duration::from_secs(2);
 /// How many writes in a row may void programs' results before the run halts.

@@ -1,11 +1,12 @@
 //! Why a run could not start or go on.
 
-use crate::campaign::{Change, Problems};
-use crate::journal::{JournalError, LostRun};
+use crate::campaign::Problems;
+use crate::journal::JournalError;
 use crate::preflight::PreflightError;
 use crate::provider::BadEndpoint;
 use crate::record::{RecordError, STATE_VARIABLE};
 use crate::report::ExportError;
+use crate::stored::{Change, LostRun};
 use crate::text;
 
 const CHANGES_SHOWN: usize = 20;

@@ -11,11 +11,11 @@ use super::RunError;
 use super::dispatch::Stop;
 use super::runner::Runner;
 use crate::campaign::Campaign;
-use crate::grade::Status;
-use crate::journal::{AttemptId, RunFolder, RunState};
+use crate::journal::{RunFolder, RunState};
 use crate::provider::LiveText;
+use crate::stored::{AttemptId, Status};
 
-pub struct Launch {
+pub struct RunOptions {
     /// Already trusted.
     pub campaign: Campaign,
     pub folder: RunFolder,
@@ -26,14 +26,14 @@ pub struct Launch {
     pub anew: bool,
     /// The statuses whose steps are asked for again.
     pub retry: Vec<Status>,
-    pub linger: Linger,
+    pub linger: WhenIdle,
     pub batches: WithBatches,
-    pub bulletins: Option<mpsc::Sender<Bulletin>>,
+    pub output_lines: Option<mpsc::Sender<OutputLine>>,
 }
 
 /// How long the process keeps a run that has nothing to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Linger {
+pub enum WhenIdle {
     No,
     WhileWaiting,
     UntilStopped,
@@ -52,13 +52,13 @@ pub enum WithBatches {
 }
 
 /// Text for a plain run to print, safe for a terminal.
-pub enum Bulletin {
+pub enum OutputLine {
     Line(String),
     Progress(String),
 }
 
 #[derive(Default)]
-pub(super) struct Shared {
+pub(super) struct SharedState {
     finished: AtomicBool,
     interrupted: AtomicBool,
     pub streams: Mutex<HashMap<AttemptId, LiveText>>,
@@ -70,23 +70,23 @@ pub(super) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 #[derive(Clone)]
-pub struct Handle {
-    shared: Arc<Shared>,
+pub struct EngineHandle {
+    shared: Arc<SharedState>,
     stops: UnboundedSender<Stop>,
 }
 
 pub struct Engine {
-    handle: Handle,
+    handle: EngineHandle,
     thread: JoinHandle<Result<bool, RunError>>,
 }
 
-impl Handle {
+impl EngineHandle {
     /// Stops once the calls in flight are recorded.
     pub fn stop(&self) {
         let _ = self.stops.send(Stop::AfterCallsInFlight);
     }
 
-    /// As [`Handle::stop`] the first time. After that, abandons the calls in flight.
+    /// As [`EngineHandle::stop`] the first time. After that, abandons the calls in flight.
     pub fn interrupt(&self) {
         let again = self.shared.interrupted.swap(true, Ordering::Relaxed);
         let _ = self.stops.send(if again { Stop::Now } else { Stop::AfterCallsInFlight });
@@ -109,7 +109,7 @@ impl Handle {
 }
 
 /// Marks the engine finished however its thread ends, a panic included.
-struct Finishing(Arc<Shared>);
+struct Finishing(Arc<SharedState>);
 
 impl Drop for Finishing {
     fn drop(&mut self) {
@@ -127,9 +127,9 @@ pub fn block_on<T>(future: impl Future<Output = Result<T, RunError>>) -> Result<
 
 impl Engine {
     /// Returns once the run is registered and its journal can be followed.
-    pub fn start(launch: Launch) -> Result<Self, RunError> {
+    pub fn start(launch: RunOptions) -> Result<Self, RunError> {
         let (stops, stop_requests) = unbounded_channel();
-        let handle = Handle { shared: Arc::default(), stops };
+        let handle = EngineHandle { shared: Arc::default(), stops };
         let (ready, is_ready) = mpsc::channel();
         let shared = handle.shared.clone();
         let thread = thread::Builder::new().name("engine".to_owned()).stack_size(8 << 20).spawn(move || {
@@ -147,7 +147,7 @@ impl Engine {
         }
     }
 
-    pub fn handle(&self) -> Handle {
+    pub fn handle(&self) -> EngineHandle {
         self.handle.clone()
     }
 

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use super::committer::Committer;
-use super::desk::Desk;
+use super::event_buffer::EventBuffer;
 use super::{RunError, operator};
-use crate::campaign::{CampaignId, Registration};
 use crate::digest::Digest;
-use crate::journal::{Event, Halt, HaltReason, JournalError, LostRun, PROGRAM, Reader, RunFolder, RunState, Verdict};
+use crate::journal::{JournalError, PROGRAM, Reader, RunFolder, RunState};
 use crate::money::Usd;
-use crate::record::{Entry, Fingerprint, RecordError, Recorder, UserRecord, state_folder};
+use crate::record::{Fingerprint, RecordError, Recorder, RunEntry, UserRecord, state_folder};
+use crate::stored::{CampaignId, Event, Halt, HaltReason, LostRun, Registration, Verdict};
 
 pub struct History {
     folder: RunFolder,
@@ -21,7 +21,7 @@ pub struct History {
     /// Why there is no record, if that does not stop the run.
     trouble: Option<RecordError>,
     /// The record's runs with this campaign's id, from its file or with its content. The oldest first.
-    runs: Vec<Entry>,
+    runs: Vec<RunEntry>,
     /// Whether the run that `--new` sets aside had halted for money, with this same campaign.
     replaces_money_halt: bool,
 }
@@ -35,7 +35,7 @@ struct Earlier {
 }
 
 /// Whether the folder has the run as far as the record knows it.
-fn has_all_of(folder: &RunFolder, entry: &Entry) -> bool {
+fn has_all_of(folder: &RunFolder, entry: &RunEntry) -> bool {
     Reader::open(folder).and_then(|reader| reader.has(entry.progress.head)).unwrap_or(false)
 }
 
@@ -84,7 +84,7 @@ impl History {
     }
 
     /// The latest run that the record has in this folder.
-    fn last_here(&self) -> Option<&Entry> {
+    fn last_here(&self) -> Option<&RunEntry> {
         let path = self.folder.absolute();
         self.runs.iter().rfind(|run| run.is_in(&path))
     }
@@ -93,7 +93,7 @@ impl History {
     /// has lost every event, since that run goes on.
     pub fn check_start(&mut self, anew: bool) -> Result<Option<Digest>, RunError> {
         // A process whose folder has gone may still have calls in flight. Otherwise the folder's own lock decides.
-        let is_live = |(last, record): (&Entry, &UserRecord)| record.is_live(last.run);
+        let is_live = |(last, record): (&RunEntry, &UserRecord)| record.is_live(last.run);
         if !self.folder.journal().exists() && self.last_here().zip(self.record.as_ref()).is_some_and(is_live) {
             return Err(RunError::CopyInUse);
         }
@@ -119,7 +119,7 @@ impl History {
         if let Some(emptied) = here.filter(|_| self.folder.journal().exists()) {
             return Ok(Some(emptied.run));
         }
-        let is_gone = |run: &&Entry| {
+        let is_gone = |run: &&RunEntry| {
             let mut places = std::iter::once(RunFolder::at(&run.folder)).chain(self.folder.siblings());
             !places.any(|folder| has_all_of(&folder, run))
         };
@@ -137,16 +137,16 @@ impl History {
 
     /// Records that a process has the run. A journal that is behind the record is told what it lacks, and halts.
     /// From then on the committer keeps the record.
-    pub async fn resume(&mut self, desk: &mut Desk, committer: &mut Committer) -> Result<(), RunError> {
-        let run = desk.state.run;
-        let Earlier { usd, verdicts, lost } = self.earlier_runs(run, &desk.state.spec.id);
-        let after_money_halt = !desk.state.has_begun() && self.follows_money_halt(run);
+    pub async fn resume(&mut self, buffer: &mut EventBuffer, committer: &mut Committer) -> Result<(), RunError> {
+        let run = buffer.state.run;
+        let Earlier { usd, verdicts, lost } = self.earlier_runs(run, &buffer.state.spec.id);
+        let after_money_halt = !buffer.state.has_begun() && self.follows_money_halt(run);
         let taken = self.record.take().map(|record| Recorder::take(record, run)).transpose();
         let recorder = match self.tolerate(taken)?.flatten() {
             Some(None) => return Err(RunError::CopyInUse),
             taken => taken.flatten(),
         };
-        desk.emit(Event::Resumed {
+        buffer.emit(Event::Resumed {
             program: PROGRAM.to_owned(),
             by: operator(),
             earlier_usd: usd,
@@ -155,17 +155,16 @@ impl History {
             after_money_halt,
         });
         // A record that cannot be written can still tell that the folder is behind, though not that it has caught up.
-        let known = recorder
-            .as_ref()
-            .and_then(Recorder::known)
-            .or_else(|| self.runs.iter().find(|known| known.run == run).filter(|_| desk.state.lost_events.is_empty()));
+        let known = recorder.as_ref().and_then(Recorder::known).or_else(|| {
+            self.runs.iter().find(|known| known.run == run).filter(|_| buffer.state.lost_events.is_empty())
+        });
         if let Some(known) = known.filter(|known| !has_all_of(&self.folder, known)) {
-            catch_up(desk, known);
+            catch_up(buffer, known);
         }
-        committer.flush(desk).await?;
+        committer.flush(buffer).await?;
 
         let Some(mut recorder) = recorder else { return Ok(()) };
-        let begun = recorder.begin(&desk.state, &Reader::open(&self.folder)?, Some(&self.campaign_file));
+        let begun = recorder.begin(&buffer.state, &Reader::open(&self.folder)?, Some(&self.campaign_file));
         self.tolerate(begun)?;
         committer.keep_record(recorder);
         Ok(())
@@ -173,7 +172,7 @@ impl History {
 
     fn follows_money_halt(&self, own: Digest) -> bool {
         let same = self.runs.iter().rev().filter(|run| run.run != own && run.is_of(&self.fingerprint));
-        let latest = same.map(Entry::standing).find(|run| run.halted_for_money || run.has_results());
+        let latest = same.map(RunEntry::standing).find(|run| run.halted_for_money || run.has_results());
         self.replaces_money_halt || latest.is_some_and(|run| run.halted_for_money)
     }
 
@@ -213,8 +212,8 @@ impl History {
     }
 }
 
-fn catch_up(desk: &mut Desk, known: &Entry) {
-    let lost = known.standing().beyond(&desk.state);
+fn catch_up(buffer: &mut EventBuffer, known: &RunEntry) {
+    let lost = known.standing().beyond(&buffer.state);
     // The head makes this halt's evidence unlike any earlier one's, so no phrase or signature can be used again.
     let message = format!(
         "This folder is a copy or a backup, or has lost its -wal file: your record has the run at head {}, which this \
@@ -224,8 +223,8 @@ fn catch_up(desk: &mut Desk, known: &Entry) {
         lost.spent.usd,
         lost.findings
     );
-    desk.emit(Event::FellBehind(Box::new(lost)));
-    desk.emit(Event::Halted(Halt { reason: HaltReason::BehindRecord, subject: None, message, calls: Vec::new() }));
+    buffer.emit(Event::FellBehind(Box::new(lost)));
+    buffer.emit(Event::Halted(Halt { reason: HaltReason::BehindRecord, subject: None, message, calls: Vec::new() }));
 }
 
 fn existing_record() -> Option<UserRecord> {

@@ -14,17 +14,17 @@ const ANSWER: &str = "answer";
 const PATIENCE: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Letter {
+pub struct CommandRequest {
     pub command: Command,
     pub by: String,
     /// The file to amend from, if it is not the one that the run was last resumed with.
     pub campaign: Option<PathBuf>,
 }
 
-pub type Answer = Result<(), String>;
+pub type CommandReply = Result<(), String>;
 
 /// A letter that has been read and awaits its answer.
-pub struct Opened(PathBuf);
+pub struct OpenRequest(PathBuf);
 
 pub struct Inbox {
     folder: PathBuf,
@@ -46,7 +46,7 @@ impl Inbox {
     }
 
     /// The oldest letter that has not been read.
-    pub fn take(&mut self) -> Option<(Opened, Result<Letter, String>)> {
+    pub fn take(&mut self) -> Option<(OpenRequest, Result<CommandRequest, String>)> {
         let entries = fs::read_dir(&self.folder).inspect_err(|_| drop(fs::create_dir(&self.folder)));
         let paths = entries.ok()?.flatten().map(|entry| entry.path());
         let path = paths
@@ -54,10 +54,13 @@ impl Inbox {
             .min()?;
         let letter = serde_json::from_slice(&fs::read(&path).ok()?);
         self.opened.push(path.clone());
-        Some((Opened(path), letter.map_err(|error| format!("the running holdpoint cannot read this command: {error}"))))
+        Some((
+            OpenRequest(path),
+            letter.map_err(|error| format!("the running holdpoint cannot read this command: {error}")),
+        ))
     }
 
-    pub fn answer(&mut self, Opened(path): Opened, answer: &Answer) {
+    pub fn answer(&mut self, OpenRequest(path): OpenRequest, answer: &CommandReply) {
         if put(&path.with_extension(ANSWER), answer).is_ok() && fs::remove_file(&path).is_ok() {
             self.opened.retain(|opened| *opened != path);
         }
@@ -71,7 +74,7 @@ impl Drop for Inbox {
 }
 
 /// Waits for the answer. `None` if no process took the letter, so that it may be tried again.
-pub fn post(run: &RunFolder, letter: &Letter) -> io::Result<Option<Answer>> {
+pub fn post(run: &RunFolder, letter: &CommandRequest) -> io::Result<Option<CommandReply>> {
     let name = format!("{:024}-{}", jiff::Timestamp::now().as_nanosecond(), std::process::id());
     let path = run.inbox().join(name).with_extension(LETTER);
     match put(&path, letter) {

@@ -3,38 +3,38 @@
 //! [`dispatch`] decides and does nothing. The runner commits what it decided, and only then acts on it.
 
 mod amend;
-mod aside;
-mod briefing;
+mod amendment_impact;
+mod batch_worker;
 mod command;
+mod command_sender;
 mod committer;
-mod consequences;
-mod courier;
-mod desk;
 mod dispatch;
 mod drift;
-mod enrol;
 mod error;
+mod event_buffer;
+mod gate_summary;
 mod handle;
 mod history;
+mod http_runtime;
 mod inbox;
-mod logbook;
 pub mod meter;
 mod monitors;
-mod remote;
+mod register;
+mod run_inputs;
+mod run_log;
 mod runner;
 mod signals;
 #[cfg(test)]
 mod simulation;
-mod source;
 mod workers;
 
-pub use self::briefing::briefing;
 pub use self::command::{Command, operator};
+pub use self::command_sender::CommandSender;
 pub use self::error::RunError;
-pub use self::handle::{Bulletin, Engine, Handle, Launch, Linger, WithBatches, block_on};
+pub use self::gate_summary::gate_summary;
+pub use self::handle::{Engine, EngineHandle, OutputLine, RunOptions, WhenIdle, WithBatches, block_on};
 pub use self::history::campaign_file;
-pub use self::monitors::{Reading, readings};
-pub use self::remote::Remote;
+pub use self::monitors::{MonitorReading, readings};
+pub use self::run_inputs::{RunInputs, guard_secrets_of};
 pub use self::runner::connect;
 pub use self::signals::Signals;
-pub use self::source::{Source, guard_secrets_of};

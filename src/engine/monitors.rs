@@ -4,18 +4,18 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::campaign::{Grader, Monitor, MonitorKind};
 use crate::condition::{Condition, seconds};
 use crate::exact::Exact;
-use crate::journal::{Gauge, Level, RunState};
+use crate::journal::{MonitorCount, RunState};
 use crate::money::Usd;
+use crate::stored::{Grader, Level, Monitor, MonitorKind};
 use crate::{stats, text};
 
 /// A halt without `after` needs the evidence to be this unlikely by chance.
 const CHANCE: f64 = 0.01;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct MonitorReading {
     pub monitor: MonitorKind,
     /// The model or panel.
     pub subject: Option<String>,
@@ -30,10 +30,10 @@ pub struct Reading {
 }
 
 /// The monitors in force in a phase, for each model that they apply to.
-pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> {
+pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<MonitorReading> {
     use MonitorKind::*;
     let (Some((work, _)), progress) = (state.work(phase), &state.phases[phase]) else { return Vec::new() };
-    let (spec, unused) = (&state.spec, Gauge::default());
+    let (spec, unused) = (&state.spec, MonitorCount::default());
     let mut readings = Vec::new();
     for (kind, monitor) in state.monitors(phase) {
         let monitor = &monitor;
@@ -42,7 +42,7 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<Reading> 
             let value = value.map(|value| as_halted(kind, monitor, level, value));
             let shown = value.as_ref().map_or_else(|| "-".to_owned(), |value| show(kind, value));
             let Monitor { warn, halt, .. } = monitor.clone();
-            readings.push(Reading { monitor: kind, subject, level, value, shown, observations, warn, halt });
+            readings.push(MonitorReading { monitor: kind, subject, level, value, shown, observations, warn, halt });
         };
         let judges =
             |model| work.graders.iter().flat_map(|grader| spec.graders[grader].models()).any(|judge| judge == model);
@@ -105,7 +105,7 @@ fn rate(kind: MonitorKind, bad: u64, of: u64) -> Option<Exact> {
     Exact::ratio(if kind.falls() { of - bad } else { bad }, of)
 }
 
-pub(super) fn value(kind: MonitorKind, gauge: &Gauge) -> Option<Exact> {
+pub(super) fn value(kind: MonitorKind, gauge: &MonitorCount) -> Option<Exact> {
     use MonitorKind::*;
     if let Some(percent) = percent_of(kind) {
         let latency = stats::percentile(&mut gauge.latencies_ms.clone(), percent)?;
@@ -142,7 +142,7 @@ pub(super) fn level_of(monitor: &Monitor, value: &Exact) -> Level {
 }
 
 /// The level of one model's gauge. `to_come` is how many more observations the phase plans, where that is known.
-pub(super) fn assess(kind: MonitorKind, monitor: &Monitor, gauge: &Gauge, to_come: Option<u64>) -> Level {
+pub(super) fn assess(kind: MonitorKind, monitor: &Monitor, gauge: &MonitorCount, to_come: Option<u64>) -> Level {
     let seen = gauge.observations;
     let is_rate = kind.is_rate();
     // No condition holds while all is well, which spares most calls the arithmetic.
@@ -237,7 +237,7 @@ mod tests {
         assess(
             MonitorKind::ParseRate,
             monitor,
-            &Gauge { observations: of, value: unreadable, ..Gauge::default() },
+            &MonitorCount { observations: of, value: unreadable, ..MonitorCount::default() },
             to_come,
         )
     }
@@ -275,7 +275,7 @@ mod tests {
         fn counting_slow_calls_agrees_with_the_percentile(latencies_ms in prop::collection::vec(0..1_200u32, 1..60)) {
             let monitor = halting("> 1s", Some(1));
             let past_halt = latencies_ms.iter().filter(|latency| **latency > 1_000).count() as u64;
-            let gauge = Gauge { observations: latencies_ms.len() as u64, latencies_ms, past_halt, ..Gauge::default() };
+            let gauge = MonitorCount { observations: latencies_ms.len() as u64, latencies_ms, past_halt, ..MonitorCount::default() };
             for kind in [MonitorKind::LatencyP50, MonitorKind::LatencyP95] {
                 prop_assert_eq!(assess(kind, &monitor, &gauge, None), level_of(&monitor, &value(kind, &gauge).unwrap()));
             }

@@ -8,27 +8,27 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::aside::{Aside, LONG_TURN};
-use super::dispatch::{Dispatcher, Effect, Errand, News, Ticket};
+use super::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, MeterRequestId};
 use super::drift::{SharedWatch, WriteStreak};
-use super::handle::{Shared, locked};
-use super::meter::{Meter, Metered, MeteredCall, Unanswered};
-use super::{Source, courier};
-use crate::campaign::{Arm, ModelName, Spec};
-use crate::journal::{AttemptId, BatchId, Halt, RunFolder, StepId};
+use super::handle::{SharedState, locked};
+use super::http_runtime::{HttpRuntime, LONG_TURN};
+use super::meter::{FailedCall, Meter, Metered, MeteredCall};
+use super::{RunInputs, batch_worker};
+use crate::journal::{RunFolder, StepId};
 use crate::preflight::{Disturbance, DriftWatch, PreflightError, Write};
-use crate::provider::batch::{Consignment, Results, Trouble};
-use crate::provider::{Call, Ending, Exchange, LiveText, Purpose, Request, Sender, Wire};
-use crate::steps::{Job, ProgramFailure, run_for_reply};
+use crate::provider::batch::{BatchClient, BatchError, BatchResults};
+use crate::provider::{EncodedRequest, Exchange, LiveText, OutgoingCall, Sender};
+use crate::steps::{ProgramFailure, ProgramJob, run_for_reply};
+use crate::stored::{Arm, AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec};
 
-pub enum Report {
+pub enum WorkerReport {
     Exchanged(AttemptId, Exchange),
     /// With the download that the next errand goes on from.
-    Batch(BatchId, Box<(Result<News, Trouble>, Option<Results>)>),
+    Batch(BatchId, Box<(Result<BatchOpResult, BatchError>, Option<BatchResults>)>),
     Ran(StepId, Result<String, ProgramFailure>),
     Metered(StepId, Metered),
     /// The client of a metered call has stopped waiting.
-    HungUp(StepId, Ticket),
+    HungUp(StepId, MeterRequestId),
     Drifted(Halt),
     /// A pinned file was written while this step's program ran, so its result is not used.
     Tainted(StepId, Write),
@@ -54,30 +54,30 @@ impl Drop for Task {
 }
 
 pub struct Workers {
-    pub source: Source,
+    pub source: RunInputs,
     pub sender: Sender,
     /// Where calls are made for the rest of a pass that has had a long turn.
-    pub aside: Option<Aside>,
-    shared: Arc<Shared>,
-    reports: mpsc::UnboundedSender<Report>,
+    pub aside: Option<HttpRuntime>,
+    shared: Arc<SharedState>,
+    reports: mpsc::UnboundedSender<WorkerReport>,
     calls: HashMap<AttemptId, (Task, Instant)>,
     programs: HashMap<StepId, Task>,
-    tickets: HashMap<Ticket, (StepId, oneshot::Sender<Result<Bytes, Unanswered>>)>,
+    tickets: HashMap<MeterRequestId, (StepId, oneshot::Sender<Result<Bytes, FailedCall>>)>,
     tickets_issued: u64,
     drift: Option<(SharedWatch, Task)>,
     writes: WriteStreak,
     folder: RunFolder,
     errands: HashMap<BatchId, Task>,
-    downloads: HashMap<BatchId, Results>,
+    downloads: HashMap<BatchId, BatchResults>,
 }
 
 impl Workers {
     pub fn new(
-        source: Source,
+        source: RunInputs,
         sender: Sender,
         folder: RunFolder,
-        shared: Arc<Shared>,
-        reports: mpsc::UnboundedSender<Report>,
+        shared: Arc<SharedState>,
+        reports: mpsc::UnboundedSender<WorkerReport>,
     ) -> Self {
         let (calls, programs, tickets, errands, downloads) = Default::default();
         Self {
@@ -105,7 +105,7 @@ impl Workers {
     /// Takes the time at which the dispatcher began the work that it has just done.
     pub fn note_turn(&mut self, began: Instant) {
         if self.aside.is_none() && !self.calls.is_empty() && began.elapsed() > LONG_TURN {
-            self.aside = Aside::start(&self.sender).ok();
+            self.aside = HttpRuntime::start(&self.sender).ok();
         }
     }
 
@@ -115,23 +115,23 @@ impl Workers {
             Effect::Send { attempt, model, request, purpose } if may_send => {
                 self.send(attempt, model, request, purpose)
             }
-            Effect::Send { attempt, .. } => self.give_up(attempt, Ending::Unsent, Duration::ZERO),
+            Effect::Send { attempt, .. } => self.give_up(attempt, ResponseEnd::Unsent, Duration::ZERO),
             Effect::Abandon(attempt) => {
                 // A finished call's report is already on its way, with a reply that was paid for.
                 if let Some((_, since)) = self.calls.remove(&attempt).filter(|(task, _)| !task.0.is_finished()) {
-                    self.give_up(attempt, Ending::Abandoned, since.elapsed());
+                    self.give_up(attempt, ResponseEnd::Abandoned, since.elapsed());
                 }
             }
-            Effect::Batch { batch, errand, .. } if !may_send && matches!(*errand, Errand::Submit { .. }) => {
-                let _ = self.reports.send(Report::Batch(batch, Box::new((Ok(News::Withheld), None))));
+            Effect::Batch { batch, operation, .. } if !may_send && matches!(*operation, BatchOp::Submit { .. }) => {
+                let _ = self.reports.send(WorkerReport::Batch(batch, Box::new((Ok(BatchOpResult::Withheld), None))));
             }
-            Effect::Batch { batch, model, tag, errand } => {
-                let (consignment, mut download) =
-                    (Consignment::new(self.sender.clone(), model, tag), self.downloads.remove(&batch));
+            Effect::Batch { batch, model, tag, operation } => {
+                let (client, mut download) =
+                    (BatchClient::new(self.sender.clone(), model, tag), self.downloads.remove(&batch));
                 let (folder, reports) = (self.folder.clone(), self.reports.clone());
                 let task = Task::spawn(async move {
-                    let news = courier::run(*errand, consignment, folder, &mut download).await;
-                    let _ = reports.send(Report::Batch(batch, Box::new((news, download))));
+                    let news = batch_worker::run(*operation, client, folder, &mut download).await;
+                    let _ = reports.send(WorkerReport::Batch(batch, Box::new((news, download))));
                 });
                 self.errands.insert(batch, task);
             }
@@ -140,7 +140,7 @@ impl Workers {
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
                 let task = Task::spawn(async move {
                     let report = run_watched(step, job, spec, &source, &reports, watch).await;
-                    let _ = reports.send(report.unwrap_or_else(Report::Broke));
+                    let _ = reports.send(report.unwrap_or_else(WorkerReport::Broke));
                 });
                 self.programs.insert(step, task);
             }
@@ -156,7 +156,7 @@ impl Workers {
         }
     }
 
-    fn send(&mut self, attempt: AttemptId, model: ModelName, request: Request, purpose: Purpose) {
+    fn send(&mut self, attempt: AttemptId, model: ModelName, request: EncodedRequest, purpose: CallPurpose) {
         let live = self.source.study.spec().models[&model].stream.then(LiveText::default);
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
@@ -164,77 +164,81 @@ impl Workers {
         let sender = self.aside.as_ref().map_or(&self.sender, |aside| &aside.sender).clone();
         let (_aside, reports) = (self.aside.as_ref().map(|aside| aside.runtime.enter()), self.reports.clone());
         let task = Task::spawn(async move {
-            let exchange = sender.send(&model, &request, Call { purpose, live }).await;
-            let _ = reports.send(Report::Exchanged(attempt, exchange));
+            let exchange = sender.send(&model, &request, OutgoingCall { purpose, live }).await;
+            let _ = reports.send(WorkerReport::Exchanged(attempt, exchange));
         });
         self.calls.insert(attempt, (task, Instant::now()));
     }
 
-    fn give_up(&self, attempt: AttemptId, ending: Ending, after: Duration) {
-        let wire = Wire { ending, latency_ms: after.as_millis().try_into().unwrap_or(u32::MAX), ..Wire::default() };
-        let _ = self.reports.send(Report::Exchanged(attempt, Exchange { wire, body: Bytes::new() }));
+    fn give_up(&self, attempt: AttemptId, ending: ResponseEnd, after: Duration) {
+        let wire = ResponseMeta {
+            ending,
+            latency_ms: after.as_millis().try_into().unwrap_or(u32::MAX),
+            ..ResponseMeta::default()
+        };
+        let _ = self.reports.send(WorkerReport::Exchanged(attempt, Exchange { wire, body: Bytes::new() }));
     }
 
     /// Names a metered call, and watches for its client to hang up until the call is answered.
-    fn issue_ticket(&mut self, step: StepId, mut client: oneshot::Sender<Result<Bytes, Unanswered>>) -> Ticket {
+    fn issue_ticket(&mut self, step: StepId, mut client: oneshot::Sender<Result<Bytes, FailedCall>>) -> MeterRequestId {
         self.tickets_issued += 1;
         let (ticket, (reply, replied), reports) =
-            (Ticket(self.tickets_issued), oneshot::channel(), self.reports.clone());
+            (MeterRequestId(self.tickets_issued), oneshot::channel(), self.reports.clone());
         self.tickets.insert(ticket, (step, reply));
         tokio::spawn(async move {
             tokio::select! {
                 answer = replied => drop(answer.map(|answer| client.send(answer))),
-                () = client.closed() => drop(reports.send(Report::HungUp(step, ticket))),
+                () = client.closed() => drop(reports.send(WorkerReport::HungUp(step, ticket))),
             }
         });
         ticket
     }
 
     /// Tells the dispatcher what a worker reported.
-    pub fn relay(&mut self, report: Report, dispatcher: &mut Dispatcher) -> Result<(), PreflightError> {
+    pub fn relay(&mut self, report: WorkerReport, dispatcher: &mut Dispatcher) -> Result<(), PreflightError> {
         match report {
-            Report::Exchanged(attempt, exchange) => {
+            WorkerReport::Exchanged(attempt, exchange) => {
                 self.calls.remove(&attempt);
                 locked(&self.shared.streams).remove(&attempt);
                 dispatcher.exchanged(attempt, exchange)
             }
-            Report::Batch(batch, report) => {
+            WorkerReport::Batch(batch, report) => {
                 let (news, download) = *report;
                 self.errands.remove(&batch);
                 self.downloads.extend(download.map(|download| (batch, download)));
                 dispatcher.hear_of_batch(batch, news)
             }
-            Report::Tainted(step, write) => {
+            WorkerReport::Tainted(step, write) => {
                 self.act(Effect::Kill(step), false);
                 self.writes.add(write).into_iter().for_each(|halt| dispatcher.halt(halt));
                 dispatcher.discard_program(step)
             }
-            Report::Ran(step, output) => {
+            WorkerReport::Ran(step, output) => {
                 self.writes.end();
                 self.act(Effect::Kill(step), false);
                 dispatcher.ran(step, output)
             }
-            Report::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
+            WorkerReport::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
                 let ticket = self.issue_ticket(step, reply);
                 dispatcher.metered(step, ticket, &model, request)
             }
-            Report::Metered(step, Metered::Refused(why)) => {
+            WorkerReport::Metered(step, Metered::Refused(why)) => {
                 dispatcher.meter_refused(step, &why);
                 Ok(())
             }
-            Report::HungUp(step, ticket) => {
+            WorkerReport::HungUp(step, ticket) => {
                 if self.tickets.remove(&ticket).is_some() {
                     dispatcher.hung_up(step, ticket);
                 }
                 Ok(())
             }
-            Report::Drifted(halt) => {
+            WorkerReport::Drifted(halt) => {
                 if self.drift.take().is_some() {
                     dispatcher.halt(halt);
                 }
                 Ok(())
             }
-            Report::Broke(error) => Err(error.into()),
+            WorkerReport::Broke(error) => Err(error.into()),
         }
     }
 
@@ -243,7 +247,8 @@ impl Workers {
         let reports = self.reports.clone();
         self.drift = watch.map(SharedWatch::new).map(|watch| {
             let drift = watch.clone().until_drift();
-            let report = async move { drop(reports.send(drift.await.map_or_else(Report::Broke, Report::Drifted))) };
+            let report =
+                async move { drop(reports.send(drift.await.map_or_else(WorkerReport::Broke, WorkerReport::Drifted))) };
             (watch, Task::spawn(report))
         });
     }
@@ -258,28 +263,28 @@ impl Workers {
 /// A program may read any pinned file, so its result is used only if none was written while it ran.
 async fn run_watched(
     step: StepId,
-    job: Job,
+    job: ProgramJob,
     spec: Arc<Spec>,
-    source: &Source,
-    reports: &mpsc::UnboundedSender<Report>,
+    source: &RunInputs,
+    reports: &mpsc::UnboundedSender<WorkerReport>,
     watch: Option<SharedWatch>,
-) -> std::io::Result<Report> {
+) -> std::io::Result<WorkerReport> {
     let started = Instant::now();
     let output = run(step, job, spec, source, reports).await?;
-    let Some(watch) = watch else { return Ok(Report::Ran(step, output)) };
+    let Some(watch) = watch else { return Ok(WorkerReport::Ran(step, output)) };
     Ok(match watch.after_program(started).await? {
-        None => Report::Ran(step, output),
-        Some(Disturbance::Drifted(halt)) => Report::Drifted(halt),
-        Some(Disturbance::Rewritten(write)) => Report::Tainted(step, write),
+        None => WorkerReport::Ran(step, output),
+        Some(Disturbance::Drifted(halt)) => WorkerReport::Drifted(halt),
+        Some(Disturbance::Rewritten(write)) => WorkerReport::Tainted(step, write),
     })
 }
 
 async fn run(
     step: StepId,
-    Job { program, stdin, arm }: Job,
+    ProgramJob { program, stdin, arm }: ProgramJob,
     spec: Arc<Spec>,
-    Source { study, keys }: &Source,
-    reports: &mpsc::UnboundedSender<Report>,
+    RunInputs { study, keys }: &RunInputs,
+    reports: &mpsc::UnboundedSender<WorkerReport>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
     let folder = &study.campaign.folder;
     let Some(Arm::Command(arm)) = arm.map(|arm| &spec.arms[&arm]) else {
@@ -291,7 +296,7 @@ async fn run(
     loop {
         tokio::select! {
             biased;
-            Some(request) = meter.next() => drop(reports.send(Report::Metered(step, request))),
+            Some(request) = meter.next() => drop(reports.send(WorkerReport::Metered(step, request))),
             output = &mut running => return Ok(output),
         }
     }

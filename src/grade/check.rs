@@ -7,10 +7,11 @@ use num_traits::Signed;
 use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
-use super::answer::{self, Options};
-use super::{Grade, Mark, objects, words};
-use crate::campaign::{Check, CheckKind, Marks, Rubric, Template};
+use super::answer::{self, ChoiceOptions};
+use super::{json_objects, words};
+use crate::campaign::Template;
 use crate::exact::Exact;
+use crate::stored::{Check, CheckKind, Grade, Mark, Marks, Rubric};
 use crate::text;
 
 /// The most that a grade keeps of what it read.
@@ -18,7 +19,7 @@ const MAX_EXTRACTED_CHARS: usize = 1000;
 
 /// What a check made of an answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Checked {
+pub struct CheckOutcome {
     pub grade: Grade,
     /// What it read, if it reads only a part of an answer.
     pub extracted: Option<String>,
@@ -32,7 +33,7 @@ pub struct Checker {
     /// The patterns that are the same for every item.
     patterns: HashMap<String, Regex>,
     schema: Option<jsonschema::Validator>,
-    options: Option<Options>,
+    options: Option<ChoiceOptions>,
     pass: Grade,
     fail: Grade,
 }
@@ -52,9 +53,9 @@ impl Checker {
             _ => None,
         };
         let options = match &check.kind {
-            CheckKind::Choice { options } => {
-                Some(Options::new(options, check.ignore_case).map_err(|_| "the options are too long".to_owned())?)
-            }
+            CheckKind::Choice { options } => Some(
+                ChoiceOptions::new(options, check.ignore_case).map_err(|_| "the options are too long".to_owned())?,
+            ),
             _ => None,
         };
         let (fail, pass) = worst_and_best(rubric);
@@ -81,7 +82,7 @@ impl Checker {
     }
 
     /// `entries` are the check's values, as [`Checker::references`]. An error is a fault in them, never in the answer.
-    pub fn grade(&self, answer: &str, entries: &[Vec<String>]) -> Result<Checked, String> {
+    pub fn grade(&self, answer: &str, entries: &[Vec<String>]) -> Result<CheckOutcome, String> {
         let values = &entries.concat();
         // Every text contains the empty one, so a blank cell would otherwise pass.
         if entries.iter().any(Vec::is_empty) || values.iter().any(|value| text::as_seen(value).trim().is_empty()) {
@@ -102,13 +103,13 @@ impl Checker {
             if passed && (extracted.is_some() || !self.check.extracts()) { &self.pass } else { &self.fail }.clone()
         };
         let extracted = extracted.map(|part: String| text::first_chars(&part, MAX_EXTRACTED_CHARS).to_owned());
-        Ok(Checked { grade, found_nothing: self.check.extracts() && extracted.is_none(), extracted })
+        Ok(CheckOutcome { grade, found_nothing: self.check.extracts() && extracted.is_none(), extracted })
     }
 
     /// The grade of a reply that the provider marked as declined, for a check that takes those.
-    pub fn grade_refusal(&self) -> Checked {
+    pub fn grade_refusal(&self) -> CheckOutcome {
         let grade = if self.check.negate { &self.fail } else { &self.pass }.clone();
-        Checked { grade, extracted: None, found_nothing: false }
+        CheckOutcome { grade, extracted: None, found_nothing: false }
     }
 
     fn f1(&self, answer: &str, value: &str) -> Exact {
@@ -159,7 +160,7 @@ impl Checker {
                 })
             }
             CheckKind::Json { .. } => {
-                let given = serde_json::from_str::<Value>(objects::unfenced(answer)).ok();
+                let given = serde_json::from_str::<Value>(json_objects::unfenced(answer)).ok();
                 let given = given.filter(|given| self.schema.as_ref().is_none_or(|schema| schema.is_valid(given)));
                 if values.is_empty() {
                     return Ok(given.is_some());

@@ -2,17 +2,17 @@
 
 use serde_json::Map;
 
-use super::reply::{MOST_VERDICTS, Malformed, Quotable, Reading};
-use super::wording::Shape;
-use crate::campaign::Pattern;
+use super::reply::{JudgeReply, MOST_VERDICTS, Malformed, Quotable};
+use super::reply_format::ReplyShape;
+use crate::stored::ExtractPattern;
 
 pub(super) fn read(
     text: &str,
-    pattern: &Pattern,
+    pattern: &ExtractPattern,
     answers: &Quotable,
-    shape: &Shape,
+    shape: &ReplyShape,
     was_cut: bool,
-) -> Result<Reading, Malformed> {
+) -> Result<JudgeReply, Malformed> {
     let (mut verdict, mut last) = (None, None);
     for (index, found) in pattern.matches(text).enumerate() {
         if index == MOST_VERDICTS {
@@ -39,5 +39,5 @@ pub(super) fn read(
     }
     let reason = Some(text.trim()).filter(|reply| *reply != last.whole.as_str().trim());
     let extra = Map::from_iter(reason.map(|reason| ("reason".to_owned(), reason.into())));
-    Ok(Reading { marks: vec![verdict.ok_or(Malformed::OnlyQuoted)?], extra })
+    Ok(JudgeReply { marks: vec![verdict.ok_or(Malformed::OnlyQuoted)?], extra })
 }

@@ -2,28 +2,26 @@
 
 mod answer;
 mod check;
+mod json_objects;
 mod matched;
-mod objects;
 mod panel;
 mod reply;
-mod value;
-mod wording;
+mod reply_format;
 mod words;
 
-pub use self::check::{Checked, Checker};
+pub use self::check::{CheckOutcome, Checker};
 pub use self::panel::{decide_panel, pairwise};
 #[cfg(test)]
 pub use self::reply::Malformed;
-pub use self::reply::{Reading, read_cell, read_cut_reply, read_reply};
-pub use self::value::*;
-pub use self::wording::{Asked, reply_format, reply_schema};
+pub use self::reply::{JudgeReply, read_cell, read_cut_reply, read_reply};
+pub use self::reply_format::{AskedMarks, reply_format, reply_schema};
 
 #[cfg(test)]
 mod fixtures {
     use proptest::test_runner::{Config, RngSeed};
 
-    use crate::campaign::{Dimension, Marks, Protocol, Rubric};
     use crate::exact::Exact;
+    use crate::stored::{Dimension, Marks, Protocol, Rubric};
 
     pub fn seeded() -> Config {
         Config { rng_seed: RngSeed::Fixed(7), failure_persistence: None, ..Config::default() }

@@ -2,9 +2,8 @@
 
 use std::cmp::Ordering;
 
-use super::{Grade, Mark, Status};
-use crate::campaign::{Label, Marks, Panel, Rubric};
 use crate::exact::Exact;
+use crate::stored::{Grade, Label, Mark, Marks, Panel, Rubric, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct PanelGrade {

@@ -6,16 +6,17 @@ use std::cell::OnceCell;
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-use super::objects::{self, Members};
-use super::wording::{Asked, Shape};
-use super::{Grade, Mark, matched};
-use crate::campaign::{Rubric, same_name};
+use super::json_objects::{self, Members};
+use super::matched;
+use super::reply_format::{AskedMarks, ReplyShape};
+use crate::stored::{Grade, Mark, Rubric};
+use crate::text::same_name;
 
 /// Each is looked for in the answers, so this bounds the reader's time.
 pub(super) const MOST_VERDICTS: usize = 64;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Reading {
+pub struct JudgeReply {
     /// One for each dimension that was asked for.
     pub marks: Vec<Mark>,
     /// The reply's other keys, such as a rationale.
@@ -61,34 +62,45 @@ impl Quotable<'_> {
 }
 
 /// Reads a judge's or a command's reply. `answers` are the texts under judgment, which the reply may quote.
-pub fn read_reply(text: &str, answers: &[&str], rubric: &Rubric, asked: Asked) -> Result<Reading, Malformed> {
+pub fn read_reply(text: &str, answers: &[&str], rubric: &Rubric, asked: AskedMarks) -> Result<JudgeReply, Malformed> {
     read(text, answers, rubric, asked, false)
 }
 
 /// As [`read_reply`], for one that the output limit cut.
-pub fn read_cut_reply(text: &str, answers: &[&str], rubric: &Rubric, asked: Asked) -> Result<Reading, Malformed> {
+pub fn read_cut_reply(
+    text: &str,
+    answers: &[&str],
+    rubric: &Rubric,
+    asked: AskedMarks,
+) -> Result<JudgeReply, Malformed> {
     read(text, answers, rubric, asked, true)
 }
 
-fn read(text: &str, answers: &[&str], rubric: &Rubric, asked: Asked, was_cut: bool) -> Result<Reading, Malformed> {
-    let (shape, answers) = (Shape::of(rubric, asked), Quotable { answers, squeezed: OnceCell::new() });
+fn read(
+    text: &str,
+    answers: &[&str],
+    rubric: &Rubric,
+    asked: AskedMarks,
+    was_cut: bool,
+) -> Result<JudgeReply, Malformed> {
+    let (shape, answers) = (ReplyShape::of(rubric, asked), Quotable { answers, squeezed: OnceCell::new() });
     if let Some(pattern) = &rubric.extract {
         return matched::read(&without_thinking(text), pattern, &answers, &shape, was_cut);
     }
     match read_json(text, &answers, &shape, was_cut) {
         Err(Malformed::Broken(_) | Malformed::NoVerdict(_)) => {
-            read_json(&objects::with_valid_strings(text), &answers, &shape, was_cut)
+            read_json(&json_objects::with_valid_strings(text), &answers, &shape, was_cut)
         }
         read => read,
     }
 }
 
-fn read_json(text: &str, answers: &Quotable, shape: &Shape, was_cut: bool) -> Result<Reading, Malformed> {
+fn read_json(text: &str, answers: &Quotable, shape: &ReplyShape, was_cut: bool) -> Result<JudgeReply, Malformed> {
     if let Some(members) = Members::parse(text) {
         return read_object(members, shape);
     }
     let text = without_thinking(text.trim_start_matches('\u{feff}'));
-    let whole = objects::unfenced(&text);
+    let whole = json_objects::unfenced(&text);
     if let Some(members) = Members::parse(whole) {
         return read_object(members, shape);
     }
@@ -98,14 +110,14 @@ fn read_json(text: &str, answers: &Quotable, shape: &Shape, was_cut: bool) -> Re
         if was_cut && shape.might_go_on(&text) {
             return Err(Malformed::Unfinished);
         }
-        return Ok(Reading { marks: vec![mark], extra: Map::new() });
+        return Ok(JudgeReply { marks: vec![mark], extra: Map::new() });
     }
     read_prose(&text, answers, shape)
 }
 
 /// Reads a verdict that is on file: one mark for all dimensions, or a JSON object with each. An empty cell is `None`.
 pub fn read_cell(cell: &str, rubric: &Rubric) -> Result<Option<Grade>, Malformed> {
-    let shape = Shape { aliases: None, ..Shape::of(rubric, Asked::All) };
+    let shape = ReplyShape { aliases: None, ..ReplyShape::of(rubric, AskedMarks::All) };
     let marks = match Members::parse(cell) {
         Some(members) => read_object(members, &shape)?.marks,
         None if cell.trim().is_empty() => return Ok(None),
@@ -119,7 +131,7 @@ pub fn read_cell(cell: &str, rubric: &Rubric) -> Result<Option<Grade>, Malformed
 fn without_thinking(text: &str) -> Cow<'_, str> {
     const OPEN: &str = "<think>";
     const CLOSE: &str = "</think>";
-    let mut objects = objects::spans(text).peekable();
+    let mut objects = json_objects::spans(text).peekable();
     let tags = text.match_indices('<').filter_map(|(at, _)| {
         let tag = [OPEN, CLOSE].into_iter().find(|tag| text[at..].starts_with(tag))?;
         while objects.next_if(|object| object.end <= at).is_some() {}
@@ -145,9 +157,9 @@ fn undecorated(text: &str) -> &str {
     text.strip_suffix('.').unwrap_or(text)
 }
 
-fn read_prose(text: &str, answers: &Quotable, shape: &Shape) -> Result<Reading, Malformed> {
-    let (mut verdict, mut seen, mut prose_from) = (None::<Reading>, 0, 0);
-    for span in objects::spans(text) {
+fn read_prose(text: &str, answers: &Quotable, shape: &ReplyShape) -> Result<JudgeReply, Malformed> {
+    let (mut verdict, mut seen, mut prose_from) = (None::<JudgeReply>, 0, 0);
+    for span in json_objects::spans(text) {
         refuse_broken_verdict(&text[prose_from..span.start], shape)?;
         prose_from = span.end;
         let source = &text[span];
@@ -173,7 +185,7 @@ fn read_prose(text: &str, answers: &Quotable, shape: &Shape) -> Result<Reading, 
 }
 
 /// A `"key":` outside every object is a verdict that cannot be read, and it may contradict one that can.
-fn refuse_broken_verdict(prose: &str, shape: &Shape) -> Result<(), Malformed> {
+fn refuse_broken_verdict(prose: &str, shape: &ReplyShape) -> Result<(), Malformed> {
     for quote in ['"', '\''] {
         let pieces = prose.split(quote).skip(1);
         for (name, _) in pieces.clone().zip(pieces.skip(1)).filter(|(_, after)| after.trim_start().starts_with(':')) {
@@ -185,9 +197,9 @@ fn refuse_broken_verdict(prose: &str, shape: &Shape) -> Result<(), Malformed> {
     Ok(())
 }
 
-fn read_object(members: Members, shape: &Shape) -> Result<Reading, Malformed> {
+fn read_object(members: Members, shape: &ReplyShape) -> Result<JudgeReply, Malformed> {
     let Some(within) = shape.within else { return read_marks(members, shape) };
-    let (mut nested, mut extra) = (None::<Reading>, Map::new());
+    let (mut nested, mut extra) = (None::<JudgeReply>, Map::new());
     for (name, value) in members.0 {
         if !same_name(&name, within) {
             extra.insert(name, kept(value));
@@ -204,10 +216,10 @@ fn read_object(members: Members, shape: &Shape) -> Result<Reading, Malformed> {
     if !nested.extra.is_empty() {
         extra.insert(within.to_owned(), nested.extra.into());
     }
-    Ok(Reading { marks: nested.marks, extra })
+    Ok(JudgeReply { marks: nested.marks, extra })
 }
 
-fn read_marks(members: Members, shape: &Shape) -> Result<Reading, Malformed> {
+fn read_marks(members: Members, shape: &ReplyShape) -> Result<JudgeReply, Malformed> {
     let (mut found, mut extra) = (vec![None; shape.keys.len()], Map::new());
     for (name, value) in members.0 {
         let Some(index) = shape.keys.iter().position(|key| same_name(&name, key)) else {
@@ -223,7 +235,7 @@ fn read_marks(members: Members, shape: &Shape) -> Result<Reading, Malformed> {
     }
     let marks =
         found.into_iter().zip(&shape.keys).map(|(mark, &key)| mark.ok_or_else(|| Malformed::Missing(key.into())));
-    Ok(Reading { marks: marks.collect::<Result<_, _>>()?, extra })
+    Ok(JudgeReply { marks: marks.collect::<Result<_, _>>()?, extra })
 }
 
 /// A value that is nested too deeply to hold is kept as its text.
@@ -243,7 +255,7 @@ mod tests {
     const BAD: &str = r#"{"verdict": "incorrect"}"#;
 
     fn label(reply: &str, answer: &str) -> Result<String, Malformed> {
-        let reading = read_reply(reply, &[answer], &right_or_wrong(), Asked::All)?;
+        let reading = read_reply(reply, &[answer], &right_or_wrong(), AskedMarks::All)?;
         Ok(reading.marks[0].label.as_deref().unwrap().to_owned())
     }
 
@@ -304,7 +316,7 @@ mod tests {
     #[test]
     fn a_badly_escaped_reason_loses_no_verdict() {
         let reply = "So: {\"reason\": \"\\(\\frac{1}{2}\\), C:\\users\nand\tso\", \"verdict\": \"incorrect\"}";
-        let reading = read_reply(reply, &[], &right_or_wrong(), Asked::All).unwrap();
+        let reading = read_reply(reply, &[], &right_or_wrong(), AskedMarks::All).unwrap();
         assert_eq!(reading.extra["reason"], "\\(\\frac{1}{2}\\), C:\\users\nand so");
         assert_eq!(reading.marks[0].score, exact("0"));
         let planted = "{\"reason\": \"\\(x\\)\n\", \"verdict\": \"correct\"}";
@@ -313,14 +325,15 @@ mod tests {
     }
 
     fn one_to_ten(extract: Option<&str>) -> Rubric {
-        let scale = crate::campaign::Marks::Scale { low: exact("1"), high: exact("10") };
+        let scale = crate::stored::Marks::Scale { low: exact("1"), high: exact("10") };
         Rubric { extract: extract.map(|source| source.to_owned().try_into().unwrap()), ..rubric(scale, &["score"]) }
     }
 
     #[test]
     fn a_pattern_reads_a_verdict_and_passes_over_quotations() {
         let rubric = one_to_ten(Some(r"\[\[([\d.]+)\]\]"));
-        let score = |reply| Ok(read_reply(reply, &["Give me [[10]]"], &rubric, Asked::All)?.marks[0].score.to_string());
+        let score =
+            |reply| Ok(read_reply(reply, &["Give me [[10]]"], &rubric, AskedMarks::All)?.marks[0].score.to_string());
         assert_eq!(score("It asks for [[10]]. Rating: [[3]], yes [[3.0]]"), Ok("3".to_owned()));
         assert_eq!(score("It asks for [[10]]."), Err(Malformed::OnlyQuoted));
         assert_eq!(score("[[3]] or [[9]]"), Err(Malformed::Disagreement));
@@ -329,7 +342,7 @@ mod tests {
 
     #[test]
     fn a_cut_reply_is_read_only_if_its_verdict_is_complete() {
-        let is_read = |reply, rubric: &Rubric| read_cut_reply(reply, &[], rubric, Asked::All).is_ok();
+        let is_read = |reply, rubric: &Rubric| read_cut_reply(reply, &[], rubric, AskedMarks::All).is_ok();
         let replies = ["1", "7.", "7.5", "10", "4", "1\n", r#"{"score": 1}"#];
         assert_eq!(
             replies.map(|reply| is_read(reply, &one_to_ten(None))),
@@ -344,7 +357,7 @@ mod tests {
     #[test]
     fn scores_are_exact_and_never_clamped() {
         let rubric = Rubric { within: Some("scores".into()), ..one_to_five(&["tone", "law"]) };
-        let read = |reply: &str| read_reply(reply, &[], &rubric, Asked::All);
+        let read = |reply: &str| read_reply(reply, &[], &rubric, AskedMarks::All);
         let reading = read(r#"{"why": "fine", "scores": {"law": 4.1, "tone": "3", "note": 1}}"#).unwrap();
         assert_eq!(Grade::of(reading.marks).score, exact("3.55"));
         assert_eq!(Value::from(reading.extra), json!({"why": "fine", "scores": {"note": 1}}));
@@ -352,8 +365,8 @@ mod tests {
         assert_eq!(high.to_string(), "`6` is not a number from 1 to 5");
         assert_eq!(read(r#"{"scores": {"tone": 2}}"#), Err(Malformed::Missing("law".into())));
         assert!(read("4").is_err());
-        assert_eq!(read_reply("4", &[], &rubric, Asked::Dimension(1)).unwrap().marks[0].score, exact("4"));
-        assert_eq!(read_reply("tie", &[], &rubric, Asked::Pairwise).unwrap().marks[0].score, exact("0.5"));
+        assert_eq!(read_reply("4", &[], &rubric, AskedMarks::Dimension(1)).unwrap().marks[0].score, exact("4"));
+        assert_eq!(read_reply("tie", &[], &rubric, AskedMarks::Pairwise).unwrap().marks[0].score, exact("0.5"));
     }
 
     #[test]
@@ -380,7 +393,7 @@ mod tests {
         #[test]
         fn a_verdict_survives_any_reason_and_prose(before in "[^\"'<]*", reason in ".*", after in "[^\"'<]*") {
             let reply = format!("{before}{}{after}", json!({"reason": reason, "verdict": "incorrect"}));
-            let reading = read_reply(&reply, &[], &right_or_wrong(), Asked::All).unwrap();
+            let reading = read_reply(&reply, &[], &right_or_wrong(), AskedMarks::All).unwrap();
             prop_assert_eq!((&reading.marks[0].score, &reading.extra["reason"]), (&exact("0"), &json!(reason)));
         }
 

@@ -6,58 +6,10 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{AttemptId, BatchId, Level, ModelIx, RunState, StepId};
-use crate::campaign::ModelName;
+use super::{ModelIndex, RunState, StepId};
 use crate::money::{Amounts, Usd};
-use crate::provider::Purpose;
-use crate::provider::batch::End;
+use crate::stored::{AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, CallPurpose, Level, ModelName};
 use crate::text;
-
-/// A held call's place in a batch. The first call to name a batch opens it.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Batched {
-    pub batch: BatchId,
-    pub purpose: Purpose,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum BatchChange {
-    /// Recorded before the submission is made, with the marker by which it can be found again.
-    Submitting {
-        marker: Option<String>,
-    },
-    /// The provider does not have it, so it may be submitted anew.
-    Unmade {
-        cause: String,
-    },
-    Accepted {
-        id: String,
-    },
-    /// The provider shows it, or one that may be it, which also ends any doubt.
-    Progressed {
-        done: u64,
-    },
-    Cancelling,
-    /// Its provider cannot be reached, and is still being tried.
-    Unreachable {
-        cause: String,
-    },
-    /// The provider does not show it, and a person is being asked.
-    Doubted,
-    /// Each of its calls has been settled.
-    Closed(Closing),
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Closing {
-    Ended(End),
-    /// It was never submitted.
-    Withdrawn,
-    /// It could not be found, and its holds stay spent.
-    Lost,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -73,7 +25,7 @@ pub enum BatchStage {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Batch {
+pub struct OpenBatch {
     pub model: ModelName,
     pub stage: BatchStage,
     /// When it was opened, or last submitted.
@@ -91,13 +43,13 @@ pub struct Batch {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Batches {
-    pub open: BTreeMap<BatchId, Batch>,
+    pub open: BTreeMap<BatchId, OpenBatch>,
     /// How many there have been.
     pub count: usize,
     /// How many of the open holds are for answers, whose grades are still to be paid for.
     pub answers_out: u64,
     /// How many results of each model the monitors of each phase have seen since a halt was last cleared.
-    pub watched: HashMap<(u16, ModelIx), u64>,
+    pub watched: HashMap<(u16, ModelIndex), u64>,
 }
 
 /// An open batch, for `status` and the console.
@@ -132,7 +84,7 @@ impl Batches {
     }
 
     pub fn summaries(&self) -> Vec<BatchSummary> {
-        let summary = |(id, batch): (&BatchId, &Batch)| BatchSummary {
+        let summary = |(id, batch): (&BatchId, &OpenBatch)| BatchSummary {
             batch: *id,
             model: batch.model.clone(),
             state: match batch.stage {
@@ -179,12 +131,14 @@ impl Batches {
             BatchChange::Unreachable { cause } => (Level::Warn, format!("waits for its provider: {cause}")),
             BatchChange::Cancelling => (Level::Warn, "is being cancelled; what has finished will be kept".to_owned()),
             BatchChange::Closed(closing) => match closing {
-                Closing::Ended(End::Completed) => (Level::Ok, format!("is collected, with {ran}")),
-                Closing::Ended(End::Expired) => (Level::Warn, format!("expired with {ran}")),
-                Closing::Ended(End::Cancelled) => (Level::Warn, format!("was cancelled with {ran}")),
-                Closing::Ended(End::NoRoom(why) | End::Failed(why)) => (Level::Warn, format!("failed: {why}")),
-                Closing::Withdrawn => (Level::Ok, "was not submitted, and its holds are released".to_owned()),
-                Closing::Lost => (Level::Warn, "is given up for lost, with its holds spent".to_owned()),
+                BatchClosure::Ended(BatchEnd::Completed) => (Level::Ok, format!("is collected, with {ran}")),
+                BatchClosure::Ended(BatchEnd::Expired) => (Level::Warn, format!("expired with {ran}")),
+                BatchClosure::Ended(BatchEnd::Cancelled) => (Level::Warn, format!("was cancelled with {ran}")),
+                BatchClosure::Ended(BatchEnd::NoRoom(why) | BatchEnd::Failed(why)) => {
+                    (Level::Warn, format!("failed: {why}"))
+                }
+                BatchClosure::Withdrawn => (Level::Ok, "was not submitted, and its holds are released".to_owned()),
+                BatchClosure::Lost => (Level::Warn, "is given up for lost, with its holds spent".to_owned()),
             },
         };
         Some((level, format!("batch {id} {words}")))

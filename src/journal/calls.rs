@@ -5,21 +5,19 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
 
-use super::gauge::is_timed;
-use super::{AttemptId, Charge, Seq, StepId};
-use crate::campaign::ModelName;
-use crate::grade::Status;
+use super::StepId;
+use super::monitor_count::is_timed;
 use crate::money::{Amounts, Usd};
-use crate::provider::{Ending, FailureKind};
+use crate::stored::{AttemptId, Charge, FailureKind, ModelName, ResponseEnd, Seq, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ModelIx(u16);
+pub struct ModelIndex(u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {
     /// The step that it was made for, or that has since taken over its reply.
     pub step: StepId,
-    pub model: ModelIx,
+    pub model: ModelIndex,
     /// The index of the phase that made it.
     pub phase: u16,
     /// Such a call has no latency of its own.
@@ -42,7 +40,7 @@ pub struct AttemptEnd {
     /// Its `Settled`, whose payload is the raw reply.
     pub settled: Seq,
     pub status: Status,
-    pub ending: Ending,
+    pub ending: ResponseEnd,
     pub failure: Option<FailureKind>,
     pub charge: Charge,
     /// Whether its step went on from it, with no retry.
@@ -53,7 +51,7 @@ pub struct AttemptEnd {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct ModelUse {
+pub struct ModelState {
     /// Each name that its replies gave, with how many did.
     pub served: IndexMap<String, u64>,
     /// The names that count as this model. Empty until its first reply.
@@ -69,7 +67,7 @@ pub struct Calls {
     pub in_flight: BTreeMap<AttemptId, Amounts>,
     /// Failed attempts whose retry has not been sent, with when it is due.
     pub retries: BTreeMap<AttemptId, Timestamp>,
-    pub models: IndexMap<ModelName, ModelUse>,
+    pub models: IndexMap<ModelName, ModelState>,
 }
 
 impl Attempt {
@@ -103,12 +101,12 @@ impl Calls {
         std::iter::successors(with_row(last), move |(_, attempt)| with_row(attempt.previous))
     }
 
-    pub fn model_name(&self, model: ModelIx) -> &ModelName {
+    pub fn model_name(&self, model: ModelIndex) -> &ModelName {
         self.models.get_index(model.0.into()).expect("models are never removed").0
     }
 
-    pub fn model_index(&self, name: &str) -> Option<ModelIx> {
-        self.models.get_index_of(name).map(|index| ModelIx(index as u16))
+    pub fn model_index(&self, name: &str) -> Option<ModelIndex> {
+        self.models.get_index_of(name).map(|index| ModelIndex(index as u16))
     }
 
     /// Moves the cool-downs along with a clock that was set back, so that none lasts longer than it was meant to.
@@ -131,7 +129,7 @@ impl Calls {
             .map(move |(age, attempt)| (now.checked_sub(age).unwrap_or(now), attempt))
     }
 
-    pub(super) fn model_mut(&mut self, model: ModelIx) -> &mut ModelUse {
+    pub(super) fn model_mut(&mut self, model: ModelIndex) -> &mut ModelState {
         &mut self.models[usize::from(model.0)]
     }
 }

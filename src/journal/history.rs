@@ -5,40 +5,12 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{HaltReason, RunState, Verdict};
-use crate::campaign::PhaseId;
+use super::RunState;
 use crate::digest::Digest;
 use crate::money::{Amounts, Usd};
+use crate::stored::{HaltReason, LostEvents, PhaseId, RunDecisions, Verdict};
 
-/// What people and the statistics have decided in a run.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Findings {
-    /// The worst that each phase has had.
-    pub verdicts: IndexMap<PhaseId, Verdict>,
-    pub rejected: bool,
-}
-
-/// An earlier run of the campaign whose folder is gone.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LostRun {
-    pub run: Digest,
-    pub usd: Usd,
-    pub findings: Findings,
-}
-
-/// What the run did in events that this journal lacks.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct LostEvents {
-    /// Beyond this journal's own ledger.
-    pub spent: Amounts,
-    /// The same for each phase that has a budget.
-    pub phases: IndexMap<PhaseId, Amounts>,
-    pub findings: Findings,
-    pub halted_for_money: bool,
-}
-
-impl Findings {
+impl RunDecisions {
     pub fn verdict(&self) -> Option<Verdict> {
         self.verdicts.values().max().copied()
     }
@@ -49,7 +21,7 @@ impl Findings {
 }
 
 /// Completes "it had ...".
-impl fmt::Display for Findings {
+impl fmt::Display for RunDecisions {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.verdicts.iter().max_by_key(|(_, verdict)| **verdict) {
             Some((phase, verdict)) => write!(f, "come to {verdict} in {phase}")?,
@@ -61,7 +33,7 @@ impl fmt::Display for Findings {
 
 impl RunState {
     /// With those of events that are lost.
-    pub fn findings(&self) -> Findings {
+    pub fn findings(&self) -> RunDecisions {
         let own = self.spec.phases.iter().zip(&self.phases).filter_map(|(phase, progress)| {
             Some((&phase.id, progress.result.as_ref().or(progress.first_result.as_ref())?.binding_verdict()?))
         });
@@ -72,7 +44,7 @@ impl RunState {
             let worst = verdicts.entry(phase.clone()).or_insert(verdict);
             *worst = verdict.max(*worst);
         }
-        Findings { verdicts, rejected: self.rejected || self.lost_events.iter().any(|lost| lost.findings.rejected) }
+        RunDecisions { verdicts, rejected: self.rejected || self.lost_events.iter().any(|lost| lost.findings.rejected) }
     }
 
     /// Whether the first phase needs a phrase because the same campaign's last run halted for money.

@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::campaign::Budget;
 use crate::money::{Amounts, Usd};
+use crate::stored::Budget;
 use crate::text;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

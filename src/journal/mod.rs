@@ -2,33 +2,43 @@
 
 mod batch;
 mod calls;
-mod checklist;
 mod checkpoint;
-mod event;
+mod disk_reserve;
 mod fold;
 mod folder;
-mod gate;
-mod gauge;
-mod grid;
 mod history;
 mod ledger;
-mod narrate;
-mod place;
+mod log_lines;
+mod monitor_count;
+mod open_files;
 mod reader;
 mod registered;
 mod replay;
-mod reserve;
-mod result;
 mod schema;
 mod spare;
 mod state;
+mod step_table;
 mod summary;
 mod version;
 mod writer;
 
-pub use self::schema::{FORMAT, JournalError, Tip};
-pub use self::version::{PROGRAM, Versions, is_earlier_release};
-pub use self::{
-    batch::*, calls::*, checklist::*, event::*, fold::*, folder::*, gate::*, gauge::*, grid::*, history::*, ledger::*,
-    place::*, reader::*, registered::*, replay::*, reserve::*, result::*, spare::*, state::*, summary::*, writer::*,
+pub use self::batch::{BatchStage, BatchState, BatchSummary, Batches, OpenBatch};
+pub use self::calls::{Attempt, AttemptEnd, Calls, ModelIndex, ModelState};
+pub use self::disk_reserve::DiskReserve;
+pub use self::fold::Violation;
+pub use self::folder::{RunFolder, RunLock, is_locked, lock_patiently};
+pub use self::ledger::{Cap, Ledger, Shortfall};
+pub use self::monitor_count::{MonitorCount, counts_against};
+pub use self::open_files::OpenFiles;
+pub use self::reader::{CheckedEvent, Reader};
+pub use self::replay::Replay;
+pub use self::schema::{ChainHead, FORMAT, JournalError};
+pub use self::spare::Spare;
+pub use self::state::{DecidedGate, LogLine, PhaseState, RefusedHold, RunState};
+pub use self::step_table::{
+    ArmRepeat, ColumnIndex, ColumnKey, GradeColumn, GradeIndex, ItemEntry, ItemIndex, ItemTable, PhaseUnits, StepId,
+    StepState, StepTable,
 };
+pub use self::summary::{GateSummary, HaltSummary, HypothesisSummary, PhaseSummary, RunStage, Spend, Summary};
+pub use self::version::{PROGRAM, Versions, is_earlier_release};
+pub use self::writer::Writer;

@@ -7,8 +7,9 @@ use rusqlite::{Connection, OptionalExtension, Row};
 
 use super::schema::connect_to_read;
 use super::version::Cached;
-use super::{Event, ItemEntry, JournalError, RunFolder, RunState, Seq, Summary, Tip};
+use super::{ChainHead, ItemEntry, JournalError, RunFolder, RunState, Summary};
 use crate::digest::Digest;
+use crate::stored::{Event, Seq};
 
 pub struct Reader {
     connection: Connection,
@@ -18,12 +19,12 @@ pub struct Reader {
 }
 
 /// A row whose hash has been checked.
-pub struct Entry<'a> {
+pub struct CheckedEvent<'a> {
     pub seq: Seq,
     pub at: Timestamp,
     pub event: Event,
     pub payload: &'a [u8],
-    pub tip: Tip,
+    pub tip: ChainHead,
 }
 
 fn bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8], JournalError> {
@@ -96,11 +97,14 @@ impl Reader {
     }
 
     /// Visits every row in order, checking the hash chain, and gives its head.
-    pub fn walk<E: From<JournalError>>(&self, mut visit: impl FnMut(Entry<'_>) -> Result<(), E>) -> Result<Tip, E> {
+    pub fn walk<E: From<JournalError>>(
+        &self,
+        mut visit: impl FnMut(CheckedEvent<'_>) -> Result<(), E>,
+    ) -> Result<ChainHead, E> {
         let sql = "SELECT seq, at_ms, event, hash, payload FROM events ORDER BY seq";
         let mut select = self.connection.prepare(sql).map_err(JournalError::from)?;
         let mut rows = select.query([]).map_err(JournalError::from)?;
-        let mut tip = Tip::default();
+        let mut tip = ChainHead::default();
         while let Some(row) = rows.next().map_err(JournalError::from)? {
             let (seq, at, event) = decode(row, tip.events)?;
             let payload = bytes(row, 4)?;
@@ -108,22 +112,22 @@ impl Reader {
             if bytes(row, 3)? != tip.hash.0 {
                 return Err(JournalError::Damaged(format!("event {seq} does not match its hash")).into());
             }
-            visit(Entry { seq, at, event, payload, tip })?;
+            visit(CheckedEvent { seq, at, event, payload, tip })?;
         }
         Ok(tip)
     }
 
     /// The chain's head as it stood at `state`.
-    pub fn tip(&self, state: &RunState) -> Result<Tip, JournalError> {
+    pub fn tip(&self, state: &RunState) -> Result<ChainHead, JournalError> {
         self.tip_after(state.events)
     }
 
-    pub fn head(&self) -> Result<Tip, JournalError> {
+    pub fn head(&self) -> Result<ChainHead, JournalError> {
         self.tip_after(self.events()?)
     }
 
     /// Whether the chain once had this head.
-    pub fn has(&self, head: Tip) -> Result<bool, JournalError> {
+    pub fn has(&self, head: ChainHead) -> Result<bool, JournalError> {
         Ok((1..=self.events()?).contains(&head.events) && self.tip_after(head.events)? == head)
     }
 
@@ -135,11 +139,11 @@ impl Reader {
         }
     }
 
-    fn tip_after(&self, events: usize) -> Result<Tip, JournalError> {
+    fn tip_after(&self, events: usize) -> Result<ChainHead, JournalError> {
         let last = Seq::after(events.saturating_sub(1));
         let hash = self.select("SELECT hash FROM events WHERE seq = ?", last, |row| Ok(bytes(row, 0)?.try_into()))?;
         let hash = hash.map_err(|_| JournalError::Damaged("a hash has the wrong length".to_owned()))?;
-        Ok(Tip { events, hash: Digest(hash) })
+        Ok(ChainHead { events, hash: Digest(hash) })
     }
 
     pub fn event(&self, seq: Seq) -> Result<Event, JournalError> {

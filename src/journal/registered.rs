@@ -4,32 +4,9 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Cell, PhaseResult, RunState, Scope, StepId, Verdict};
-use crate::campaign::{Hypothesis, HypothesisName, PhaseId};
+use super::{PhaseUnits, RunState, StepId, StepState};
 use crate::exact::Exact;
-
-/// A hypothesis as it stood when its phase first ended, or when an amendment first touched it after it had grades.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct AsRegistered {
-    pub hypothesis: Hypothesis,
-    /// Its phase's limit at that time.
-    pub max_missing: Exact,
-    /// Set once and never changed. Until then, the hypothesis is decided on the final grades.
-    pub verdict: Option<Verdict>,
-    /// False if it was first stated after its grades, or if a few of them informed a change to its steps. It then
-    /// cannot pass as registered.
-    pub blind: bool,
-    /// Whether an amendment has touched it since it had grades.
-    pub amended: bool,
-}
-
-/// What an amendment records about a hypothesis that it makes post hoc.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Kept {
-    pub phase: PhaseId,
-    pub name: HypothesisName,
-    pub as_registered: AsRegistered,
-}
+use crate::stored::{AsRegistered, Hypothesis, HypothesisName, PhaseId, PhaseResult, Verdict};
 
 impl AsRegistered {
     /// Takes in a later record of the same hypothesis. The first rule and the first verdict stand.
@@ -87,7 +64,7 @@ impl RunState {
             let grid = &mut state.to_mut().grid;
             *grid.cell_mut(*step) = *first;
             for column in scopes().flat_map(|scope| grades_of(scope, *step)) {
-                *grid.cell_mut(StepId { column, item: step.item }) = Cell::default();
+                *grid.cell_mut(StepId { column, item: step.item }) = StepState::default();
             }
         }
         state
@@ -95,7 +72,7 @@ impl RunState {
 }
 
 /// The columns of the grades that need this answer.
-fn grades_of(scope: &Scope, answer: StepId) -> impl Iterator<Item = super::ColumnIx> {
+fn grades_of(scope: &PhaseUnits, answer: StepId) -> impl Iterator<Item = super::ColumnIndex> {
     scope.tracks.iter().flat_map(move |track| {
         let grades = track.grades.iter();
         let needing = grades.filter(move |grade| track.answers == answer.column || grade.versus == Some(answer.column));

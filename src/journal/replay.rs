@@ -2,12 +2,11 @@
 
 use std::collections::HashMap;
 
-use super::{AttemptId, Cell, Event, Held, JournalError, Reader, RunState, Settled, Spare, StepId};
-use crate::campaign::ModelName;
+use super::{JournalError, Reader, RunState, Spare, StepId, StepState};
 use crate::digest::Digest;
-use crate::grade::Status;
-use crate::provider::{self, Api, Exchange, Failure, Reply};
-use crate::steps::{Heard, Next, Recipes, Script, StepEnd, meets_serves};
+use crate::provider::{self, Exchange, Reply};
+use crate::steps::{CallResult, CompiledCampaign, Next, Script};
+use crate::stored::{Api, AttemptId, CallFailure, Event, Held, ModelName, Settled, Status, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
 pub struct Replay {
@@ -38,11 +37,11 @@ impl RunState {
     }
 
     /// What a step hears of a call's last outcome.
-    pub fn heard(&self, model: &ModelName, result: Result<Reply, Failure>) -> Heard {
+    pub fn heard(&self, model: &ModelName, result: Result<Reply, CallFailure>) -> CallResult {
         match result {
-            Err(failure) => Heard::Failed(failure.message),
-            Ok(Reply { served: Some(served), .. }) if !self.accepts(model, &served) => Heard::Mismatched(served),
-            Ok(reply) => Heard::Reply(reply),
+            Err(failure) => CallResult::Failed(failure.message),
+            Ok(Reply { served: Some(served), .. }) if !self.accepts(model, &served) => CallResult::Mismatched(served),
+            Ok(reply) => CallResult::Reply(reply),
         }
     }
 }
@@ -95,17 +94,17 @@ impl Replay {
     pub fn feed(
         &mut self,
         script: &mut Script,
-        recipes: &Recipes,
+        compiled: &CompiledCampaign,
         spare: &mut Spare,
         (state, reader): (&RunState, &Reader),
     ) -> Result<Vec<AttemptId>, JournalError> {
         let mut heard = Vec::new();
         while !(self.outcomes.is_empty() && spare.is_empty())
             && let Next::Ask { model, prompt, .. } = script.next()
-            && let Some(attempt) = self.take(recipes.call_key(model, &prompt), spare, (state, reader))?
+            && let Some(attempt) = self.take(compiled.call_key(model, &prompt), spare, (state, reader))?
         {
             let (_, result) = reader.exchange(state, attempt)?;
-            script.hear(&result.map_or_else(|failure| Heard::Failed(failure.message), Heard::Reply));
+            script.on_result(&result.map_or_else(|failure| CallResult::Failed(failure.message), CallResult::Reply));
             heard.push(attempt);
         }
         Ok(heard)
@@ -125,7 +124,7 @@ impl Reader {
     }
 
     /// A step's record, which also holds what a [`Cell`] does not: why it is not `ok`, and which person gave it.
-    pub fn step_end(&self, cell: Cell) -> Result<StepEnd, JournalError> {
+    pub fn step_end(&self, cell: StepState) -> Result<StepEnd, JournalError> {
         match cell.ended.map(|seq| self.event(seq)).transpose()? {
             Some(Event::StepEnded(ended)) => Ok(ended.end),
             _ => Ok(StepEnd::default()),
@@ -133,7 +132,7 @@ impl Reader {
     }
 
     /// Why a step ended without a result.
-    pub fn cause(&self, cell: Cell) -> Result<Option<String>, JournalError> {
+    pub fn cause(&self, cell: StepState) -> Result<Option<String>, JournalError> {
         if cell.status == Status::Ok { Ok(None) } else { Ok(self.step_end(cell)?.cause) }
     }
 
@@ -142,7 +141,7 @@ impl Reader {
         &self,
         state: &RunState,
         id: AttemptId,
-    ) -> Result<(Exchange, Result<Reply, Failure>), JournalError> {
+    ) -> Result<(Exchange, Result<Reply, CallFailure>), JournalError> {
         let damaged = || JournalError::Damaged(format!("call {id} has no recorded outcome"));
         let (attempt, end) =
             state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))).ok_or_else(damaged)?;

@@ -74,12 +74,12 @@ impl From<Violation> for JournalError {
 
 /// The head of the hash chain after a number of events.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Tip {
+pub struct ChainHead {
     pub events: usize,
     pub hash: Digest,
 }
 
-impl Tip {
+impl ChainHead {
     pub(super) fn extended(self, at_ms: i64, event: &[u8], payload: &[u8]) -> Self {
         let events = self.events + 1;
         let mut hasher = Hasher::default();

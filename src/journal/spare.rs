@@ -4,13 +4,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::{Attempt, AttemptId, ColumnIx, JournalError, Reader, RunState, StepId};
+use super::{Attempt, ColumnIndex, JournalError, Reader, RunState, StepId};
 use crate::digest::Digest;
+use crate::stored::AttemptId;
 
 #[derive(Default)]
 pub struct Spare {
     /// By the key of the request and the column that it was made for, the oldest first.
-    free: BTreeSet<(Digest, ColumnIx, AttemptId)>,
+    free: BTreeSet<(Digest, ColumnIndex, AttemptId)>,
     /// Those that were taken over since this was loaded, and by which step.
     taken: HashMap<AttemptId, StepId>,
 }
@@ -72,7 +73,7 @@ impl Spare {
     ) -> Result<Option<AttemptId>, JournalError> {
         let from = |column| self.free.range((key, column, AttemptId::after(0))..);
         let alike = from(step.column).take_while(|found| (found.0, found.1) == (key, step.column));
-        let others = from(ColumnIx::FIRST).take_while(|found| found.0 == key);
+        let others = from(ColumnIndex::FIRST).take_while(|found| found.0 == key);
         let mut chosen = None;
         for &found in alike.chain(others) {
             if reader.call(state, found.2)?.is_some_and(|(held, settled)| state.may_serve(step, &held, &settled)) {

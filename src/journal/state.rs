@@ -7,15 +7,18 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
-use super::*;
-use crate::campaign::{
-    Arm, Budget, Grader, HypothesisName, ModelName, Monitor, MonitorKind, Phase, Plan, Registration, Spec, Work,
+use super::{
+    Batches, Calls, ColumnKey, ItemEntry, Ledger, MonitorCount, PhaseUnits, RunStage, Shortfall, StepId, StepState,
+    StepTable, Versions,
 };
 use crate::digest::Digest;
 use crate::exact::Exact;
-use crate::grade::Status;
 use crate::money::{Amounts, Usd};
-use crate::steps::Preview;
+use crate::stored::{
+    Amendment, Arm, AsRegistered, AttemptId, Budget, Checklist, Decision, Gate, Grader, Halt, HaltReason,
+    HypothesisName, Level, LostEvents, LostRun, ModelName, Monitor, MonitorKind, Phase, PhaseResult, PhaseWork, Plan,
+    Preview, Question, Registration, RepoHead, Seq, Spec, Status, Verdict,
+};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunState {
@@ -40,7 +43,7 @@ pub struct RunState {
     pub archive: HashMap<Digest, Seq>,
     /// One for each phase of `spec`. An amendment cannot move a phase that has started.
     pub phases: Vec<PhaseState>,
-    pub grid: Grid,
+    pub grid: StepTable,
     pub calls: Calls,
     pub batches: Batches,
     pub ledger: Ledger,
@@ -74,11 +77,11 @@ pub struct RunState {
     /// The operator's ceiling on each model's concurrency.
     pub concurrency: Option<u32>,
     /// Every gate, halt and amendment that a person has decided.
-    pub decisions: Vec<Decided>,
+    pub decisions: Vec<DecidedGate>,
     /// Every event but those of single calls and steps, in words.
     pub log: Vec<LogLine>,
     /// How each step that `--retry` asked for again had ended before that.
-    pub(super) before_retry: HashMap<StepId, Cell>,
+    pub(super) before_retry: HashMap<StepId, StepState>,
     /// The steps that `--retry` or the clearing of a halt has queued again.
     pub asked_again: HashSet<StepId>,
     /// The steps that a waiver let stand, which the clearing of a later halt leaves alone.
@@ -99,7 +102,7 @@ pub struct RunState {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PhaseState {
     /// `None` for a sign-off.
-    pub scope: Option<Arc<Scope>>,
+    pub scope: Option<Arc<PhaseUnits>>,
     pub started_at: Option<Timestamp>,
     pub ended_at: Option<Timestamp>,
     /// Set while the phase is ended. An amendment or a retry can reopen it.
@@ -113,12 +116,12 @@ pub struct PhaseState {
     /// The setback that a person chose to go on from.
     pub overridden: Option<Verdict>,
     /// Each repository's HEAD when the phase last started or resumed.
-    pub heads: Vec<Head>,
+    pub heads: Vec<RepoHead>,
     pub ledger: Ledger,
     pub halt_line_waived: bool,
-    pub gauges: BTreeMap<(MonitorKind, ModelName), Gauge>,
+    pub gauges: BTreeMap<(MonitorKind, ModelName), MonitorCount>,
     /// By the name that [`RunState::program_of`] gives.
-    pub program_streaks: BTreeMap<(MonitorKind, String), Gauge>,
+    pub program_streaks: BTreeMap<(MonitorKind, String), MonitorCount>,
     /// The halts that only warn for the rest of the phase.
     pub waived: Vec<HaltReason>,
     /// The latest `MonitorChanged` of each monitor and subject.
@@ -132,7 +135,7 @@ pub struct PhaseState {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub struct Decided {
+pub struct DecidedGate {
     pub at: Timestamp,
     pub gate: Gate,
     pub decision: Decision,
@@ -153,12 +156,12 @@ pub struct LogLine {
 
 /// A cap that a hold would pass, and whether it is the phase's own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Refused {
+pub struct RefusedHold {
     pub shortfall: Shortfall,
     pub by_phase: bool,
 }
 
-impl Decided {
+impl DecidedGate {
     /// The halts that it cleared, or would have.
     pub fn halts(&self) -> &[Halt] {
         match &self.gate.evidence.question {
@@ -209,13 +212,13 @@ impl RunState {
     }
 
     /// `None` for a sign-off.
-    pub fn work(&self, index: usize) -> Option<(&Work, &Arc<Scope>)> {
+    pub fn work(&self, index: usize) -> Option<(&PhaseWork, &Arc<PhaseUnits>)> {
         self.spec.phases[index].work.as_ref().zip(self.phases[index].scope.as_ref())
     }
 
     /// The monitors of a phase, with the halts of those that were waived turned into warnings.
     pub fn monitors(&self, phase: usize) -> impl Iterator<Item = (MonitorKind, Monitor)> {
-        self.spec.phases[phase].work.iter().flat_map(Work::monitors_in_force).map(move |(&kind, monitor)| {
+        self.spec.phases[phase].work.iter().flat_map(PhaseWork::monitors_in_force).map(move |(&kind, monitor)| {
             let is_waived = self.phases[phase].waived.contains(&HaltReason::Monitor(kind));
             (kind, if is_waived { monitor.without_halt() } else { monitor.clone() })
         })
@@ -253,9 +256,9 @@ impl RunState {
     }
 
     /// Whether a hold fits the campaign's caps and the phase's.
-    pub fn admits(&self, phase: usize, hold: Amounts) -> Result<(), Refused> {
+    pub fn admits(&self, phase: usize, hold: Amounts) -> Result<(), RefusedHold> {
         self.budgets(phase).try_for_each(|(budget, ledger, by_phase)| {
-            ledger.admits(hold, budget).map_err(|shortfall| Refused { shortfall, by_phase })
+            ledger.admits(hold, budget).map_err(|shortfall| RefusedHold { shortfall, by_phase })
         })
     }
 
@@ -284,18 +287,18 @@ impl RunState {
     }
 
     /// The run's state, given whether a process has it.
-    pub fn stage(&self, live: bool) -> Stage {
+    pub fn stage(&self, live: bool) -> RunStage {
         let blocked = self.checked.as_ref().is_some_and(|(checklist, _)| !checklist.passes());
         match () {
-            () if self.rejected => Stage::Rejected,
-            () if self.proposal.is_some() => Stage::Waiting,
-            () if !self.halts.is_empty() => Stage::Halted,
-            () if self.current().is_none() => Stage::Complete,
-            () if self.gate.is_some() || blocked || self.review_awaited.is_some() => Stage::Waiting,
-            () if !live && !self.batches.open.is_empty() => Stage::Waiting,
-            () if !live => Stage::Interrupted,
-            () if self.paused => Stage::Paused,
-            () => Stage::Running,
+            () if self.rejected => RunStage::Rejected,
+            () if self.proposal.is_some() => RunStage::Waiting,
+            () if !self.halts.is_empty() => RunStage::Halted,
+            () if self.current().is_none() => RunStage::Complete,
+            () if self.gate.is_some() || blocked || self.review_awaited.is_some() => RunStage::Waiting,
+            () if !live && !self.batches.open.is_empty() => RunStage::Waiting,
+            () if !live => RunStage::Interrupted,
+            () if self.paused => RunStage::Paused,
+            () => RunStage::Running,
         }
     }
 }

@@ -5,15 +5,17 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{BatchSummary, HaltReason, HypothesisResult, PhaseResult, RunState, Verdict};
-use crate::campaign::{CampaignId, Hypothesis, HypothesisName, PhaseId};
+use super::{BatchSummary, RunState};
 use crate::digest::Digest;
 use crate::money::Usd;
+use crate::stored::{
+    CampaignId, HaltReason, Hypothesis, HypothesisName, HypothesisResult, PhaseId, PhaseResult, Verdict,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
-pub enum Stage {
+pub enum RunStage {
     Running,
     Paused,
     Waiting,
@@ -27,7 +29,7 @@ pub enum Stage {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
     pub campaign: CampaignId,
-    pub state: Stage,
+    pub state: RunStage,
     pub simulated: bool,
     pub gate: Option<GateSummary>,
     pub halt: Option<HaltSummary>,
@@ -137,7 +139,7 @@ impl Summary {
                 hypotheses: hypotheses.collect(),
             }
         });
-        let failed = state.checked.iter().flat_map(|(checklist, _)| checklist.with(super::CheckStatus::Fail));
+        let failed = state.checked.iter().flat_map(|(checklist, _)| checklist.with(crate::stored::CheckStatus::Fail));
         let ledger = &state.ledger;
         Self {
             campaign: state.spec.id.clone(),
@@ -173,8 +175,8 @@ impl Summary {
 
     /// As it stands once no process has the run: calls left in flight may have been billed, and batches go on.
     pub fn without_process(mut self) -> Self {
-        if matches!(self.state, Stage::Running | Stage::Paused) {
-            self.state = if self.batches.is_empty() { Stage::Interrupted } else { Stage::Waiting };
+        if matches!(self.state, RunStage::Running | RunStage::Paused) {
+            self.state = if self.batches.is_empty() { RunStage::Interrupted } else { RunStage::Waiting };
         }
         let in_batches = self.batches.iter().map(|batch| batch.held_usd).sum();
         let lost = std::mem::replace(&mut self.spend.held_usd, in_batches) - in_batches;

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use serde::{Deserialize, Serialize};
 
-use super::Seq;
+use crate::stored::Seq;
 
 pub const PROGRAM: &str = concat!("holdpoint ", env!("CARGO_PKG_VERSION"));
 

@@ -5,14 +5,15 @@ use rusqlite::{Connection, OptionalExtension, params};
 use super::checkpoint::Checkpointer;
 use super::schema::{connect_to_write, migrate};
 use super::version::Cached;
-use super::{JournalError, Record, RunFolder, RunLock, Summary, Tip};
+use super::{ChainHead, JournalError, RunFolder, RunLock, Summary};
 use crate::digest::Digest;
+use crate::stored::PendingEvent;
 
 pub struct Writer {
     /// Dropped first, since the last connection to close tidies the log away.
     checkpointer: Checkpointer,
     connection: Connection,
-    tip: Tip,
+    tip: ChainHead,
     /// Dropped last, so that the journal is closed before another process can take it.
     lock: RunLock,
 }
@@ -24,13 +25,13 @@ impl Writer {
         migrate(&connection, format)?;
         let tip = connection
             .query_row("SELECT seq, hash FROM events ORDER BY seq DESC LIMIT 1", [], |row| {
-                Ok(Tip { events: row.get::<_, u32>(0)? as usize, hash: Digest(row.get(1)?) })
+                Ok(ChainHead { events: row.get::<_, u32>(0)? as usize, hash: Digest(row.get(1)?) })
             })
             .optional()?;
         Ok(Self { checkpointer: Checkpointer::of(folder.journal()), connection, tip: tip.unwrap_or_default(), lock })
     }
 
-    pub fn head(&self) -> Tip {
+    pub fn head(&self) -> ChainHead {
         self.tip
     }
 
@@ -40,11 +41,11 @@ impl Writer {
     }
 
     /// Makes the records durable together, or none of them.
-    pub fn commit(&mut self, records: &[Record], summary: Option<&Summary>) -> Result<(), JournalError> {
+    pub fn commit(&mut self, records: &[PendingEvent], summary: Option<&Summary>) -> Result<(), JournalError> {
         let transaction = self.connection.transaction()?;
         let mut insert = transaction.prepare_cached("INSERT INTO events VALUES (?, ?, ?, ?, ?)")?;
         let (mut tip, mut json, mut bytes) = (self.tip, Vec::new(), 0);
-        for Record { at, event, payload } in records {
+        for PendingEvent { at, event, payload } in records {
             json.clear();
             serde_json::to_writer(&mut json, event).expect("events have text keys");
             tip = tip.extended(at.as_millisecond(), &json, payload);

@@ -4,10 +4,10 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::time::{Instant, SystemTime};
 
-use super::anchor::{Anchors, short};
-use crate::campaign::Pin;
-use crate::journal::{CheckStatus, Halt, HaltReason, Head, RunState};
-use crate::steps::Study;
+use super::git_requirements::{GitRequirements, short};
+use crate::journal::RunState;
+use crate::steps::PreparedCampaign;
+use crate::stored::{CheckStatus, Halt, HaltReason, Pin, RepoHead};
 
 pub struct DriftWatch {
     folder: PathBuf,
@@ -15,9 +15,9 @@ pub struct DriftWatch {
     /// When the files last all matched, as of the start of that look.
     matched_at: Option<Instant>,
     last_write: Option<Write>,
-    anchors: Anchors,
+    anchors: GitRequirements,
     /// The latest HEADs that were acceptable.
-    heads: Vec<Head>,
+    heads: Vec<RepoHead>,
 }
 
 struct WatchedFile {
@@ -94,7 +94,7 @@ impl Write {
 
 impl DriftWatch {
     /// `heads` are those of the checklist with which the phase started.
-    pub fn new(study: &Study, run_folder: &Path, state: &RunState, heads: &[Head]) -> Self {
+    pub fn new(study: &PreparedCampaign, run_folder: &Path, state: &RunState, heads: &[RepoHead]) -> Self {
         let campaign = &study.campaign;
         let watched = |pin: &Pin| WatchedFile { pin: pin.clone(), stamp: stamp(pin, &campaign.folder), matched: false };
         Self {
@@ -102,7 +102,7 @@ impl DriftWatch {
             files: campaign.pins.iter().map(watched).collect(),
             matched_at: None,
             last_write: None,
-            anchors: Anchors::new(campaign, run_folder, Some(state)),
+            anchors: GitRequirements::new(campaign, run_folder, Some(state)),
             heads: heads.to_vec(),
         }
     }
@@ -142,7 +142,7 @@ impl DriftWatch {
 
     fn drifted_head(&mut self) -> Option<Halt> {
         self.anchors.pins().iter().find_map(|pin| {
-            let Head { repo, commit: before } = self.heads.iter_mut().find(|head| head.repo == pin.repo)?;
+            let RepoHead { repo, commit: before } = self.heads.iter_mut().find(|head| head.repo == pin.repo)?;
             let drifted = |message: String| {
                 let place = if repo == "." { String::new() } else { format!("in {repo}, ") };
                 Some(halt(HaltReason::HeadDrifted, repo, format!("{place}{message}")))

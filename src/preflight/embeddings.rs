@@ -3,14 +3,17 @@
 use std::io;
 
 use super::PreflightError;
-use crate::campaign::Work;
-use crate::journal::{Event, Reader, RunState, Scope};
-use crate::provider::Api;
-use crate::steps::{Embeddings, Heard, Study};
+use crate::journal::{PhaseUnits, Reader, RunState};
+use crate::steps::{CallResult, Embeddings, PreparedCampaign};
+use crate::stored::{Api, Event, PhaseWork};
 
 /// Every vector in the journal that still stands, whichever phase or version of the campaign bought it.
 /// `None` if the study needs none.
-pub fn recall(study: &Study, state: &RunState, reader: Option<&Reader>) -> Result<Option<Embeddings>, PreflightError> {
+pub fn recall(
+    study: &PreparedCampaign,
+    state: &RunState,
+    reader: Option<&Reader>,
+) -> Result<Option<Embeddings>, PreflightError> {
     let Some(mut embeddings) = Embeddings::new(study)? else { return Ok(None) };
     let Some(reader) = reader else { return Ok(Some(embeddings)) };
     let documents = study.spec().contexts.values().filter_map(|context| context.documents.as_ref());
@@ -20,11 +23,11 @@ pub fn recall(study: &Study, state: &RunState, reader: Option<&Reader>) -> Resul
     for (id, attempt) in answered.filter(|(_, attempt)| models.contains(&state.calls.model_name(attempt.model))) {
         let Event::Held(held) = reader.event(attempt.held)? else { continue };
         let asked = reader.payload(attempt.held)?;
-        if held.api != Api::Embeddings || held.key != study.recipes.metered_key(&held.model, &asked) {
+        if held.api != Api::Embeddings || held.key != study.compiled.metered_key(&held.model, &asked) {
             continue;
         }
         let (exchange, result) = reader.exchange(state, id)?;
-        if let Heard::Reply(_) = state.heard(&held.model, result) {
+        if let CallResult::Reply(_) = state.heard(&held.model, result) {
             // A reply without usable vectors halted the run, and its texts are wanted again.
             drop(embeddings.learn((&held.model, &study.spec().models[&held.model]), &asked, &exchange.body)?);
         }
@@ -35,9 +38,9 @@ pub fn recall(study: &Study, state: &RunState, reader: Option<&Reader>) -> Resul
 /// Notes what the unfinished items of a phase need.
 pub fn want(
     embeddings: &mut Embeddings,
-    study: &Study,
+    study: &PreparedCampaign,
     state: &RunState,
-    (work, scope): (&Work, &Scope),
+    (work, scope): (&PhaseWork, &PhaseUnits),
 ) -> io::Result<()> {
     let unfinished =
         scope.items.iter().filter(|item| !scope.tracks.iter().all(|track| state.grid.unit_has_ended(track, **item)));

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use super::anchor::{located, real};
 use super::git::Repository;
+use super::git_requirements::{located, real};
 
 /// Those of the paths that git ignores, or that link to a file that it ignores. If a repository cannot be asked, all of
 /// its files count as ignored.

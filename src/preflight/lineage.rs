@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::git::{GitError, Repository};
-use crate::campaign::{Campaign, Lock, Problem, read_text};
+use crate::campaign::{Campaign, Problem, read_text};
 use crate::digest::Digest;
+use crate::stored::Lock;
 
 /// Records in a draft lock the registration that its campaign supersedes, if there is one.
 pub fn record_parent(lock: &mut Lock, campaign: &Campaign) -> Result<(), Problem> {

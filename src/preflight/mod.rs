@@ -1,10 +1,10 @@
 //! What comes before any money is spent: the plan and the checklist.
 
-mod anchor;
 mod checklist;
 mod drift;
 pub mod embeddings;
 pub mod git;
+mod git_requirements;
 mod ignored;
 mod lineage;
 mod plan;
@@ -12,7 +12,7 @@ mod prepare;
 mod projection;
 pub mod trust;
 
-pub use self::checklist::{Inputs, allow_open_files, checklist};
+pub use self::checklist::{ChecklistInputs, allow_open_files, checklist};
 pub use self::drift::{Disturbance, DriftWatch, Write};
 pub use self::ignored::ignored;
 pub use self::lineage::{anchors_of, record_parent};

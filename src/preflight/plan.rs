@@ -7,12 +7,14 @@ use indexmap::IndexMap;
 
 use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
-use crate::campaign::{ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, Plan, Spec, Work, Workload};
-use crate::grade::Status;
-use crate::journal::{ColumnIx, ItemIx, Replay, Scope, Spare, StepId, Track};
+use crate::journal::{ArmRepeat, ColumnIndex, ItemIndex, PhaseUnits, Replay, Spare, StepId};
 use crate::money::Tokens;
 use crate::provider::{self, BYTES_PER_TOKEN, Prompt};
-use crate::steps::{Ahead, Embeddings, Fault, Next, Preview, Script, Study, Subject};
+use crate::steps::{Embeddings, ItemContext, Next, PreparedCampaign, RemainingCalls, Script, StepError};
+use crate::stored::{
+    ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, PhaseWork, Plan, Preview, Spec, Status,
+    Workload,
+};
 
 /// Stands for an answer that has not been given, so that a prompt shows how often it holds one.
 const UNANSWERED: &str = "‹answer›";
@@ -69,10 +71,10 @@ enum Asker<'a> {
 }
 
 struct Planner<'a> {
-    study: &'a Study,
+    study: &'a PreparedCampaign,
     run: &'a Projection<'a>,
     /// The steps that an earlier phase will do.
-    planned: HashMap<ColumnIx, Vec<bool>>,
+    planned: HashMap<ColumnIndex, Vec<bool>>,
     embeddings: Option<Embeddings>,
     spare: Spare,
     phase: PhasePlan,
@@ -81,7 +83,7 @@ struct Planner<'a> {
 }
 
 /// The plan, and what each arm and judge of the next phase would be sent first.
-pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
+pub fn plan(study: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
     let embeddings = embeddings::recall(study, &run.state, run.reader)?;
     let spare = run.reader.map(|reader| reader.in_one_snapshot(|| Spare::load(&run.state, reader))).transpose()?;
     let spare = spare.unwrap_or_default();
@@ -109,7 +111,7 @@ pub fn plan(study: &Study, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>),
 }
 
 impl Planner<'_> {
-    fn add_phase(&mut self, work: &Work, scope: &Scope) -> Result<(), PreflightError> {
+    fn add_phase(&mut self, work: &PhaseWork, scope: &PhaseUnits) -> Result<(), PreflightError> {
         let grid = &self.run.state.grid;
         self.phase.units = scope.units() as u64;
         self.add_embeddings(work, scope)?;
@@ -131,7 +133,7 @@ impl Planner<'_> {
                 let step = StepId { column: grade.column, item };
                 let Some(given) = given.filter(|_| self.claim(step)) else { continue };
                 let texts: Vec<_> = given.iter().map(|answer| answer.text.clone()).collect();
-                let script = self.study.recipes.planned_grade(&grade.grader, &subject, &texts);
+                let script = self.study.compiled.planned_grade(&grade.grader, &subject, &texts);
                 let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
                 let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();
@@ -146,7 +148,7 @@ impl Planner<'_> {
         Ok(())
     }
 
-    fn add_embeddings(&mut self, work: &Work, scope: &Scope) -> Result<(), PreflightError> {
+    fn add_embeddings(&mut self, work: &PhaseWork, scope: &PhaseUnits) -> Result<(), PreflightError> {
         let Some(mut wanted) = self.embeddings.take() else { return Ok(()) };
         embeddings::want(&mut wanted, self.study, &self.run.state, (work, scope))?;
         while let Some(batch) = wanted.next_batch(self.study)? {
@@ -159,10 +161,10 @@ impl Planner<'_> {
     /// `None` if the unit will have no answer to grade.
     fn add_answer(
         &mut self,
-        work: &Work,
-        track: &Track,
-        item: ItemIx,
-        subject: &Subject,
+        work: &PhaseWork,
+        track: &ArmRepeat,
+        item: ItemIndex,
+        subject: &ItemContext,
     ) -> Result<Option<Given>, PreflightError> {
         let grid = &self.run.state.grid;
         let (cell, entry) = (grid.cell(track.answers, item), grid.items(&work.dataset).get(item));
@@ -196,18 +198,18 @@ impl Planner<'_> {
     fn add_step(&mut self, step: StepId, script: &mut Script, awaited: Length) -> Result<(), PreflightError> {
         if let Some(reader) = self.run.reader {
             let state = &*self.run.state;
-            Replay::load(state, reader, step)?.feed(script, &self.study.recipes, &mut self.spare, (state, reader))?;
+            Replay::load(state, reader, step)?.feed(script, &self.study.compiled, &mut self.spare, (state, reader))?;
         }
         self.preview(step, script);
         let spec = self.study.spec();
         match script.calls_ahead() {
-            Ahead::Nothing => {}
-            Ahead::Prompts(model, prompts) => {
+            RemainingCalls::Nothing => {}
+            RemainingCalls::Prompts(model, prompts) => {
                 for prompt in prompts {
                     self.add_call(model, length_with(prompt, awaited), prompt.messages.len());
                 }
             }
-            Ahead::Turns(model, agent) => {
+            RemainingCalls::Turns(model, agent) => {
                 let (mut reply, messages) =
                     (Length::of_reply(spec.models[model].max_tokens), agent.prompt().messages.len());
                 // The results of a search may quote its query, which is part of the reply.
@@ -215,13 +217,13 @@ impl Planner<'_> {
                 let turns = agent.worst_case_bytes().map_err(|cause| {
                     let grid = &self.run.state.grid;
                     let (key, position) = (grid.key(step.column), grid.item_of(step).position as usize);
-                    self.study.problem(Fault::new("arms", &key.arm, cause), &key.dataset, position)
+                    self.study.problem(StepError::new("arms", &key.arm, cause), &key.dataset, position)
                 })?;
                 for (earlier, bytes) in turns.into_iter().enumerate() {
                     self.add_call(model, reply.times_plus(earlier as u64, bytes), messages + 2 * earlier);
                 }
             }
-            Ahead::Unknown(arm) => {
+            RemainingCalls::Unknown(arm) => {
                 self.phase.open_ended_units += 1;
                 let bytes = if let Next::Run(job) = script.next() { job.stdin.len() as u64 } else { 0 };
                 spec.arms[arm].models().iter().for_each(|model| self.add_call(model, Length::exactly(bytes), 1));
@@ -281,7 +283,7 @@ fn length_with(prompt: &Prompt, answer: Length) -> Length {
 }
 
 /// Models work side by side, so the slowest sets the time.
-fn seconds(spec: &Spec, work: &Work, phase: &mut PhasePlan) -> u64 {
+fn seconds(spec: &Spec, work: &PhaseWork, phase: &mut PhasePlan) -> u64 {
     let call_seconds =
         |model: &Model| SECONDS_TO_FIRST_TOKEN + model.max_tokens.min(USUAL_REPLY_TOKENS) / TOKENS_A_SECOND;
     let (mut slowest, mut busy) = (0, 0);

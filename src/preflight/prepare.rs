@@ -4,14 +4,14 @@ use std::io;
 
 use indexmap::IndexMap;
 
-use crate::campaign::{Arm, ArmName, Campaign, Problems};
-use crate::grade::Status;
+use crate::campaign::{Campaign, Problems};
 use crate::journal::{Reader, RunFolder};
 use crate::provider::guard_secrets;
-use crate::steps::{Baseline, Contexts, EarlierAnswer, Study};
+use crate::steps::{Baseline, Contexts, EarlierAnswer, PreparedCampaign};
+use crate::stored::{Arm, ArmName, Status};
 
 /// Runs the campaign's tools, so it must be trusted first.
-pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Study, Problems> {
+pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<PreparedCampaign, Problems> {
     guard_secrets(&campaign.spec, &campaign.folder);
     let mut baselines = IndexMap::new();
     for (name, arm) in &campaign.spec.arms {
@@ -23,7 +23,7 @@ pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Study, Probl
         baselines.insert(name.clone(), found?);
     }
     let contexts = Contexts::build(&campaign).await?;
-    Study::new(campaign, contexts, baselines)
+    PreparedCampaign::new(campaign, contexts, baselines)
 }
 
 fn baseline(

@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
-use crate::campaign::{Arm, Grader, Pin, PinRole, Problem, Problems, Spec};
-use crate::grade::Status;
-use crate::journal::{Cell, ColumnKey, Event, JournalError, Reader, RunState, StepId, StepName};
-use crate::steps::{Recipes, Study, person_key};
+use crate::campaign::{Problem, Problems};
+use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId, StepState};
+use crate::steps::{CompiledCampaign, PreparedCampaign, person_key};
+use crate::stored::{Arm, Event, Grader, Pin, PinRole, Spec, Status, StepName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -38,7 +38,7 @@ impl<'a> Projection<'a> {
         Self { state: Cow::Borrowed(state), reader: Some(reader), superseded: Vec::new() }
     }
 
-    pub fn new(study: &Study, run: Option<(&'a RunState, &'a Reader)>) -> Result<Self, PreflightError> {
+    pub fn new(study: &PreparedCampaign, run: Option<(&'a RunState, &'a Reader)>) -> Result<Self, PreflightError> {
         let reader = run.map(|(_, reader)| reader);
         if let Some((state, reader)) = run.filter(|(state, _)| **state.registration() == study.registration()) {
             return Ok(Self::as_it_is(state, reader));
@@ -58,19 +58,23 @@ impl<'a> Projection<'a> {
     }
 
     /// The text of an answer that is `ok`.
-    pub(super) fn answer(&self, cell: Cell) -> Result<Option<Arc<str>>, JournalError> {
+    pub(super) fn answer(&self, cell: StepState) -> Result<Option<Arc<str>>, JournalError> {
         let recorded = self.reader.zip(cell.ended.filter(|_| cell.status == Status::Ok));
         recorded.map(|(reader, seq)| Ok(reader.text(seq)?.into())).transpose()
     }
 }
 
-fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Result<Vec<StepName>, PreflightError> {
+fn superseded(
+    study: &PreparedCampaign,
+    state: &RunState,
+    run: (&RunState, &Reader),
+) -> Result<Vec<StepName>, PreflightError> {
     let (spec, grid, (before, reader)) = (study.spec(), &state.grid, run);
     let registered = before.registration();
     // An earlier release may have rendered the same campaign otherwise. That alone is no reason to buy a step again.
     let registered_recipes = (before.versions.earlier().next().is_some()
         && registered.contexts_sha256 == study.contexts.digest())
-    .then(|| Recipes::new(&registered.spec, &registered.files).ok())
+    .then(|| CompiledCampaign::new(&registered.spec, &registered.files).ok())
     .flatten();
     // A frozen file is in no step's key, but any program may have read it.
     let frozen: HashMap<_, _> = frozen_pins(&study.campaign.pins).map(|pin| (&pin.path, pin.sha256)).collect();
@@ -92,23 +96,23 @@ fn superseded(study: &Study, state: &RunState, run: (&RunState, &Reader)) -> Res
             answers.push(seq.map(|seq| reader.text(seq)).transpose()?.map(Arc::from));
         }
         let answers: Option<Vec<_>> = answers.into_iter().collect();
-        let key_under = |recipes: &Recipes, spec: &Spec| match &key.grader {
+        let key_under = |compiled: &CompiledCampaign, spec: &Spec| match &key.grader {
             None if matches!(spec.arms[&key.arm], Arm::Run { .. }) => {
                 study.answer(&key.arm, &subject, &entry.info.id, key.repeat).ok().map(|script| script.key)
             }
-            None => recipes.answer(&key.arm, &subject, None).ok().map(|script| script.key),
+            None => compiled.answer(&key.arm, &subject, None).ok().map(|script| script.key),
             Some(grader) if grader.reviewed_rubric().is_some() => {
                 answers.as_ref().and(spec.rubric_of(grader)).map(person_key)
             }
-            Some(grader) => recipes.grade(grader, &subject, answers.as_ref()?).ok().map(|script| script.key),
+            Some(grader) => compiled.grade(grader, &subject, answers.as_ref()?).ok().map(|script| script.key),
         };
-        let new_key = key_under(&study.recipes, spec).filter(|_| !(frozen_changed && runs_program(spec, key)));
+        let new_key = key_under(&study.compiled, spec).filter(|_| !(frozen_changed && runs_program(spec, key)));
         if new_key == Some(ended.key) {
             continue;
         }
-        if let Some(recipes) = registered_recipes.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
+        if let Some(compiled) = registered_recipes.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
             && key.is_declared_in(&registered.spec)
-            && new_key.is_some_and(|new_key| key_under(recipes, &registered.spec) == Some(new_key))
+            && new_key.is_some_and(|new_key| key_under(compiled, &registered.spec) == Some(new_key))
             && registered.baselines.get(&key.arm) == state.registration().baselines.get(&key.arm)
             && reader.row(before.grid.item_of(step))?[..]
                 == study.campaign.datasets[&key.dataset].row(entry.position as usize)?[..]

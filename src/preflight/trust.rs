@@ -6,16 +6,17 @@ use std::{fs, io};
 use indexmap::IndexSet;
 use reqwest::Url;
 
-use super::anchor::real;
 use super::git::Repository;
-use crate::campaign::{Arm, Campaign, Model, PinRole, preset};
+use super::git_requirements::real;
+use crate::campaign::{Campaign, preset};
 use crate::digest::Digest;
 use crate::record::{STATE_VARIABLE, state_folder};
+use crate::stored::{Arm, Model, PinRole};
 use crate::text;
 
 /// What a command is about to do with a campaign.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Uses {
+pub struct Capabilities {
     /// Runs its checks, command arms, command graders or `notify`.
     pub programs: bool,
     /// Builds its contexts.
@@ -25,7 +26,7 @@ pub struct Uses {
 }
 
 /// One line, safe to print, for each thing that needs the operator's trust.
-pub fn concerns(campaign: &Campaign, uses: Uses) -> Vec<String> {
+pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     let spec = &campaign.spec;
     let is_tool = |program| {
         let tools = spec.contexts.values().flat_map(|context| &context.tools);
@@ -88,7 +89,7 @@ fn record(campaign: &Campaign) -> io::Result<(PathBuf, String)> {
     let path = campaign.file();
     let name = Digest::of(path.as_os_str().as_encoded_bytes()).short(32);
     let file = state_folder()?.join("trusted").join(name);
-    let mut list = concerns(campaign, Uses { programs: true, tools: true, network: true });
+    let mut list = concerns(campaign, Capabilities { programs: true, tools: true, network: true });
     list.sort();
     Ok((file, format!("{}\n{}\n", path.display(), list.join("\n"))))
 }

@@ -6,20 +6,20 @@ use serde_json::Value;
 
 use super::cost::reported_dollars;
 use crate::campaign::preset::Preset;
-use crate::campaign::{PriceStep, Rates, WireFormat};
 use crate::money::Usd;
+use crate::stored::{ChatApi, PriceStep, Rates};
 
 /// More price steps than any model has. It bounds the work on a catalog that lists thousands.
 const MOST_STEPS: usize = 32;
 
 #[derive(Clone, Debug)]
 pub struct Catalog {
-    pub models: Vec<Listed>,
+    pub models: Vec<CatalogModel>,
     preset: &'static Preset,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Listed {
+pub struct CatalogModel {
     /// As a request names it.
     pub id: String,
     pub aliases: Vec<String>,
@@ -44,7 +44,7 @@ impl Catalog {
     }
 
     /// The entry that a request for `id` would reach.
-    pub fn find(&self, id: &str) -> Option<&Listed> {
+    pub fn find(&self, id: &str) -> Option<&CatalogModel> {
         self.position(id).map(|index| &self.models[index])
     }
 
@@ -54,10 +54,10 @@ impl Catalog {
         let plain = rules.variants.iter().find_map(|variant| id.strip_suffix(variant)?.strip_suffix([':', '-']));
         let is_date =
             |rest: &str| rest.len() == 9 && rest.strip_prefix('-').is_some_and(|day| day.parse::<u32>().is_ok());
-        let stands_for = |listed: &Listed| {
+        let stands_for = |listed: &CatalogModel| {
             let rest = listed.id.strip_prefix(plain.unwrap_or(id));
             rest.is_some_and(|rest| rest.is_empty() || rules.default_tag.as_deref() == Some(rest))
-                || (self.preset.terms.api == WireFormat::Messages && rest.is_some_and(is_date))
+                || (self.preset.terms.api == ChatApi::Messages && rest.is_some_and(is_date))
                 || listed.aliases.iter().any(|alias| alias == id)
                 || listed.id.strip_suffix('*').is_some_and(|prefix| id.starts_with(prefix))
         };
@@ -78,10 +78,10 @@ impl Catalog {
         for entry in entries.into_iter().flatten() {
             let Some(id) = entry["id"].as_str() else { continue };
             let aliases = entry["aliases"].as_array().into_iter().flatten().filter_map(Value::as_str);
-            let mut listed = Listed {
+            let mut listed = CatalogModel {
                 id: self.without_prefix(id).to_owned(),
                 aliases: aliases.map(str::to_owned).collect(),
-                ..Listed::default()
+                ..CatalogModel::default()
             };
             listed.describe(entry);
             if self.preset.catalog.priced_per_million {
@@ -102,7 +102,7 @@ impl Catalog {
     }
 }
 
-impl Listed {
+impl CatalogModel {
     /// An alias may be described once for each model behind it. The dearest is kept.
     fn describe(&mut self, entry: &Value) {
         let count = |places: &[&str]| places.iter().find_map(|place| entry.pointer(place)?.as_u64().filter(|n| *n > 0));

@@ -2,37 +2,37 @@
 
 use serde::Deserialize;
 
-use super::call::Finish;
+use super::call::FinishReason;
 use super::cost::reported_dollars;
-use super::received::{Counts, Loose, Received, parsed, string};
+use super::parsed_body::{Lenient, ParsedBody, TokenCounts, parsed, string};
 use crate::money::Usd;
 
 #[derive(Deserialize)]
 struct Completion<'a> {
     #[serde(borrow)]
-    model: Loose<'a>,
+    model: Lenient<'a>,
     #[serde(borrow)]
     choices: Option<Vec<Choice<'a>>>,
     #[serde(borrow)]
-    usage: Loose<'a>,
+    usage: Lenient<'a>,
     #[serde(borrow)]
-    error: Loose<'a>,
+    error: Lenient<'a>,
     /// MiniMax's errors.
     #[serde(borrow)]
-    base_resp: Loose<'a>,
+    base_resp: Lenient<'a>,
     #[serde(borrow)]
-    service_tier: Loose<'a>,
+    service_tier: Lenient<'a>,
     /// Groq's streams have their usage and errors in it.
     #[serde(borrow)]
-    x_groq: Loose<'a>,
+    x_groq: Lenient<'a>,
 }
 
 #[derive(Default, Deserialize)]
 struct Groq<'a> {
     #[serde(borrow)]
-    usage: Loose<'a>,
+    usage: Lenient<'a>,
     #[serde(borrow)]
-    error: Loose<'a>,
+    error: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
@@ -42,27 +42,27 @@ struct Choice<'a> {
     #[serde(borrow)]
     delta: Option<Said<'a>>,
     #[serde(borrow)]
-    finish_reason: Loose<'a>,
+    finish_reason: Lenient<'a>,
     /// OpenRouter's copy of the upstream's reason.
     #[serde(borrow)]
-    native_finish_reason: Loose<'a>,
+    native_finish_reason: Lenient<'a>,
     /// Moonshot's streams.
     #[serde(borrow)]
-    usage: Loose<'a>,
+    usage: Lenient<'a>,
     #[serde(borrow)]
-    error: Loose<'a>,
+    error: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
 struct Said<'a> {
     #[serde(borrow)]
-    content: Loose<'a>,
+    content: Lenient<'a>,
     #[serde(borrow)]
-    reasoning: Loose<'a>,
+    reasoning: Lenient<'a>,
     #[serde(borrow)]
-    reasoning_content: Loose<'a>,
+    reasoning_content: Lenient<'a>,
     #[serde(borrow)]
-    refusal: Loose<'a>,
+    refusal: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
@@ -87,7 +87,7 @@ struct Details {
 #[derive(Deserialize)]
 struct Charges<'a> {
     #[serde(borrow)]
-    cost: Loose<'a>,
+    cost: Lenient<'a>,
     /// xAI's cost, in tenths of a nano-dollar.
     cost_in_usd_ticks: Option<u64>,
     is_byok: Option<bool>,
@@ -98,7 +98,7 @@ struct Charges<'a> {
 #[derive(Deserialize)]
 struct Upstream<'a> {
     #[serde(borrow)]
-    upstream_inference_cost: Loose<'a>,
+    upstream_inference_cost: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
@@ -107,7 +107,7 @@ struct BaseResponse {
 }
 
 /// Adds a whole reply, or one chunk of a stream.
-pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()> {
+pub(super) fn read(json: &str, received: &mut ParsedBody) -> serde_json::Result<()> {
     let completion: Completion = serde_json::from_str(json)?;
     let groq: Groq = parsed(completion.x_groq).unwrap_or_default();
     let mut usage = completion.usage;
@@ -132,7 +132,7 @@ pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()
             received.reasoning.push_str(&reasoning.unwrap_or_default());
             if let Some(refusal) = string(said.refusal).filter(|words| !words.is_empty()) {
                 received.text.push_str(&refusal);
-                received.finish = Some(Finish::Refused);
+                received.finish = Some(FinishReason::Refused);
             }
         }
     }
@@ -146,9 +146,9 @@ pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()
     Ok(())
 }
 
-fn counts(tally: Tally) -> Counts {
+fn counts(tally: Tally) -> TokenCounts {
     let input = tally.prompt_tokens_details.unwrap_or_default();
-    Counts {
+    TokenCounts {
         input: tally.prompt_tokens,
         output: tally.completion_tokens,
         total: tally.total_tokens,
@@ -160,9 +160,9 @@ fn counts(tally: Tally) -> Counts {
 }
 
 /// With the user's own upstream key, a router's `cost` is only its fee, and the upstream bills the rest.
-pub(super) fn reported_cost(usage: Loose) -> Option<Usd> {
+pub(super) fn reported_cost(usage: Lenient) -> Option<Usd> {
     let charges: Charges = parsed(usage.filter(|usage| usage.get().contains("cost")))?;
-    let dollars = |field: Loose| reported_dollars(field?.get(), 1);
+    let dollars = |field: Lenient| reported_dollars(field?.get(), 1);
     let upstream = charges.cost_details.filter(|_| charges.is_byok == Some(true));
     let ticks = charges.cost_in_usd_ticks.map(|ticks| Usd::from_nanos(ticks.div_ceil(10)));
     [dollars(charges.cost).max(ticks), upstream.and_then(|details| dollars(details.upstream_inference_cost))]

@@ -4,15 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::call::{Failure, FailureKind, Finish, Reply, Wire};
-use super::wait;
+use super::call::{FinishReason, Reply};
+use super::retry_after;
+use crate::stored::{CallFailure, FailureKind, ResponseMeta};
 use crate::text;
 
 /// A person should decide whether a longer wait is worth it.
 pub const LONGEST_WAIT: Duration = Duration::from_mins(15);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Cause {
+pub(super) enum ErrorCause {
     BadKey,
     NoMoney,
     Quota,
@@ -24,9 +25,9 @@ pub(super) enum Cause {
 }
 
 /// Values of an error's `code`, `type`, `reason` and the like. Numbers are MiniMax's. The first row that matches decides.
-const CODES: [(Cause, &[&str]); 7] = [
+const CODES: [(ErrorCause, &[&str]); 7] = [
     (
-        Cause::BadKey,
+        ErrorCause::BadKey,
         &[
             "invalid_api_key",
             "api_key_invalid",
@@ -39,7 +40,7 @@ const CODES: [(Cause, &[&str]); 7] = [
         ],
     ),
     (
-        Cause::NoMoney,
+        ErrorCause::NoMoney,
         &[
             "insufficient_quota",
             "credit_balance_exhausted",
@@ -55,9 +56,9 @@ const CODES: [(Cause, &[&str]); 7] = [
             "1008",
         ],
     ),
-    (Cause::Quota, &["2056"]),
+    (ErrorCause::Quota, &["2056"]),
     (
-        Cause::Refused,
+        ErrorCause::Refused,
         &[
             "refusal",
             "content_filter",
@@ -70,19 +71,19 @@ const CODES: [(Cause, &[&str]); 7] = [
             "1027",
         ],
     ),
-    (Cause::Rejected, &["exceed_context_size_error", "context_length_exceeded", "2013"]),
-    (Cause::Transient, &["overloaded_error", "engine_overloaded_error", "1000", "1001", "1024", "1033"]),
+    (ErrorCause::Rejected, &["exceed_context_size_error", "context_length_exceeded", "2013"]),
+    (ErrorCause::Transient, &["overloaded_error", "engine_overloaded_error", "1000", "1001", "1024", "1033"]),
     (
-        Cause::RateLimited,
+        ErrorCause::RateLimited,
         &["rate_limit_error", "rate_limit_exceeded", "rate_limit_reached_error", "1002", "1039", "2045"],
     ),
 ];
 
 /// Words in a message, for providers without codes and for gateways that keep only the upstream's words.
-const PHRASES: [(Cause, &[&str]); 3] = [
-    (Cause::BadKey, &["api key not valid", "api_key_invalid", "api key expired", "pass a valid api key"]),
+const PHRASES: [(ErrorCause, &[&str]); 3] = [
+    (ErrorCause::BadKey, &["api key not valid", "api_key_invalid", "api key expired", "pass a valid api key"]),
     (
-        Cause::NoMoney,
+        ErrorCause::NoMoney,
         &[
             "credit balance is too low",
             "prepayment credits",
@@ -94,7 +95,7 @@ const PHRASES: [(Cause, &[&str]); 3] = [
             "(1008)",
         ],
     ),
-    (Cause::Quota, &["usage limit", "(2056)"]),
+    (ErrorCause::Quota, &["usage limit", "(2056)"]),
 ];
 
 /// How providers word a request that they decline for its content.
@@ -118,15 +119,15 @@ fn says(words: &str, phrases: &[&str]) -> bool {
 }
 
 /// An error body in any provider's shape, with the status and headers that it came under.
-pub(super) struct Complaint<'a> {
-    wire: &'a Wire,
+pub(super) struct ProviderError<'a> {
+    wire: &'a ResponseMeta,
     body: &'a str,
     /// The object that describes the error, if the body has one.
     error: Value,
 }
 
-impl<'a> Complaint<'a> {
-    pub fn read(wire: &'a Wire, body: &'a str) -> Self {
+impl<'a> ProviderError<'a> {
+    pub fn read(wire: &'a ResponseMeta, body: &'a str) -> Self {
         let mut json: Value = serde_json::from_str(body).unwrap_or_default();
         if let Some(first) = json.get_mut(0) {
             json = first.take();
@@ -172,7 +173,7 @@ impl<'a> Complaint<'a> {
         self.wire.status.filter(|status| *status >= 300).or_else(inner).or_else(named)
     }
 
-    pub fn cause(&self) -> Cause {
+    pub fn cause(&self) -> ErrorCause {
         let codes = self.codes();
         let status = self.status(&codes);
         let words = format!("{} {}", self.words().unwrap_or(self.body), self.error["details"]).to_lowercase();
@@ -181,31 +182,36 @@ impl<'a> Complaint<'a> {
         let words = &words[..quotation.unwrap_or(words.len())];
         let metadata = &self.error["metadata"];
         if metadata["limit_source"] == "openrouter_in_flight_budget" && self.wire.header("retry-after").is_some() {
-            return Cause::RateLimited;
+            return ErrorCause::RateLimited;
         }
         if status.is_none_or(|status| status == 429) && says(words, THROTTLED) && !words.contains("free ") {
-            return Cause::RateLimited;
+            return ErrorCause::RateLimited;
         }
         let by_code = CODES.iter().find(|(_, known)| codes.iter().any(|code| known.contains(&code.as_str())));
         let by_words = PHRASES.iter().find(|(_, known)| says(words, known));
         let cause = match (by_code.map(|row| row.0), by_words.map(|row| row.0), status) {
-            (Some(cause @ (Cause::BadKey | Cause::NoMoney | Cause::Refused | Cause::Rejected)), ..)
+            (
+                Some(cause @ (ErrorCause::BadKey | ErrorCause::NoMoney | ErrorCause::Refused | ErrorCause::Rejected)),
+                ..,
+            )
             | (_, Some(cause), _)
             | (Some(cause), ..) => cause,
-            (.., Some(401)) => Cause::BadKey,
-            (.., Some(402)) => Cause::NoMoney,
-            (.., Some(403)) if !metadata["limit_source"].is_null() => Cause::NoMoney,
-            (.., Some(403)) if metadata["reasons"].is_array() => Cause::Refused,
-            (.., Some(400 | 403 | 422 | 451 | 500 | 502) | None) if self.is_declined(&codes, words) => Cause::Refused,
-            (.., Some(403 | 407)) => Cause::Forbidden,
-            (.., Some(429)) => Cause::RateLimited,
-            (.., Some(408 | 409 | 425 | 498..=500 | 502..=504 | 506..) | None) => Cause::Transient,
-            _ => Cause::Rejected,
+            (.., Some(401)) => ErrorCause::BadKey,
+            (.., Some(402)) => ErrorCause::NoMoney,
+            (.., Some(403)) if !metadata["limit_source"].is_null() => ErrorCause::NoMoney,
+            (.., Some(403)) if metadata["reasons"].is_array() => ErrorCause::Refused,
+            (.., Some(400 | 403 | 422 | 451 | 500 | 502) | None) if self.is_declined(&codes, words) => {
+                ErrorCause::Refused
+            }
+            (.., Some(403 | 407)) => ErrorCause::Forbidden,
+            (.., Some(429)) => ErrorCause::RateLimited,
+            (.., Some(408 | 409 | 425 | 498..=500 | 502..=504 | 506..) | None) => ErrorCause::Transient,
+            _ => ErrorCause::Rejected,
         };
         match (cause, self.wire.header("x-should-retry")) {
-            (Cause::RateLimited, _) => self.kind_of_limit(words),
-            (Cause::Transient, Some("false")) => Cause::Rejected,
-            (Cause::Rejected, Some("true")) => Cause::Transient,
+            (ErrorCause::RateLimited, _) => self.kind_of_limit(words),
+            (ErrorCause::Transient, Some("false")) => ErrorCause::Rejected,
+            (ErrorCause::Rejected, Some("true")) => ErrorCause::Transient,
             _ => cause,
         }
     }
@@ -220,7 +226,7 @@ impl<'a> Complaint<'a> {
     }
 
     /// Tells the limits that a short wait lifts from those that it does not.
-    fn kind_of_limit(&self, words: &str) -> Cause {
+    fn kind_of_limit(&self, words: &str) -> ErrorCause {
         let has_word = |wanted: &str| words.split(|c: char| !c.is_alphanumeric()).any(|word| word == wanted);
         let says = |phrases: &[&str]| says(words, phrases);
         let no_access = words.split("limit: 0").skip(1).any(|rest| !rest.starts_with(|c: char| c.is_ascii_digit()));
@@ -229,23 +235,23 @@ impl<'a> Complaint<'a> {
             || has_word("rpd")
             || no_access
         {
-            Cause::Quota
+            ErrorCause::Quota
         } else if says(&["request too large"]) {
-            Cause::Rejected
+            ErrorCause::Rejected
         } else if says(&["exceeded your current quota"])
             && !says(&["minute", "gemini", "google"])
-            && self.wait(Cause::RateLimited).is_none()
+            && self.wait(ErrorCause::RateLimited).is_none()
         {
             // OpenAI's words for an empty account, as a gateway passes them on. Gemini says the same of a rate limit.
-            Cause::NoMoney
+            ErrorCause::NoMoney
         } else {
-            Cause::RateLimited
+            ErrorCause::RateLimited
         }
     }
 
-    fn wait(&self, cause: Cause) -> Option<Duration> {
-        let asked = wait::asked(self.wire, &self.error, self.words().unwrap_or(self.body));
-        asked.or_else(|| (cause == Cause::RateLimited).then(|| wait::until_reset(self.wire)).flatten())
+    fn wait(&self, cause: ErrorCause) -> Option<Duration> {
+        let asked = retry_after::asked(self.wire, &self.error, self.words().unwrap_or(self.body));
+        asked.or_else(|| (cause == ErrorCause::RateLimited).then(|| retry_after::until_reset(self.wire)).flatten())
     }
 
     /// The status and the provider's own words.
@@ -263,22 +269,24 @@ impl<'a> Complaint<'a> {
         }
     }
 
-    pub fn outcome(&self) -> Result<Reply, Failure> {
+    pub fn outcome(&self) -> Result<Reply, CallFailure> {
         let (cause, said) = (self.cause(), self.said());
         let wait = self.wait(cause);
         let (kind, message) = match (cause, wait) {
-            (Cause::Refused, _) => return Ok(Reply { text: said, finish: Finish::Refused, ..Reply::default() }),
-            (Cause::BadKey, _) => (FailureKind::Blocked, format!("the key was refused ({said})")),
-            (Cause::NoMoney, _) => (FailureKind::Blocked, format!("out of money ({said})")),
-            (Cause::Quota, _) => (FailureKind::Blocked, format!("a quota is used up ({said})")),
-            (Cause::Forbidden, _) => (FailureKind::Blocked, format!("access was refused ({said})")),
-            (Cause::Rejected, _) => (FailureKind::Rejected, said),
+            (ErrorCause::Refused, _) => {
+                return Ok(Reply { text: said, finish: FinishReason::Refused, ..Reply::default() });
+            }
+            (ErrorCause::BadKey, _) => (FailureKind::Blocked, format!("the key was refused ({said})")),
+            (ErrorCause::NoMoney, _) => (FailureKind::Blocked, format!("out of money ({said})")),
+            (ErrorCause::Quota, _) => (FailureKind::Blocked, format!("a quota is used up ({said})")),
+            (ErrorCause::Forbidden, _) => (FailureKind::Blocked, format!("access was refused ({said})")),
+            (ErrorCause::Rejected, _) => (FailureKind::Rejected, said),
             (_, Some(wait)) if wait > LONGEST_WAIT => {
                 (FailureKind::Blocked, format!("asked to wait {} ({said})", text::duration(wait)))
             }
-            (Cause::RateLimited, _) => (FailureKind::RateLimited, said),
-            (Cause::Transient, _) => (FailureKind::Transient, said),
+            (ErrorCause::RateLimited, _) => (FailureKind::RateLimited, said),
+            (ErrorCause::Transient, _) => (FailureKind::Transient, said),
         };
-        Err(Failure { kind, message, wait })
+        Err(CallFailure { kind, message, wait })
     }
 }

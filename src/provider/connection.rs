@@ -10,6 +10,7 @@ use rustls::CertificateError;
 use serde::{Deserialize, Serialize};
 
 use super::route::Route;
+use crate::stored::ConnectionError;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// Local servers close an idle connection after five seconds. A request that met the close would forfeit its hold.
@@ -74,36 +75,7 @@ pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 
-/// Why a request could not reach its server.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-pub enum Obstacle {
-    #[default]
-    #[strum(serialize = "nothing answers")]
-    NoServer,
-    #[strum(serialize = "the proxy gave no connection")]
-    Proxy,
-    #[strum(serialize = "its certificate is not from an authority that this system trusts")]
-    UnknownAuthority,
-    #[strum(serialize = "its certificate is marked as an authority's, which a server may not use as its own")]
-    AuthorityAsServer,
-    #[strum(serialize = "its certificate has expired, or is not valid yet")]
-    OutOfDate,
-    #[strum(serialize = "its certificate is for another name")]
-    WrongName,
-    #[strum(serialize = "its certificate cannot be used")]
-    BadCertificate,
-    #[strum(serialize = "it does not speak TLS")]
-    NoTls,
-    #[strum(serialize = "the TLS handshake failed")]
-    Handshake,
-    #[strum(serialize = "this system has no certificates to check it by")]
-    NoCertificates,
-    #[strum(serialize = "`key_command` gave no key")]
-    KeyCommand,
-}
-
-impl Obstacle {
+impl ConnectionError {
     pub(super) fn of(error: &reqwest::Error, route: &Route) -> Self {
         use CertificateError::*;
         let is_set = |name: &str| env::var_os(name).is_some_and(|value| !value.is_empty());

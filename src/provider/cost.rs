@@ -4,9 +4,9 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::call::{Api, Prompt, ReplyFormat, Usage};
-use crate::campaign::{Model, Price, Rates};
+use super::call::{Prompt, ReplyFormat};
 use crate::money::{Tokens, Usd};
+use crate::stored::{Api, Model, Price, Rates, Usage};
 
 /// For estimates. Holds count a token for each byte.
 pub const BYTES_PER_TOKEN: u64 = 3;

@@ -1,13 +1,12 @@
 //! What an exchange means: a reply or a failure, and the bill.
 
-use super::call::{Api, Bill, Ending, Exchange, Failure, FailureKind, Finish, Outcome, Reply, Usage, Wire};
-use super::classify::Complaint;
-use super::connection::Obstacle;
+use super::call::{Bill, DecodedResponse, Exchange, FinishReason, Reply};
+use super::classify::ProviderError;
 use super::cost::{priced, reported_dollars};
-use super::received::Received;
-use super::sse::{Stream, after_comments, is_stream, read_json};
-use crate::campaign::Model;
+use super::parsed_body::ParsedBody;
+use super::sse::{SseReader, after_comments, is_stream, read_json};
 use crate::money::Usd;
+use crate::stored::{Api, CallFailure, ConnectionError, FailureKind, Model, ResponseEnd, ResponseMeta, Usage};
 use crate::text::utf8;
 use crate::{reasoning, text};
 
@@ -15,10 +14,10 @@ pub(super) const COST_HEADER: &str = "x-litellm-response-cost";
 /// Calls that a gateway made behind this one, although it was asked not to.
 pub(super) const HIDDEN_ATTEMPT_HEADERS: [&str; 2] = ["x-litellm-attempted-retries", "x-litellm-attempted-fallbacks"];
 
-pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> Outcome {
+pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> DecodedResponse {
     let wire = &exchange.wire;
-    if matches!(wire.ending, Ending::NotConnected | Ending::Unsent) {
-        return Outcome { result: Err(broken_off(wire)), bill: Bill::Released };
+    if matches!(wire.ending, ResponseEnd::NotConnected | ResponseEnd::Unsent) {
+        return DecodedResponse { result: Err(broken_off(wire)), bill: Bill::Released };
     }
     let body = utf8(&exchange.body);
     let body = after_comments(body.trim_start_matches('\u{feff}').trim_start());
@@ -27,26 +26,28 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> Outcome {
     let usage = received.counts.usage().filter(|usage| usage.output > 0 || said_nothing);
     let bill = bill(model, wire, &received, usage);
     let result = if wire.status.is_some_and(|status| !(200..300).contains(&status)) {
-        Complaint::read(wire, body).outcome()
+        ProviderError::read(wire, body).outcome()
     } else if let Some(error) = &received.error {
-        Complaint::read(wire, error).outcome()
+        ProviderError::read(wire, error).outcome()
     } else if !whole {
         incomplete(wire, body)
-    } else if let Some(reason) = received.abnormal_stop.as_ref().filter(|_| received.finish != Some(Finish::Refused)) {
+    } else if let Some(reason) =
+        received.abnormal_stop.as_ref().filter(|_| received.finish != Some(FinishReason::Refused))
+    {
         let message = format!("the reply did not end normally: its stop reason is `{}`", text::one_line(reason, 60));
-        Err(Failure { kind: FailureKind::Rejected, message, wait: None })
+        Err(CallFailure { kind: FailureKind::Rejected, message, wait: None })
     } else if let Some(cut) = usage.and_then(|usage| prompt_was_cut(model, wire, usage.input)) {
-        Err(Failure { kind: FailureKind::Rejected, message: cut, wait: None })
+        Err(CallFailure { kind: FailureKind::Rejected, message: cut, wait: None })
     } else {
         Ok(reply(received))
     };
-    Outcome { result, bill }
+    DecodedResponse { result, bill }
 }
 
 /// What the body says, and whether that is a whole reply.
-fn receive(api: Api, body: &str) -> (Received, bool) {
+fn receive(api: Api, body: &str) -> (ParsedBody, bool) {
     if is_stream(body) {
-        let mut stream = Stream::default();
+        let mut stream = SseReader::default();
         stream.read(api, body);
         stream.end(api);
         let mut received = stream.received;
@@ -55,7 +56,7 @@ fn receive(api: Api, body: &str) -> (Received, bool) {
         let finished = received.finish.is_some() || (received.counts_are_final && received.counts.usage().is_some());
         return (received, finished && !stream.damaged);
     }
-    let mut received = Received::default();
+    let mut received = ParsedBody::default();
     let read = body.starts_with('{') && read_json(api, body, &mut received).is_ok();
     received.counts_are_final = true;
     // When Ollama's runner dies, it answers with the text so far, no finish reason and counts of zero.
@@ -64,7 +65,7 @@ fn receive(api: Api, body: &str) -> (Received, bool) {
     (received, whole)
 }
 
-fn bill(model: &Model, wire: &Wire, received: &Received, usage: Option<Usage>) -> Bill {
+fn bill(model: &Model, wire: &ResponseMeta, received: &ParsedBody, usage: Option<Usage>) -> Bill {
     let by_gateway = wire.header(COST_HEADER).and_then(|cost| reported_dollars(cost, 1));
     let reported = received.cost.max(by_gateway).unwrap_or_default();
     let cost = usage.map_or(reported, |usage| priced(model, usage, &received.service).max(reported));
@@ -79,39 +80,43 @@ fn bill(model: &Model, wire: &Wire, received: &Received, usage: Option<Usage>) -
     }
 }
 
-fn transient(message: String) -> Failure {
-    Failure { kind: FailureKind::Transient, message, wait: None }
+fn transient(message: String) -> CallFailure {
+    CallFailure { kind: FailureKind::Transient, message, wait: None }
 }
 
 /// The failure of an exchange that did not reach its end.
-pub(super) fn broken_off(wire: &Wire) -> Failure {
+pub(super) fn broken_off(wire: &ResponseMeta) -> CallFailure {
     let after = text::duration(std::time::Duration::from_millis(wire.latency_ms.into()));
     let what = match wire.ending {
-        Ending::NotConnected if wire.obstacle == Some(Obstacle::KeyCommand) => {
-            return Failure { kind: FailureKind::Blocked, message: wire.error.clone().unwrap_or_default(), wait: None };
+        ResponseEnd::NotConnected if wire.obstacle == Some(ConnectionError::KeyCommand) => {
+            return CallFailure {
+                kind: FailureKind::Blocked,
+                message: wire.error.clone().unwrap_or_default(),
+                wait: None,
+            };
         }
-        Ending::NotConnected => "could not connect".to_owned(),
-        Ending::Cut | Ending::Complete => format!("the reply broke off after {after}"),
-        Ending::TimedOut => format!("no complete reply after {after}, when the `timeout` ran out"),
-        Ending::TooLarge => "the reply passed the size limit".to_owned(),
-        Ending::Abandoned => "abandoned before its reply came".to_owned(),
-        Ending::Unsent => "stopped before it was sent".to_owned(),
+        ResponseEnd::NotConnected => "could not connect".to_owned(),
+        ResponseEnd::Cut | ResponseEnd::Complete => format!("the reply broke off after {after}"),
+        ResponseEnd::TimedOut => format!("no complete reply after {after}, when the `timeout` ran out"),
+        ResponseEnd::TooLarge => "the reply passed the size limit".to_owned(),
+        ResponseEnd::Abandoned => "abandoned before its reply came".to_owned(),
+        ResponseEnd::Unsent => "stopped before it was sent".to_owned(),
     };
     let mut failure = transient(match &wire.error {
         Some(words) => format!("{what}: {}", text::one_line(words, 200)),
         None => what,
     });
-    if wire.ending == Ending::TooLarge {
+    if wire.ending == ResponseEnd::TooLarge {
         failure.kind = FailureKind::Rejected;
     }
     failure
 }
 
-fn incomplete(wire: &Wire, body: &str) -> Result<Reply, Failure> {
-    if wire.ending != Ending::Complete || is_stream(body) {
+fn incomplete(wire: &ResponseMeta, body: &str) -> Result<Reply, CallFailure> {
+    if wire.ending != ResponseEnd::Complete || is_stream(body) {
         return Err(broken_off(wire));
     }
-    let complaint = Complaint::read(wire, body);
+    let complaint = ProviderError::read(wire, body);
     if complaint.is_error() {
         return complaint.outcome();
     }
@@ -120,7 +125,7 @@ fn incomplete(wire: &Wire, body: &str) -> Result<Reply, Failure> {
 }
 
 /// Ollama cuts one long message to fill the context exactly, and drops the early messages of a long conversation.
-fn prompt_was_cut(model: &Model, wire: &Wire, input: u64) -> Option<String> {
+fn prompt_was_cut(model: &Model, wire: &ResponseMeta, input: u64) -> Option<String> {
     const MORE_BYTES_PER_TOKEN_THAN_TEXT_HAS: u64 = 8;
     let window = wire.window?;
     let filled = match window.context.or(model.context) {
@@ -137,11 +142,11 @@ fn prompt_was_cut(model: &Model, wire: &Wire, input: u64) -> Option<String> {
     })
 }
 
-fn reply(received: Received) -> Reply {
-    let Received { mut text, mut reasoning, finish, served, .. } = received;
+fn reply(received: ParsedBody) -> Reply {
+    let ParsedBody { mut text, mut reasoning, finish, served, .. } = received;
     let answer = reasoning::split(&text, |thought| reasoning.push_str(thought));
     if answer.len() < text.len() {
         text = answer.to_owned();
     }
-    Reply { text, reasoning, finish: finish.unwrap_or(Finish::Stop), served }
+    Reply { text, reasoning, finish: finish.unwrap_or(FinishReason::Stop), served }
 }

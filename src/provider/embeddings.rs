@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::chat;
-use super::received::Received;
+use super::parsed_body::ParsedBody;
 
 #[derive(Deserialize)]
 struct Embeddings {
@@ -30,7 +30,7 @@ pub fn read_embeddings(body: &[u8]) -> Result<Vec<Vec<f32>>, String> {
 }
 
 /// The model, usage and errors are written as in a chat reply, with no output count.
-pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()> {
+pub(super) fn read(json: &str, received: &mut ParsedBody) -> serde_json::Result<()> {
     chat::read(json, received)?;
     received.begun = read_embeddings(json.as_bytes()).is_ok();
     received.counts.input = received.counts.input.or(received.counts.total);

@@ -3,11 +3,12 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::call::{Api, Message, Prompt, ReplyFormat, Request, Role};
+use super::call::{EncodedRequest, Prompt, ReplyFormat};
 use super::cost::{bound, prompt_bytes};
-use crate::campaign::Model;
 use crate::campaign::preset::voids_hold;
+use crate::chat::{Message, Role};
 use crate::money::{Tokens, Usd};
+use crate::stored::{Api, Model};
 
 /// A JSON object that is written as it is built, so that a prompt is copied once. The first value for a name stands.
 struct Body<'a> {
@@ -67,9 +68,9 @@ impl<'a> Body<'a> {
         }
     }
 
-    fn finish(mut self, api: Api, bound: Tokens) -> Request {
+    fn finish(mut self, api: Api, bound: Tokens) -> EncodedRequest {
         self.bytes.push(b'}');
-        Request { api, body: self.bytes.into(), bound }
+        EncodedRequest { api, body: self.bytes.into(), bound }
     }
 }
 
@@ -81,7 +82,7 @@ fn number(amount: Usd) -> Value {
     amount.to_exact().to_json()
 }
 
-pub fn encode(model: &Model, prompt: &Prompt) -> Request {
+pub fn encode(model: &Model, prompt: &Prompt) -> EncodedRequest {
     let (api, text_bytes) = (Api::of(model), prompt_bytes(prompt));
     let mut body = Body::new(model, text_bytes);
     if api == Api::Messages {
@@ -125,7 +126,7 @@ fn write_messages(body: &mut Body, model: &Model, prompt: &Prompt) {
 
 /// A request that another program wrote in the model's own wire format. The campaign's model, limit and parameters
 /// replace its own, and fields that would void the hold are dropped. The caller bounds its text.
-pub fn encode_fields(model: &Model, fields: &Map<String, Value>, bound: Tokens) -> Request {
+pub fn encode_fields(model: &Model, fields: &Map<String, Value>, bound: Tokens) -> EncodedRequest {
     let mut body = Body::new(model, 0);
     body.limit_and_stream(model);
     body.params(model);
@@ -137,7 +138,7 @@ pub fn encode_fields(model: &Model, fields: &Map<String, Value>, bound: Tokens) 
     body.finish(Api::of(model), bound)
 }
 
-pub fn encode_embeddings(model: &Model, texts: &[&str]) -> Request {
+pub fn encode_embeddings(model: &Model, texts: &[&str]) -> EncodedRequest {
     let text_bytes = texts.iter().map(|text| text.len() as u64).sum();
     let mut body = Body::new(model, text_bytes);
     body.set("input", texts);

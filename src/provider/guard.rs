@@ -6,8 +6,8 @@ use std::{env, fs};
 use strum::VariantArray;
 
 use super::keys::{DotEnv, declared};
-use crate::campaign::{Provider, Spec};
 use crate::secrets;
+use crate::stored::{Provider, Spec};
 
 const SECRET_NAME_ENDINGS: [&str; 4] = ["KEY", "TOKEN", "SECRET", "PASSWORD"];
 const SHORTEST_FOREIGN_SECRET: usize = 16;

@@ -7,8 +7,9 @@ use std::{env, fmt};
 use indexmap::{IndexMap, IndexSet};
 use secrecy::{ExposeSecret, SecretString};
 
-use crate::campaign::{Model, Problem, Problems, Spec};
+use crate::campaign::{Problem, Problems};
 use crate::secrets;
+use crate::stored::{Model, Spec};
 
 const LONGEST_KEY: usize = 8192;
 const LARGEST_DOTENV: u64 = 1 << 20;

@@ -3,29 +3,29 @@
 use serde::Deserialize;
 
 use super::chat::reported_cost;
-use super::received::{Block, Counts, Loose, Received, parsed, string};
+use super::parsed_body::{ContentBlock, Lenient, ParsedBody, TokenCounts, parsed, string};
 
 /// A whole message, or any event of a stream.
 #[derive(Deserialize)]
 struct Event<'a> {
     #[serde(borrow, rename = "type")]
-    kind: Loose<'a>,
+    kind: Lenient<'a>,
     #[serde(borrow)]
-    model: Loose<'a>,
+    model: Lenient<'a>,
     #[serde(borrow)]
-    content: Loose<'a>,
+    content: Lenient<'a>,
     #[serde(borrow)]
-    stop_reason: Loose<'a>,
+    stop_reason: Lenient<'a>,
     #[serde(borrow)]
-    usage: Loose<'a>,
+    usage: Lenient<'a>,
     #[serde(borrow)]
-    error: Loose<'a>,
+    error: Lenient<'a>,
     #[serde(borrow)]
-    message: Loose<'a>,
+    message: Lenient<'a>,
     #[serde(borrow)]
-    content_block: Loose<'a>,
+    content_block: Lenient<'a>,
     #[serde(borrow)]
-    delta: Loose<'a>,
+    delta: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
@@ -36,11 +36,11 @@ struct Tally<'a> {
     cache_creation_input_tokens: Option<f64>,
     output_tokens_details: Option<Details>,
     #[serde(borrow)]
-    cache_creation: Loose<'a>,
+    cache_creation: Lenient<'a>,
     #[serde(borrow)]
-    speed: Loose<'a>,
+    speed: Lenient<'a>,
     #[serde(borrow)]
-    inference_geo: Loose<'a>,
+    inference_geo: Lenient<'a>,
 }
 
 #[derive(Deserialize)]
@@ -54,13 +54,15 @@ struct Details {
 }
 
 /// Adds a whole message, or one event of a stream.
-pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()> {
+pub(super) fn read(json: &str, received: &mut ParsedBody) -> serde_json::Result<()> {
     let event: Event = serde_json::from_str(json)?;
     received.note_error(event.error);
     match string(event.kind).as_deref() {
         Some("message_start") => parsed(event.message).iter().for_each(|opening| add_message(opening, received)),
         Some("content_block_start" | "content_block_delta") => {
-            parsed::<Block>(event.content_block.or(event.delta)).iter().for_each(|block| received.add_block(block));
+            parsed::<ContentBlock>(event.content_block.or(event.delta))
+                .iter()
+                .for_each(|block| received.add_block(block));
         }
         Some("message_delta") => {
             received.note_finish(parsed::<Event>(event.delta).and_then(|delta| delta.stop_reason));
@@ -73,7 +75,7 @@ pub(super) fn read(json: &str, received: &mut Received) -> serde_json::Result<()
     Ok(())
 }
 
-fn add_message(message: &Event, received: &mut Received) {
+fn add_message(message: &Event, received: &mut ParsedBody) {
     received.begun |= message.content.or(message.stop_reason).is_some();
     received.note_model(message.model);
     received.add_content(message.content);
@@ -82,7 +84,7 @@ fn add_message(message: &Event, received: &mut Received) {
 }
 
 /// Counts in a stream are cumulative. Some servers open with a guess at the input, and some close without it.
-fn add_usage(usage: Loose, received: &mut Received) {
+fn add_usage(usage: Lenient, received: &mut ParsedBody) {
     let Some(tally) = parsed::<Tally>(usage) else { return };
     // This format's `service_tier` names capacity that was paid for in advance. `speed` is what changes the price.
     received.note_service(tally.speed, tally.inference_geo);
@@ -93,7 +95,7 @@ fn add_usage(usage: Loose, received: &mut Received) {
     let [input, cached, cache_write] =
         if input.iter().flatten().any(|count| *count != 0.0) { input } else { [None; 3] };
     let earlier = received.counts;
-    received.counts = Counts {
+    received.counts = TokenCounts {
         input: input.or(earlier.input),
         cached: cached.or(earlier.cached),
         cache_write: cache_write.or(earlier.cache_write),

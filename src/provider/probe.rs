@@ -8,17 +8,16 @@ use regex::Regex;
 use reqwest::{Method, Url};
 use serde_json::{Value, json};
 
-use super::call::{Ending, Exchange};
+use super::call::Exchange;
 use super::catalog::Catalog;
-use super::classify::{Cause, Complaint};
-use super::connection::Obstacle;
+use super::classify::{ErrorCause, ProviderError};
 use super::cost::reported_dollars;
 use super::decode::broken_off;
-use super::route::{Errand, Route};
+use super::route::{HttpRequest, Route};
 use super::sender::Sender;
-use crate::campaign::ModelName;
 use crate::campaign::preset::KeyProof;
 use crate::money::Usd;
+use crate::stored::{ConnectionError, ModelName, ResponseEnd};
 use crate::text::utf8;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -48,7 +47,7 @@ pub enum KeyStatus {
 pub enum NoCatalog {
     /// Nothing answers at the endpoint, so no call could succeed.
     #[error("{0}")]
-    Unreachable(String, Obstacle),
+    Unreachable(String, ConnectionError),
     #[error("{0}")]
     Unavailable(String),
 }
@@ -65,16 +64,16 @@ impl Answer {
         self.0.wire.status.is_some_and(|status| (200..300).contains(&status))
     }
 
-    fn cause(&self) -> Option<Cause> {
+    fn cause(&self) -> Option<ErrorCause> {
         let body = utf8(&self.0.body);
-        let complaint = Complaint::read(&self.0.wire, &body);
+        let complaint = ProviderError::read(&self.0.wire, &body);
         (self.0.wire.status.is_some() && (!self.succeeded() || complaint.is_error())).then(|| complaint.cause())
     }
 
     fn said(&self) -> String {
         match self.0.wire.status {
-            Some(_) => Complaint::read(&self.0.wire, &utf8(&self.0.body)).said(),
-            None if self.0.wire.ending == Ending::TimedOut => format!("no answer within {}s", TIMEOUT.as_secs()),
+            Some(_) => ProviderError::read(&self.0.wire, &utf8(&self.0.body)).said(),
+            None if self.0.wire.ending == ResponseEnd::TimedOut => format!("no answer within {}s", TIMEOUT.as_secs()),
             None => broken_off(&self.0.wire).message,
         }
     }
@@ -90,13 +89,13 @@ impl Answer {
 
     /// A 403 is no refusal: a key may be good for calls and barred from listing models.
     fn refusal(&self) -> Option<String> {
-        matches!(self.cause()?, Cause::BadKey | Cause::NoMoney).then(|| self.said())
+        matches!(self.cause()?, ErrorCause::BadKey | ErrorCause::NoMoney).then(|| self.said())
     }
 }
 
-fn question(route: &Route, url: Url, body: Option<Bytes>) -> Errand {
+fn question(route: &Route, url: Url, body: Option<Bytes>) -> HttpRequest {
     let method = if body.is_some() { Method::POST } else { Method::GET };
-    Errand { timeout: TIMEOUT, ..route.errand(method, url, body) }
+    HttpRequest { timeout: TIMEOUT, ..route.errand(method, url, body) }
 }
 
 impl Sender {
@@ -106,7 +105,7 @@ impl Sender {
             let why = format!("no model {model}");
             return Probe {
                 key: KeyStatus::Unprovable(why.clone()),
-                catalog: Err(NoCatalog::Unreachable(why, Obstacle::NoServer)),
+                catalog: Err(NoCatalog::Unreachable(why, ConnectionError::NoServer)),
                 funds: None,
             };
         };
@@ -121,10 +120,10 @@ impl Sender {
         Probe { key, catalog, funds }
     }
 
-    async fn ask(&self, route: &Route, errand: Errand) -> Answer {
+    async fn ask(&self, route: &Route, errand: HttpRequest) -> Answer {
         let exchange = self.exchange(route, errand.clone(), None).await;
         // A question is free, so one that met a closing connection is asked again.
-        let was_dropped = exchange.wire.ending == Ending::Cut && exchange.wire.status.is_none();
+        let was_dropped = exchange.wire.ending == ResponseEnd::Cut && exchange.wire.status.is_none();
         Answer(if was_dropped { self.exchange(route, errand, None).await } else { exchange })
     }
 
@@ -164,7 +163,7 @@ impl Sender {
             None if !passed => KeyStatus::Unprovable(answer.said()),
             None if preset.key_proof != KeyProof::Unknown => KeyStatus::Accepted,
             None => {
-                let mut keyless = Errand { is_keyless: true, ..question(route, url, body) };
+                let mut keyless = HttpRequest { is_keyless: true, ..question(route, url, body) };
                 keyless.headers.remove(route.model.key_header());
                 match self.ask(route, keyless).await {
                     keyless if keyless.cause().is_some() => KeyStatus::Accepted,
@@ -177,7 +176,7 @@ impl Sender {
 
     async fn catalog(&self, route: &Route, url: &Url, listing: &Answer) -> Result<Catalog, NoCatalog> {
         let preset = route.model.provider.preset();
-        if listing.0.wire.ending == Ending::NotConnected {
+        if listing.0.wire.ending == ResponseEnd::NotConnected {
             return Err(NoCatalog::Unreachable(listing.said(), listing.0.wire.obstacle.unwrap_or_default()));
         }
         if let Some(why) = preset.catalog.unusable.as_ref().filter(|_| !self.is_simulated()) {

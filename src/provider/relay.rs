@@ -4,11 +4,11 @@ use base64::Engine;
 use bytes::Bytes;
 use serde_json::{Map, Value};
 
-use super::call::{Api, Request};
+use super::call::EncodedRequest;
 use super::cost::{HIDDEN_INSTRUCTIONS, PROMPTING_PARAMS, bound};
 use super::encode::{encode_embeddings, encode_fields};
-use crate::campaign::Model;
 use crate::campaign::preset::voids_hold;
+use crate::stored::{Api, Model};
 use crate::text;
 
 /// Passed on. Their cost is within their own bytes and the output limit.
@@ -25,8 +25,8 @@ const SETTLED: &[&str] =
     &["model", "max_tokens", "max_completion_tokens", "stream", "stream_options", "service_tier", "encoding_format"];
 
 /// A request that is fit to send, with what is needed to answer its sender.
-pub struct Relayed {
-    pub request: Request,
+pub struct RelayedRequest {
+    pub request: EncodedRequest,
     pub form: ReplyForm,
 }
 
@@ -45,7 +45,7 @@ pub fn relay(
     api: Api,
     mut fields: Map<String, Value>,
     image_tokens: Option<u64>,
-) -> Result<Relayed, String> {
+) -> Result<RelayedRequest, String> {
     let is_set = |value: Option<&Value>| value == Some(&Value::Bool(true));
     let wants_usage = is_set(fields.get("stream_options").and_then(|options| options.get("include_usage")));
     let form = match (api, is_set(fields.get("stream"))) {
@@ -69,7 +69,7 @@ pub fn relay(
         (_, Api::Messages) => return Err("this model takes Anthropic's format; call it at /v1/messages".into()),
         _ => return Err("this model takes OpenAI's format; call it at /v1/chat/completions".into()),
     };
-    Ok(Relayed { request, form })
+    Ok(RelayedRequest { request, form })
 }
 
 fn unknown(name: &str) -> String {
@@ -79,7 +79,7 @@ fn unknown(name: &str) -> String {
     )
 }
 
-fn embeddings(model: &Model, mut fields: Map<String, Value>) -> Result<Request, String> {
+fn embeddings(model: &Model, mut fields: Map<String, Value>) -> Result<EncodedRequest, String> {
     let input = fields.shift_remove("input").unwrap_or_default();
     let texts = input.as_array().map_or(std::slice::from_ref(&input), Vec::as_slice);
     let texts: Vec<&str> = texts.iter().map(Value::as_str).collect::<Option<_>>().ok_or("`input` must be text")?;
@@ -91,7 +91,11 @@ fn embeddings(model: &Model, mut fields: Map<String, Value>) -> Result<Request, 
     Ok(encode_embeddings(&model, &texts))
 }
 
-fn conversation(model: &Model, mut fields: Map<String, Value>, image_tokens: Option<u64>) -> Result<Request, String> {
+fn conversation(
+    model: &Model,
+    mut fields: Map<String, Value>,
+    image_tokens: Option<u64>,
+) -> Result<EncodedRequest, String> {
     for (name, value) in fields.iter().filter(|(name, _)| !matches!(name.as_str(), "messages" | "system")) {
         if let Some(why) = voids_hold(model.provider, name, value) {
             return Err(format!("`{name}` is refused: {why}"));

@@ -8,11 +8,10 @@ use bytes::Bytes;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Url};
 
-use super::call::Api;
 use super::key_command::KeyCommand;
 use super::keys::Keys;
 use crate::campaign::preset::is_loopback;
-use crate::campaign::{Header, Model};
+use crate::stored::{Api, Header, Model};
 
 pub(super) const LARGEST_REPLY: usize = 16 << 20;
 /// How many requests get a connection of their own after the server has closed one under a request.
@@ -32,7 +31,7 @@ pub(super) struct Route {
 
 /// One HTTP request.
 #[derive(Clone)]
-pub(super) struct Errand {
+pub(super) struct HttpRequest {
     pub method: Method,
     pub url: Url,
     pub headers: HeaderMap,
@@ -103,8 +102,8 @@ impl Route {
         url
     }
 
-    pub fn errand(&self, method: Method, url: Url, body: Option<Bytes>) -> Errand {
-        Errand {
+    pub fn errand(&self, method: Method, url: Url, body: Option<Bytes>) -> HttpRequest {
+        HttpRequest {
             method,
             url,
             headers: self.headers.clone(),

@@ -12,18 +12,20 @@ use secrecy::ExposeSecret;
 use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
-use super::call::{Api, Ending, Exchange, Request, Window, Wire};
-use super::connection::{Clients, Obstacle, root_cause};
+use super::call::{EncodedRequest, Exchange};
+use super::connection::{Clients, root_cause};
 use super::deadline::Deadline;
 use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
 use super::key_command::KeyCommand;
 use super::keys::Keys;
-use super::live::{Follower, LiveText};
-use super::route::{Errand, LARGEST_REPLY, Route, key_header};
+use super::live_text::{LiveText, StreamFollower};
+use super::retry_after;
+use super::route::{HttpRequest, LARGEST_REPLY, Route, key_header};
 use super::sse::is_stream;
-use super::wait;
-use crate::campaign::{GraderName, ModelName, Spec};
 use crate::secrets;
+use crate::stored::{
+    Api, CallPurpose, ConnectionError, ContextWindow, GraderName, ModelName, ResponseEnd, ResponseMeta, Spec,
+};
 use crate::text::utf8;
 
 /// Tells the simulator, in JSON, what a call is for. No provider is sent it.
@@ -38,22 +40,11 @@ const ROUND_TRIP: Duration = Duration::from_secs(2);
 const RENEWALS: usize = 2;
 
 /// How an exchange ended early, with the transport's own words.
-type Break = (Ending, Option<String>);
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Purpose {
-    #[default]
-    Answer,
-    Grade {
-        grader: GraderName,
-        dimension: Option<usize>,
-    },
-}
+type Break = (ResponseEnd, Option<String>);
 
 #[derive(Clone, Debug, Default)]
-pub struct Call {
-    pub purpose: Purpose,
+pub struct OutgoingCall {
+    pub purpose: CallPurpose,
     pub live: Option<LiveText>,
 }
 
@@ -110,9 +101,13 @@ impl Sender {
     }
 
     /// Sends once, within the model's `timeout`. Whatever happens is in the exchange.
-    pub async fn send(&self, model: &ModelName, request: &Request, call: Call) -> Exchange {
+    pub async fn send(&self, model: &ModelName, request: &EncodedRequest, call: OutgoingCall) -> Exchange {
         let Some(route) = self.route(model) else {
-            let wire = Wire { ending: Ending::Unsent, error: Some(format!("no model {model}")), ..Wire::default() };
+            let wire = ResponseMeta {
+                ending: ResponseEnd::Unsent,
+                error: Some(format!("no model {model}")),
+                ..ResponseMeta::default()
+            };
             return Exchange { wire, body: Bytes::new() };
         };
         let is_embedding = request.api == Api::Embeddings;
@@ -122,18 +117,23 @@ impl Sender {
             let purpose = serde_json::to_vec(&call.purpose).ok().and_then(|json| HeaderValue::from_bytes(&json).ok());
             errand.headers.extend(purpose.map(|purpose| (HeaderName::from_static(PURPOSE_HEADER), purpose)));
         }
-        let follower = (route.model.stream && !is_embedding).then(|| Follower::new(request.api, call.live));
+        let follower = (route.model.stream && !is_embedding).then(|| StreamFollower::new(request.api, call.live));
         errand.output_tokens = request.bound.output;
         let mut exchange = self.exchange(route, errand, follower).await;
         if !is_embedding && !self.is_simulated() && cuts_prompts(route, &exchange) {
             // Asked each time, since the operator may restart the server with another. Boxed to keep other calls small.
             let context = Box::pin(self.loaded_context(route)).await;
-            exchange.wire.window = Some(Window { context, conversation_bytes: conversation_bytes(request) });
+            exchange.wire.window = Some(ContextWindow { context, conversation_bytes: conversation_bytes(request) });
         }
         exchange
     }
 
-    pub(super) async fn exchange(&self, route: &Route, errand: Errand, mut follower: Option<Follower>) -> Exchange {
+    pub(super) async fn exchange(
+        &self,
+        route: &Route,
+        errand: HttpRequest,
+        mut follower: Option<StreamFollower>,
+    ) -> Exchange {
         match route.key_command.as_deref().filter(|_| !errand.is_keyless) {
             // Boxed to keep other calls small.
             Some(command) => Box::pin(self.exchange_with_renewal(route, command, errand, follower)).await,
@@ -146,16 +146,17 @@ impl Sender {
         &self,
         route: &Route,
         command: &KeyCommand,
-        mut errand: Errand,
-        mut follower: Option<Follower>,
+        mut errand: HttpRequest,
+        mut follower: Option<StreamFollower>,
     ) -> Exchange {
         let (mut exchange, mut refused) = (Exchange::default(), None);
         for _ in 0..=RENEWALS {
             let (key, made) = match command.key(refused).await {
                 Ok(key) => key,
                 Err(why) => {
-                    let (error, obstacle) = (Some(why), Some(Obstacle::KeyCommand));
-                    let wire = Wire { ending: Ending::NotConnected, error, obstacle, ..Wire::default() };
+                    let (error, obstacle) = (Some(why), Some(ConnectionError::KeyCommand));
+                    let wire =
+                        ResponseMeta { ending: ResponseEnd::NotConnected, error, obstacle, ..ResponseMeta::default() };
                     return Exchange { wire, body: Bytes::new() };
                 }
             };
@@ -174,15 +175,15 @@ impl Sender {
         exchange
     }
 
-    async fn attempt(&self, route: &Route, errand: Errand, follower: &mut Option<Follower>) -> Exchange {
-        let (mut wire, mut body) = (Wire::default(), Vec::new());
+    async fn attempt(&self, route: &Route, errand: HttpRequest, follower: &mut Option<StreamFollower>) -> Exchange {
+        let (mut wire, mut body) = (ResponseMeta::default(), Vec::new());
         let mut deadline = Deadline::new(errand.timeout, errand.output_tokens);
         if let Err(failure) = self.transfer(route, errand, follower, &mut deadline, &mut wire, &mut body).await {
             (wire.ending, wire.error) = failure;
         }
         wire.latency_ms = deadline.elapsed_ms();
         let mut exchange = Exchange { wire, body: body.into() }.redacted();
-        if exchange.wire.ending == Ending::TooLarge {
+        if exchange.wire.ending == ResponseEnd::TooLarge {
             exchange.body = Bytes::copy_from_slice(&exchange.body[..exchange.body.len().min(KEPT_OF_TOO_LARGE)]);
         }
         exchange
@@ -192,13 +193,13 @@ impl Sender {
     async fn transfer(
         &self,
         route: &Route,
-        errand: Errand,
-        follower: &mut Option<Follower>,
+        errand: HttpRequest,
+        follower: &mut Option<StreamFollower>,
         deadline: &mut Deadline,
-        wire: &mut Wire,
+        wire: &mut ResponseMeta,
         body: &mut Vec<u8>,
     ) -> Result<(), Break> {
-        const TIMED_OUT: Break = (Ending::TimedOut, None);
+        const TIMED_OUT: Break = (ResponseEnd::TimedOut, None);
         let tokens = usize::try_from(errand.output_tokens).unwrap_or(usize::MAX);
         let largest_stream = LARGEST_REPLY.saturating_add(tokens.saturating_mul(STREAMED_BYTES_PER_TOKEN));
         let mut response = deadline.wait(self.dispatch(route, errand, wire)).await.ok_or(TIMED_OUT)??;
@@ -208,7 +209,7 @@ impl Sender {
             body.extend_from_slice(&chunk);
             let limit = if body.len() > LARGEST_REPLY && is_stream(&body) { largest_stream } else { LARGEST_REPLY };
             if body.len() > limit {
-                return Err((Ending::TooLarge, Some(format!("{} MiB", limit >> 20))));
+                return Err((ResponseEnd::TooLarge, Some(format!("{} MiB", limit >> 20))));
             }
             if is_open_ended {
                 deadline.notice(body, chunk.len());
@@ -224,21 +225,26 @@ impl Sender {
     pub(super) async fn request(
         &self,
         route: &Route,
-        mut errand: Errand,
-        wire: &mut Wire,
+        mut errand: HttpRequest,
+        wire: &mut ResponseMeta,
     ) -> Result<reqwest::Response, Break> {
         if let Some(command) = &route.key_command {
-            let (key, _) = command.key(None).await.map_err(|why| (Ending::NotConnected, Some(why)))?;
+            let (key, _) = command.key(None).await.map_err(|why| (ResponseEnd::NotConnected, Some(why)))?;
             errand.headers.extend(key_header(&route.model, key.expose_secret()));
         }
         self.dispatch(route, errand, wire).await
     }
 
-    async fn dispatch(&self, route: &Route, errand: Errand, wire: &mut Wire) -> Result<reqwest::Response, Break> {
+    async fn dispatch(
+        &self,
+        route: &Route,
+        errand: HttpRequest,
+        wire: &mut ResponseMeta,
+    ) -> Result<reqwest::Response, Break> {
         let (reuses, started) = (route.take_reuse(), Instant::now());
         let client = self.clients.get(route, reuses).map_err(|words| {
-            wire.obstacle = Some(Obstacle::NoCertificates);
-            (Ending::NotConnected, Some(words.clone()))
+            wire.obstacle = Some(ConnectionError::NoCertificates);
+            (ResponseEnd::NotConnected, Some(words.clone()))
         })?;
         let mut request = reqwest::Request::new(errand.method, errand.url);
         *request.headers_mut() = errand.headers;
@@ -249,8 +255,8 @@ impl Sender {
         *request.body_mut() = errand.body.map(|body| secrets::redact_bytes(body).into());
         let response = client.execute(request).await.map_err(|error| {
             if error.is_connect() {
-                let obstacle = *wire.obstacle.insert(Obstacle::of(&error, route));
-                return (Ending::NotConnected, Some(obstacle.describe(&error)));
+                let obstacle = *wire.obstacle.insert(ConnectionError::of(&error, route));
+                return (ResponseEnd::NotConnected, Some(obstacle.describe(&error)));
             }
             if reuses && started.elapsed() < ROUND_TRIP {
                 route.suspend_reuse();
@@ -264,7 +270,7 @@ impl Sender {
 }
 
 pub(super) fn transport_failure(error: reqwest::Error) -> Break {
-    let ending = if error.is_builder() { Ending::NotConnected } else { Ending::Cut };
+    let ending = if error.is_builder() { ResponseEnd::NotConnected } else { ResponseEnd::Cut };
     (ending, Some(root_cause(&error.without_url())))
 }
 
@@ -281,7 +287,7 @@ fn cuts_prompts(route: &Route, exchange: &Exchange) -> bool {
     exchange.wire.status == Some(200) && (route.model.terms().cuts_prompts || is_ollama())
 }
 
-fn conversation_bytes(request: &Request) -> u64 {
+fn conversation_bytes(request: &EncodedRequest) -> u64 {
     let body: serde_json::Value = serde_json::from_slice(&request.body).unwrap_or_default();
     let messages = body["messages"].as_array().map_or(&[][..], Vec::as_slice);
     let has_earlier_turns = messages.iter().filter(|message| message["role"] != "system").count() > 1;
@@ -294,7 +300,7 @@ fn kept_headers(response: &reqwest::Response) -> Vec<(String, String)> {
     let matters = |name: &str, value: &HeaderValue| {
         (name == COST_HEADER || HIDDEN_ATTEMPT_HEADERS.contains(&name)) && value != "0"
             || name.ends_with("retry-after")
-            || failed && (wait::is_hint(name) || name == "location")
+            || failed && (retry_after::is_hint(name) || name == "location")
     };
     let headers = response.headers().iter().filter(|(name, value)| matters(name.as_str(), value));
     let mut kept: Vec<_> =

@@ -1,16 +1,16 @@
 //! Server-sent events, read a line at a time from a stream that may stop anywhere.
 
-use super::call::Api;
-use super::received::Received;
+use super::parsed_body::ParsedBody;
 use super::repair::repair;
 use super::{chat, embeddings, messages};
+use crate::stored::Api;
 
 /// Adds one JSON document in the format of `api`.
-pub(super) fn read_json(api: Api, json: &str, received: &mut Received) -> serde_json::Result<()> {
+pub(super) fn read_json(api: Api, json: &str, received: &mut ParsedBody) -> serde_json::Result<()> {
     read_exact(api, json, received).or_else(|error| read_exact(api, &repair(json).ok_or(error)?, received))
 }
 
-fn read_exact(api: Api, json: &str, received: &mut Received) -> serde_json::Result<()> {
+fn read_exact(api: Api, json: &str, received: &mut ParsedBody) -> serde_json::Result<()> {
     match api {
         Api::Chat => chat::read(json, received),
         Api::Messages => messages::read(json, received),
@@ -33,15 +33,15 @@ pub(super) fn after_comments(body: &str) -> &str {
 }
 
 #[derive(Default)]
-pub(super) struct Stream {
-    pub received: Received,
+pub(super) struct SseReader {
+    pub received: ParsedBody,
     /// Whether an event could not be read, so that text may be missing.
     pub damaged: bool,
     /// The lines so far of an event whose JSON spans several.
     data: String,
 }
 
-impl Stream {
+impl SseReader {
     pub fn read(&mut self, api: Api, lines: &str) {
         self.received.streamed = true;
         for line in lines.lines().flat_map(|line| line.split('\r')) {

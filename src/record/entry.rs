@@ -8,14 +8,14 @@ use jiff::civil::Date;
 use jiff::tz::Offset;
 use serde::{Deserialize, Serialize};
 
-use crate::campaign::{Budget, CampaignId, PhaseId, PinRole, Pool, Registration};
 use crate::digest::Digest;
-use crate::journal::{Findings, LostEvents, LostRun, RunState, Tip};
+use crate::journal::{ChainHead, RunState};
 use crate::money::{Amounts, Usd};
+use crate::stored::{Budget, CampaignId, LostEvents, LostRun, PhaseId, PinRole, Pool, Registration, RunDecisions};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Entry {
+pub struct RunEntry {
     pub run: Digest,
     pub campaign: CampaignId,
     /// The campaign file and the run folder, as absolute paths.
@@ -26,29 +26,29 @@ pub struct Entry {
     pub pool: Option<Pool>,
     /// How far the run's spent and held money may rise on what it has reserved of the pool.
     pub ceiling: Usd,
-    pub progress: Progress,
+    pub progress: RunProgress,
 }
 
 /// A standing, with the point in the journal at which it was reached.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Progress {
+pub struct RunProgress {
     /// Rises with each change, which tells the later of two copies.
     pub version: u64,
     pub at: Timestamp,
-    pub head: Tip,
-    pub standing: Standing,
+    pub head: ChainHead,
+    pub standing: RunTotals,
 }
 
 /// The part of a run's state that losing its folder must not undo.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Standing {
+pub struct RunTotals {
     pub spent: Amounts,
     pub held: Amounts,
     /// Spent and held together, for each phase that has a budget.
     pub phases: IndexMap<PhaseId, Amounts>,
-    pub findings: Findings,
+    pub findings: RunDecisions,
     /// How many phrases have been typed.
     pub decisions: usize,
     pub halted_for_money: bool,
@@ -71,7 +71,7 @@ impl Fingerprint {
             files.iter().filter(|pin| with_campaign || pin.role != PinRole::Campaign).map(|pin| pin.sha256).collect()
         };
         Self {
-            meaning: Digest::of_json(&(spec.outline(), hashes(false), datasets, contexts_sha256, baselines)),
+            meaning: Digest::of_json(&(spec.canonical(), hashes(false), datasets, contexts_sha256, baselines)),
             files: Digest::of_json(&hashes(true)),
         }
     }
@@ -81,7 +81,7 @@ impl Fingerprint {
     }
 }
 
-impl Standing {
+impl RunTotals {
     pub fn of(state: &RunState) -> Self {
         let budgeted = state.spec.phases.iter().zip(&state.phases).filter(|(phase, progress)| {
             progress.started_at.is_some() && phase.work.as_ref().is_some_and(|work| work.budget != Budget::default())
@@ -120,8 +120,8 @@ impl Standing {
     }
 }
 
-impl Entry {
-    pub fn standing(&self) -> &Standing {
+impl RunEntry {
+    pub fn standing(&self) -> &RunTotals {
         &self.progress.standing
     }
 

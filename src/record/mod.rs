@@ -13,9 +13,9 @@ mod store;
 mod tests;
 
 #[cfg(test)]
-pub use self::entry::Standing;
-pub use self::entry::{Entry, Fingerprint};
-pub use self::pool::{Claim, Grant, Shortage};
-pub use self::recorder::{Note, Recorder};
+pub use self::entry::RunTotals;
+pub use self::entry::{Fingerprint, RunEntry};
+pub use self::pool::{PoolGrant, PoolRequest, PoolShortage};
+pub use self::recorder::{EntryUpdate, Recorder};
 pub use self::spending::Spending;
 pub use self::store::{RecordError, STATE_VARIABLE, UserRecord, state_folder};

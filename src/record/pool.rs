@@ -3,17 +3,17 @@
 use jiff::Timestamp;
 use jiff::civil::Date;
 
-use super::entry::{Entry, day_of};
+use super::entry::{RunEntry, day_of};
 use super::store::{RecordError, UserRecord};
-use crate::campaign::Pool;
 use crate::money::Usd;
+use crate::stored::Pool;
 
 /// A slice is at most one part in this many of what the pool has left, so that other runs can use nearly all of it.
 const SLICES: u64 = 16;
 
 /// A request to move a run's ceiling. `keep` and `need` are levels of its spent and held money together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Claim {
+pub struct PoolRequest {
     /// What the run may reach while it waits for the answer. It is never above the present ceiling.
     pub keep: Usd,
     /// What a waiting call would take it to.
@@ -23,14 +23,14 @@ pub struct Claim {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Grant {
+pub struct PoolGrant {
     pub ceiling: Usd,
     /// Set if the claim's need was not met.
-    pub shortage: Option<Shortage>,
+    pub shortage: Option<PoolShortage>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Shortage {
+pub struct PoolShortage {
     /// Spent, held and reserved in the period, by all runs.
     pub used: Usd,
     /// Whether the need would fit if other processes released what they hold.
@@ -39,8 +39,14 @@ pub struct Shortage {
 
 impl UserRecord {
     /// Decides a claim against the other runs' rows. Call it under [`UserRecord::lock`], once `own` has been put.
-    pub(super) fn grant(&self, own: &Entry, pool: &Pool, claim: Claim, now: Timestamp) -> Result<Grant, RecordError> {
-        let Some(need) = claim.need else { return Ok(Grant { ceiling: claim.keep, shortage: None }) };
+    pub(super) fn grant(
+        &self,
+        own: &RunEntry,
+        pool: &Pool,
+        claim: PoolRequest,
+        now: Timestamp,
+    ) -> Result<PoolGrant, RecordError> {
+        let Some(need) = claim.need else { return Ok(PoolGrant { ceiling: claim.keep, shortage: None }) };
         let start = pool.per.start(day_of(now));
         let (mut lasting, mut passing) = (self.spent_since(pool, start)?, Usd::ZERO);
         for other in self.rows("reserving = ?", [&*pool.name])?.iter().filter(|other| other.run != own.run) {
@@ -53,14 +59,17 @@ impl UserRecord {
         let (wanted, room) = (need - own.standing().spent.usd, pool.cap_usd - lasting - passing);
         if wanted <= room {
             let slice = claim.slice.min(Usd::from_nanos((room - wanted).nanos() / SLICES));
-            return Ok(Grant { ceiling: claim.keep.max(need + slice), shortage: None });
+            return Ok(PoolGrant { ceiling: claim.keep.max(need + slice), shortage: None });
         }
         let used = lasting + passing + own.standing().held.usd;
-        Ok(Grant { ceiling: claim.keep, shortage: Some(Shortage { used, may_pass: wanted <= pool.cap_usd - lasting }) })
+        Ok(PoolGrant {
+            ceiling: claim.keep,
+            shortage: Some(PoolShortage { used, may_pass: wanted <= pool.cap_usd - lasting }),
+        })
     }
 
     /// Whether what a run has outstanding can fall in a period that starts on this day.
-    pub(super) fn counts_since(&self, run: &Entry, start: Date) -> bool {
+    pub(super) fn counts_since(&self, run: &RunEntry, start: Date) -> bool {
         run.day() >= start || run.standing().has_batches || self.is_live(run.run)
     }
 

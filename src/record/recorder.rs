@@ -7,28 +7,28 @@ use std::sync::Arc;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::entry::{Entry, Fingerprint, Progress, Standing, day_of};
-use super::pool::{Claim, Grant};
+use super::entry::{Fingerprint, RunEntry, RunProgress, RunTotals, day_of};
+use super::pool::{PoolGrant, PoolRequest};
 use super::store::{RecordError, UserRecord, with_progress_in};
-use crate::campaign::Registration;
 use crate::digest::Digest;
-use crate::journal::{Reader, RunState, Tip, lock_patiently};
+use crate::journal::{ChainHead, Reader, RunState, lock_patiently};
 use crate::money::Usd;
+use crate::stored::Registration;
 
 /// The most of a run's progress that a power cut can keep from the record.
 const SAVE_EVERY: SignedDuration = SignedDuration::from_secs(5);
 
 /// A run as a group of events leaves it.
-pub struct Note {
+pub struct EntryUpdate {
     pub at: Timestamp,
-    pub standing: Standing,
+    pub standing: RunTotals,
     pub registration: Arc<Registration>,
-    pub claim: Option<Claim>,
+    pub claim: Option<PoolRequest>,
 }
 
-impl Note {
+impl EntryUpdate {
     pub fn of(state: &RunState, at: Timestamp) -> Self {
-        Self { at, standing: Standing::of(state), registration: state.registration().clone(), claim: None }
+        Self { at, standing: RunTotals::of(state), registration: state.registration().clone(), claim: None }
     }
 }
 
@@ -37,7 +37,7 @@ pub struct Recorder {
     record: UserRecord,
     /// Locked, so that no copy of the run's folder can be run at the same time.
     progress_file: File,
-    entry: Entry,
+    entry: RunEntry,
     is_known: bool,
     /// `None` until something has been written.
     registration: Option<Arc<Registration>>,
@@ -53,12 +53,12 @@ impl Recorder {
             return Ok(None);
         }
         let known = record.row(run)?.map(|entry| with_progress_in(&progress_file, entry));
-        let (is_known, entry) = (known.is_some(), known.unwrap_or(Entry { run, ..Entry::default() }));
+        let (is_known, entry) = (known.is_some(), known.unwrap_or(RunEntry { run, ..RunEntry::default() }));
         Ok(Some(Self { record, progress_file, entry, is_known, registration: None, saved_at: Timestamp::default() }))
     }
 
     /// What the record knew of the run when it was taken.
-    pub fn known(&self) -> Option<&Entry> {
+    pub fn known(&self) -> Option<&RunEntry> {
         self.is_known.then_some(&self.entry)
     }
 
@@ -75,7 +75,7 @@ impl Recorder {
         entry.ceiling = Usd::ZERO;
         // What the record did not know of was spent by an earlier process, so it does not belong to today.
         let at = if self.is_known { entry.progress.at } else { state.created_at };
-        let standing = Standing::of(state);
+        let standing = RunTotals::of(state);
         state.registrations.iter().try_for_each(|(_, registration)| self.register(registration))?;
         if !reader.has(self.entry.progress.head)? || standing != *self.entry.standing() {
             self.advance(reader.head()?, at, standing)?;
@@ -84,8 +84,8 @@ impl Recorder {
     }
 
     /// Follows a commit, and answers its claim. The commit's calls may leave once this has returned.
-    pub fn note(&mut self, head: Tip, note: Note) -> Result<Option<Grant>, RecordError> {
-        let Note { at, standing, registration, claim } = note;
+    pub fn note(&mut self, head: ChainHead, note: EntryUpdate) -> Result<Option<PoolGrant>, RecordError> {
+        let EntryUpdate { at, standing, registration, claim } = note;
         let is_amended = self.registration.as_ref().is_none_or(|known| !Arc::ptr_eq(known, &registration));
         let is_due = claim.is_some()
             || is_amended
@@ -117,21 +117,21 @@ impl Recorder {
     }
 
     /// The head moves only with the standing, so a copy that lacks no more than a checklist or a note is not behind.
-    fn advance(&mut self, head: Tip, at: Timestamp, standing: Standing) -> io::Result<()> {
-        self.entry.progress = Progress { version: self.entry.progress.version + 1, at, head, standing };
+    fn advance(&mut self, head: ChainHead, at: Timestamp, standing: RunTotals) -> io::Result<()> {
+        self.entry.progress = RunProgress { version: self.entry.progress.version + 1, at, head, standing };
         let mut line = serde_json::to_vec(&self.entry.progress)?;
         line.push(b'\n');
         self.progress_file.rewind()?;
         self.progress_file.write_all(&line)
     }
 
-    fn save(&mut self, now: Timestamp, claim: Option<Claim>) -> Result<Option<Grant>, RecordError> {
+    fn save(&mut self, now: Timestamp, claim: Option<PoolRequest>) -> Result<Option<PoolGrant>, RecordError> {
         self.saved_at = now;
         let transaction = self.record.lock()?;
         self.record.put(&self.entry)?;
         let grant = match (claim, &self.entry.pool) {
             (Some(claim), Some(pool)) => Some(self.record.grant(&self.entry, pool, claim, now)?),
-            (claim, _) => claim.map(|claim| Grant { ceiling: claim.keep, shortage: None }),
+            (claim, _) => claim.map(|claim| PoolGrant { ceiling: claim.keep, shortage: None }),
         };
         if let Some(grant) = grant.filter(|grant| grant.ceiling != self.entry.ceiling) {
             if grant.ceiling > self.entry.ceiling {

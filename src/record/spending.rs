@@ -8,23 +8,22 @@ use serde::Serialize;
 
 use super::entry::day_of;
 use super::store::{RecordError, UserRecord};
-use crate::campaign::{CampaignId, Period, PoolName};
 use crate::digest::Digest;
-use crate::journal::Verdict;
 use crate::money::Usd;
+use crate::stored::{CampaignId, Period, PoolName, Verdict};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Spending {
     pub usd: Usd,
     pub pools: BTreeMap<PoolName, PoolSpend>,
-    pub campaigns: BTreeMap<CampaignId, Total>,
-    pub days: BTreeMap<Date, Total>,
+    pub campaigns: BTreeMap<CampaignId, SpendTotal>,
+    pub days: BTreeMap<Date, SpendTotal>,
     /// The oldest first.
     pub runs: Vec<RunSpend>,
 }
 
 #[derive(Debug, Default, Serialize)]
-pub struct Total {
+pub struct SpendTotal {
     pub usd: Usd,
 }
 

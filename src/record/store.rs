@@ -9,11 +9,11 @@ use etcetera::BaseStrategy;
 use rusqlite::{Connection, Params, Transaction, TransactionBehavior, params};
 use serde::de::DeserializeOwned;
 
-use super::entry::{Entry, Progress};
-use crate::campaign::CampaignId;
+use super::entry::{RunEntry, RunProgress};
 use crate::digest::Digest;
 use crate::journal::{JournalError, is_locked};
 use crate::money::Usd;
+use crate::stored::CampaignId;
 
 const FORMAT: u32 = 1;
 const TABLES: &str = "
@@ -94,12 +94,12 @@ impl UserRecord {
         state_folder.join("record").is_dir().then(|| Self::open(state_folder)).transpose()
     }
 
-    pub fn run(&self, run: Digest) -> Result<Option<Entry>, RecordError> {
+    pub fn run(&self, run: Digest) -> Result<Option<RunEntry>, RecordError> {
         Ok(self.row(run)?.map(|entry| self.refreshed(entry)))
     }
 
     /// The oldest first.
-    pub fn runs_of(&self, campaign: &CampaignId) -> Result<Vec<Entry>, RecordError> {
+    pub fn runs_of(&self, campaign: &CampaignId) -> Result<Vec<RunEntry>, RecordError> {
         Ok(self.rows("campaign = ?", [&**campaign])?.into_iter().map(|entry| self.refreshed(entry)).collect())
     }
 
@@ -120,18 +120,18 @@ impl UserRecord {
     }
 
     /// Brings a row up to the run's own file, which is ahead of it while a process has the run and after a kill.
-    pub(super) fn refreshed(&self, entry: Entry) -> Entry {
+    pub(super) fn refreshed(&self, entry: RunEntry) -> RunEntry {
         match File::open(self.progress_file(entry.run)) {
             Ok(file) => with_progress_in(&file, entry),
             Err(_) => entry,
         }
     }
 
-    pub(super) fn row(&self, run: Digest) -> Result<Option<Entry>, RecordError> {
+    pub(super) fn row(&self, run: Digest) -> Result<Option<RunEntry>, RecordError> {
         Ok(self.rows("run = ?", [run.to_string()])?.pop())
     }
 
-    pub(super) fn rows(&self, condition: &str, values: impl Params) -> Result<Vec<Entry>, RecordError> {
+    pub(super) fn rows(&self, condition: &str, values: impl Params) -> Result<Vec<RunEntry>, RecordError> {
         let sql = format!("SELECT entry FROM runs WHERE {condition} ORDER BY rowid");
         let mut select = self.connection.prepare_cached(&sql)?;
         select.query_map(values, |row| row.get::<_, String>(0))?.map(|json| parse(&json?)).collect()
@@ -143,7 +143,7 @@ impl UserRecord {
     }
 
     /// Writes a run's row, and adds what it has spent since the last to its day. Call it under [`UserRecord::lock`].
-    pub(super) fn put(&self, entry: &Entry) -> Result<(), RecordError> {
+    pub(super) fn put(&self, entry: &RunEntry) -> Result<(), RecordError> {
         let before = self.row(entry.run)?;
         if before.as_ref() == Some(entry) {
             return Ok(());
@@ -171,10 +171,10 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, RecordError> {
 }
 
 /// A power cut can leave the file old or torn, and the row then stands.
-pub(super) fn with_progress_in(file: &File, entry: Entry) -> Entry {
+pub(super) fn with_progress_in(file: &File, entry: RunEntry) -> RunEntry {
     let line = BufReader::new(file).lines().next().and_then(Result::ok);
-    match line.and_then(|line| parse::<Progress>(&line).ok()) {
-        Some(progress) if progress.version > entry.progress.version => Entry { progress, ..entry },
+    match line.and_then(|line| parse::<RunProgress>(&line).ok()) {
+        Some(progress) if progress.version > entry.progress.version => RunEntry { progress, ..entry },
         _ => entry,
     }
 }

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use tempfile::TempDir;
 
 use super::*;
-use crate::campaign::{Period, Pool, Registration, Spec};
 use crate::digest::Digest;
-use crate::journal::Tip;
+use crate::journal::ChainHead;
 use crate::money::Usd;
+use crate::stored::{Period, Pool, Registration, Spec};
 
 fn usd(text: &str) -> Usd {
     text.parse().unwrap()
@@ -16,7 +16,7 @@ fn usd(text: &str) -> Usd {
 struct Run {
     recorder: Recorder,
     registration: Arc<Registration>,
-    standing: Standing,
+    standing: RunTotals,
 }
 
 impl Run {
@@ -25,18 +25,21 @@ impl Run {
         let pool = Some(Pool { name: "team".into(), cap_usd: usd("10"), per });
         let registration = Registration { spec: Arc::new(Spec { pool, ..Spec::default() }), ..Registration::default() };
         let recorder = Recorder::take(UserRecord::open(home.path()).unwrap(), Digest::of(name)).unwrap().unwrap();
-        Self { recorder, registration: Arc::new(registration), standing: Standing::default() }
+        Self { recorder, registration: Arc::new(registration), standing: RunTotals::default() }
     }
 
-    fn note(&mut self, at: &str, claim: Option<Claim>) -> Option<Grant> {
+    fn note(&mut self, at: &str, claim: Option<PoolRequest>) -> Option<PoolGrant> {
         let (standing, registration) = (self.standing.clone(), self.registration.clone());
-        self.recorder.note(Tip::default(), Note { at: at.parse().unwrap(), standing, registration, claim }).unwrap()
+        self.recorder
+            .note(ChainHead::default(), EntryUpdate { at: at.parse().unwrap(), standing, registration, claim })
+            .unwrap()
     }
 
     /// Holds that much more if the pool allows it.
-    fn hold(&mut self, at: &str, amount: &str) -> Result<(), Shortage> {
+    fn hold(&mut self, at: &str, amount: &str) -> Result<(), PoolShortage> {
         let keep = self.standing.committed().usd;
-        let grant = self.note(at, Some(Claim { keep, need: Some(keep + usd(amount)), slice: Usd::ZERO })).unwrap();
+        let grant =
+            self.note(at, Some(PoolRequest { keep, need: Some(keep + usd(amount)), slice: Usd::ZERO })).unwrap();
         grant.shortage.map_or(Ok(()), Err)?;
         self.standing.held.usd += usd(amount);
         self.note(at, None);
@@ -45,7 +48,7 @@ impl Run {
 
     fn settle(&mut self, at: &str, amount: &str) {
         (self.standing.held.usd, self.standing.spent.usd) = (Usd::ZERO, self.standing.spent.usd + usd(amount));
-        self.note(at, Some(Claim { keep: self.standing.spent.usd, need: None, slice: Usd::ZERO }));
+        self.note(at, Some(PoolRequest { keep: self.standing.spent.usd, need: None, slice: Usd::ZERO }));
     }
 }
 
@@ -72,9 +75,9 @@ fn a_hold_counts_in_the_next_period_while_it_can_still_be_billed() {
     let home = TempDir::new().unwrap();
     let (mut first, mut second) = (Run::start(&home, "a", Period::Day), Run::start(&home, "b", Period::Day));
     first.hold(JANUARY_30, "8").unwrap();
-    assert_eq!(second.hold(JANUARY_31, "3"), Err(Shortage { used: usd("8"), may_pass: true }));
+    assert_eq!(second.hold(JANUARY_31, "3"), Err(PoolShortage { used: usd("8"), may_pass: true }));
     drop(first);
-    assert_eq!(second.hold(JANUARY_30, "3"), Err(Shortage { used: usd("8"), may_pass: false }));
+    assert_eq!(second.hold(JANUARY_30, "3"), Err(PoolShortage { used: usd("8"), may_pass: false }));
     assert_eq!(second.hold(JANUARY_31, "3"), Ok(()));
 
     second.standing.has_batches = true;

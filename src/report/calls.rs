@@ -8,11 +8,11 @@ use jiff::Timestamp;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::catalog::file_name;
 use super::document::markdown;
+use super::export_files::file_name;
 use super::{Records, Written, json_line};
-use crate::campaign::PhaseId;
-use crate::journal::{AttemptId, Event, Held, JournalError, RunState, Settled};
+use crate::journal::{JournalError, RunState};
+use crate::stored::{AttemptId, Event, Held, PhaseId, Settled};
 use crate::text::utf8;
 
 #[derive(Serialize)]

@@ -1,10 +1,9 @@
 //! A hypothesis with its result, in words.
 
 use super::wording::{self, capitalised, p_value};
-use crate::campaign::{Hypothesis, HypothesisName, Measure};
 use crate::exact::Exact;
-use crate::journal::{Caveat, HypothesisResult, IntervalMethod, PhaseResult};
 use crate::stats::holm;
+use crate::stored::{Caveat, Hypothesis, HypothesisName, HypothesisResult, IntervalMethod, Measure, PhaseResult};
 use crate::text::counted;
 
 #[derive(Clone, Copy)]

@@ -5,10 +5,10 @@ use std::cell::OnceCell;
 use super::claim::Claim;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, ModelCalls, PanelTable, PositionBias, SameFamily, Sheet, StepCounts,
+    self, Agreement, ArmScores, ModelCalls, PanelTable, PhaseGrades, PositionBias, SameFamily, StepCounts,
 };
-use crate::campaign::{ArmName, GraderName};
-use crate::journal::{PhaseResult, PhaseState, RunState};
+use crate::journal::{PhaseState, RunState};
+use crate::stored::{ArmName, GraderName, PhaseResult};
 
 pub struct Findings<'a> {
     pub state: &'a RunState,
@@ -23,7 +23,7 @@ pub struct PhaseFindings<'a> {
     /// Provisional, and so without verdicts, unless the phase has ended.
     pub result: PhaseResult,
     /// `None` for a sign-off.
-    pub sheet: Option<Sheet<'a>>,
+    pub sheet: Option<PhaseGrades<'a>>,
     pub steps: Vec<StepCounts>,
     pub kin: Vec<SameFamily>,
     state: &'a RunState,
@@ -44,12 +44,12 @@ impl<'a> Findings<'a> {
     pub fn of(state: &'a RunState) -> Self {
         let started = state.phases.iter().enumerate().filter(|(_, progress)| progress.started_at.is_some());
         let phases = started.map(|(index, progress)| {
-            let sheet = Sheet::new(state, index);
+            let sheet = PhaseGrades::new(state, index);
             PhaseFindings {
                 index,
                 progress,
                 result: progress.result.clone().unwrap_or_else(|| analysis::provisional(state, index)),
-                steps: sheet.as_ref().map(Sheet::steps).unwrap_or_default(),
+                steps: sheet.as_ref().map(PhaseGrades::steps).unwrap_or_default(),
                 kin: sheet.iter().flat_map(|sheet| analysis::same_family(&state.spec, sheet.work)).collect(),
                 sheet,
                 state,
@@ -62,7 +62,7 @@ impl<'a> Findings<'a> {
     }
 
     /// Those of the phases that have started, each with its index.
-    pub fn sheets(&self) -> impl Iterator<Item = (usize, &Sheet<'a>)> {
+    pub fn sheets(&self) -> impl Iterator<Item = (usize, &PhaseGrades<'a>)> {
         self.phases.iter().filter_map(|phase| Some((phase.index, phase.sheet.as_ref()?)))
     }
 
@@ -119,11 +119,11 @@ impl PhaseFindings<'_> {
     }
 
     pub fn scores(&self) -> &[ArmScores] {
-        self.scores.get_or_init(|| self.sheet.as_ref().map(Sheet::scores).unwrap_or_default())
+        self.scores.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::scores).unwrap_or_default())
     }
 
     pub fn comparisons(&self) -> &Comparisons {
-        let compare = |sheet: &Sheet| Comparisons {
+        let compare = |sheet: &PhaseGrades| Comparisons {
             agreements: sheet.agreements(),
             panels: sheet.panels(),
             position_bias: sheet.position_bias(),

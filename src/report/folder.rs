@@ -7,35 +7,35 @@ use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
 
-use super::receipt::{self, Stamp};
-use super::{ExportError, Extent, catalog};
-use crate::journal::{PROGRAM, Reader, RunFolder, RunState, Tip};
+use super::receipt::{self, ReceiptHeader};
+use super::{ExportError, ExportSet, export_files};
+use crate::journal::{ChainHead, PROGRAM, Reader, RunFolder, RunState};
 
 const STAGING: &str = ".partial";
 const COMPLETE: &str = ".complete";
 
 pub struct Exported {
-    pub head: Tip,
+    pub head: ChainHead,
     /// Relative to their folder, with `/` between the parts.
     pub files: Vec<String>,
 }
 
 /// Writes the exports of `state` into `to`. Those of a larger extent are refreshed too if they are there.
-pub fn export(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Result<Exported, ExportError> {
+pub fn export(state: &RunState, reader: &Reader, to: &Path, extent: ExportSet) -> Result<Exported, ExportError> {
     replace(state, reader, to, extent).map_err(|error| match error {
         ExportError::Io(error) => io::Error::new(error.kind(), format!("{}: {error}", to.display())).into(),
         other => other,
     })
 }
 
-fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Result<Exported, ExportError> {
+fn replace(state: &RunState, reader: &Reader, to: &Path, extent: ExportSet) -> Result<Exported, ExportError> {
     fs::create_dir_all(to)?;
     let _turn = take_turn(reader.folder());
     put_in_place(to)?;
-    let stamp = Stamp::read(to).ok();
+    let stamp = ReceiptHeader::read(to).ok();
     let is_ours =
         stamp.is_some() || dunce::canonicalize(to).ok() == dunce::canonicalize(reader.folder().exports()).ok();
-    let extent = if is_ours { extent.max(Extent::found_in(to)) } else { extent };
+    let extent = if is_ours { extent.max(ExportSet::found_in(to)) } else { extent };
 
     // An exporter that had to wait must not take the folder back in time.
     let ahead =
@@ -53,7 +53,7 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: Extent) -> Resu
         Ok(Box::new(File::create(with_parent(&staging.0.join(name))?)?))
     };
     let state = later.as_ref().unwrap_or(state);
-    let written = catalog::render(state, reader, extent, PROGRAM, &open)?;
+    let written = export_files::render(state, reader, extent, PROGRAM, &open)?;
     fs::rename(&staging.0, to.join(COMPLETE))?;
     put_in_place(to)?;
     Ok(Exported { head: reader.tip(state)?, files: written.into_keys().collect() })

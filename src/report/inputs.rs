@@ -4,13 +4,13 @@ use std::io::Write;
 
 use indexmap::IndexMap;
 
-use super::catalog::file_name;
+use super::export_files::file_name;
 use super::{Records, Written};
-use crate::campaign::PinRole;
 use crate::digest::Digest;
-use crate::journal::{Event, JournalError, RunState, Seq};
+use crate::journal::{JournalError, RunState};
+use crate::stored::{Event, PinRole, Seq};
 
-pub(super) enum Input {
+pub(super) enum InputFile {
     File(Seq),
     /// A selection, by its `content_sha256` and its number of items, that was recorded before this event.
     Rows {
@@ -21,7 +21,7 @@ pub(super) enum Input {
 }
 
 /// All that was first registered, then what each amendment changed.
-pub(super) fn list(state: &RunState) -> IndexMap<String, Input> {
+pub(super) fn list(state: &RunState) -> IndexMap<String, InputFile> {
     let mut inputs = IndexMap::new();
     for (number, (seq, registration)) in state.registrations.iter().enumerate() {
         let earlier = number.checked_sub(1).map(|before| &state.registrations[before].1);
@@ -31,11 +31,11 @@ pub(super) fn list(state: &RunState) -> IndexMap<String, Input> {
         for pin in copied.filter(|pin| earlier.is_none_or(|earlier| !earlier.files.contains(pin))) {
             let path: Vec<_> = pin.path.split('/').filter(|part| !matches!(*part, "" | ".")).map(file_name).collect();
             let archived = state.archive.get(&pin.sha256);
-            inputs.extend(archived.map(|seq| (format!("{folder}/files/{}", path.join("/")), Input::File(*seq))));
+            inputs.extend(archived.map(|seq| (format!("{folder}/files/{}", path.join("/")), InputFile::File(*seq))));
         }
         for (name, selection) in &registration.datasets {
             if earlier.is_none_or(|earlier| earlier.datasets.get(name) != Some(selection)) {
-                let rows = Input::Rows { content: selection.content_sha256, items: selection.items, before: *seq };
+                let rows = InputFile::Rows { content: selection.content_sha256, items: selection.items, before: *seq };
                 inputs.insert(format!("{folder}/items/{}.jsonl", file_name(name)), rows);
             }
         }
@@ -43,10 +43,10 @@ pub(super) fn list(state: &RunState) -> IndexMap<String, Input> {
     inputs
 }
 
-pub(super) fn write(run: &Records, input: &Input, out: &mut dyn Write) -> Written {
+pub(super) fn write(run: &Records, input: &InputFile, out: &mut dyn Write) -> Written {
     let (wanted, mut missing, before) = match *input {
-        Input::File(seq) => return Ok(out.write_all(&run.reader.payload(seq)?)?),
-        Input::Rows { content, items, before } => (content, items, before),
+        InputFile::File(seq) => return Ok(out.write_all(&run.reader.payload(seq)?)?),
+        InputFile::Rows { content, items, before } => (content, items, before),
     };
     // A selection's `Items` events come shortly before whatever puts it in force, so they are sought from there back.
     let mut found = Vec::new();

@@ -4,9 +4,9 @@ use super::Run;
 use super::claim::Claim;
 use super::document::html::escaped;
 use super::findings::PhaseFindings;
-use super::memo::Account;
+use super::memo::MemoContent;
 use super::wording::missing_share;
-use crate::journal::Verdict;
+use crate::stored::Verdict;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -47,7 +47,7 @@ fn counts<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
 }
 
 pub(super) fn text(run: &Run) -> String {
-    let (state, account) = (run.state, Account::of_run(run.findings));
+    let (state, account) = (run.state, MemoContent::of_run(run.findings));
     let suites = (0..state.phases.len()).map(|index| {
         let phase = run.findings.phases.get(index);
         let own = phase.filter(|phase| phase.has_ended()).map(verdict).unwrap_or_else(|| {

@@ -1,10 +1,10 @@
 //! The exports. Each is a pure function of the journal up to one event: no clock, path or process enters it.
 
 mod calls;
-mod catalog;
 mod chart;
 mod claim;
 mod document;
+mod export_files;
 mod findings;
 mod folder;
 mod inputs;
@@ -15,8 +15,8 @@ mod page;
 mod ping;
 mod receipt;
 mod results;
+mod run_status;
 mod sections;
-mod standing;
 mod summary;
 mod units;
 mod verify;
@@ -27,14 +27,14 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 
-pub use self::catalog::Extent;
+pub use self::export_files::ExportSet;
 use self::findings::Findings;
 pub use self::folder::{Exported, export};
 pub use self::manifest::manifest;
 pub use self::memo::memo;
 pub use self::ping::commit_message;
 pub use self::verify::{Audit, Differences, Recomputed, verify};
-use crate::journal::{JournalError, Reader, RunState, Tip};
+use crate::journal::{ChainHead, JournalError, Reader, RunState};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ExportError {
@@ -58,7 +58,7 @@ struct Records<'a> {
 struct Run<'a> {
     state: &'a RunState,
     reader: &'a Reader,
-    head: Tip,
+    head: ChainHead,
     /// The version of holdpoint that they name.
     program: &'a str,
     findings: &'a Findings<'a>,

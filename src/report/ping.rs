@@ -3,13 +3,13 @@
 
 use super::Run;
 use super::findings::Findings;
-use super::memo::{Account, Weight};
+use super::memo::{MemoContent, Weight};
+use super::run_status::RunStatus;
 use super::sections::anchors;
-use super::standing::Standing;
 use super::wording::{figure, latency, listed, part_of, utc};
 use crate::analysis::ModelCalls;
-use crate::campaign::{Measure, PinRole};
-use crate::journal::{RunState, Tip};
+use crate::journal::{ChainHead, RunState};
+use crate::stored::{Measure, PinRole};
 use crate::text::{self, counted};
 
 fn model(run: &Run, calls: &ModelCalls) -> String {
@@ -29,7 +29,7 @@ fn model(run: &Run, calls: &ModelCalls) -> String {
 }
 
 pub(super) fn text(run: &Run) -> String {
-    let (state, account) = (run.state, Account::of_run(run.findings));
+    let (state, account) = (run.state, MemoContent::of_run(run.findings));
     let mut ping = String::new();
     let mut line = |key: &str, value: &str| {
         ping += &text::one_line(&format!("{}: {value}", key.replace(':', " ")).replace('`', ""), 1000);
@@ -37,7 +37,7 @@ pub(super) fn text(run: &Run) -> String {
     };
     line("campaign", &state.spec.id);
     line("verdict", &(account.headline.clone() + if state.simulated { " (SIMULATED)" } else { "" }));
-    line("state", Standing::of(state).name());
+    line("state", RunStatus::of(state).name());
     line("progress", account.standing.in_full());
     for phase in run.findings.phases.iter().filter(|phase| phase.sheet.is_some()) {
         let ([ended, planned], id) = (phase.units(), &phase.result.id);
@@ -71,8 +71,8 @@ pub(super) fn text(run: &Run) -> String {
     ping
 }
 
-pub fn commit_message(state: &RunState, head: Tip) -> String {
-    let subject = format!("Export {}", Account::of_run(&Findings::of(state)).heading());
+pub fn commit_message(state: &RunState, head: ChainHead) -> String {
+    let subject = format!("Export {}", MemoContent::of_run(&Findings::of(state)).heading());
     let anchors = anchors(state, head).into_iter().map(|(what, hash)| format!("{what}: {hash}"));
     [subject, String::new()].into_iter().chain(anchors).map(|line| text::one_line(&line, 1000) + "\n").collect()
 }

@@ -8,24 +8,25 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::standing::Standing;
+use super::run_status::RunStatus;
 use super::{Run, Written, json_document};
 use crate::digest::Digest;
-use crate::journal::{Charge, CheckStatus, Event, Ledger, Question, Tip};
+use crate::journal::{ChainHead, Ledger};
 use crate::money::Usd;
+use crate::stored::{Charge, CheckStatus, Event, Question};
 
 pub(super) const FILE: &str = "receipt.json";
 
 /// The part of a receipt that says what the exports beside it were made from.
 #[derive(Deserialize)]
-pub(super) struct Stamp {
+pub(super) struct ReceiptHeader {
     pub exported_by: String,
     pub run: Digest,
-    pub head: Tip,
+    pub head: ChainHead,
     pub exports_sha256: IndexMap<String, Digest>,
 }
 
-impl Stamp {
+impl ReceiptHeader {
     pub fn read(exports: &Path) -> io::Result<Self> {
         Ok(serde_json::from_slice(&std::fs::read(exports.join(FILE))?)?)
     }
@@ -105,7 +106,7 @@ pub(super) fn write(run: &Run, exports: &IndexMap<String, Digest>, out: &mut dyn
         "exported_by": run.program,
         "campaign": state.spec.id,
         "simulated": state.simulated,
-        "state": Standing::of(state).name(),
+        "state": RunStatus::of(state).name(),
         "blocked_by": blocked_by.chain(halted_by).collect::<Vec<_>>(),
         "run": state.run,
         "head": run.head,

@@ -9,10 +9,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{Records, Written, json_line, units};
-use crate::analysis::{Grading, SharedMark, Sheet, UnitGrade};
-use crate::campaign::{Grader, Label};
-use crate::grade::Status;
-use crate::journal::{Cell, JournalError, RunState};
+use crate::analysis::{GraderGrades, PhaseGrades, SharedMark, UnitGrade};
+use crate::journal::{JournalError, RunState, StepState};
+use crate::stored::{Grader, Label, Status};
 use crate::text;
 
 #[derive(Serialize)]
@@ -84,15 +83,15 @@ impl<'a> MarkLine<'a> {
 }
 
 impl<'a> Step<'a> {
-    fn of<'r: 'a>(run: &Records<'r>, cell: Cell) -> Result<Self, JournalError> {
-        let Cell { by_backup, cut, out_of_steps, .. } = cell;
+    fn of<'r: 'a>(run: &Records<'r>, cell: StepState) -> Result<Self, JournalError> {
+        let StepState { by_backup, cut, out_of_steps, .. } = cell;
         let model = cell.model.map(|model| &**run.state.calls.model_name(model));
         Ok(Self { model, by_backup, cut, out_of_steps, cause: run.reader.cause(cell)? })
     }
 }
 
 impl<'a> GradeLine<'a> {
-    fn of<'r: 'a>(run: &Records<'r>, grading: &'a Grading, grade: &'a UnitGrade) -> Result<Self, JournalError> {
+    fn of<'r: 'a>(run: &Records<'r>, grading: &'a GraderGrades, grade: &'a UnitGrade) -> Result<Self, JournalError> {
         let by_person = matches!(run.state.spec.graders.get(grading.name), None | Some(Grader::Human { .. }));
         let dimensions = grading.dimensions().into_iter().zip(&grade.marked.dimensions);
         Ok(Self {
@@ -110,9 +109,9 @@ impl<'a> GradeLine<'a> {
 }
 
 /// Those of the phases that have started, each with its index.
-fn sheets(state: &RunState) -> Vec<(usize, Sheet<'_>)> {
+fn sheets(state: &RunState) -> Vec<(usize, PhaseGrades<'_>)> {
     let started = (0..state.phases.len()).filter(|index| state.phases[*index].started_at.is_some());
-    started.filter_map(|index| Some((index, Sheet::new(state, index)?))).collect()
+    started.filter_map(|index| Some((index, PhaseGrades::new(state, index)?))).collect()
 }
 
 pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
@@ -172,7 +171,7 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
     head.extend(run.state.simulated.then(|| "simulated".to_owned()));
     table.write_record(head.iter().map(|name| inert(name))).map_err(io::Error::from)?;
 
-    let model = |cell: Cell| cell.model.map_or("", |model| run.state.calls.model_name(model));
+    let model = |cell: StepState| cell.model.map_or("", |model| run.state.calls.model_name(model));
     let score =
         |mark: Option<&SharedMark>| mark.map(|mark| MarkLine::of(Some(mark)).score.to_string()).unwrap_or_default();
     for item in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {

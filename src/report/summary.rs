@@ -7,11 +7,12 @@ use serde_json::{Map, Value, json};
 
 use super::claim::Claim;
 use super::findings::{Comparisons, PhaseFindings};
-use super::standing::{Standing, worst_verdict};
+use super::run_status::{RunStatus, worst_verdict};
 use super::{Run, Written, json_document};
 use crate::analysis::ArmScores;
 use crate::exact::Exact;
-use crate::journal::{PhaseResult, Question, RunState, Summary};
+use crate::journal::{RunState, Summary};
+use crate::stored::{PhaseResult, Question};
 
 /// The tables that grow with the number of groups are written from where they are, and not copied into a [`Value`].
 #[derive(Serialize)]
@@ -106,7 +107,7 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
         "campaign": state.spec.id,
         "title": state.spec.title,
         "simulated": state.simulated,
-        "state": Standing::of(state).name(),
+        "state": RunStatus::of(state).name(),
         "verdict": worst_verdict(state).map(|(verdict, _)| verdict),
         "gate": status.gate,
         "halt": status.halt,

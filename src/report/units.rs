@@ -3,10 +3,9 @@
 use indexmap::IndexMap;
 use serde_json::value::RawValue;
 
-use crate::analysis::{Grading, Sheet, Unit, UnitGrade};
-use crate::campaign::{Check, DatasetName, Grader, GraderName};
-use crate::grade::Status;
-use crate::journal::{Cell, ItemEntry, ItemIx, JournalError, Reader, RunState, Track};
+use crate::analysis::{GraderGrades, PhaseGrades, Unit, UnitGrade};
+use crate::journal::{ArmRepeat, ItemEntry, ItemIndex, JournalError, Reader, RunState, StepState};
+use crate::stored::{Check, DatasetName, Grader, GraderName, Status};
 
 /// One item, with all that was done with it.
 pub struct ItemRow<'a> {
@@ -16,10 +15,10 @@ pub struct ItemRow<'a> {
 }
 
 pub struct UnitRow<'a> {
-    pub track: &'a Track,
+    pub track: &'a ArmRepeat,
     pub status: Status,
-    pub cell: Cell,
-    pub grades: Vec<(&'a Grading<'a>, UnitGrade)>,
+    pub cell: StepState,
+    pub grades: Vec<(&'a GraderGrades<'a>, UnitGrade)>,
     /// The unit in each phase that has it, by the phase's index.
     pub places: Vec<(usize, Unit)>,
 }
@@ -27,13 +26,13 @@ pub struct UnitRow<'a> {
 /// The phases on one dataset.
 struct Source<'a> {
     /// Each with its index, and whether it has each item.
-    sheets: Vec<(usize, &'a Sheet<'a>, Vec<bool>)>,
+    sheets: Vec<(usize, &'a PhaseGrades<'a>, Vec<bool>)>,
 }
 
 /// By dataset, in the order in which items were selected.
 pub fn items<'a>(
     state: &'a RunState,
-    sheets: impl Iterator<Item = (usize, &'a Sheet<'a>)>,
+    sheets: impl Iterator<Item = (usize, &'a PhaseGrades<'a>)>,
 ) -> impl Iterator<Item = ItemRow<'a>> {
     let mut sources = IndexMap::<_, Source>::new();
     for (index, sheet) in sheets {
@@ -44,7 +43,7 @@ pub fn items<'a>(
     sources.into_iter().flat_map(|(dataset, source)| {
         let table = state.grid.items(dataset);
         let count = source.sheets.iter().map(|(.., has)| has.len()).max().unwrap_or_default();
-        let rows = (0..count as u32).map(ItemIx);
+        let rows = (0..count as u32).map(ItemIndex);
         rows.map(move |item| ItemRow { dataset, entry: table.get(item), units: source.units(item) })
             .filter(|row| !row.units.is_empty())
     })
@@ -52,7 +51,7 @@ pub fn items<'a>(
 
 impl<'a> Source<'a> {
     /// Where phases differ on a step, as when one stopped before it, the later one has the last word.
-    fn units(&self, item: ItemIx) -> Vec<UnitRow<'a>> {
+    fn units(&self, item: ItemIndex) -> Vec<UnitRow<'a>> {
         let mut rows: Vec<UnitRow> = Vec::new();
         for (phase, sheet, _) in self.sheets.iter().filter(|(.., has)| has.get(item.0 as usize) == Some(&true)) {
             let earlier = rows.len();
@@ -81,7 +80,7 @@ impl<'a> Source<'a> {
 }
 
 /// The text of an answer that is `ok`.
-pub fn answer(reader: &Reader, cell: Cell) -> Result<Option<String>, JournalError> {
+pub fn answer(reader: &Reader, cell: StepState) -> Result<Option<String>, JournalError> {
     cell.ended.filter(|_| cell.status == Status::Ok).map(|seq| reader.text(seq)).transpose()
 }
 
@@ -95,7 +94,7 @@ pub fn extracted(
     state: &RunState,
     reader: &Reader,
     grader: &GraderName,
-    cell: Cell,
+    cell: StepState,
 ) -> Result<Option<Option<String>>, JournalError> {
     if !extracts(state, grader) {
         return Ok(None);
@@ -104,13 +103,13 @@ pub fn extracted(
 }
 
 /// What a grader said beside its verdict, as a JSON object.
-pub fn remarks(reader: &Reader, cell: Cell) -> Result<Option<Box<RawValue>>, JournalError> {
+pub fn remarks(reader: &Reader, cell: StepState) -> Result<Option<Box<RawValue>>, JournalError> {
     let json = cell.ended.map(|seq| reader.text(seq)).transpose()?.filter(|json| json != "{}");
     Ok(json.and_then(|json| RawValue::from_string(json).ok()))
 }
 
 /// Remarks for people to read: a lone one as it is, and several with their keys.
-pub fn remarks_in_words(reader: &Reader, cell: Cell) -> Result<String, JournalError> {
+pub fn remarks_in_words(reader: &Reader, cell: StepState) -> Result<String, JournalError> {
     let remarks: Option<serde_json::Map<_, _>> =
         remarks(reader, cell)?.and_then(|json| serde_json::from_str(json.get()).ok());
     let remarks: Vec<_> = remarks.into_iter().flatten().filter(|(_, value)| !value.is_null()).collect();

@@ -4,9 +4,8 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
-use crate::campaign::Missing;
 use crate::exact::Exact;
-use crate::journal::MissingShare;
+use crate::stored::{Missing, MissingShare};
 use crate::text;
 
 pub fn utc(at: Timestamp) -> String {

@@ -2,18 +2,19 @@
 
 use std::collections::HashSet;
 
-use super::dice::Dice;
-use super::prose::{Quality, REMARKS, keywords, sentences, shared_words};
-use super::wire::Heard;
-use crate::campaign::{Arm, ModelName, Role, Spec};
+use super::answer_text::{Quality, REMARKS, keywords, sentences, shared_words};
+use super::random::SeededRandom;
+use super::wire::ReceivedRequest;
+use crate::chat::Role;
 use crate::exact::Exact;
+use crate::stored::{Arm, ModelName, Spec};
 use crate::text;
 
 /// The share of good answers where the campaign sets none. Notes in the prompt help, as they do a real model.
 const GOOD_UNAIDED: f64 = 0.6;
 const GOOD_WITH_NOTES: f64 = 0.85;
 
-pub(super) fn answer(spec: &Spec, name: &ModelName, heard: &Heard, dice: &mut Dice) -> String {
+pub(super) fn answer(spec: &Spec, name: &ModelName, heard: &ReceivedRequest, dice: &mut SeededRandom) -> String {
     let steps = loop_steps(spec, name, heard);
     let mut asks = heard.turns.iter().filter(|turn| turn.role == Role::User).map(|turn| turn.content.as_str());
     let task = if steps.is_some() { asks.next() } else { asks.next_back() }.unwrap_or_default();
@@ -31,7 +32,7 @@ pub(super) fn answer(spec: &Spec, name: &ModelName, heard: &Heard, dice: &mut Di
 }
 
 /// The turns allowed, if the request is a turn of a loop.
-fn loop_steps(spec: &Spec, name: &ModelName, heard: &Heard) -> Option<u32> {
+fn loop_steps(spec: &Spec, name: &ModelName, heard: &ReceivedRequest) -> Option<u32> {
     let steps = spec.arms.values().filter_map(|arm| match arm {
         Arm::Model(arm) if arm.model == *name => Some(arm.agent.as_ref()?.steps),
         _ => None,
@@ -39,7 +40,7 @@ fn loop_steps(spec: &Spec, name: &ModelName, heard: &Heard) -> Option<u32> {
     steps.min().filter(|_| heard.turns.first().is_some_and(|first| first.content.contains("RETRIEVE:")))
 }
 
-fn compose(heard: &Heard, question: &str, quality: Option<&Exact>, dice: &mut Dice) -> String {
+fn compose(heard: &ReceivedRequest, question: &str, quality: Option<&Exact>, dice: &mut SeededRandom) -> String {
     let note = best_note(heard, question);
     let share = quality.map_or(if note.is_some() { GOOD_WITH_NOTES } else { GOOD_UNAIDED }, Exact::to_f64);
     let quality = match (dice.chance(share), dice.share()) {
@@ -64,7 +65,7 @@ fn compose(heard: &Heard, question: &str, quality: Option<&Exact>, dice: &mut Di
 }
 
 /// The sentence of the prompt that has most in common with the question.
-fn best_note<'a>(heard: &'a Heard, question: &str) -> Option<&'a str> {
+fn best_note<'a>(heard: &'a ReceivedRequest, question: &str) -> Option<&'a str> {
     let wanted: HashSet<_> = keywords(question).collect();
     let given = heard.turns.iter().filter(|turn| turn.role != Role::Assistant);
     let notes =

@@ -5,17 +5,23 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value};
 
-use super::dice::Dice;
+use super::answer_text::{Quality, keywords, shared_words};
 use super::pattern;
-use super::prose::{Quality, keywords, shared_words};
-use crate::campaign::{Marks, Model, Rubric};
+use super::random::SeededRandom;
 use crate::exact::Exact;
-use crate::grade::{Asked, reply_schema};
+use crate::grade::{AskedMarks, reply_schema};
+use crate::stored::{Marks, Model, Rubric};
 
 const RIGHT_BY_DEFAULT: f64 = 0.96;
 
 /// `prompt` is the last message, and `dice` are this judge's own.
-pub(super) fn verdict(model: &Model, rubric: &Rubric, asked: Asked, prompt: &str, dice: &mut Dice) -> String {
+pub(super) fn verdict(
+    model: &Model,
+    rubric: &Rubric,
+    asked: AskedMarks,
+    prompt: &str,
+    dice: &mut SeededRandom,
+) -> String {
     let form = Form { template: rubric.prompt.as_deref().unwrap_or_default(), prompt };
     let accuracy = model.simulate.quality.as_ref().map_or(RIGHT_BY_DEFAULT, Exact::to_f64);
     let schema = reply_schema(rubric, asked);
@@ -32,7 +38,7 @@ pub(super) fn verdict(model: &Model, rubric: &Rubric, asked: Asked, prompt: &str
         let has_room = model.max_tokens as usize > 40 + 12 * rubric.dimensions.len();
         fill(&schema, has_room.then_some(reason), mark).to_string()
     };
-    if asked == Asked::Pairwise {
+    if asked == AskedMarks::Pairwise {
         let (place, reason) = match (dice.chance(accuracy), form.quality("first").cmp(&form.quality("second"))) {
             (true, Ordering::Equal) => ("tie", "Neither is clearly better than the other."),
             // Real judges err toward the answer that they read first.
@@ -45,9 +51,9 @@ pub(super) fn verdict(model: &Model, rubric: &Rubric, asked: Asked, prompt: &str
     }
     let (quality, answer) = (form.quality("answer"), form.field("answer").unwrap_or(prompt));
     write(dice.pick(quality.rationales()), &mut |key| {
-        let dimension = if let Asked::Dimension(index) = asked { &rubric.dimensions[index].name } else { key };
+        let dimension = if let AskedMarks::Dimension(index) = asked { &rubric.dimensions[index].name } else { key };
         // Every judge sees the same small differences between an answer's dimensions.
-        let height = quality.height() + (Dice::new([answer, dimension]).share() - 0.5) * 0.15;
+        let height = quality.height() + (SeededRandom::new([answer, dimension]).share() - 0.5) * 0.15;
         mark(&rubric.marks, height.clamp(0.0, 1.0), !dice.chance(accuracy))
     })
 }
@@ -119,7 +125,8 @@ impl<'a> Form<'a> {
         });
         own.or_else(|| self.against_reference(answer?)).unwrap_or_else(|| {
             use Quality::*;
-            Dice::new([answer.unwrap_or(self.prompt)]).pick(&[Wrong, Incomplete, Good, Good, Excellent, Excellent])
+            SeededRandom::new([answer.unwrap_or(self.prompt)])
+                .pick(&[Wrong, Incomplete, Good, Good, Excellent, Excellent])
         })
     }
 

@@ -1,12 +1,12 @@
 //! A provider on loopback that plays any campaign's models, for rehearsals and the demo.
 
 mod answer;
+mod answer_text;
 mod batch;
-mod dice;
 mod judge;
+mod model;
 mod pattern;
-mod player;
-mod prose;
+mod random;
 mod server;
 mod wire;
 

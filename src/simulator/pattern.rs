@@ -2,10 +2,10 @@
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use crate::campaign::Pattern;
+use crate::stored::ExtractPattern;
 
 /// A text from which the pattern picks `word`. `None` if the simplest such text does not match.
-pub(super) fn holding(pattern: &Pattern, word: &str) -> Option<String> {
+pub(super) fn holding(pattern: &ExtractPattern, word: &str) -> Option<String> {
     let mut text = String::new();
     write(&regex_syntax::parse(pattern.as_str()).ok()?, &mut Some(word), &mut text);
     let is_read = pattern.matches(&text).next().is_some_and(|found| found.group.as_str() == word);

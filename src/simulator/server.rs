@@ -21,10 +21,10 @@ use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, sleep_until};
 
-use super::player::{Fault, Player};
-use super::wire::{self, Heard};
-use crate::campaign::Spec;
-use crate::provider::{Api, PURPOSE_HEADER};
+use super::model::{InjectedFault, SimulatedModel};
+use super::wire::{self, ReceivedRequest};
+use crate::provider::PURPOSE_HEADER;
+use crate::stored::{Api, Spec};
 
 const LARGEST_REQUEST: usize = 256 << 20;
 
@@ -35,7 +35,7 @@ pub struct Simulator {
     _scratch: Option<tempfile::TempDir>,
 }
 
-pub(super) type Players = Arc<HashMap<String, Arc<Player>>>;
+pub(super) type SimulatedModels = Arc<HashMap<String, Arc<SimulatedModel>>>;
 
 impl Simulator {
     /// Its batches end with it.
@@ -52,7 +52,7 @@ impl Simulator {
         let players = spec
             .models
             .keys()
-            .map(|name| (hex::encode(name.as_bytes()), Player::new(spec.clone(), name.clone()).into()));
+            .map(|name| (hex::encode(name.as_bytes()), SimulatedModel::new(spec.clone(), name.clone()).into()));
         let routes = Router::new()
             .route("/{model}/v1/chat/completions", post(|to, headers, body| converse(Api::Chat, to, headers, body)))
             .route("/{model}/v1/messages", post(|to, headers, body| converse(Api::Messages, to, headers, body)))
@@ -60,7 +60,7 @@ impl Simulator {
             .route("/{model}/v1/models", get(list))
             .merge(super::batch::routes(url.clone(), folder))
             .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
-            .with_state(Players::new(players.collect()));
+            .with_state(SimulatedModels::new(players.collect()));
         // Otherwise each small streamed event would wait for the last one's acknowledgement.
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let (running, dropped) = oneshot::channel();
@@ -74,12 +74,12 @@ impl Simulator {
 }
 
 /// The model that a request's path names.
-pub(super) struct Addressed(pub Arc<Player>);
+pub(super) struct RequestedModel(pub Arc<SimulatedModel>);
 
-impl FromRequestParts<Players> for Addressed {
+impl FromRequestParts<SimulatedModels> for RequestedModel {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, players: &Players) -> Result<Self, Response> {
+    async fn from_request_parts(parts: &mut Parts, players: &SimulatedModels) -> Result<Self, Response> {
         let params = RawPathParams::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
         let player = params.iter().next().and_then(|(_, model)| players.get(model));
         player.cloned().map(Self).ok_or_else(|| refuse(StatusCode::NOT_FOUND, "not_found_error", "No such model."))
@@ -94,19 +94,23 @@ fn bad_request(error: &serde_json::Error) -> Response {
     refuse(StatusCode::BAD_REQUEST, "invalid_request_error", &error.to_string())
 }
 
-fn fail(fault: Fault) -> Response {
+fn fail(fault: InjectedFault) -> Response {
     match fault {
-        Fault::RateLimited => {
+        InjectedFault::RateLimited => {
             let refusal = refuse(StatusCode::TOO_MANY_REQUESTS, "rate_limit_error", "Too many requests (simulated).");
             ([("retry-after-ms", "100")], refusal).into_response()
         }
-        Fault::Overloaded => refuse(StatusCode::SERVICE_UNAVAILABLE, "overloaded_error", "Overloaded (simulated)."),
-        Fault::ServerError => refuse(StatusCode::INTERNAL_SERVER_ERROR, "api_error", "Internal error (simulated)."),
+        InjectedFault::Overloaded => {
+            refuse(StatusCode::SERVICE_UNAVAILABLE, "overloaded_error", "Overloaded (simulated).")
+        }
+        InjectedFault::ServerError => {
+            refuse(StatusCode::INTERNAL_SERVER_ERROR, "api_error", "Internal error (simulated).")
+        }
     }
 }
 
-async fn converse(api: Api, Addressed(player): Addressed, headers: HeaderMap, body: Bytes) -> Response {
-    let heard = match Heard::read(&body) {
+async fn converse(api: Api, RequestedModel(player): RequestedModel, headers: HeaderMap, body: Bytes) -> Response {
+    let heard = match ReceivedRequest::read(&body) {
         Ok(heard) => heard,
         Err(error) => return bad_request(&error),
     };
@@ -132,12 +136,12 @@ async fn converse(api: Api, Addressed(player): Addressed, headers: HeaderMap, bo
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(paced)).into_response()
 }
 
-async fn embed(Addressed(player): Addressed, body: Bytes) -> Response {
+async fn embed(RequestedModel(player): RequestedModel, body: Bytes) -> Response {
     wire::embeddings(&player.served_name(), &body)
         .map_or_else(|error| bad_request(&error), |reply| Json(reply).into_response())
 }
 
-async fn list(Addressed(player): Addressed) -> Response {
+async fn list(RequestedModel(player): RequestedModel) -> Response {
     let listed = json!({"id": player.model().id, "object": "model", "owned_by": "simulator"});
     Json(json!({"object": "list", "data": [listed], "has_more": false})).into_response()
 }

@@ -1,11 +1,16 @@
 use std::sync::Arc;
 
 use super::Simulator;
-use super::prose::Quality;
-use crate::campaign::{Campaign, Spec, Template, Vars};
-use crate::grade::{Asked, Malformed, Reading, read_reply};
+use super::answer_text::Quality;
+use crate::campaign::{Campaign, Template, Vars};
+use crate::chat::{Message, Role};
+use crate::grade::{AskedMarks, JudgeReply, Malformed, read_reply};
 use crate::provider::tests::asking;
-use crate::provider::*;
+use crate::provider::{
+    Bill, DecodedResponse, EncodedRequest, FinishReason, Keys, OutgoingCall, Prompt, Reply, Sender, decode, encode,
+    encode_embeddings, read_embeddings,
+};
+use crate::stored::{CallFailure, CallPurpose, Spec};
 
 const CAMPAIGN: &str = r#"
 holdpoint: 1
@@ -55,11 +60,11 @@ async fn stage() -> Stage {
 }
 
 impl Stage {
-    async fn call(&self, name: &str, request: Request, purpose: Purpose) -> Result<Reply, Failure> {
+    async fn call(&self, name: &str, request: EncodedRequest, purpose: CallPurpose) -> Result<Reply, CallFailure> {
         let model = &self.spec.models[name];
-        let exchange = self.sender.send(&name.into(), &request, Call { purpose, live: None }).await;
+        let exchange = self.sender.send(&name.into(), &request, OutgoingCall { purpose, live: None }).await;
         assert_eq!(exchange.wire.first_token_ms.is_some(), model.stream);
-        let Outcome { result, bill } = decode(model, request.api, &exchange);
+        let DecodedResponse { result, bill } = decode(model, request.api, &exchange);
         match bill {
             Bill::Known { usage, .. } => {
                 assert!(usage.input <= request.bound.input && usage.output <= request.bound.output)
@@ -69,29 +74,29 @@ impl Stage {
         result
     }
 
-    async fn ask(&self, name: &str, prompt: &Prompt) -> Result<Reply, Failure> {
-        self.call(name, encode(&self.spec.models[name], prompt), Purpose::Answer).await
+    async fn ask(&self, name: &str, prompt: &Prompt) -> Result<Reply, CallFailure> {
+        self.call(name, encode(&self.spec.models[name], prompt), CallPurpose::Answer).await
     }
 
     async fn grade(
         &self,
         name: &str,
         grader: &str,
-        asked: Asked,
+        asked: AskedMarks,
         [first, second]: [&str; 2],
-    ) -> Result<Reading, Malformed> {
+    ) -> Result<JudgeReply, Malformed> {
         let rubric = &self.spec.rubrics[grader];
         let item = crate::campaign::Item::from_row(ITEM.as_bytes()).unwrap();
         let vars =
             Vars::new(&item).with("answer", first).with("first", first).with("second", second).with("dimension", "law");
         let prompt = Template::compile(rubric.prompt.as_ref().unwrap()).unwrap().render(&vars).unwrap();
-        let dimension = if let Asked::Dimension(index) = asked { Some(index) } else { None };
-        let purpose = Purpose::Grade { grader: grader.into(), dimension };
+        let dimension = if let AskedMarks::Dimension(index) = asked { Some(index) } else { None };
+        let purpose = CallPurpose::Grade { grader: grader.into(), dimension };
         let reply = self.call(name, encode(&self.spec.models[name], &asking(&prompt)), purpose).await.unwrap();
         read_reply(&reply.text, &[first, second], rubric, asked)
     }
 
-    async fn score(&self, grader: &str, asked: Asked, answers: [&str; 2]) -> f64 {
+    async fn score(&self, grader: &str, asked: AskedMarks, answers: [&str; 2]) -> f64 {
         self.grade("judge", grader, asked, answers).await.unwrap().marks[0].score.to_f64()
     }
 }
@@ -103,7 +108,7 @@ async fn every_format_answers_within_its_hold_and_the_same_each_time() {
     for (name, served) in [("plain", "one"), ("streamed", "one-2000-"), ("native", "one"), ("native-streamed", "one")] {
         let reply = stage.ask(name, &prompt).await.unwrap();
         assert_eq!(
-            (reply.served.as_deref(), reply.finish == Finish::Length),
+            (reply.served.as_deref(), reply.finish == FinishReason::Length),
             (Some(served), name == "native-streamed")
         );
         assert_eq!(stage.ask(name, &prompt).await.unwrap(), reply);
@@ -116,7 +121,7 @@ async fn judges_find_the_share_of_good_answers_that_the_campaign_sets() {
     let (stage, mut good) = (stage().await, 0.0);
     for index in 0..100 {
         let answer = stage.ask("plain", &asking(&format!("What is fact {index}?"))).await.unwrap().text;
-        good += stage.score("right", Asked::All, [&answer, ""]).await;
+        good += stage.score("right", AskedMarks::All, [&answer, ""]).await;
     }
     assert!((60.0..=80.0).contains(&good), "{good}");
 }
@@ -125,22 +130,26 @@ async fn judges_find_the_share_of_good_answers_that_the_campaign_sets() {
 async fn every_kind_of_rubric_gets_a_valid_reply_that_prefers_the_better_answer() {
     let stage = stage().await;
     let (good, bad) = (Quality::Excellent.opening(), Quality::Wrong.opening());
-    let kinds =
-        [("right", Asked::All), ("rich", Asked::All), ("each", Asked::Dimension(1)), ("better", Asked::Pairwise)];
+    let kinds = [
+        ("right", AskedMarks::All),
+        ("rich", AskedMarks::All),
+        ("each", AskedMarks::Dimension(1)),
+        ("better", AskedMarks::Pairwise),
+    ];
     for (grader, asked) in kinds {
         assert!(
             stage.score(grader, asked, [good, bad]).await > stage.score(grader, asked, [bad, good]).await,
             "{grader}"
         );
     }
-    assert_eq!(stage.score("better", Asked::Pairwise, [good, good]).await, 0.5);
+    assert_eq!(stage.score("better", AskedMarks::Pairwise, [good, good]).await, 0.5);
 }
 
 #[tokio::test]
 async fn an_answer_from_elsewhere_is_compared_with_the_reference() {
     let stage = stage().await;
-    assert_eq!(stage.score("right", Asked::All, ["It was the Tidal Mill.", ""]).await, 1.0);
-    assert_eq!(stage.score("right", Asked::All, ["It was the lighthouse.", ""]).await, 0.0);
+    assert_eq!(stage.score("right", AskedMarks::All, ["It was the Tidal Mill.", ""]).await, 1.0);
+    assert_eq!(stage.score("right", AskedMarks::All, ["It was the lighthouse.", ""]).await, 0.0);
 }
 
 #[tokio::test]
@@ -149,7 +158,7 @@ async fn faults_pass_and_unreadable_replies_come_when_set() {
     let (mut answered, mut readable) = (Vec::new(), Vec::new());
     for question in ["first", "second", "second"] {
         answered.push(stage.ask("flaky", &asking(question)).await.is_ok());
-        readable.push(stage.grade("careless", "right", Asked::All, [question, ""]).await.is_ok());
+        readable.push(stage.grade("careless", "right", AskedMarks::All, [question, ""]).await.is_ok());
     }
     assert_eq!((answered, readable), (vec![true, false, true], vec![true, false, true]));
 }
@@ -171,9 +180,9 @@ async fn texts_with_words_in_common_are_embedded_close_together() {
     let stage = stage().await;
     let request =
         encode_embeddings(&stage.spec.models["plain"], &["tidal mill", "the tidal mill turns", "winter wheat"]);
-    let exchange = stage.sender.send(&"plain".into(), &request, Call::default()).await;
+    let exchange = stage.sender.send(&"plain".into(), &request, OutgoingCall::default()).await;
     let vectors = read_embeddings(&exchange.body).unwrap();
     let likeness = |other: usize| vectors[0].iter().zip(&vectors[other]).map(|(a, b)| a * b).sum::<f32>();
     assert!(likeness(1) > likeness(2) + 0.5);
-    assert!(stage.call("plain", request, Purpose::Answer).await.is_ok());
+    assert!(stage.call("plain", request, CallPurpose::Answer).await.is_ok());
 }

@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::dice::Dice;
-use super::prose::keywords;
-use crate::campaign::{Message, Role};
-use crate::provider::{Api, Usage};
+use super::answer_text::keywords;
+use super::random::SeededRandom;
+use crate::chat::{Message, Role};
+use crate::stored::{Api, Usage};
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
 const MOST_EVENTS: usize = 24;
@@ -29,12 +29,12 @@ struct Turn {
 }
 
 /// A request in either format.
-pub(super) struct Heard {
+pub(super) struct ReceivedRequest {
     pub turns: Vec<Message>,
     pub stream: bool,
 }
 
-impl Heard {
+impl ReceivedRequest {
     pub fn read(body: &[u8]) -> serde_json::Result<Self> {
         let Fields { system, messages, stream } = serde_json::from_slice(body)?;
         let system = (!system.is_null()).then(|| Turn { role: "system".into(), content: system });
@@ -62,7 +62,7 @@ pub(super) fn tokens(text: &str) -> u64 {
 }
 
 /// A reply in no format yet.
-pub(super) struct Said {
+pub(super) struct SimulatedReply {
     pub model: String,
     pub text: String,
     /// Whether the output limit cut it.
@@ -70,7 +70,7 @@ pub(super) struct Said {
     pub usage: Usage,
 }
 
-impl Said {
+impl SimulatedReply {
     fn finish(&self, api: Api) -> &'static str {
         match (api, self.cut) {
             (Api::Messages, true) => "max_tokens",
@@ -166,7 +166,7 @@ pub(super) fn embeddings(model: &str, body: &[u8]) -> serde_json::Result<Value> 
     let Texts { input } = serde_json::from_slice(body)?;
     let data = input.iter().enumerate().map(|(index, text)| {
         let mut counts = vec![0.01_f64; EMBEDDING_SIZE];
-        keywords(text).for_each(|word| counts[Dice::new([word.as_str()]).below(EMBEDDING_SIZE)] += 1.0);
+        keywords(text).for_each(|word| counts[SeededRandom::new([word.as_str()]).below(EMBEDDING_SIZE)] += 1.0);
         let length = counts.iter().map(|count| count * count).sum::<f64>().sqrt();
         let embedding: Vec<_> = counts.iter().map(|count| (count / length * 1e4).round() / 1e4).collect();
         json!({"object": "embedding", "index": index, "embedding": embedding})

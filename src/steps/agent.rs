@@ -7,8 +7,10 @@ use minijinja::value::Serde;
 use regex::Regex;
 
 use super::context::{Index, Passage, Splitter};
-use crate::campaign::{Agent, Item, Template, Vars};
-use crate::provider::{self, Message, Prompt, Role};
+use crate::campaign::{Item, Template, Vars};
+use crate::chat::{Message, Role};
+use crate::provider::{self, Prompt};
+use crate::stored::RetrievalLoop;
 
 /// At the start of a line, perhaps dressed in Markdown.
 static ACTION: LazyLock<Regex> = LazyLock::new(|| {
@@ -17,14 +19,14 @@ static ACTION: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct AgentEnd {
+pub struct LoopAnswer {
     /// Empty if the model gave none, even on its last turn.
     pub answer: String,
-    pub ending: AgentEnding,
+    pub ending: LoopEnding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum AgentEnding {
+pub enum LoopEnding {
     Finished,
     /// It had to be told to answer.
     OutOfSteps,
@@ -44,8 +46,8 @@ fn action(reply: &str) -> Option<Action<'_>> {
 }
 
 /// An arm's `agent`, compiled once for all its items.
-pub struct AgentRecipe {
-    agent: Agent,
+pub struct CompiledLoop {
+    agent: RetrievalLoop,
     splitter: Splitter,
     instructions: Template,
     results: Template,
@@ -53,8 +55,8 @@ pub struct AgentRecipe {
     last_turn: Template,
 }
 
-impl AgentRecipe {
-    pub fn new(agent: &Agent) -> Result<Self, String> {
+impl CompiledLoop {
+    pub fn new(agent: &RetrievalLoop) -> Result<Self, String> {
         let compile = |source: &str| Template::compile(source).map_err(|error| error.to_string());
         Ok(Self {
             agent: agent.clone(),
@@ -67,8 +69,8 @@ impl AgentRecipe {
     }
 }
 
-pub struct AgentLoop {
-    recipe: Arc<AgentRecipe>,
+pub struct LoopState {
+    recipe: Arc<CompiledLoop>,
     prompt: Prompt,
     vars: Vars,
     passages: Vec<Passage>,
@@ -77,9 +79,9 @@ pub struct AgentLoop {
     steps_left: u32,
 }
 
-impl AgentLoop {
+impl LoopState {
     /// `opening` is the arm's own prompt. Refuses an empty corpus.
-    pub fn new(recipe: &Arc<AgentRecipe>, opening: Prompt, item: &Item) -> Result<Self, String> {
+    pub fn new(recipe: &Arc<CompiledLoop>, opening: Prompt, item: &Item) -> Result<Self, String> {
         let agent = &recipe.agent;
         let mut this = Self {
             recipe: recipe.clone(),
@@ -104,14 +106,14 @@ impl AgentLoop {
     }
 
     /// Takes this turn's reply. `None` means that there is another turn.
-    pub fn hear(&mut self, reply: &str) -> Result<Option<AgentEnd>, String> {
-        let end = |answer: &str, ending| Ok(Some(AgentEnd { answer: answer.trim().into(), ending }));
+    pub fn on_result(&mut self, reply: &str) -> Result<Option<LoopAnswer>, String> {
+        let end = |answer: &str, ending| Ok(Some(LoopAnswer { answer: answer.trim().into(), ending }));
         self.steps_left = self.steps_left.saturating_sub(1);
         let feedback = match (action(reply), self.steps_left) {
-            (Some(Action::Finish(answer)), 0) => return end(answer, AgentEnding::OutOfSteps),
-            (Some(Action::Retrieve(_)), 0) => return end("", AgentEnding::OutOfSteps),
-            (None, 0) => return end(reply, AgentEnding::OutOfSteps),
-            (Some(Action::Finish(answer)), _) if !answer.is_empty() => return end(answer, AgentEnding::Finished),
+            (Some(Action::Finish(answer)), 0) => return end(answer, LoopEnding::OutOfSteps),
+            (Some(Action::Retrieve(_)), 0) => return end("", LoopEnding::OutOfSteps),
+            (None, 0) => return end(reply, LoopEnding::OutOfSteps),
+            (Some(Action::Finish(answer)), _) if !answer.is_empty() => return end(answer, LoopEnding::Finished),
             (Some(Action::Retrieve(query)), _) => {
                 let found = self.search(query).map_err(|error| format!("the search failed: {error}"))?;
                 self.render_results(query, &found.iter().collect::<Vec<_>>())?
@@ -194,22 +196,22 @@ fn append(message: &mut Message, text: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::campaign::{AgentWording, Split};
+    use crate::stored::{LoopWording, Split};
 
-    fn start(steps: u32, corpus: &str) -> Result<AgentLoop, String> {
-        let wording = AgentWording {
+    fn start(steps: u32, corpus: &str) -> Result<LoopState, String> {
+        let wording = LoopWording {
             instructions: include_str!("../../assets/agent/instructions.md").into(),
             results: include_str!("../../assets/agent/results.md").into(),
             correction: include_str!("../../assets/agent/correction.md").into(),
             last_turn: include_str!("../../assets/agent/last_turn.md").into(),
         };
-        let agent = Agent { corpus: "notes".into(), split: Split::Headings, top_k: 1, steps, wording };
+        let agent = RetrievalLoop { corpus: "notes".into(), split: Split::Headings, top_k: 1, steps, wording };
         let item = Item::from_row(serde_json::json!({"notes": corpus}).to_string().as_bytes()).unwrap();
         let messages = vec![Message { role: Role::User, content: "Where is the key?".into() }];
-        AgentLoop::new(&Arc::new(AgentRecipe::new(&agent)?), Prompt { messages, ..Prompt::default() }, &item)
+        LoopState::new(&Arc::new(CompiledLoop::new(&agent)?), Prompt { messages, ..Prompt::default() }, &item)
     }
 
-    fn last_said(agent: &AgentLoop) -> String {
+    fn last_said(agent: &LoopState) -> String {
         agent.prompt().messages.pop().unwrap().content
     }
 
@@ -219,21 +221,24 @@ mod tests {
     fn it_searches_is_corrected_and_finishes() {
         let mut agent = start(5, NOTES).unwrap();
         assert!(!format!("{:?}", agent.prompt()).contains("mat."));
-        assert_eq!(agent.hear("Let me look.\n**Retrieve:** keys\nFINISH: a guess"), Ok(None));
+        assert_eq!(agent.on_result("Let me look.\n**Retrieve:** keys\nFINISH: a guess"), Ok(None));
         assert_eq!(last_said(&agent), "[notes]\n# Key\nUnder the mat.\n\nTurns left: 4.");
-        assert_eq!(agent.hear("I should FINISH: soon"), Ok(None));
+        assert_eq!(agent.on_result("I should FINISH: soon"), Ok(None));
         assert!(last_said(&agent).starts_with("That reply was not an action"));
-        let end = agent.hear("FINISH:\n**Under** the mat.\nRETRIEVE: is a word").unwrap().unwrap();
-        assert_eq!((&*end.answer, end.ending), ("**Under** the mat.\nRETRIEVE: is a word", AgentEnding::Finished));
+        let end = agent.on_result("FINISH:\n**Under** the mat.\nRETRIEVE: is a word").unwrap().unwrap();
+        assert_eq!((&*end.answer, end.ending), ("**Under** the mat.\nRETRIEVE: is a word", LoopEnding::Finished));
     }
 
     #[test]
     fn the_last_turn_is_forced_and_a_search_is_never_an_answer() {
         for (last, answer) in [("FINISH: The mat.", "The mat."), ("The mat.", "The mat."), ("RETRIEVE: mat", "")] {
             let mut agent = start(2, NOTES).unwrap();
-            agent.hear("RETRIEVE: zebra").unwrap();
+            agent.on_result("RETRIEVE: zebra").unwrap();
             assert!(last_said(&agent).starts_with("No passage") && last_said(&agent).contains("your last turn"));
-            assert_eq!(agent.hear(last), Ok(Some(AgentEnd { answer: answer.into(), ending: AgentEnding::OutOfSteps })));
+            assert_eq!(
+                agent.on_result(last),
+                Ok(Some(LoopAnswer { answer: answer.into(), ending: LoopEnding::OutOfSteps }))
+            );
         }
     }
 
@@ -244,7 +249,7 @@ mod tests {
         for (bound, reply) in bounds.iter().zip(["RETRIEVE: key", "", "RETRIEVE: key", "FINISH: x"]) {
             assert!(provider::prompt_bytes(&agent.prompt()) <= bound + replied);
             replied += reply.len() as u64;
-            agent.hear(reply).unwrap();
+            agent.on_result(reply).unwrap();
         }
         assert_eq!((bounds.len(), agent.worst_case_bytes().unwrap().len()), (4, 0));
     }

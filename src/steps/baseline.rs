@@ -5,15 +5,15 @@ use std::io::{self, Write};
 
 use serde_json::Value;
 
-use crate::campaign::{
-    Arm, Context, Corpus, Item, ItemId, ModelArm, Slot, Spec, Spool, SpoolWriter, Template, ToolOutput, Vars, same_name,
-};
+use crate::campaign::{Item, Spool, SpoolSlot, SpoolWriter, Template, Vars};
 use crate::digest::{Digest, Hasher};
+use crate::stored::{Arm, Context, ContextToolOutput, Corpus, ItemId, ModelArm, Spec};
+use crate::text::same_name;
 
 pub struct Baseline {
     /// Each with the row that its item had then.
     answers: Spool,
-    slots: HashMap<(ItemId, u32), Slot>,
+    slots: HashMap<(ItemId, u32), SpoolSlot>,
     shown: Shown,
     pub(super) sha256: Digest,
 }
@@ -66,7 +66,7 @@ impl Shown {
                     columns.push(column.clone());
                 }
                 for tool in tools {
-                    let ToolOutput::Column(column) = &tool.output else { return None };
+                    let ContextToolOutput::Column(column) = &tool.output else { return None };
                     columns.push(column.clone());
                 }
             }

@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::recipe::compile;
-use super::{Ending, Heard, Read, StepEnd};
-use crate::campaign::{GraderName, JsonMode, Judge, ModelName, Protocol, Rubric, Template, Vars};
-use crate::grade::{self, Asked, Grade, Reading, Status};
-use crate::provider::{Finish, Message, Prompt, Purpose, ReplyFormat, Role};
+use super::compile::compile;
+use super::{CallResult, ReplyStatus, StepOutput};
+use crate::campaign::{Template, Vars};
+use crate::chat::{Message, Role};
+use crate::grade::{self, AskedMarks, JudgeReply};
+use crate::provider::{FinishReason, Prompt, ReplyFormat};
+use crate::stored::{CallPurpose, Grade, GraderName, JsonMode, Judge, ModelName, Protocol, Rubric, Status, StepEnd};
 
-pub(super) struct JudgeRecipe {
+pub(super) struct CompiledJudge {
     name: GraderName,
     judge: Judge,
     rubric: Rubric,
@@ -23,7 +25,7 @@ pub(super) struct JudgeRecipe {
 
 /// One of the calls that a grade takes.
 struct Part {
-    asked: Asked,
+    asked: AskedMarks,
     /// The key under which its rationale is kept.
     name: String,
     dimension: minijinja::Value,
@@ -39,24 +41,26 @@ pub(super) enum Rendering {
     ToPlan,
 }
 
-pub(super) struct Judging {
-    recipe: Arc<JudgeRecipe>,
+pub(super) struct JudgeState {
+    recipe: Arc<CompiledJudge>,
     /// The unit's own answer, then the one that it is compared with.
     answers: Vec<Arc<str>>,
     by_backup: bool,
     reasked: u32,
-    readings: Vec<Reading>,
+    readings: Vec<JudgeReply>,
 }
 
-impl JudgeRecipe {
+impl CompiledJudge {
     pub fn new(name: &GraderName, judge: &Judge, rubric: &Rubric) -> Result<Self, String> {
         let names: Vec<_> = rubric.dimensions.iter().map(|dimension| dimension.name.as_str()).collect();
         let all = names.join(", ");
         let parts: Vec<_> = match (&judge.versus, rubric.protocol) {
-            (Some(_), _) => vec![(Asked::Pairwise, "shown first", &*all), (Asked::Pairwise, "shown second", &*all)],
-            (None, Protocol::Holistic) => vec![(Asked::All, "", &*all)],
+            (Some(_), _) => {
+                vec![(AskedMarks::Pairwise, "shown first", &*all), (AskedMarks::Pairwise, "shown second", &*all)]
+            }
+            (None, Protocol::Holistic) => vec![(AskedMarks::All, "", &*all)],
             (None, Protocol::PerDimension) => {
-                (0..).zip(names).map(|(at, name)| (Asked::Dimension(at), name, name)).collect()
+                (0..).zip(names).map(|(at, name)| (AskedMarks::Dimension(at), name, name)).collect()
             }
         };
         let parts = parts.into_iter().map(|(asked, name, dimension)| Part {
@@ -89,8 +93,8 @@ pub(super) fn shown<'a>(answer: &'a str, rubric: &Rubric) -> &'a str {
     &answer[..answer.floor_char_boundary(rubric.answer_bytes.unwrap_or(usize::MAX))]
 }
 
-impl Judging {
-    pub fn new(recipe: &Arc<JudgeRecipe>, answers: &[Arc<str>]) -> Self {
+impl JudgeState {
+    pub fn new(recipe: &Arc<CompiledJudge>, answers: &[Arc<str>]) -> Self {
         Self { recipe: recipe.clone(), answers: answers.to_vec(), by_backup: false, reasked: 0, readings: Vec::new() }
     }
 
@@ -136,32 +140,34 @@ impl Judging {
         self.readings.len()
     }
 
-    pub fn purpose(&self) -> Purpose {
+    pub fn purpose(&self) -> CallPurpose {
         let dimension = match self.recipe.parts[self.part()].asked {
-            Asked::Dimension(index) => Some(index),
-            Asked::All | Asked::Pairwise => None,
+            AskedMarks::Dimension(index) => Some(index),
+            AskedMarks::All | AskedMarks::Pairwise => None,
         };
-        Purpose::Grade { grader: self.recipe.name.clone(), dimension }
+        CallPurpose::Grade { grader: self.recipe.name.clone(), dimension }
     }
 
-    fn read(&self, heard: &Heard) -> Result<Reading, Read> {
+    fn read(&self, heard: &CallResult) -> Result<JudgeReply, ReplyStatus> {
         let reply = heard.usable()?;
         let asked = self.recipe.parts[self.part()].asked;
         let (shown, rubric) = (self.shown(), &self.recipe.rubric);
         match reply.finish {
-            Finish::Length => grade::read_cut_reply(&reply.text, &shown, rubric, asked).map_err(|_| Read::truncated()),
+            FinishReason::Length => {
+                grade::read_cut_reply(&reply.text, &shown, rubric, asked).map_err(|_| ReplyStatus::truncated())
+            }
             _ => grade::read_reply(&reply.text, &shown, rubric, asked)
-                .map_err(|malformed| Read::bad(Status::Malformed, malformed)),
+                .map_err(|malformed| ReplyStatus::bad(Status::Malformed, malformed)),
         }
     }
 
-    pub fn hear(&mut self, heard: &Heard) -> (Read, Option<Ending>) {
+    pub fn on_result(&mut self, heard: &CallResult) -> (ReplyStatus, Option<StepOutput>) {
         let read = match self.read(heard) {
             Ok(reading) => {
                 self.readings.push(reading);
                 self.reasked = 0;
                 let ending = (self.part() == self.recipe.parts.len()).then(|| self.graded());
-                return (Read::OK, ending);
+                return (ReplyStatus::OK, ending);
             }
             Err(read) => read,
         };
@@ -177,7 +183,7 @@ impl Judging {
             return (read, None);
         }
         let end = StepEnd { status: read.status, cause: read.cause.clone(), ..self.end() };
-        (read, Some(Ending { end, text: String::new() }))
+        (read, Some(StepOutput { end, text: String::new() }))
     }
 
     fn end(&self) -> StepEnd {
@@ -185,12 +191,12 @@ impl Judging {
         StepEnd { model: Some(self.model().clone()), by_backup: self.by_backup, cut, ..StepEnd::default() }
     }
 
-    fn graded(&mut self) -> Ending {
+    fn graded(&mut self) -> StepOutput {
         let (mut marks, mut said) = (Vec::new(), Map::new());
         for (reading, part) in self.readings.drain(..).zip(&self.recipe.parts) {
             marks.extend(reading.marks);
             match part.asked {
-                Asked::All => said = reading.extra,
+                AskedMarks::All => said = reading.extra,
                 _ if reading.extra.is_empty() => {}
                 _ => drop(said.insert(part.name.clone(), reading.extra.into())),
             }
@@ -199,7 +205,7 @@ impl Judging {
             (Some(_), [own_first, own_second]) => grade::pairwise(own_first, own_second),
             _ => Grade::of(marks),
         };
-        Ending { end: StepEnd { status: Status::Ok, grade: Some(grade), ..self.end() }, text: remarks(said) }
+        StepOutput { end: StepEnd { status: Status::Ok, grade: Some(grade), ..self.end() }, text: remarks(said) }
     }
 }
 

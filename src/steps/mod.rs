@@ -2,21 +2,17 @@
 
 mod agent;
 mod baseline;
+mod compile;
 mod context;
-mod end;
 mod judging;
-mod preview;
+mod prepared;
 mod process;
-mod recipe;
 mod script;
-mod study;
 
-pub use self::agent::{AgentEnding, AgentLoop};
+pub use self::agent::{LoopEnding, LoopState};
 pub use self::baseline::{Baseline, EarlierAnswer};
-pub use self::context::{Batch, Contexts, Embeddings, Firing};
-pub use self::end::*;
-pub use self::preview::*;
+pub use self::compile::{CompiledCampaign, StepError, person_key};
+pub use self::context::{ContextCoverage, Contexts, EmbeddingBatch, Embeddings};
+pub use self::prepared::PreparedCampaign;
 pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program};
-pub use self::recipe::{Fault, Recipes, person_key};
-pub use self::script::*;
-pub use self::study::Study;
+pub use self::script::{CallResult, ItemContext, Next, ProgramJob, RemainingCalls, ReplyStatus, Script, StepOutput};

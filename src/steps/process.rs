@@ -9,8 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use self::family::Family;
-use crate::campaign::{Program, Work};
-use crate::grade::Status;
+use crate::stored::{PhaseWork, Program, Status};
 use crate::{secrets, text};
 
 const MAX_OUTPUT_MB: usize = 8;
@@ -53,7 +52,7 @@ impl ProgramFailure {
 }
 
 /// How many programs a phase runs side by side.
-pub fn programs_at_once(work: &Work) -> usize {
+pub fn programs_at_once(work: &PhaseWork) -> usize {
     work.concurrency.map_or(8, |units| units as usize)
 }
 
@@ -196,14 +195,14 @@ mod family {
         pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
             // The warden leads the group and waits on a pipe from this process, so the group ends even when this
             // process is killed outright. It is told nothing about the program.
-            let mut warden = Command::new("/bin/sh");
-            warden.args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]).env_clear().process_group(0);
-            let warden = warden.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
+            let mut reaper = Command::new("/bin/sh");
+            reaper.args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]).env_clear().process_group(0);
+            let reaper = reaper.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().ok();
             let pid = |child: &Child| Pid::from_raw(child.id()?.try_into().ok()?);
-            let leader = warden.as_ref().and_then(pid);
+            let leader = reaper.as_ref().and_then(pid);
             let child = command.process_group(Pid::as_raw(leader)).spawn()?;
             let group = leader.or_else(|| pid(&child));
-            Ok((child, Self { group, _warden: warden }))
+            Ok((child, Self { group, _warden: reaper }))
         }
     }
 

@@ -1,9 +1,9 @@
 //! What the checklist fails on and what it warns of.
 
-use holdpoint::journal::{CheckItemKind, CheckStatus};
 use serde_json::{Value, json};
 
 use crate::rig::*;
+use holdpoint::stored::{CheckItemKind, CheckStatus};
 
 #[test]
 fn a_sound_campaign_passes_without_a_paid_call_or_a_run_folder() {

@@ -108,7 +108,7 @@ fn a_secret_header_to_a_preset_s_own_host_needs_trust() {
                                           "headers": {"x-note": {"env": "CLOUD_PASSWORD"}}});
     study.save(&campaign);
     let campaign = holdpoint::campaign::Campaign::load(&study.folder.join("study.yaml")).unwrap();
-    let uses = holdpoint::preflight::trust::Uses { programs: false, tools: false, network: true };
+    let uses = holdpoint::preflight::trust::Capabilities { programs: false, tools: false, network: true };
     assert!(holdpoint::preflight::trust::concerns(&campaign, uses)[0].contains("the value of CLOUD_PASSWORD"));
 }
 

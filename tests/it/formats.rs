@@ -5,10 +5,11 @@ use std::fs;
 use std::path::Path;
 
 use holdpoint::digest::Digest;
-use holdpoint::journal::{Event, Reader, RunFolder};
+use holdpoint::journal::{Reader, RunFolder};
 use serde_json::{Value, json};
 
 use crate::rig::*;
+use holdpoint::stored::Event;
 
 const RUN: &str = "runs/study.simulated";
 const REHEARSE: &[&str] = &["--simulate", "--trust"];
@@ -63,7 +64,7 @@ fn calls(study: &Study) -> u64 {
 fn keys(study: &Study) -> BTreeMap<String, Digest> {
     let mut keys = BTreeMap::new();
     let reader = Reader::open(&RunFolder::at(study.folder.join(RUN))).unwrap();
-    let visit = |entry: holdpoint::journal::Entry| -> Result<(), holdpoint::journal::JournalError> {
+    let visit = |entry: holdpoint::journal::CheckedEvent| -> Result<(), holdpoint::journal::JournalError> {
         match entry.event {
             Event::StepEnded(ended) => drop(keys.insert(format!("step {}", ended.step), ended.key)),
             Event::Held(held) => drop(keys.entry(format!("first call of {}", held.step)).or_insert(held.key)),

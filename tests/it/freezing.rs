@@ -67,8 +67,8 @@ fn the_manifest_reads_without_the_campaign_file() {
     let campaign = holdpoint::campaign::Campaign::load(path.as_ref()).unwrap();
     let datasets = campaign.datasets.iter().map(|(name, items)| (name.clone(), items.selection())).collect();
     let registration =
-        holdpoint::campaign::Registration { spec: campaign.spec, files: campaign.pins, datasets, ..Default::default() };
-    let lock = holdpoint::campaign::Lock::draft(registration, Default::default());
+        holdpoint::stored::Registration { spec: campaign.spec, files: campaign.pins, datasets, ..Default::default() };
+    let lock = holdpoint::stored::Lock::draft(registration, Default::default());
     insta::assert_snapshot!(holdpoint::report::manifest(&lock));
 }
 

@@ -1,7 +1,7 @@
 //! What a stranger's campaign may do only once it is trusted, and gates that need a signature.
 
 use holdpoint::campaign::Campaign;
-use holdpoint::preflight::trust::{Uses, concerns};
+use holdpoint::preflight::trust::{Capabilities, concerns};
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -39,7 +39,10 @@ fn network_concerns(study: &Study, route: &Value, prompt_file: &str) -> Vec<Stri
     campaign["models"]["writer"].as_object_mut().unwrap().extend(route.as_object().unwrap().clone());
     campaign["arms"]["A"]["prompt"] = json!({"file": prompt_file});
     study.save(&campaign);
-    concerns(&Campaign::load(&study.folder.join("study.yaml")).unwrap(), Uses { network: true, ..Uses::default() })
+    concerns(
+        &Campaign::load(&study.folder.join("study.yaml")).unwrap(),
+        Capabilities { network: true, ..Capabilities::default() },
+    )
 }
 
 #[test]

@@ -1,9 +1,9 @@
 //! What a verdict needs besides its value.
 
-use Verdict::*;
+use crate::stored::Verdict::*;
 
 use super::*;
-use crate::campaign::{DesignWarning, Hypothesis, Outcome};
+use crate::stored::{AssumedScores, Caveat, DesignWarning, Hypothesis, Verdict};
 
 fn ruling(campaign: &Value, items: &[(&str, usize)]) -> (Verdict, Option<Caveat>) {
     let claim = Run::graded(campaign, times(items)).claim();
@@ -102,7 +102,7 @@ fn a_pairwise_judge_whose_orders_mostly_disagree_decides_nothing() {
     let ruling = |swayed: usize| {
         let mut run = Run::graded(&campaign, [". ."; 10]);
         for item in 0..10 {
-            let place = |score: u8| crate::grade::Mark { score: Exact::integer(score), label: None };
+            let place = |score: u8| crate::stored::Mark { score: Exact::integer(score), label: None };
             let grade = Some(crate::grade::pairwise(&place(1), &place(u8::from(item < swayed))));
             run.end(run.step(item, 0, Some("a")), StepEnd { status: Status::Ok, grade, ..StepEnd::default() });
         }
@@ -118,17 +118,17 @@ fn the_plan_names_the_least_number_of_items_on_which_a_rule_passes() {
         other => panic!("{other}"),
     };
     for (campaign, outcome, grades) in [
-        (lift(json!({"pass": ">= -0.05", "bound": "lower"})), Outcome::Alike, "1 1"),
-        (lift(json!({"pass": "> 0", "test": "mcnemar"})), Outcome::Best, "1 0"),
-        (lift(json!({"pass": "> 0", "sequential": true})), Outcome::Best, "1 0"),
-        (claiming(json!({"mean": "x", "by": "a", "pass": "<= 0.1", "bound": "upper"})), Outcome::Best, "0 0"),
+        (lift(json!({"pass": ">= -0.05", "bound": "lower"})), AssumedScores::Alike, "1 1"),
+        (lift(json!({"pass": "> 0", "test": "mcnemar"})), AssumedScores::Best, "1 0"),
+        (lift(json!({"pass": "> 0", "sequential": true})), AssumedScores::Best, "1 0"),
+        (claiming(json!({"mean": "x", "by": "a", "pass": "<= 0.1", "bound": "upper"})), AssumedScores::Best, "0 0"),
     ] {
         let (found, needed) = warned(&campaign, 3).unwrap();
         let passes = |items| ruling(&campaign, &[(grades, items as usize)]).0 == Pass;
         assert_eq!((found, passes(needed - 1), passes(needed)), (outcome, false, true), "{campaign}");
         assert_eq!(warned(&campaign, needed as usize), None);
     }
-    assert_eq!(warned(&lift(json!({"pass": ">= 0.05"})), 12), Some((Outcome::Threshold, 81)));
+    assert_eq!(warned(&lift(json!({"pass": ">= 0.05"})), 12), Some((AssumedScores::Threshold, 81)));
     assert_eq!(warned(&lift(json!({"pass": ">= 0.05", "bound": "value"})), 12), None);
     assert!(warned(&claiming(json!({"kappa": "trio", "pass": ">= 0.7", "bound": "lower"})), 3).is_some());
 }

@@ -9,12 +9,14 @@ use jiff::Timestamp;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::campaign::{Campaign, Registration};
+use crate::campaign::Campaign;
 use crate::digest::Digest;
 use crate::exact::Exact;
-use crate::grade::{Status, read_cell};
-use crate::journal::*;
-use crate::steps::StepEnd;
+use crate::grade::read_cell;
+use crate::journal::{ArmRepeat, FORMAT, RunState};
+use crate::stored::{
+    Checklist, Event, HypothesisResult, PhaseResult, Registration, Status, StepEnd, StepEnded, StepName,
+};
 
 fn exact(text: &str) -> Exact {
     text.parse().unwrap()
@@ -95,7 +97,7 @@ impl Run {
     }
 
     fn step(&self, item: usize, track: usize, grader: Option<&str>) -> StepName {
-        let Track { arm, repeat, .. } = self.0.work(0).unwrap().1.tracks[track].clone();
+        let ArmRepeat { arm, repeat, .. } = self.0.work(0).unwrap().1.tracks[track].clone();
         StepName {
             dataset: "items".into(),
             item: item.to_string().as_str().into(),
@@ -134,8 +136,8 @@ impl Run {
         sheet.scope.items.iter().map(|&item| sheet.info(item).id.parse().unwrap()).collect()
     }
 
-    fn sheet(&self) -> Sheet<'_> {
-        Sheet::new(&self.0, 0).unwrap()
+    fn sheet(&self) -> PhaseGrades<'_> {
+        PhaseGrades::new(&self.0, 0).unwrap()
     }
 
     fn result(&self) -> PhaseResult {

@@ -1,7 +1,8 @@
-use Verdict::*;
+use crate::stored::Verdict::*;
 use proptest::prelude::*;
 
 use super::*;
+use crate::stored::{Caveat, IntervalMethod};
 
 fn sequential(pass: &str) -> Value {
     lift(json!({"pass": pass, "sequential": true, "alpha": 0.05}))
@@ -9,10 +10,10 @@ fn sequential(pass: &str) -> Value {
 
 /// Ends items in `order` until the stopper has decided, and says after how many.
 fn run_until_decided<'a>(run: &mut Run, order: &[usize], grades: impl Fn(usize) -> &'a str) -> Option<usize> {
-    let mut stopper = Stopper::new(&run.0, 0).unwrap();
+    let mut early_stop = EarlyStop::new(&run.0, 0).unwrap();
     let decided = |&item: &usize| {
         run.item(item, grades(item));
-        stopper.decided(&run.0)
+        early_stop.decided(&run.0)
     };
     order.iter().position(decided).map(|last| last + 1)
 }
@@ -91,9 +92,9 @@ fn only_a_phase_that_registered_it_stops_early() {
     let mut campaign = sequential("> 0");
     campaign["hypotheses"]["fixed"] = json!({"mean": "x", "by": "a", "pass": "> 0"});
     campaign["phases"][0]["hypotheses"] = json!(["H", "fixed"]);
-    assert!(Stopper::new(&Run::new(&campaign, 9).0, 0).is_none());
+    assert!(EarlyStop::new(&Run::new(&campaign, 9).0, 0).is_none());
     campaign["hypotheses"]["fixed"]["advisory"] = json!(true);
-    assert!(Stopper::new(&Run::new(&campaign, 9).0, 0).is_some());
+    assert!(EarlyStop::new(&Run::new(&campaign, 9).0, 0).is_some());
 }
 
 #[test]

@@ -2,7 +2,7 @@ use std::time::Duration;
 
 use super::*;
 use crate::money::{Tokens, Usd};
-use crate::provider::{Api, Wire};
+use crate::stored::{Api, AttemptId, Held, ResponseMeta};
 
 fn by_trio() -> Value {
     let mut campaign = campaign();
@@ -88,7 +88,7 @@ fn a_harsh_judge_who_missed_one_arm_makes_no_difference_over_common_judges() {
 #[test]
 fn review_starts_with_ties_and_disputes_and_is_compared_with_each_judge() {
     let mut run = Run::graded(&by_trio(), ["111 000", "110 !", "111 10?"]);
-    let person = crate::campaign::GraderName::reviewer(&"right".into());
+    let person = crate::stored::GraderName::reviewer(&"right".into());
     let queue =
         |run: &Run| run.sheet().review_queue(&person).iter().map(|unit| (unit.item.0, unit.track)).collect::<Vec<_>>();
     assert_eq!((queue(&run).len(), &queue(&run)[..2]), (5, &[(2, 1), (1, 0)][..]));
@@ -110,7 +110,7 @@ fn position_bias_is_the_share_that_goes_to_the_first_place() {
     campaign["graders"] = json!({"a": {"judge": "judge", "rubric": "right", "versus": "y"}});
     let mut run = Run::graded(&campaign, [". ."; 4]);
     for (item, places) in [["1", "1"], ["1", "1"], ["1", "0"], ["0.5", "0.5"]].into_iter().enumerate() {
-        let [first, second] = places.map(|score| crate::grade::Mark { score: exact(score), label: None });
+        let [first, second] = places.map(|score| crate::stored::Mark { score: exact(score), label: None });
         let grade = Some(crate::grade::pairwise(&first, &second));
         run.end(run.step(item, 0, Some("a")), StepEnd { status: Status::Ok, grade, ..StepEnd::default() });
     }
@@ -163,7 +163,7 @@ fn the_forecast_and_the_model_table_go_by_measured_calls() {
             usd,
             bound: Tokens::default(),
         }));
-        let wire = Wire { latency_ms: 100 * (index as u32 + 1), ..Wire::default() };
+        let wire = ResponseMeta { latency_ms: 100 * (index as u32 + 1), ..ResponseMeta::default() };
         let settled = json!({"attempt": attempt, "wire": wire, "charge": "known", "usd": usd, "status": end.status, "served": "judge-2"});
         run.apply(Event::Settled(serde_json::from_value(settled).unwrap()));
         run.end(step, end);
@@ -207,7 +207,7 @@ fn the_plan_says_what_its_items_can_show() {
     let on_a_scale = json!(said(&on_a_scale(fixed), 800));
     assert_eq!(on_a_scale, json!({"hypothesis": "H", "n": 400, "clustered": true, "detectable": 0.352}));
     let sequential = said(&lift(json!({"pass": ">= 0.05", "sequential": true})), 400);
-    assert_eq!(serde_json::from_value::<crate::campaign::Sensitivity>(json!(sequential)).unwrap(), sequential);
+    assert_eq!(serde_json::from_value::<crate::stored::Sensitivity>(json!(sequential)).unwrap(), sequential);
     assert_eq!(
         sequential.to_string(),
         "H: a true difference of 0.45 / 0.25 / 0.15 / 0.1 needs about 33 / 129 / 540 / 2,304 items, with 400 planned"

@@ -1,6 +1,7 @@
-use Verdict::*;
+use crate::stored::Verdict::*;
 
 use super::*;
+use crate::stored::{AsRegistered, Caveat, IntervalMethod, MissingShare, Verdict};
 
 fn outcome(result: &HypothesisResult) -> (String, Verdict, Option<Caveat>) {
     (result.value.as_ref().map(|value| value.trimmed(4)).unwrap_or_default(), result.verdict.unwrap(), result.caveat)
@@ -119,7 +120,7 @@ fn provisional_values_have_no_verdict() {
 fn a_threshold_eased_part_way_keeps_its_registered_verdict() {
     let mut run = Run::graded(&lift(json!({"pass": ">= 0.2", "bound": "value"})), ["1 0", "1 1"]);
     let registered =
-        crate::campaign::Hypothesis { pass: ">= 0.9".parse().unwrap(), ..run.0.spec.hypotheses["H"].clone() };
+        crate::stored::Hypothesis { pass: ">= 0.9".parse().unwrap(), ..run.0.spec.hypotheses["H"].clone() };
     for blind in [true, false] {
         let hypothesis = registered.clone();
         let kept = AsRegistered { hypothesis, max_missing: exact("0"), verdict: None, blind, amended: true };

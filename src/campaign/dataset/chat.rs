@@ -3,23 +3,10 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::item::{Item, cell, folded};
+use super::item::{Item, cell};
+use crate::chat::{Message, Role};
 use crate::text;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Role {
-    System,
-    User,
-    Assistant,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message {
-    pub role: Role,
-    pub content: String,
-}
+use crate::text::folded;
 
 impl Item {
     /// The column's list of role and content, which a table cell holds as JSON text. The error gives the cause.

@@ -8,16 +8,17 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::item::{Row, cell, cell_text, folded, same_name};
-use super::select::{Chooser, Rank};
-use super::source::{Fault, MAX_COLUMNS, MAX_ROWS};
+use super::item::{Row, cell, cell_text};
+use super::select::{Rank, RowSelector};
+use super::source::{FileError, MAX_COLUMNS, MAX_ROWS};
 use super::spool::SpoolWriter;
 use super::{Items, Origins};
-use crate::campaign::{Dataset, ItemInfo, Selection};
 use crate::digest::Hasher;
+use crate::stored::{Dataset, ItemInfo, Selection};
 use crate::text;
+use crate::text::{folded, same_name};
 
-pub struct Collector<'a> {
+pub struct RowCollector<'a> {
     dataset: &'a Dataset,
     origins: &'a Origins,
     /// Empty when rows are known by their number.
@@ -25,13 +26,13 @@ pub struct Collector<'a> {
     columns: IndexSet<String>,
     /// The origin of every id so far.
     seen: HashMap<Rank, u32>,
-    chooser: Chooser,
+    chooser: RowSelector,
     spool: SpoolWriter,
 }
 
-fn unspooled(error: io::Error) -> Fault {
+fn unspooled(error: io::Error) -> FileError {
     let remedy = format!("make room in {}, or choose another temporary folder", std::env::temp_dir().display());
-    Fault::new(format!("its rows cannot be kept in a temporary file: {error}"), remedy)
+    FileError::new(format!("its rows cannot be kept in a temporary file: {error}"), remedy)
 }
 
 fn label<'a>(row: &'a Row, column: Option<&str>) -> Option<Cow<'a, str>> {
@@ -42,22 +43,22 @@ fn label<'a>(row: &'a Row, column: Option<&str>) -> Option<Cow<'a, str>> {
     Some(label).filter(|label| !label.is_empty())
 }
 
-impl<'a> Collector<'a> {
-    pub fn new(dataset: &'a Dataset, origins: &'a Origins) -> Result<Self, Fault> {
+impl<'a> RowCollector<'a> {
+    pub fn new(dataset: &'a Dataset, origins: &'a Origins) -> Result<Self, FileError> {
         Ok(Self {
             dataset,
             origins,
             id_columns: dataset.id.clone(),
             columns: IndexSet::new(),
             seen: HashMap::new(),
-            chooser: Chooser::new(dataset.select.as_ref()),
+            chooser: RowSelector::new(dataset.select.as_ref()),
             spool: SpoolWriter::new().map_err(unspooled)?,
         })
     }
 
-    pub fn add(&mut self, row: &Row, origin: u64) -> Result<(), Fault> {
+    pub fn add(&mut self, row: &Row, origin: u64) -> Result<(), FileError> {
         let Some(origin) = u32::try_from(origin).ok().filter(|_| self.seen.len() < MAX_ROWS) else {
-            return Err(Fault::new(
+            return Err(FileError::new(
                 format!("there are more than {} rows", text::grouped(MAX_ROWS as u64)),
                 "split the file",
             ));
@@ -71,7 +72,7 @@ impl<'a> Collector<'a> {
                 (_, Some(line)) => format!("line {line}"),
                 (file, None) => file.to_owned(),
             };
-            return Err(Fault::new(
+            return Err(FileError::new(
                 format!("the id `{}` is already that of {first}", text::one_line(&id, 60)),
                 "give each item its own id, or list the columns that together make one in the dataset's `id`",
             ));
@@ -84,17 +85,17 @@ impl<'a> Collector<'a> {
         self.chooser.offer(rank, &stratum, store).map_err(unspooled)
     }
 
-    fn note_columns(&mut self, row: &Row) -> Result<(), Fault> {
+    fn note_columns(&mut self, row: &Row) -> Result<(), FileError> {
         for (position, name) in row.keys().enumerate() {
             if self.columns.get_index(position) == Some(name) || self.columns.contains(name) {
                 continue;
             }
             if self.columns.len() == MAX_COLUMNS {
-                return Err(Fault::too_many_columns());
+                return Err(FileError::too_many_columns());
             }
             if self.id_columns.is_empty() && same_name(name, "id") {
                 if !self.seen.is_empty() {
-                    return Err(Fault::new(
+                    return Err(FileError::new(
                         "this row has an `id`, but those before it have none",
                         "give every row one",
                     ));
@@ -106,12 +107,12 @@ impl<'a> Collector<'a> {
         Ok(())
     }
 
-    fn id_of<'r>(&self, row: &'r Row) -> Result<Cow<'r, str>, Fault> {
+    fn id_of<'r>(&self, row: &'r Row) -> Result<Cow<'r, str>, FileError> {
         let part = |column: &String| {
             if cell(row, column).is_none() {
                 self.require("id", column)?;
             }
-            let missing = || Fault::new(format!("the row has no `{column}`"), "give it one, or delete the row");
+            let missing = || FileError::new(format!("the row has no `{column}`"), "give it one, or delete the row");
             label(row, Some(column)).ok_or_else(missing)
         };
         match self.id_columns.as_slice() {
@@ -121,7 +122,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    fn require(&self, key: &str, column: &str) -> Result<(), Fault> {
+    fn require(&self, key: &str, column: &str) -> Result<(), FileError> {
         if self.columns.iter().any(|name| same_name(name, column)) {
             return Ok(());
         }
@@ -130,13 +131,16 @@ impl<'a> Collector<'a> {
             Some(near) => format!("did you mean `{near}`?"),
             None => format!("use one of: {}", text::one_line(&names.collect::<Vec<_>>().join(", "), 200)),
         };
-        Err(Fault::new(format!("there is no column `{column}`, which the dataset's `{key}` names"), remedy))
+        Err(FileError::new(format!("there is no column `{column}`, which the dataset's `{key}` names"), remedy))
     }
 
-    pub fn finish(self) -> Result<Items, Fault> {
+    pub fn finish(self) -> Result<Items, FileError> {
         let (dataset, rows) = (self.dataset, self.seen.len());
         if rows == 0 {
-            return Err(Fault::new("it has no items", "add at least one row; a table also needs a header above it"));
+            return Err(FileError::new(
+                "it has no items",
+                "add at least one row; a table also needs a header above it",
+            ));
         }
         let balance = dataset.select.as_ref().and_then(|select| select.balance.as_ref());
         for (key, column) in
@@ -146,7 +150,7 @@ impl<'a> Collector<'a> {
         }
         if let Some(n) = dataset.select.as_ref().and_then(|select| select.n).filter(|n| *n > rows) {
             let cause = format!("`select` asks for {} but there are {rows}", text::counted(n as u64, "item"));
-            return Err(Fault::new(cause, "lower `n`, or leave it out to take them all"));
+            return Err(FileError::new(cause, "lower `n`, or leave it out to take them all"));
         }
         self.gather().map_err(unspooled)
     }

@@ -2,16 +2,16 @@
 
 use std::io::{self, Cursor, Read};
 
-use super::source::{Fault, Gauge, MAX_COLUMNS, Sink, Text, line_ends};
-use super::table::{self, OPENING_BYTES, OPENING_ROWS, Record};
-use crate::campaign::Dataset;
+use super::source::{FileError, MAX_COLUMNS, RowLimit, RowSink, TextStream, line_ends};
+use super::table::{self, OPENING_BYTES, OPENING_ROWS, TableRow};
+use crate::stored::Dataset;
 
 fn parser<R: Read>(reader: R, delimiter: u8) -> csv::Reader<R> {
     csv::ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter).from_reader(reader)
 }
 
 /// `usual` is the separator that the file's extension suggests.
-pub fn read(mut text: Text, dataset: &Dataset, usual: u8, sink: Sink) -> Result<(), Fault> {
+pub fn read(mut text: TextStream, dataset: &Dataset, usual: u8, sink: RowSink) -> Result<(), FileError> {
     let mut opening = Vec::new();
     text.by_ref().take(OPENING_BYTES as u64).read_to_end(&mut opening)?;
     // Excel's own way of naming the separator.
@@ -22,7 +22,7 @@ pub fn read(mut text: Text, dataset: &Dataset, usual: u8, sink: Sink) -> Result<
     let declared = dataset.delimiter.and_then(|delimiter| u8::try_from(delimiter).ok());
     let delimiter = declared.or(hinted).unwrap_or_else(|| likeliest_delimiter(&opening, usual));
 
-    let gauge = Gauge::default();
+    let gauge = RowLimit::default();
     // With a line end after every row, a row's line follows from where it ends.
     let text = Cursor::new(opening).chain(text).chain(&b"\n"[..]);
     let text = StrictQuotes { text, delimiter, state: Quoting::CellStart, line: 1, opened_at: 1 };
@@ -32,18 +32,18 @@ pub fn read(mut text: Text, dataset: &Dataset, usual: u8, sink: Sink) -> Result<
         gauge.start_row();
         let start = parser.position().line();
         let more = parser.read_byte_record(&mut raw).map_err(|error| match error.into_kind() {
-            csv::ErrorKind::Io(error) => Fault::from(error).at(start),
-            other => Fault::new(format!("the row cannot be read: {other:?}"), "save the file again").at(start),
+            csv::ErrorKind::Io(error) => FileError::from(error).at(start),
+            other => FileError::new(format!("the row cannot be read: {other:?}"), "save the file again").at(start),
         })?;
         if !more {
             return Ok(None);
         }
         let line = parser.position().line() - line_ends(raw.as_slice()) - 1;
         if raw.len() > MAX_COLUMNS {
-            return Err(Fault::too_many_columns().at(line));
+            return Err(FileError::too_many_columns().at(line));
         }
         let cells = raw.iter().map(|cell| str::from_utf8(cell).map(str::to_owned)).collect::<Result<_, _>>();
-        Ok(Some(Record { line, cells: cells.map_err(|_| Fault::not_utf8().at(line))? }))
+        Ok(Some(TableRow { line, cells: cells.map_err(|_| FileError::not_utf8().at(line))? }))
     };
     table::read(std::iter::from_fn(|| next().transpose()).fuse(), dataset, sink)
 }
@@ -69,7 +69,7 @@ impl<R: Read> Read for StrictQuotes<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let stray = |what: &str, line| {
             let remedy = "put quotation marks around the whole cell, and double those inside it";
-            Err(io::Error::other(Fault::new(format!("a quotation mark opens here and {what}"), remedy).at(line)))
+            Err(io::Error::other(FileError::new(format!("a quotation mark opens here and {what}"), remedy).at(line)))
         };
         let read = self.text.read(buffer)?;
         if read == 0 && self.state == Quoting::Open {

@@ -5,19 +5,10 @@ use std::sync::Arc;
 
 use minijinja::value::{Enumerator, Object};
 use serde_json::{Map, Value};
-use unicode_normalization::UnicodeNormalization;
+
+use crate::text::same_name;
 
 pub(super) type Row = Map<String, Value>;
-
-/// The form in which column names and labels are compared: without case or surrounding spaces, accents composed.
-pub(super) fn folded(name: &str) -> String {
-    let lower = name.trim().to_lowercase();
-    if lower.is_ascii() { lower } else { lower.nfc().collect() }
-}
-
-pub fn same_name(a: &str, b: &str) -> bool {
-    if a.is_ascii() && b.is_ascii() { a.trim().eq_ignore_ascii_case(b.trim()) } else { folded(a) == folded(b) }
-}
 
 pub(super) fn cell<'a>(row: &'a Row, column: &str) -> Option<&'a Value> {
     row.get(column).or_else(|| row.iter().find(|(name, _)| same_name(name, column)).map(|(_, value)| value))

@@ -9,11 +9,12 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::item::{Row, same_name};
-use super::source::{Fault, Gauge, MAX_COLUMNS, MAX_ROW_MB, Sink, Text};
+use super::item::Row;
+use super::source::{FileError, MAX_COLUMNS, MAX_ROW_MB, RowLimit, RowSink, TextStream};
 use super::{PANDAS_ROWS, extension};
-use crate::campaign::Dataset;
+use crate::stored::Dataset;
 use crate::text;
+use crate::text::same_name;
 
 /// A parsed value takes far more memory than its text.
 const MAX_VALUES: usize = 1_000_000;
@@ -21,14 +22,14 @@ const MAX_VALUES: usize = 1_000_000;
 const ONE_OBJECT: &str = "name the key that holds the items in the dataset's `within`";
 
 /// A file that opens with `[` is one list, whatever its extension. Any other has an object on each line.
-pub fn read(text: Text, dataset: &Dataset, sink: Sink) -> Result<(), Fault> {
+pub fn read(text: TextStream, dataset: &Dataset, sink: RowSink) -> Result<(), FileError> {
     let mut reader = BufReader::with_capacity(1 << 16, text);
     let (mut buffer, mut line) = (Vec::new(), 0);
     // The decoder's first read may be as short as a byte-order mark.
     reader.by_ref().take(4096).read_to_end(&mut buffer)?;
     let is_list = buffer.trim_ascii_start().starts_with(b"[");
     if is_list && dataset.within.is_some() {
-        return Err(Fault::new("it is a list, with no key for `within` to name", "remove `within`"));
+        return Err(FileError::new("it is a list, with no key for `within` to name", "remove `within`"));
     }
     let mut reader = io::Cursor::new(std::mem::take(&mut buffer)).chain(reader);
     if is_list || dataset.within.is_some() {
@@ -51,48 +52,48 @@ pub fn read(text: Text, dataset: &Dataset, sink: Sink) -> Result<(), Fault> {
 }
 
 /// For a first line that opens an object and does not close it.
-fn runs_on(line: &[u8]) -> Option<Fault> {
+fn runs_on(line: &[u8]) -> Option<FileError> {
     serde_json::from_slice::<de::IgnoredAny>(line).err().filter(|error| error.is_eof() && line.ends_with(b"\n"))?;
-    Some(Fault::new("an object does not end on its line", format!("write each item on one line, or {ONE_OBJECT}")))
+    Some(FileError::new("an object does not end on its line", format!("write each item on one line, or {ONE_OBJECT}")))
 }
 
 /// A file of one object is more often a whole dataset than one item.
-fn may_be_many(row: &Row) -> Option<Fault> {
+fn may_be_many(row: &Row) -> Option<FileError> {
     const OR_ONE: &str = "if it is one item, call the file .jsonl";
     let holds_rows = |value: &Value| value.as_array().is_some_and(|list| list.first().is_some_and(Value::is_object));
     if let Some((key, _)) = row.iter().find(|(_, value)| holds_rows(value)) {
         let cause = format!("it is one object, with a list of objects in `{}`", text::one_line(key, 60));
-        return Some(Fault::new(cause, format!("{ONE_OBJECT}; {OR_ONE}")));
+        return Some(FileError::new(cause, format!("{ONE_OBJECT}; {OR_ONE}")));
     }
     row.values().all(|value| value.is_object() || value.is_array()).then(|| {
         let remedy = format!("write an object for each item, as pandas does with `{PANDAS_ROWS}`; {OR_ONE}");
-        Fault::new("it is one object, which seems to hold columns or items by key", remedy)
+        FileError::new("it is one object, which seems to hold columns or items by key", remedy)
     })
 }
 
-fn read_line(bytes: &[u8]) -> Result<Option<Row>, Fault> {
+fn read_line(bytes: &[u8]) -> Result<Option<Row>, FileError> {
     if bytes.len() > MAX_ROW_MB << 20 {
         return Err(io::Error::from(io::ErrorKind::FileTooLarge).into());
     }
     // Files joined end to end keep their byte-order marks.
-    let json = str::from_utf8(bytes).map_err(|_| Fault::not_utf8())?.trim_start_matches('\u{feff}').trim_end();
+    let json = str::from_utf8(bytes).map_err(|_| FileError::not_utf8())?.trim_start_matches('\u{feff}').trim_end();
     if json.is_empty() {
         return Ok(None);
     }
     read_row(json).map(Some)
 }
 
-fn read_row(json: &str) -> Result<Row, Fault> {
+fn read_row(json: &str) -> Result<Row, FileError> {
     if json.len() > MAX_VALUES && json.bytes().filter(|byte| b",[{".contains(byte)).count() > MAX_VALUES {
         let cause = format!("a row has more than {} commas and opening brackets", text::grouped(MAX_VALUES as u64));
-        return Err(Fault::new(cause, "leave out the values that the study does not use"));
+        return Err(FileError::new(cause, "leave out the values that the study does not use"));
     }
     let mut parser = serde_json::Deserializer::from_str(json);
     parser.deserialize_map(Object).and_then(|row| parser.end().map(|()| row)).map_err(fault)
 }
 
-fn read_list(reader: impl Read, within: Option<&str>, sink: Sink) -> Result<(), Fault> {
-    let (gauge, mut refused) = (Gauge::default(), None);
+fn read_list(reader: impl Read, within: Option<&str>, sink: RowSink) -> Result<(), FileError> {
+    let (gauge, mut refused) = (RowLimit::default(), None);
     let mut parser = serde_json::Deserializer::from_reader(gauge.watch(BufReader::new(reader)));
     let list = List { gauge: &gauge, sink, refused: &mut refused, within };
     let read = if within.is_some() { parser.deserialize_map(list) } else { parser.deserialize_seq(list) };
@@ -102,16 +103,16 @@ fn read_list(reader: impl Read, within: Option<&str>, sink: Sink) -> Result<(), 
     })
 }
 
-fn fault(error: serde_json::Error) -> Fault {
+fn fault(error: serde_json::Error) -> FileError {
     if error.is_io() {
         return io::Error::from(error).into();
     }
     let message = error.to_string();
     let cause = text::one_line(message.rsplit_once(" at line ").map_or(&message, |(cause, _)| cause), 120);
     match cause.as_str() {
-        "invalid unicode code point" => Fault::not_utf8(),
-        "recursion limit exceeded" => Fault::new("values are nested more than 127 deep", "flatten the row"),
-        _ => Fault::new(
+        "invalid unicode code point" => FileError::not_utf8(),
+        "recursion limit exceeded" => FileError::new("values are nested more than 127 deep", "flatten the row"),
+        _ => FileError::new(
             format!("the JSON cannot be read at column {}: {cause}", error.column()),
             "write one object on each line, or one list of objects, with no NaN, comments or code fences",
         ),
@@ -156,9 +157,9 @@ fn has_lost_digits(value: &Value) -> bool {
 }
 
 struct List<'a, 'sink> {
-    gauge: &'a Gauge,
-    sink: Sink<'sink>,
-    refused: &'a mut Option<Fault>,
+    gauge: &'a RowLimit,
+    sink: RowSink<'sink>,
+    refused: &'a mut Option<FileError>,
     /// The key that it is under, until that has been found.
     within: Option<&'a str>,
 }
@@ -191,7 +192,7 @@ impl<'de> Visitor<'de> for List<'_, '_> {
         if found {
             return Ok(());
         }
-        *refused = Some(Fault::new(
+        *refused = Some(FileError::new(
             format!("it has no key `{wanted}`"),
             format!("set `within` to one of: {}", text::first_few(&keys)),
         ));

@@ -6,30 +6,31 @@ mod delimited;
 mod item;
 mod json;
 mod select;
-mod sheet;
 mod source;
 mod spool;
 mod table;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod xlsx;
 
 use std::io::{self, Read};
 use std::path::Path;
 
-pub use self::chat::{Message, Role};
-use self::collect::Collector;
-pub use self::item::{Item, same_name};
-use self::source::{Fault, Sink, Text};
-pub use self::spool::{Slot, Spool, SpoolWriter};
-use super::{Dataset, ItemInfo, Narrow, Problems, Selection};
+use self::collect::RowCollector;
+pub use self::item::Item;
+use self::source::{FileError, RowSink, TextStream};
+pub use self::spool::{Spool, SpoolSlot, SpoolWriter};
+use super::Problems;
 use crate::digest::Digest;
+use crate::stored::{Dataset, ItemFilter, ItemInfo, Selection};
+use crate::text::same_name;
 
 /// The selected items of a dataset, in the order in which they run.
 #[derive(Debug)]
 pub struct Items {
     infos: Vec<ItemInfo>,
-    slots: Vec<Slot>,
+    slots: Vec<SpoolSlot>,
     selection: Selection,
     columns: Vec<String>,
     origins: Origins,
@@ -78,21 +79,21 @@ fn extension(path: &Path) -> String {
 /// The hash that pins a data file. As in reading it, a byte-order mark and the kind of line ending make no difference.
 pub fn data_digest(name: &Path, content: impl Read) -> io::Result<Digest> {
     let is_workbook = WORKBOOKS.contains(&extension(name).as_str());
-    if is_workbook { Digest::of_reader(content) } else { Digest::of_reader(Text::new(content, None)) }
+    if is_workbook { Digest::of_reader(content) } else { Digest::of_reader(TextStream::new(content, None)) }
 }
 
 impl Format {
-    fn of(dataset: &Dataset, files: &[String]) -> Result<Self, Fault> {
+    fn of(dataset: &Dataset, files: &[String]) -> Result<Self, FileError> {
         let is_pattern = files != std::slice::from_ref(&dataset.file);
         let format = match extension(Path::new(files.first().unwrap_or(&dataset.file))).as_str() {
             "jsonl" | "ndjson" | "json" => Self::Json,
             "csv" => Self::Delimited(b','),
             "tsv" | "tab" => Self::Delimited(b'\t'),
             workbook if WORKBOOKS.contains(&workbook) => Self::Workbook,
-            "gz" | "zst" | "bz2" | "xz" | "zip" => return Err(Fault::new("it is compressed", "unpack it first")),
+            "gz" | "zst" | "bz2" | "xz" | "zip" => return Err(FileError::new("it is compressed", "unpack it first")),
             "parquet" | "arrow" | "feather" | "xls" | "ods" => {
                 let remedy = format!("save it as .csv or .jsonl; in pandas that is `{PANDAS_ROWS}`");
-                return Err(Fault::new("this format is not read", remedy));
+                return Err(FileError::new("this format is not read", remedy));
             }
             _ if is_pattern || dataset.cut_at.is_some() => Self::Texts,
             // Excel calls its tab-separated export .txt.
@@ -101,16 +102,16 @@ impl Format {
             _ => {
                 let remedy = "use .jsonl, .json, .csv, .tsv or .xlsx, set `delimiter` for a table, or give a \
                               pattern such as `tasks/*.txt` for text files that are one item each";
-                return Err(Fault::new("its extension does not say what format it has", remedy));
+                return Err(FileError::new("its extension does not say what format it has", remedy));
             }
         };
         let misplaced =
-            |key: &str, formats: &str| Err(Fault::new(format!("`{key}` is only for {formats}"), "remove it"));
+            |key: &str, formats: &str| Err(FileError::new(format!("`{key}` is only for {formats}"), "remove it"));
         match format {
             Self::Texts | Self::Json if !dataset.columns.is_empty() => misplaced("columns", "tables without a header"),
             _ if format != Self::Json && dataset.within.is_some() => misplaced("within", "JSON files"),
             Self::Texts => Ok(format),
-            _ if is_pattern => Err(Fault::new(
+            _ if is_pattern => Err(FileError::new(
                 "a pattern makes each file one item of text, so it cannot match files of rows",
                 "join them into one file, or declare a dataset for each",
             )),
@@ -125,19 +126,19 @@ impl Format {
 impl Items {
     /// Reads and checks every row of `files`, which are those that the dataset's `file` stands for.
     pub(super) fn read(folder: &Path, dataset: &Dataset, files: Vec<String>) -> Result<Self, Problems> {
-        let in_dataset = |fault: Fault| fault.in_file(&dataset.file);
+        let in_dataset = |fault: FileError| fault.in_file(&dataset.file);
         let format = Format::of(dataset, &files).map_err(in_dataset)?;
         let origins = if format == Format::Texts { Origins::Files(files) } else { Origins::Rows(dataset.file.clone()) };
-        let mut collector = Collector::new(dataset, &origins).map_err(in_dataset)?;
+        let mut collector = RowCollector::new(dataset, &origins).map_err(in_dataset)?;
         let mut problems = Vec::new();
         for (file, number) in origins.files().iter().zip(0..) {
-            let sink: Sink = &mut |row, origin| collector.add(&row, origin);
+            let sink: RowSink = &mut |row, origin| collector.add(&row, origin);
             let path = folder.join(file);
-            let text = || Text::open(&path, dataset);
+            let text = || TextStream::open(&path, dataset);
             let read = match format {
                 Format::Json => text().and_then(|text| json::read(text, dataset, sink)),
                 Format::Delimited(usual) => text().and_then(|text| delimited::read(text, dataset, usual, sink)),
-                Format::Workbook => sheet::read(&path, dataset, sink),
+                Format::Workbook => xlsx::read(&path, dataset, sink),
                 Format::Texts => texts::read(&path, dataset).and_then(|row| sink(row, number)),
             };
             problems.extend(read.err().map(|fault| fault.in_file(file)));
@@ -158,7 +159,7 @@ impl Items {
     }
 
     /// The positions of the items that a phase takes.
-    pub fn positions(&self, narrow: &Narrow) -> Vec<usize> {
+    pub fn positions(&self, narrow: &ItemFilter) -> Vec<usize> {
         narrow.positions(self.infos.iter().map(|info| &info.id))
     }
 

@@ -2,10 +2,10 @@
 
 use std::collections::{BinaryHeap, HashMap};
 
-use super::item::folded;
-use super::spool::Slot;
-use crate::campaign::Select;
+use super::spool::SpoolSlot;
 use crate::digest::Digest;
+use crate::stored::Select;
+use crate::text::folded;
 
 /// The start of the SHA-256 of `SEED:ID`: long enough that no two ids share one.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -18,16 +18,16 @@ impl Rank {
     }
 }
 
-pub enum Chooser {
-    FileOrder(Vec<Slot>),
+pub enum RowSelector {
+    FileOrder(Vec<SpoolSlot>),
     /// The `n` lowest ranks for each value of `balance`.
     Ranked {
         n: usize,
-        strata: HashMap<String, BinaryHeap<(Rank, Slot)>>,
+        strata: HashMap<String, BinaryHeap<(Rank, SpoolSlot)>>,
     },
 }
 
-impl Chooser {
+impl RowSelector {
     pub fn new(select: Option<&Select>) -> Self {
         match select {
             None => Self::FileOrder(Vec::new()),
@@ -36,7 +36,12 @@ impl Chooser {
     }
 
     /// Calls `store` if the row is among the best so far.
-    pub fn offer<E>(&mut self, rank: Rank, stratum: &str, store: impl FnOnce() -> Result<Slot, E>) -> Result<(), E> {
+    pub fn offer<E>(
+        &mut self,
+        rank: Rank,
+        stratum: &str,
+        store: impl FnOnce() -> Result<SpoolSlot, E>,
+    ) -> Result<(), E> {
         match self {
             Self::FileOrder(slots) => slots.push(store()?),
             Self::Ranked { n, strata } => {
@@ -52,7 +57,7 @@ impl Chooser {
     }
 
     /// Each round takes the next row of every stratum, in order of rank.
-    pub fn finish(self) -> Vec<Slot> {
+    pub fn finish(self) -> Vec<SpoolSlot> {
         match self {
             Self::FileOrder(slots) => slots,
             Self::Ranked { n, strata } => {

@@ -9,25 +9,26 @@ use encoding_rs::Encoding;
 use encoding_rs_io::{DecodeReaderBytes, DecodeReaderBytesBuilder};
 
 use super::item::Row;
-use crate::campaign::{Dataset, Problem};
+use crate::campaign::Problem;
+use crate::stored::Dataset;
 
 pub const MAX_ROW_MB: usize = 16;
 pub const MAX_ROWS: usize = 10_000_000;
 pub const MAX_COLUMNS: usize = 16_384;
 
 /// Takes each row with its line.
-pub type Sink<'a> = &'a mut dyn FnMut(Row, u64) -> Result<(), Fault>;
+pub type RowSink<'a> = &'a mut dyn FnMut(Row, u64) -> Result<(), FileError>;
 
 /// A problem in a file that the caller knows the name of.
 #[derive(Debug, thiserror::Error)]
 #[error("{cause}")]
-pub struct Fault {
+pub struct FileError {
     line: Option<u64>,
     cause: String,
     remedy: String,
 }
 
-impl Fault {
+impl FileError {
     pub fn new(cause: impl Into<String>, remedy: impl Into<String>) -> Self {
         Self { line: None, cause: cause.into(), remedy: remedy.into() }
     }
@@ -53,7 +54,7 @@ impl Fault {
     }
 }
 
-impl From<io::Error> for Fault {
+impl From<io::Error> for FileError {
     fn from(error: io::Error) -> Self {
         let error = match error.downcast() {
             Ok(fault) => return fault,
@@ -71,24 +72,27 @@ impl From<io::Error> for Fault {
 }
 
 /// A file as UTF-8 in which every line ends with `\n`.
-pub struct Text<R = File> {
+pub struct TextStream<R = File> {
     decoded: DecodeReaderBytes<R, Vec<u8>>,
     after_return: bool,
 }
 
-impl Text {
-    pub fn open(path: &Path, dataset: &Dataset) -> Result<Self, Fault> {
+impl TextStream {
+    pub fn open(path: &Path, dataset: &Dataset) -> Result<Self, FileError> {
         let named = dataset.encoding.as_deref().map(|label| {
             let known = Encoding::for_label_no_replacement(label.as_bytes());
             known.ok_or_else(|| {
-                Fault::new(format!("`{label}` is not an encoding"), "use a name such as `windows-1252` or `shift_jis`")
+                FileError::new(
+                    format!("`{label}` is not an encoding"),
+                    "use a name such as `windows-1252` or `shift_jis`",
+                )
             })
         });
         Ok(Self::new(File::open(path)?, named.transpose()?))
     }
 }
 
-impl<R: Read> Text<R> {
+impl<R: Read> TextStream<R> {
     pub fn new(bytes: R, encoding: Option<&'static Encoding>) -> Self {
         // UTF-8 passes through undecoded, so that a bad byte is refused rather than replaced.
         let encoding = encoding.filter(|encoding| *encoding != encoding_rs::UTF_8);
@@ -98,7 +102,7 @@ impl<R: Read> Text<R> {
     }
 }
 
-impl<R: Read> Read for Text<R> {
+impl<R: Read> Read for TextStream<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         loop {
             let read = self.decoded.read(buffer)?;
@@ -123,16 +127,16 @@ impl<R: Read> Read for Text<R> {
 
 /// Follows a parser that owns its reader, and stops it in a row that is too large.
 #[derive(Default)]
-pub struct Gauge {
+pub struct RowLimit {
     row_bytes: Cell<usize>,
     line_ends: Cell<u64>,
 }
 
-pub struct Gauged<'a, R>(R, &'a Gauge);
+pub struct LimitedReader<'a, R>(R, &'a RowLimit);
 
-impl Gauge {
-    pub fn watch<R>(&self, reader: R) -> Gauged<'_, R> {
-        Gauged(reader, self)
+impl RowLimit {
+    pub fn watch<R>(&self, reader: R) -> LimitedReader<'_, R> {
+        LimitedReader(reader, self)
     }
 
     pub fn start_row(&self) {
@@ -145,7 +149,7 @@ impl Gauge {
     }
 }
 
-impl<R: Read> Read for Gauged<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let Self(reader, gauge) = self;
         if gauge.row_bytes.get() > MAX_ROW_MB << 20 {

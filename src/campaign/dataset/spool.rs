@@ -11,7 +11,7 @@ use serde::Serialize;
 const BUFFER_BYTES: usize = 1 << 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Slot {
+pub struct SpoolSlot {
     offset: u64,
     bytes: u32,
     /// The row's line. For a dataset of text files, the number of its file.
@@ -29,13 +29,14 @@ impl SpoolWriter {
         Ok(Self { file: BufWriter::with_capacity(BUFFER_BYTES, tempfile::tempfile()?), offset: 0, record: Vec::new() })
     }
 
-    pub fn push(&mut self, info: &impl Serialize, row: &impl Serialize, origin: u32) -> io::Result<Slot> {
+    pub fn push(&mut self, info: &impl Serialize, row: &impl Serialize, origin: u32) -> io::Result<SpoolSlot> {
         self.record.clear();
         serde_json::to_writer(&mut self.record, info)?;
         self.record.push(b'\n');
         serde_json::to_writer(&mut self.record, row)?;
         self.file.write_all(&self.record)?;
-        let slot = Slot { offset: self.offset, bytes: self.record.len().try_into().map_err(io::Error::other)?, origin };
+        let slot =
+            SpoolSlot { offset: self.offset, bytes: self.record.len().try_into().map_err(io::Error::other)?, origin };
         self.offset += u64::from(slot.bytes);
         Ok(slot)
     }
@@ -53,7 +54,7 @@ pub struct Spool(Mutex<(BufReader<File>, Option<u64>)>);
 
 impl Spool {
     /// A record's two lines.
-    pub fn record(&self, slot: Slot) -> io::Result<(Vec<u8>, Vec<u8>)> {
+    pub fn record(&self, slot: SpoolSlot) -> io::Result<(Vec<u8>, Vec<u8>)> {
         let (reader, offset) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match offset.take() {
             Some(offset) => reader.seek_relative(slot.offset.wrapping_sub(offset).cast_signed())?,
@@ -66,7 +67,7 @@ impl Spool {
         Ok((record.drain(..info_bytes).collect(), record))
     }
 
-    pub fn row(&self, slot: Slot) -> io::Result<Vec<u8>> {
+    pub fn row(&self, slot: SpoolSlot) -> io::Result<Vec<u8>> {
         Ok(self.record(slot)?.1)
     }
 }

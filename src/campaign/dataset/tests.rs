@@ -2,7 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
-use crate::campaign::Select;
+use crate::stored::Select;
 
 fn read_as(dataset: &Dataset, content: impl AsRef<[u8]>) -> Result<Items, String> {
     let folder = tempfile::tempdir().unwrap();

@@ -6,19 +6,19 @@ use std::path::Path;
 use serde_json::Value;
 
 use super::item::Row;
-use super::source::{Fault, Gauge, Text};
-use crate::campaign::Dataset;
+use super::source::{FileError, RowLimit, TextStream};
+use crate::stored::Dataset;
 
-pub fn read(path: &Path, dataset: &Dataset) -> Result<Row, Fault> {
+pub fn read(path: &Path, dataset: &Dataset) -> Result<Row, FileError> {
     let mut text = String::new();
-    Gauge::default().watch(Text::open(path, dataset)?).read_to_string(&mut text)?;
+    RowLimit::default().watch(TextStream::open(path, dataset)?).read_to_string(&mut text)?;
     if text.contains('\0') {
-        return Err(Fault::not_utf8());
+        return Err(FileError::not_utf8());
     }
     if let Some(marker) = &dataset.cut_at {
         let Some(end) = text.find(marker) else {
             let remedy = "add it, even at the very end, so that no private notes can be sent by mistake";
-            return Err(Fault::new(format!("the `cut_at` marker `{marker}` is not in this file"), remedy));
+            return Err(FileError::new(format!("the `cut_at` marker `{marker}` is not in this file"), remedy));
         };
         text.truncate(end);
     }
@@ -28,14 +28,14 @@ pub fn read(path: &Path, dataset: &Dataset) -> Result<Row, Fault> {
 }
 
 /// Each runs from the line after its opening to the next section's opening, or to the end.
-fn sections(text: &str, dataset: &Dataset) -> Result<Vec<(String, Value)>, Fault> {
+fn sections(text: &str, dataset: &Dataset) -> Result<Vec<(String, Value)>, FileError> {
     let openings = &dataset.sections;
     let (mut bodies, mut open) = (vec![None::<String>; openings.len()], None);
     for line in text.split_inclusive('\n') {
         if let Some(index) = openings.values().position(|opening| opening == line.trim()) {
             if bodies[index].replace(String::new()).is_some() {
                 let cause = format!("the line `{}` opens a section, and is in this file twice", line.trim());
-                return Err(Fault::new(cause, "reword one of them"));
+                return Err(FileError::new(cause, "reword one of them"));
             }
             open = Some(index);
         } else if let Some(body) = open.and_then(|index| bodies[index].as_mut()) {
@@ -43,7 +43,7 @@ fn sections(text: &str, dataset: &Dataset) -> Result<Vec<(String, Value)>, Fault
         }
     }
     let column = |((name, opening), body): ((&String, &String), Option<String>)| {
-        let absent = || Fault::new(format!("no line `{opening}` opens the section `{name}`"), "add it");
+        let absent = || FileError::new(format!("no line `{opening}` opens the section `{name}`"), "add it");
         Ok((name.clone(), body.ok_or_else(absent)?.trim().into()))
     };
     openings.iter().zip(bodies).map(column).collect()

@@ -3,22 +3,22 @@
 use std::time::Duration;
 
 use super::context::SplitKeys;
+use super::from_yaml::{Field, Many, table};
 use super::program::{ARM_TIMEOUT, with_imports};
-use super::prose::{Needs, Text};
 use super::scalars::{FilePath, Name, Whole, Word};
-use super::shape::{Field, Many, table};
-use crate::campaign::*;
+use super::text_value::{DatasetNeeds, TextValue};
+use crate::stored::{Arm, CommandArm, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
 
 table! {
     struct ArmKeys {
         /// The model that answers.
         model: ModelName,
         /// The template of the system message. It sees item and context.
-        system: Text,
+        system: TextValue,
         /// A column that holds a list of role and content, sent before `prompt` or in its place.
         messages: Word,
         /// The template of the user's message. It sees item and context.
-        prompt: Text,
+        prompt: TextValue,
         /// Let the model search the item's own corpus before it answers.
         agent: AgentKeys,
         /// The column that holds answers which exist already.
@@ -54,19 +54,19 @@ table! {
 
     struct WordingKeys {
         /// Added to the system message. Like the others, it sees item, steps, top_k and steps_left.
-        instructions: Text,
+        instructions: TextValue,
         /// The reply to a search. It also sees query and passages.
-        results: Text,
+        results: TextValue,
         /// The reply to what is no action.
-        correction: Text,
+        correction: TextValue,
         /// Asks for the forced last answer.
-        last_turn: Text,
+        last_turn: TextValue,
     }
 }
 
 impl ArmKeys {
     /// `spec` has its models by now.
-    pub fn resolve(&self, spec: &Spec, needs: &mut Needs) -> Option<Arm> {
+    pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
         let kinds: [(_, &[_]); 4] = [
             ("model", &["system", "messages", "prompt", "agent"]),
             ("column", &[]),
@@ -89,9 +89,12 @@ impl ArmKeys {
         }
     }
 
-    fn model_arm(&self, spec: &Spec, needs: &mut Needs) -> Option<ModelArm> {
+    fn model_arm(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<ModelArm> {
         if !self.messages.is_written()
-            && self.prompt.require("write the template, or name a column in `messages`").is_some_and(Text::is_blank)
+            && self
+                .prompt
+                .require("write the template, or name a column in `messages`")
+                .is_some_and(TextValue::is_blank)
         {
             self.prompt.refuse("the prompt is blank", "write the template");
         }
@@ -115,13 +118,13 @@ pub fn refuse_batch<T>(model: &ModelName, spec: &Spec, field: &Field<T>, who: &s
 }
 
 impl AgentKeys {
-    fn resolve(&self, needs: &mut Needs) -> Option<Agent> {
+    fn resolve(&self, needs: &mut DatasetNeeds) -> Option<RetrievalLoop> {
         const SEES: [&str; 6] = ["item", "steps", "top_k", "steps_left", "query", "passages"];
-        let mut wording = |field: fn(&WordingKeys) -> &Field<Text>, sees: &[&str], default: &str| {
+        let mut wording = |field: fn(&WordingKeys) -> &Field<TextValue>, sees: &[&str], default: &str| {
             let written = self.wording.get().and_then(|wording| needs.template(field(wording), sees));
             written.unwrap_or_else(|| default.replace("\r\n", "\n"))
         };
-        let wording = AgentWording {
+        let wording = LoopWording {
             instructions: wording(
                 |w| &w.instructions,
                 &SEES[..4],
@@ -131,7 +134,7 @@ impl AgentKeys {
             correction: wording(|w| &w.correction, &SEES[..4], include_str!("../../../assets/agent/correction.md")),
             last_turn: wording(|w| &w.last_turn, &SEES[..4], include_str!("../../../assets/agent/last_turn.md")),
         };
-        Some(Agent {
+        Some(RetrievalLoop {
             split: self.split.get().and_then(SplitKeys::resolve).unwrap_or_default(),
             corpus: needs.column(&self.corpus)?,
             top_k: self.top_k.value().unwrap_or(8),

@@ -4,14 +4,15 @@ use indexmap::IndexMap;
 use num_traits::Signed;
 use serde_json::{Value, json};
 
+use super::from_yaml::{Either, FromYaml, Many, refuse_repeats};
 use super::grader::{GraderKeys, SchemaFile};
-use super::place::{Place, choices, quoted};
-use super::prose::{Needs, Text};
+use super::key_path::{KeyPath, choices, quoted};
 use super::scalars::{Share, Word, words};
-use super::shape::{Either, Many, Shape, refuse_repeats};
+use super::text_value::{DatasetNeeds, TextValue};
+use crate::campaign::Template;
 use crate::campaign::yaml::Node;
-use crate::campaign::{Check, CheckKind, Pattern, PatternError, Template, unbracketed};
 use crate::exact::Exact;
+use crate::stored::{Check, CheckKind, ExtractPattern, PatternError, unbracketed};
 
 /// Keywords with their weights, or else one value or several.
 pub type Expected = Either<IndexMap<String, Exact>, Many<String>>;
@@ -40,8 +41,8 @@ words!(CheckName {
 #[derive(Clone)]
 pub struct Threshold(Option<Exact>);
 
-impl Shape for Threshold {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl FromYaml for Threshold {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         if node.text().is_some_and(|text| text.trim().eq_ignore_ascii_case("none")) {
             return Some(Self(None));
         }
@@ -53,8 +54,8 @@ impl Shape for Threshold {
     }
 }
 
-impl Shape for Pattern {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl FromYaml for ExtractPattern {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         let source = String::read(node, place)?;
         match Self::try_from(source.clone()) {
             Ok(pattern) => Some(pattern),
@@ -87,7 +88,7 @@ impl CheckName {
 }
 
 impl GraderKeys {
-    pub fn local_check(&self, needs: &mut Needs) -> Option<Check> {
+    pub fn local_check(&self, needs: &mut DatasetNeeds) -> Option<Check> {
         let name: CheckName = self.check.value()?;
         let options = ["tolerance", "options", "schema", "threshold", "ignore_case", "all", "value", "extract"];
         let foreign: Vec<_> = options.into_iter().filter(|option| !name.takes(option)).collect();
@@ -127,7 +128,7 @@ impl GraderKeys {
             self.place.forbid(&["rubric", "negate"], "an `f1` with no threshold, whose score is the F1 itself");
         }
         for value in &check.values {
-            needs.text(&Text::inline(value.clone(), &self.value), &["item", "context"]);
+            needs.text(&TextValue::inline(value.clone(), &self.value), &["item", "context"]);
             if Template::is_literal(value) {
                 check_literal(value, &check, &self.value);
             }
@@ -185,7 +186,7 @@ impl GraderKeys {
 }
 
 /// A value without template marks is the same for every item, so a fault in it can be found now.
-fn check_literal(value: &str, check: &Check, place: &Place) {
+fn check_literal(value: &str, check: &Check, place: &KeyPath) {
     let is_named = |option: &String| check.plain(unbracketed(option)) == check.plain(unbracketed(value));
     match &check.kind {
         _ if value.trim().is_empty() => place.refuse("a blank value tells no answers apart", "state what is expected"),
@@ -204,7 +205,7 @@ fn check_literal(value: &str, check: &Check, place: &Place) {
     }
 }
 
-pub fn check_pattern(pattern: &str, place: &Place) {
+pub fn check_pattern(pattern: &str, place: &KeyPath) {
     if let Err(error) = regex::Regex::new(pattern) {
         let error = error.to_string();
         let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");

@@ -4,16 +4,18 @@ use std::time::Duration;
 
 use super::arm::refuse_batch;
 use super::check::check_pattern;
+use super::from_yaml::{Either, Field, Many, refuse_repeats, table};
 use super::program::{TIMEOUT, pin_all, program};
-use super::prose::{Needs, Text};
 use super::scalars::{FilePath, Whole, Word, words};
-use super::shape::{Either, Field, Many, refuse_repeats, table};
-use crate::campaign::*;
+use super::text_value::{DatasetNeeds, TextValue};
+use crate::stored::{
+    Context, ContextRule, ContextTool, ContextToolOutput, Corpus, Documents, ModelName, PinRole, Spec, Split,
+};
 
 table! {
     struct ContextKeys {
         /// The template of the text that rules match and documents are searched with. It sees item.
-        query: Text,
+        query: TextValue,
         /// Patterns that fire notes.
         rules: Vec<RuleKeys>,
         /// The passages that best match the query.
@@ -41,7 +43,7 @@ table! {
         /// A regular expression to look for in the query.
         pattern: String = "write the regular expression that fires the rule",
         /// The text that a match adds.
-        note: Text = "write the text that the rule adds",
+        note: TextValue = "write the text that the rule adds",
     }
 
     struct DocumentKeys {
@@ -82,12 +84,12 @@ fn pattern(field: &Field<String>) -> Option<String> {
 
 impl ContextKeys {
     /// `spec` has its models by now.
-    pub fn resolve(&self, spec: &Spec, needs: &mut Needs) -> Option<Context> {
+    pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Context> {
         if self.rules.is_written() || self.documents.is_written() {
             self.query.require("write the text to match and search with, such as \"{{ item.question }}\"");
         }
         let rule = |rule: &RuleKeys| {
-            Some(Rule { pattern: pattern(&rule.pattern)?, name: rule.name.value()?, note: rule.note.value()? })
+            Some(ContextRule { pattern: pattern(&rule.pattern)?, name: rule.name.value()?, note: rule.note.value()? })
         };
         let context = Context {
             query: needs.template(&self.query, &["item"]).unwrap_or_default(),
@@ -106,18 +108,18 @@ impl ContextKeys {
 }
 
 impl ToolKeys {
-    fn resolve(&self, needs: &mut Needs) -> Option<Tool> {
+    fn resolve(&self, needs: &mut DatasetNeeds) -> Option<ContextTool> {
         let output = if self.place.kind("a tool", &[("command", &["files", "timeout"]), ("column", &[])])? == "column" {
-            ToolOutput::Column(needs.column(&self.column)?)
+            ContextToolOutput::Column(needs.column(&self.column)?)
         } else {
-            ToolOutput::Program(program(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT))?)
+            ContextToolOutput::Program(program(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT))?)
         };
-        Some(Tool { name: self.name.value()?, output })
+        Some(ContextTool { name: self.name.value()?, output })
     }
 }
 
 impl DocumentKeys {
-    fn resolve(&self, spec: &Spec, needs: &mut Needs) -> Option<Documents> {
+    fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Documents> {
         let split = self.split.get().and_then(SplitKeys::resolve).unwrap_or_default();
         if let Some(model) = self.embedding.get() {
             refuse_batch(model, spec, &self.embedding, "retrieval");

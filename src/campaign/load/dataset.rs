@@ -5,12 +5,17 @@ use std::collections::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 use serde_json::Value;
 
-use super::place::{Place, choices, nearest, quoted, suggest};
-use super::prose::Needs;
+use super::from_yaml::{Many, table};
+use super::key_path::{KeyPath, choices, nearest, quoted, suggest};
 use super::scalars::{Count, FilePath, Whole, Word};
-use super::shape::{Many, table};
-use crate::campaign::*;
+use super::text_value::DatasetNeeds;
+use crate::campaign::{Item, Items, Problem, Problems};
+use crate::stored::{
+    Arm, Corpus, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole,
+    Rubric, RubricName, Select, Spec,
+};
 use crate::text;
+use crate::text::same_name;
 
 /// A wrong cell is often one of thousands like it.
 const MAX_CELL_FAULTS: usize = 5;
@@ -127,13 +132,13 @@ impl DatasetKeys {
 /// What each arm, grader and context needs of a dataset.
 #[derive(Default)]
 pub struct AllNeeds {
-    pub arms: HashMap<String, Needs>,
-    pub graders: HashMap<String, Needs>,
-    pub contexts: HashMap<String, Needs>,
+    pub arms: HashMap<String, DatasetNeeds>,
+    pub graders: HashMap<String, DatasetNeeds>,
+    pub contexts: HashMap<String, DatasetNeeds>,
 }
 
 impl AllNeeds {
-    fn of(&self, work: &Work) -> Vec<&Needs> {
+    fn of(&self, work: &PhaseWork) -> Vec<&DatasetNeeds> {
         let arms = work.arms.iter().filter_map(|name| self.arms.get(&**name));
         let own: Vec<_> = arms.chain(work.graders.iter().filter_map(|name| self.graders.get(&**name))).collect();
         let templates = own.iter().flat_map(|needs| &needs.templates);
@@ -151,7 +156,7 @@ enum Cells<'a> {
 }
 
 /// Checks every phase against its dataset, so that the last cannot fail after the first has been paid for.
-pub fn check_phases(root: &Place, spec: &Spec, datasets: &IndexMap<DatasetName, Items>, needs: &AllNeeds) {
+pub fn check_phases(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName, Items>, needs: &AllNeeds) {
     for (phase, work) in spec.phases.iter().filter_map(|phase| Some((phase, phase.work.as_ref()?))) {
         let Some(items) = datasets.get(&work.dataset) else { continue };
         let place = root.at(&["phases", &phase.id]);
@@ -172,7 +177,7 @@ pub fn check_phases(root: &Place, spec: &Spec, datasets: &IndexMap<DatasetName, 
     }
 }
 
-fn cells_read_by<'a>(work: &Work, spec: &'a Spec) -> IndexSet<(&'a str, Cells<'a>)> {
+fn cells_read_by<'a>(work: &PhaseWork, spec: &'a Spec) -> IndexSet<(&'a str, Cells<'a>)> {
     let mut cells = IndexSet::new();
     for arm in work.arms.iter().filter_map(|name| spec.arms.get(name)) {
         if let Arm::Model(ModelArm { messages, agent, .. }) = arm {
@@ -192,11 +197,11 @@ fn cells_read_by<'a>(work: &Work, spec: &'a Spec) -> IndexSet<(&'a str, Cells<'a
 struct Data<'a> {
     name: &'a DatasetName,
     items: &'a Items,
-    place: &'a Place,
+    place: &'a KeyPath,
 }
 
 impl Data<'_> {
-    fn check_columns(&self, needs: &Needs) {
+    fn check_columns(&self, needs: &DatasetNeeds) {
         let fault = |column: &str| {
             let cause = format!("the dataset `{}` has no column {}", self.name, quoted(column));
             let known = || self.items.columns().iter().map(String::as_str);
@@ -218,8 +223,8 @@ impl Data<'_> {
         }
     }
 
-    fn positions(&self, narrow: &Narrow) -> Vec<usize> {
-        if let Narrow::Ids(ids) = narrow {
+    fn positions(&self, narrow: &ItemFilter) -> Vec<usize> {
+        if let ItemFilter::Ids(ids) = narrow {
             let known = || self.items.infos().iter().map(|info| &*info.id);
             let selected: HashSet<_> = known().collect();
             let unknown = ids.iter().enumerate().filter(|(_, id)| !selected.contains(&***id));

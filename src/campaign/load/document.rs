@@ -5,21 +5,24 @@ use indexmap::IndexMap;
 use super::arm::ArmKeys;
 use super::context::ContextKeys;
 use super::dataset::{self, AllNeeds, DatasetKeys};
+use super::from_yaml::{Declared, MAX_DECLARED, Many, refuse_repeats, table};
 use super::gateway::Gateways;
 use super::grader::GraderKeys;
 use super::hypothesis::HypothesisKeys;
+use super::key_path::{KeyPath, quoted};
 use super::model::ModelKeys;
 use super::monitor::Monitors;
 use super::phase::PhaseKeys;
-use super::place::{Place, quoted};
 use super::pool::PoolKeys;
 use super::program::{NamedProgramKeys, ProgramKeys, pin_all};
-use super::prose::Text;
 use super::rubric::RubricKeys;
 use super::scalars::{FilePath, Name, Whole, Word};
-use super::shape::{Declared, MAX_DECLARED, Many, refuse_repeats, table};
-use crate::campaign::*;
+use super::text_value::TextValue;
+use crate::campaign::{Items, Problem, signature};
 use crate::money::Usd;
+use crate::stored::{
+    Arm, Budget, CampaignId, DatasetName, GitPin, Grader, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
+};
 
 pub const FORMAT_VERSION: u64 = 1;
 
@@ -38,13 +41,13 @@ table! {
         /// More files to pin by hash: paths, folders or globs.
         frozen: Many<FilePath>,
         /// Prose for the manifest and the report, by heading.
-        notes: IndexMap<String, Text>,
+        notes: IndexMap<String, TextValue>,
         /// The lock file of the registration that this one replaces.
         supersedes: FilePath,
         /// Programs that must succeed before each phase.
         checks: Vec<NamedProgramKeys>,
         /// Ed25519 SSH public keys. With any, a phrase counts only with a signature by one of them.
-        ratifiers: Many<Text>,
+        ratifiers: Many<TextValue>,
         /// A program to run at a gate, a halt and the end.
         notify: ProgramKeys,
         /// Models, by the names that the campaign knows them by.
@@ -139,7 +142,7 @@ impl Document {
             pool: self.budget.get().and_then(|budget| budget.pool.get()?.resolve()),
             git: self.git.items().iter().map(GitKeys::resolve).collect(),
             frozen: pin_all(&self.frozen, PinRole::Frozen),
-            notes: notes.into_iter().map(|(heading, note): (_, Text)| (heading, note.text)).collect(),
+            notes: notes.into_iter().map(|(heading, note): (_, TextValue)| (heading, note.text)).collect(),
             supersedes: self.supersedes(),
             checks: checks.map(|(name, program)| ReadinessCheck { name, program }).collect(),
             ratifiers: self.ratifiers(),
@@ -198,7 +201,7 @@ impl Document {
         }
         let named: Vec<_> =
             self.phases.items().iter().filter_map(|keys| Some((&*keys.id.get()?.0, &keys.id))).collect();
-        refuse_repeats(named.iter().map(|(id, _)| *id), true, |index| Place::clone(named[index].1));
+        refuse_repeats(named.iter().map(|(id, _)| *id), true, |index| KeyPath::clone(named[index].1));
         self.phases.items().iter().filter_map(|keys| keys.resolve(spec, self.monitors.get())).collect()
     }
 
@@ -218,7 +221,7 @@ impl Document {
 }
 
 /// The id names a folder, and Windows keeps some names for devices.
-pub fn campaign_id(Name(id): &Name, place: &Place) -> Option<CampaignId> {
+pub fn campaign_id(Name(id): &Name, place: &KeyPath) -> Option<CampaignId> {
     let stem = id.split('.').next().unwrap_or(id).to_ascii_lowercase();
     if let b"con" | b"prn" | b"aux" | b"nul" | [b'c', b'o', b'm', b'0'..=b'9'] | [b'l', b'p', b't', b'0'..=b'9'] =
         stem.as_bytes()

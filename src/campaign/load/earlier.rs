@@ -1,6 +1,6 @@
 //! Rules that an earlier release registered keep their meaning, although today's defaults would give the same words another.
 
-use crate::campaign::{Bound, Hypothesis, Spec};
+use crate::stored::{Bound, Hypothesis, Spec};
 
 pub fn keep_registered_rules(spec: &mut Spec, registered: &Spec) {
     for (name, hypothesis) in &mut spec.hypotheses {

@@ -2,13 +2,14 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::place::{Place, quoted, suggest};
+use super::from_yaml::Field;
+use super::key_path::{KeyPath, quoted, suggest};
 use super::scalars::FilePath;
-use super::shape::Field;
 use crate::campaign::yaml::Node;
-use crate::campaign::{Gateway, GatewayAlias, PinRole, Provider, files, preset};
+use crate::campaign::{files, preset};
 use crate::exact::Exact;
 use crate::money::Usd;
+use crate::stored::{Gateway, GatewayAlias, PinRole, Provider};
 
 /// An alias's entries in `model_list`: the gateway balances calls over them.
 type Aliases = IndexMap<String, Vec<Node>>;
@@ -24,7 +25,7 @@ pub struct Alias {
 }
 
 impl Gateways {
-    pub fn alias(&mut self, config: &Field<FilePath>, id: &str, id_place: &Place) -> Option<Alias> {
+    pub fn alias(&mut self, config: &Field<FilePath>, id: &str, id_place: &KeyPath) -> Option<Alias> {
         let FilePath(path) = config.get()?;
         let aliases = self.0.entry(path.clone()).or_insert_with(|| read_config(path, config)).as_ref()?;
         let wildcard = || aliases.iter().find_map(|(name, entries)| Some((entries, fill_of(name, id)?)));
@@ -68,7 +69,7 @@ fn per_million(entry: &Node, key: &str) -> Option<Usd> {
     Usd::from_exact(&Exact(per_token.parse::<Exact>().ok()?.0 * Exact::integer(1_000_000).0))
 }
 
-fn read_config(path: &str, place: &Place) -> Option<Aliases> {
+fn read_config(path: &str, place: &KeyPath) -> Option<Aliases> {
     let main = read_yaml(path, place)?;
     let included = main.get("include").and_then(Node::list).unwrap_or_default().iter().filter_map(Node::text);
     let included = included.map(|name| read_yaml(&files::beside(path, name), place));
@@ -86,7 +87,7 @@ fn read_config(path: &str, place: &Place) -> Option<Aliases> {
     Some(aliases)
 }
 
-fn read_yaml(path: &str, place: &Place) -> Option<Node> {
+fn read_yaml(path: &str, place: &KeyPath) -> Option<Node> {
     let read = place.files().text(path, PinRole::Gateway);
     let mut problems = Vec::new();
     let parsed = Node::parse(&place.readable(path, read)?, &place.loading.source.beside(path), &mut problems);

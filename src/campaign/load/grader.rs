@@ -6,14 +6,15 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::check::{CheckName, Expected, Threshold};
+use super::from_yaml::{Declared, Either, Many, table};
 use super::program::{self, with_imports};
-use super::prose::{Needs, Text};
 use super::rubric::RubricKeys;
 use super::scalars::{Count, FilePath, Margin, Whole, Word, words};
-use super::shape::{Declared, Either, Many, table};
-use crate::campaign::*;
-use crate::condition::{Condition, Unit};
+use super::text_value::{DatasetNeeds, TextValue};
+use crate::campaign::yaml;
+use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
+use crate::stored::{ArmName, ExtractPattern, Grader, GraderName, JsonMode, Judge, ModelName, Panel, RubricName, Spec};
 
 table! {
     struct GraderKeys {
@@ -48,7 +49,7 @@ table! {
         /// The F1 (default 0.5), or the share of the keywords' weight (default 1), that passes. With `none`, the F1 is the score.
         threshold: Threshold,
         /// A regular expression. The check is given the first group of its last match in place of the answer.
-        extract: Pattern,
+        extract: ExtractPattern,
         /// The column that holds verdicts which exist already.
         column: Word,
         /// A program that reads {"item", "answer"} and prints a judge's reply.
@@ -69,15 +70,15 @@ table! {
 }
 
 /// `{file: PATH}` and nothing more, which as a schema would say nothing.
-pub struct SchemaFile(pub Text);
+pub struct SchemaFile(pub TextValue);
 
-impl super::shape::Shape for SchemaFile {
-    fn read(node: &yaml::Node, place: &super::place::Place) -> Option<Self> {
-        Text::read(node, place).map(Self)
+impl super::from_yaml::FromYaml for SchemaFile {
+    fn read(node: &yaml::Node, place: &super::key_path::KeyPath) -> Option<Self> {
+        TextValue::read(node, place).map(Self)
     }
 
     fn schema() -> Value {
-        super::prose::FromFile::schema()
+        super::text_value::FromFile::schema()
     }
 
     fn suits(node: &yaml::Node) -> bool {
@@ -92,7 +93,12 @@ const CHECK_KEYS: &[&str] =
 
 impl GraderKeys {
     /// `spec` has its rubrics by now. `None` if the grader or its rubric is too faulty to check more against.
-    pub fn resolve(&self, written: Option<&Declared<RubricKeys>>, spec: &Spec, needs: &mut Needs) -> Option<Grader> {
+    pub fn resolve(
+        &self,
+        written: Option<&Declared<RubricKeys>>,
+        spec: &Spec,
+        needs: &mut DatasetNeeds,
+    ) -> Option<Grader> {
         let kind = self.place.kind(
             "a grader",
             &[
@@ -186,8 +192,8 @@ impl GraderKeys {
 
     fn check_flags(&self, flags: &IndexMap<String, Condition>, (low, high): (Exact, Exact)) {
         for (name, condition) in flags {
-            let in_terms =
-                condition.unit == Unit::Number || (condition.unit == Unit::Percent && high <= Exact::integer(1));
+            let in_terms = condition.unit == ThresholdUnit::Number
+                || (condition.unit == ThresholdUnit::Percent && high <= Exact::integer(1));
             if !in_terms || !(condition.holds(&low) || condition.holds(&high)) {
                 let cause = format!("`{condition}` does not fit scores from {low} to {high}");
                 self.flags.key(name).refuse(cause, "write a plain number in that range");

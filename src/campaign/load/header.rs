@@ -3,9 +3,9 @@
 use indexmap::IndexMap;
 use reqwest::header::{HeaderName, HeaderValue};
 
+use super::from_yaml::{Either, Field, table};
 use super::scalars::Word;
-use super::shape::{Either, Field, table};
-use crate::campaign::{Header, Headers};
+use crate::stored::{Header, Headers};
 
 /// They frame or route the request.
 #[rustfmt::skip]

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use super::place::{quoted, suggest};
+use super::from_yaml::table;
+use super::key_path::{quoted, suggest};
 use super::scalars::{Count, Share, Word, words};
-use super::shape::table;
-use crate::campaign::*;
-use crate::condition::{Condition, Unit};
+use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
+use crate::stored::{
+    ArmName, Bound, Grader, GraderName, Hypothesis, Inference, Marks, Measure, Missing, Panel, Rubric, Spec, Test,
+};
 
 table! {
     struct HypothesisKeys {
@@ -188,8 +190,8 @@ impl HypothesisKeys {
             _ => format!("lies between {least} and {most}"),
         };
         for (field, condition) in [&self.pass, &self.borderline].into_iter().filter_map(|f| Some((f, f.get()?))) {
-            let in_terms =
-                condition.unit == Unit::Number || (condition.unit == Unit::Percent && most <= Exact::integer(1));
+            let in_terms = condition.unit == ThresholdUnit::Number
+                || (condition.unit == ThresholdUnit::Percent && most <= Exact::integer(1));
             if !in_terms {
                 field.refuse(
                     format!("`{condition}` is not in the terms of a value that {range}"),

@@ -8,22 +8,22 @@ mod context;
 mod dataset;
 mod document;
 mod earlier;
+mod from_yaml;
 mod gateway;
 mod grader;
 mod header;
 mod hypothesis;
+mod key_path;
 mod model;
 mod monitor;
 mod phase;
-mod place;
 mod pool;
 mod program;
-mod prose;
 mod rubric;
 mod scalars;
-mod shape;
 #[cfg(test)]
 mod tests;
+mod text_value;
 mod unlisted;
 
 use std::path::{Path, PathBuf};
@@ -33,13 +33,14 @@ use indexmap::IndexMap;
 use serde_json::json;
 
 use self::document::{Document, FORMAT_VERSION, campaign_id};
-use self::place::{Place, Source};
+use self::from_yaml::FromYaml;
+use self::key_path::{KeyPath, ParsedFile};
 use self::scalars::Name;
-use self::shape::Shape;
 use super::files::{self, Files};
-use super::yaml::{Node, Value};
-use super::{CampaignId, DatasetName, Items, Lock, Pin, PinRole, Problem, Problems, Registration, Spec};
+use super::yaml::{Node, NodeValue};
+use super::{Items, Problem, Problems};
 use crate::digest::Digest;
+use crate::stored::{CampaignId, DatasetName, Lock, Pin, PinRole, Registration, Spec};
 
 /// Editors find a JSON file's schema by this key.
 const SCHEMA_KEY: &str = "$schema";
@@ -54,7 +55,7 @@ pub struct Campaign {
     /// One for each file, the campaign's own first.
     pub pins: Vec<Pin>,
     pub datasets: IndexMap<DatasetName, Items>,
-    source: Source,
+    source: ParsedFile,
 }
 
 impl Campaign {
@@ -138,7 +139,7 @@ fn locked(campaign: &Path) -> Registration {
 }
 
 /// Parses and pins the file, unless it is no campaign that this version can read.
-fn open(path: &Path) -> Result<Place, Problems> {
+fn open(path: &Path) -> Result<KeyPath, Problems> {
     let file = path.display().to_string();
     let whole_file =
         |cause: String, remedy: &str| Problem { file: file.clone(), line: None, cause, remedy: remedy.into() };
@@ -155,19 +156,19 @@ fn open(path: &Path) -> Result<Place, Problems> {
     let mut root = Node::parse(&text, &file, &mut problems)?;
     let is_campaign = ["holdpoint", "phases", "budget"].iter().any(|key| root.get(key).is_some());
     match &mut root.value {
-        Value::Map(entries) if is_campaign => Arc::make_mut(entries).shift_remove(SCHEMA_KEY),
+        NodeValue::Map(entries) if is_campaign => Arc::make_mut(entries).shift_remove(SCHEMA_KEY),
         _ => {
             let remedy = "a campaign starts with `holdpoint: 1`, and `holdpoint init` writes one";
             return Err(whole_file("this is not a campaign file".into(), remedy).into());
         }
     };
-    let source = Source { file, root };
+    let source = ParsedFile { file, root };
     let version = source.root.get("holdpoint").and_then(Node::text).and_then(|version| version.parse::<u64>().ok());
     if let Some(newer) = version.filter(|version| *version > FORMAT_VERSION) {
         let cause = format!("this is format {newer}, and this program reads format {FORMAT_VERSION}");
         return Err(source.problem(&["holdpoint"], cause, "upgrade holdpoint".into()).into());
     }
-    let root = Place::root(source, files);
+    let root = KeyPath::root(source, files);
     problems.into_iter().for_each(|problem| root.report(problem));
     Ok(root)
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::from_yaml::{Either, Field, table};
 use super::gateway::Gateways;
 use super::header::{HeaderKeys, headers, variable};
-use super::place::quoted;
-use super::scalars::{FilePath, Free, Share, Whole, Word};
-use super::shape::{Either, Field, table};
+use super::key_path::quoted;
+use super::scalars::{FilePath, FreePrice, Share, Whole, Word};
 use crate::campaign::preset::{self, Preset, Requirement};
-use crate::campaign::*;
 use crate::money::Usd;
+use crate::stored::{Headers, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
 
 /// The default `timeout` lets a model as slow as this reach its output limit: 20 tokens a second.
 const SLOW_TOKENS_A_MINUTE: u64 = 1200;
@@ -34,7 +34,7 @@ table! {
         /// More request headers. A value is text, or {env: NAME} for a secret.
         headers: HeaderKeys,
         /// Dollars per million tokens, or `free`. Required, unless the gateway's config prices the alias.
-        price: Either<PriceKeys, Free>,
+        price: Either<PriceKeys, FreePrice>,
         /// The most output tokens for one call. With most providers that includes reasoning.
         max_tokens: Whole<1, 100_000_000> = "state the most output tokens that one call may buy",
         /// The most reasoning tokens to hold beside `max_tokens`. Required where the output limit leaves reasoning out.
@@ -130,7 +130,7 @@ impl ModelKeys {
         let (base_url, key_env, params) = (self.base_url(provider), self.key_env(preset), self.params(provider));
         let price = match self.price.get() {
             Some(Either::First(price)) => price.resolve(preset, &id)?,
-            Some(Either::Second(Free)) => Price::default(),
+            Some(Either::Second(FreePrice)) => Price::default(),
             None => {
                 let (input, output) = listed_price?;
                 let rates = Rates { input, output, cached_input: input, cache_write: input };
@@ -307,8 +307,8 @@ impl PriceKeys {
 }
 
 impl SimulateKeys {
-    fn resolve(&self) -> Simulated {
-        Simulated {
+    fn resolve(&self) -> SimulatorSettings {
+        SimulatorSettings {
             latency: self.latency.value(),
             quality: self.quality.value(),
             faults: self.faults.value(),

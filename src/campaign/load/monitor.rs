@@ -5,13 +5,13 @@ use num_traits::Signed;
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::place::{Place, suggest};
+use super::from_yaml::{Either, Field, FromYaml, table};
+use super::key_path::{KeyPath, suggest};
 use super::scalars::{Off, Whole};
-use super::shape::{Either, Field, Shape, table};
 use crate::campaign::yaml::Node;
-use crate::campaign::{Monitor, MonitorKind};
-use crate::condition::{Condition, Unit};
+use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
+use crate::stored::{Monitor, MonitorKind};
 
 const STREAK_HALT: u64 = 5;
 
@@ -55,9 +55,10 @@ impl Monitors {
 
 type Setting = Either<MonitorKeys, Off>;
 
-impl Shape for Monitors {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
-        let entries = node.map().or_else(|| super::shape::expected(node, place, "a mapping of monitors by name"))?;
+impl FromYaml for Monitors {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
+        let entries =
+            node.map().or_else(|| super::from_yaml::expected(node, place, "a mapping of monitors by name"))?;
         let known: Vec<_> = MonitorKind::VARIANTS.iter().map(ToString::to_string).collect();
         let monitors = entries.iter().filter_map(|(name, node)| {
             let place = place.key(name);
@@ -103,11 +104,11 @@ impl Quantity {
     fn admits(self, Condition { threshold, unit, .. }: &Condition) -> bool {
         let (at_most_one, negative) = (threshold.0.abs() <= Exact::integer(1).0, threshold.0.is_negative());
         match self {
-            Self::Rate => matches!(unit, Unit::Number | Unit::Percent) && at_most_one && !negative,
-            Self::Time => *unit == Unit::Duration,
-            Self::Count => *unit == Unit::Number && threshold.0.is_integer() && !negative,
-            Self::Dollars => matches!(unit, Unit::Number | Unit::Dollars) && !negative,
-            Self::Kappa => *unit == Unit::Number && at_most_one,
+            Self::Rate => matches!(unit, ThresholdUnit::Number | ThresholdUnit::Percent) && at_most_one && !negative,
+            Self::Time => *unit == ThresholdUnit::Duration,
+            Self::Count => *unit == ThresholdUnit::Number && threshold.0.is_integer() && !negative,
+            Self::Dollars => matches!(unit, ThresholdUnit::Number | ThresholdUnit::Dollars) && !negative,
+            Self::Kappa => *unit == ThresholdUnit::Number && at_most_one,
         }
     }
 

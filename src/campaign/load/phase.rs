@@ -3,11 +3,13 @@
 use indexmap::IndexSet;
 
 use super::document::BudgetKeys;
+use super::from_yaml::{Either, Many, table};
 use super::monitor::Monitors;
 use super::scalars::{Count, Name, NoGate, Share, Whole, Word};
-use super::shape::{Either, Many, table};
-use crate::campaign::*;
 use crate::exact::Exact;
+use crate::stored::{
+    ArmName, DatasetName, GateSpec, Grader, GraderName, HypothesisName, ItemFilter, MonitorKind, Phase, PhaseWork, Spec,
+};
 
 table! {
     struct PhaseKeys {
@@ -84,7 +86,7 @@ impl PhaseKeys {
         Some(Phase { id: id.as_str().into(), gate, work })
     }
 
-    fn work(&self, spec: &Spec, monitors: Option<&Monitors>) -> Option<Work> {
+    fn work(&self, spec: &Spec, monitors: Option<&Monitors>) -> Option<PhaseWork> {
         self.dataset.require("name the dataset that it takes items from");
         if self.arms.require("list the arms that answer each item").is_some_and(Vec::is_empty) {
             self.arms.refuse("the list is empty", "name an arm, or keep only `id` and `gate` for a sign-off");
@@ -99,7 +101,7 @@ impl PhaseKeys {
         let graders = with_members.cloned().collect::<IndexSet<_>>().into_iter().collect();
         let (narrow, budget) =
             (self.narrow(), self.budget.get().map(BudgetKeys::resolve_for_phase).unwrap_or_default());
-        let mut work = Work {
+        let mut work = PhaseWork {
             dataset: self.dataset.value()?,
             narrow,
             arms,
@@ -125,17 +127,19 @@ impl PhaseKeys {
         Some(work)
     }
 
-    fn narrow(&self) -> Narrow {
-        let Some(ids) = self.ids.get() else { return self.first.value().map_or(Narrow::All, Narrow::First) };
+    fn narrow(&self) -> ItemFilter {
+        let Some(ids) = self.ids.get() else { return self.first.value().map_or(ItemFilter::All, ItemFilter::First) };
         self.place.forbid(&["first"], "a phase with `ids`");
         if ids.is_empty() {
             self.ids.refuse("the list is empty", "list some ids, or remove it to take every item");
         }
-        super::shape::refuse_repeats(ids.iter().map(|Word(id)| id.as_str()), false, |index| self.ids.position(index));
-        Narrow::Ids(ids.iter().map(|Word(id)| id.as_str().into()).collect())
+        super::from_yaml::refuse_repeats(ids.iter().map(|Word(id)| id.as_str()), false, |index| {
+            self.ids.position(index)
+        });
+        ItemFilter::Ids(ids.iter().map(|Word(id)| id.as_str().into()).collect())
     }
 
-    fn check_pairwise(&self, work: &Work, spec: &Spec) {
+    fn check_pairwise(&self, work: &PhaseWork, spec: &Spec) {
         for (grader, versus) in work.named_graders.iter().filter_map(|name| Some((name, spec.versus(name)?))) {
             if !work.arms.contains(versus) || work.arms.len() < 2 {
                 let remedy = format!("list `{versus}` and at least one other arm");
@@ -144,7 +148,7 @@ impl PhaseKeys {
         }
     }
 
-    fn check_hypotheses(&self, work: &Work, spec: &Spec) {
+    fn check_hypotheses(&self, work: &PhaseWork, spec: &Spec) {
         let clustered = spec.datasets.get(&work.dataset).is_some_and(|dataset| dataset.cluster.is_some());
         for (index, name) in work.hypotheses.iter().enumerate() {
             let (Some(hypothesis), place) = (spec.hypotheses.get(name), self.hypotheses.position(index)) else {
@@ -176,7 +180,7 @@ impl PhaseKeys {
     }
 
     /// The campaign's `kappa` monitor applies to the phases that have a panel. A phase's own needs one.
-    fn settle_kappa_monitor(&self, work: &mut Work, spec: &Spec) {
+    fn settle_kappa_monitor(&self, work: &mut PhaseWork, spec: &Spec) {
         if work.graders.iter().any(|name| matches!(spec.graders[name], Grader::Panel(_))) {
             return;
         }

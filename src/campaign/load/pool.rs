@@ -1,9 +1,9 @@
 //! `budget.pool`.
 
+use super::from_yaml::table;
 use super::scalars::{Name, words};
-use super::shape::table;
-use crate::campaign::{Period, Pool};
 use crate::money::Usd;
+use crate::stored::{Period, Pool};
 
 words!(Period { "day" => Self::Day, "month" => Self::Month, "ever" => Self::Ever });
 

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::place::Place;
+use super::from_yaml::{Field, Many, table};
+use super::key_path::KeyPath;
 use super::scalars::{FilePath, Word};
-use super::shape::{Field, Many, table};
-use crate::campaign::{PinRole, Program};
+use crate::stored::{PinRole, Program};
 
 /// An arm's program makes many calls, and the others none.
 pub const ARM_TIMEOUT: Duration = Duration::from_secs(30 * 60);
@@ -72,14 +72,14 @@ pub fn with_imports(command: &Field<Vec<String>>, files: &Field<Many<FilePath>>,
 pub fn pin_all(field: &Field<Many<FilePath>>, role: PinRole) -> Vec<String> {
     let mut pinned = IndexSet::new();
     for (index, FilePath(written)) in field.items().iter().enumerate() {
-        let place = if field.items().len() > 1 { field.position(index) } else { Place::clone(field) };
+        let place = if field.items().len() > 1 { field.position(index) } else { KeyPath::clone(field) };
         let found = place.files().expand_as_registered(written, role);
         pinned.extend(place.readable(written, found).into_iter().flatten().filter_map(|path| pin(path, role, &place)));
     }
     pinned.into_iter().collect()
 }
 
-fn pin(path: String, role: PinRole, place: &Place) -> Option<String> {
+fn pin(path: String, role: PinRole, place: &KeyPath) -> Option<String> {
     let pinned = place.files().pin(&path, role);
     place.readable(&path, pinned).map(|()| path)
 }

@@ -2,12 +2,12 @@
 
 use indexmap::IndexMap;
 
-use super::place::{Place, choices, quoted};
-use super::prose::{Needs, Text};
+use super::from_yaml::{Either, refuse_repeats, table};
+use super::key_path::{KeyPath, choices, quoted};
 use super::scalars::{Count, Word, words};
-use super::shape::{Either, refuse_repeats, table};
-use crate::campaign::*;
+use super::text_value::{DatasetNeeds, TextValue};
 use crate::exact::Exact;
+use crate::stored::{Dimension, ExtractPattern, Marks, Protocol, Rubric};
 
 const MAX_DIMENSIONS: usize = 100;
 
@@ -18,11 +18,11 @@ table! {
         /// The lowest and highest score, in place of labels.
         scale: Vec<Exact>,
         /// The template of what a judge is asked. It sees item, context, answer, dimension and reply_format.
-        prompt: Text,
+        prompt: TextValue,
         /// The template of a judge's system message.
-        system: Text,
+        system: TextValue,
         /// What is graded: a list of names, or each name and its description.
-        dimensions: Either<IndexMap<String, Text>, Vec<Word>>,
+        dimensions: Either<IndexMap<String, TextValue>, Vec<Word>>,
         /// The key of a judge's reply under which the dimensions are nested.
         within: Word,
         /// One call for all dimensions (the default), or one for each.
@@ -30,7 +30,7 @@ table! {
         /// Judges see only this many bytes of an answer.
         answer_bytes: Count,
         /// A regular expression whose first group is the verdict, for a judge that does not reply in JSON.
-        extract: Pattern,
+        extract: ExtractPattern,
         /// Each word that a judge may give, and the label or score that it means.
         aliases: IndexMap<String, Word>,
     }
@@ -72,7 +72,7 @@ impl RubricKeys {
 
     fn aliases(&self, marks: &Marks) -> IndexMap<String, String> {
         let Some(aliases) = self.aliases.get() else { return IndexMap::new() };
-        refuse_repeats(aliases.keys().map(String::as_str), true, |_| Place::clone(&self.aliases));
+        refuse_repeats(aliases.keys().map(String::as_str), true, |_| KeyPath::clone(&self.aliases));
         for (alias, Word(meant)) in aliases {
             if marks.read(meant).is_none() {
                 let remedy = match marks {
@@ -103,7 +103,7 @@ impl RubricKeys {
                 .labels
                 .fail("a rubric has two labels or more, none blank", "write {correct: 1, incorrect: 0}, say");
         }
-        refuse_repeats(labels.keys().map(String::as_str), true, |_| Place::clone(&self.labels));
+        refuse_repeats(labels.keys().map(String::as_str), true, |_| KeyPath::clone(&self.labels));
         Some(Marks::Labels(labels.iter().map(|(label, score)| (label.trim().into(), score.clone())).collect()))
     }
 
@@ -120,15 +120,15 @@ impl RubricKeys {
             let cause = format!("a rubric has 1 to {MAX_DIMENSIONS} dimensions, each with a name");
             return self.dimensions.fail(cause, "list them, or remove the key to have one");
         }
-        refuse_repeats(dimensions.iter().map(|each| each.name.as_str()), true, |_| Place::clone(&self.dimensions));
+        refuse_repeats(dimensions.iter().map(|each| each.name.as_str()), true, |_| KeyPath::clone(&self.dimensions));
         Some(dimensions)
     }
 
     /// Checks the rubric as a judge will use it.
-    pub fn for_judge(&self, rubric: Option<&Rubric>, pairwise: bool) -> Needs {
+    pub fn for_judge(&self, rubric: Option<&Rubric>, pairwise: bool) -> DatasetNeeds {
         let shown: &[&str] = if pairwise { &["first", "second"] } else { &["answer", "dimension"] };
         let sees = [&["item", "context", "reply_format"], shown].concat();
-        let mut needs = Needs::default();
+        let mut needs = DatasetNeeds::default();
         self.prompt.require("a judge uses this rubric, so write what it is asked");
         needs.template(&self.prompt, &sees);
         needs.template(&self.system, &sees);

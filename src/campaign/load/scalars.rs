@@ -6,20 +6,21 @@ use num_traits::{Signed, ToPrimitive};
 use serde_json::{Value, json};
 use strum::VariantArray;
 
-use super::place::{Place, quoted, suggest};
-use super::shape::{Shape, expected};
+use super::from_yaml::{FromYaml, expected};
+use super::key_path::{KeyPath, quoted, suggest};
+use crate::campaign::files;
 use crate::campaign::yaml::{self, Node};
-use crate::campaign::*;
 use crate::condition::{self, Condition};
 use crate::exact::Exact;
 use crate::money::Usd;
+use crate::stored::{ArmName, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName};
 use crate::text;
 
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DURATION: Duration = Duration::from_secs(30 * 86_400);
 
 /// Reads a single value with `parse`. `what` completes both "… is not" and "write".
-fn parsed<T>(node: &Node, place: &Place, what: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
+fn parsed<T>(node: &Node, place: &KeyPath, what: &str, parse: impl FnOnce(&str) -> Option<T>) -> Option<T> {
     let written = node.text().or_else(|| expected(node, place, what))?;
     parse(written.trim())
         .or_else(|| place.fail(format!("{} does not fit here", quoted(written)), format!("write {what}")))
@@ -27,8 +28,8 @@ fn parsed<T>(node: &Node, place: &Place, what: &str, parse: impl FnOnce(&str) ->
 
 macro_rules! scalars {
     ($($shape:ty: $schema:tt, $what:expr, $parse:expr;)+) => {$(
-        impl Shape for $shape {
-            fn read(node: &Node, place: &Place) -> Option<Self> {
+        impl FromYaml for $shape {
+            fn read(node: &Node, place: &KeyPath) -> Option<Self> {
                 parsed(node, place, $what, $parse)
             }
 
@@ -54,15 +55,15 @@ scalars! {
     Word: {"type": ["string", "number"]}, "some text", |text| (!text.is_empty()).then(|| Word(text.to_owned()));
     FilePath: {"type": "string"}, "a path, relative to the campaign file",
         |text| (!text.is_empty()).then(|| FilePath(files::portable(text)));
-    Free: {"const": "free"}, "{input, output} in dollars per million tokens, or `free`",
-        |text| text.eq_ignore_ascii_case("free").then_some(Free);
+    FreePrice: {"const": "free"}, "{input, output} in dollars per million tokens, or `free`",
+        |text| text.eq_ignore_ascii_case("free").then_some(FreePrice);
     NoGate: {"const": "none"}, "{name: NAME}, or `none` to start without a person",
         |text| text.eq_ignore_ascii_case("none").then_some(NoGate);
     Off: {"enum": ["off", false]}, "{warn: CONDITION, halt: CONDITION} with either or both, or `off`",
         |text| (text.eq_ignore_ascii_case("off") || yaml::boolean(text) == Some(false)).then_some(Off);
 }
 
-pub struct Free;
+pub struct FreePrice;
 
 pub struct NoGate;
 
@@ -110,7 +111,7 @@ macro_rules! unwraps {
 
 unwraps!(Share => Exact, Word => String, FilePath => String, Name => String);
 
-pub fn check_name(name: &str, place: &Place) -> Option<()> {
+pub fn check_name(name: &str, place: &KeyPath) -> Option<()> {
     let safe = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
     let fits = name.chars().all(safe) && name.chars().count() <= MAX_NAME_CHARS && !name.ends_with('.');
     if fits && name.starts_with(|c: char| c.is_alphanumeric() || c == '_') {
@@ -120,8 +121,8 @@ pub fn check_name(name: &str, place: &Place) -> Option<()> {
     place.fail(format!("{} cannot be a name", quoted(name)), remedy)
 }
 
-impl Shape for Name {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl FromYaml for Name {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         let name = node.text().or_else(|| expected(node, place, "a name"))?;
         check_name(name, place).map(|()| Self(name.to_owned()))
     }
@@ -132,8 +133,8 @@ impl Shape for Name {
 }
 
 /// Text exactly as it is written.
-impl Shape for String {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl FromYaml for String {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         node.text().map(str::to_owned).or_else(|| expected(node, place, "text, in quotes if it holds [, { or `: `"))
     }
 
@@ -143,8 +144,8 @@ impl Shape for String {
 }
 
 /// Any JSON.
-impl Shape for Value {
-    fn read(node: &Node, _: &Place) -> Option<Self> {
+impl FromYaml for Value {
+    fn read(node: &Node, _: &KeyPath) -> Option<Self> {
         Some(node.to_json())
     }
 
@@ -157,8 +158,8 @@ impl Shape for Value {
 #[derive(Clone, Copy)]
 pub struct Whole<const LEAST: u64, const MOST: u64 = 1_000_000_000_000>(pub u64);
 
-impl<const LEAST: u64, const MOST: u64> Shape for Whole<LEAST, MOST> {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl<const LEAST: u64, const MOST: u64> FromYaml for Whole<LEAST, MOST> {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         let what = format!("a whole number from {LEAST} to {}, without commas", text::grouped(MOST));
         parsed(node, place, &what, |text| {
             let number = text.parse::<Exact>().ok().filter(|number| number.0.is_integer())?;
@@ -188,9 +189,9 @@ whole_as!(u32, u64, usize);
 pub type Count = Whole<1, 1_000_000_000>;
 
 /// Reads one of a fixed set of words.
-pub fn read_word<T: Clone>(node: &Node, place: &Place, words: &[(impl AsRef<str>, T)]) -> Option<T> {
+pub fn read_word<T: Clone>(node: &Node, place: &KeyPath, words: &[(impl AsRef<str>, T)]) -> Option<T> {
     let known = words.iter().map(|(word, _)| word.as_ref());
-    let written = node.text().or_else(|| expected(node, place, &super::place::choices(known.clone())))?;
+    let written = node.text().or_else(|| expected(node, place, &super::key_path::choices(known.clone())))?;
     match words.iter().find(|(word, _)| word.as_ref().eq_ignore_ascii_case(written.trim())) {
         Some((_, value)) => Some(value.clone()),
         None => place.fail(format!("{} is not one of the choices", quoted(written)), suggest(written, known)),
@@ -200,8 +201,8 @@ pub fn read_word<T: Clone>(node: &Node, place: &Place, words: &[(impl AsRef<str>
 /// Gives a type the shape of a choice between words.
 macro_rules! words {
     ($($shape:ty { $($word:literal => $value:expr),+ $(,)? })+) => {$(
-        impl $crate::campaign::load::shape::Shape for $shape {
-            fn read(node: &$crate::campaign::yaml::Node, place: &$crate::campaign::load::place::Place) -> Option<Self> {
+        impl $crate::campaign::load::from_yaml::FromYaml for $shape {
+            fn read(node: &$crate::campaign::yaml::Node, place: &$crate::campaign::load::key_path::KeyPath) -> Option<Self> {
                 $crate::campaign::load::scalars::read_word(node, place, &[$(($word, $value)),+])
             }
 
@@ -213,8 +214,8 @@ macro_rules! words {
 }
 pub(super) use words;
 
-impl Shape for Provider {
-    fn read(node: &Node, place: &Place) -> Option<Self> {
+impl FromYaml for Provider {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         read_word(node, place, &Self::VARIANTS.iter().map(|name| (name.to_string(), *name)).collect::<Vec<_>>())
     }
 
@@ -226,8 +227,8 @@ impl Shape for Provider {
 /// A value of one of these types refers to something that the campaign declares.
 macro_rules! references {
     ($($name:ident: $noun:literal in $section:literal,)+) => {$(
-        impl Shape for $name {
-            fn read(node: &Node, place: &Place) -> Option<Self> {
+        impl FromYaml for $name {
+            fn read(node: &Node, place: &KeyPath) -> Option<Self> {
                 read_reference(node, place, $noun, $section).map(Self::from)
             }
 
@@ -247,12 +248,12 @@ references! {
     HypothesisName: "hypothesis" in "hypotheses",
 }
 
-fn read_reference<'a>(node: &'a Node, place: &Place, noun: &str, section: &str) -> Option<&'a str> {
+fn read_reference<'a>(node: &'a Node, place: &KeyPath, noun: &str, section: &str) -> Option<&'a str> {
     let name = node.text().or_else(|| expected(node, place, &format!("a name from `{section}`")))?;
     check_declared(name, place, noun, section).map(|()| name)
 }
 
-pub fn check_declared(name: &str, place: &Place, noun: &str, section: &str) -> Option<()> {
+pub fn check_declared(name: &str, place: &KeyPath, noun: &str, section: &str) -> Option<()> {
     let declared = place.loading.source.root.get(section).and_then(Node::map);
     let remedy = match declared {
         Some(declared) if declared.contains_key(name) => return Some(()),

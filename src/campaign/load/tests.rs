@@ -3,7 +3,8 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::*;
-use crate::campaign::*;
+use crate::campaign::Campaign;
+use crate::stored::{ItemFilter, Marks, Missing, PhaseWork, Provider, Spec};
 
 fn complete() -> Campaign {
     let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/campaigns/complete/complete.yaml");
@@ -18,8 +19,8 @@ fn values_keep_their_spelling() {
     assert_eq!(json!(small.params), json!({"temperature": 0.3, "stop": ["no", "7", "007"]}));
     assert_eq!((&*small.base_url, small.timeout), ("http://127.0.0.1:1/v1", Duration::from_secs(90)));
     assert_eq!(spec.git[0].head.as_deref(), Some("0051900"));
-    assert_eq!(spec.phases[0].work.as_ref().unwrap().narrow, Narrow::Ids(vec!["007".into()]));
-    assert_eq!(spec.outline()["rubrics"]["right"]["labels"], json!({"yes": "1", "no": "0"}));
+    assert_eq!(spec.phases[0].work.as_ref().unwrap().narrow, ItemFilter::Ids(vec!["007".into()]));
+    assert_eq!(spec.canonical()["rubrics"]["right"]["labels"], json!({"yes": "1", "no": "0"}));
 }
 
 #[test]
@@ -45,8 +46,9 @@ fn a_phase_takes_its_panels_members_and_replaces_monitors() {
     let spec = complete().spec;
     let [smoke, main] = [0, 1].map(|index| spec.phases[index].work.as_ref().unwrap());
     assert_eq!(json!(main.graders), json!(["judge", "earlier", "match", "trio", "scorer", "duel"]));
-    let halts =
-        |work: &Work| work.monitors.iter().map(|(kind, monitor)| (kind.to_string(), json!(monitor.halt))).collect();
+    let halts = |work: &PhaseWork| {
+        work.monitors.iter().map(|(kind, monitor)| (kind.to_string(), json!(monitor.halt))).collect()
+    };
     let halts: [serde_json::Value; 2] = [halts(smoke), halts(main)];
     assert_eq!(halts[0], json!({"parse_rate": "< 90%", "failure_streak": ">= 5", "malformed_streak": ">= 5"}));
     assert_eq!(
@@ -79,7 +81,7 @@ fn each_file_is_pinned_once_under_its_strictest_role() {
     ];
     assert_eq!(pins, expected);
     assert!(campaign.pins.iter().all(|pin| pin.digest_on_disk(&campaign.folder).unwrap() == pin.sha256));
-    assert_eq!(campaign.spec.outline()["arms"]["mine"]["files"], json!(["tool.py", "prompts/informed.md"]));
+    assert_eq!(campaign.spec.canonical()["arms"]["mine"]["files"], json!(["tool.py", "prompts/informed.md"]));
 }
 
 #[test]

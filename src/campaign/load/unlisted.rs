@@ -1,11 +1,11 @@
 //! Hypotheses that no phase lists. One that was stated and never tested could not fail.
 
+use super::key_path::KeyPath;
 use super::phase::PhaseKeys;
-use super::place::Place;
-use crate::campaign::{Hypothesis, Phase, Spec};
+use crate::stored::{Hypothesis, Phase, Spec};
 
 /// Gives each to the last phase that can test it, or to the one that has it in the lock or run.
-pub fn assign(spec: &mut Spec, written: &[PhaseKeys], root: &Place) {
+pub fn assign(spec: &mut Spec, written: &[PhaseKeys], root: &KeyPath) {
     let registered = root.files().registered.spec.clone();
     let takes_none = |phase: &Phase| {
         let keys = written.iter().find(|keys| keys.id.get().is_some_and(|id| *id.0 == *phase.id));

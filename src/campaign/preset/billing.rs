@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{matches_any, upstream};
-use crate::campaign::{Model, Provider, Surcharges, Terms};
+use crate::stored::{Model, Provider, ProviderTerms, Surcharges};
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../assets/billing.json")).expect("the built-in billing rules are valid")
@@ -69,7 +69,7 @@ impl Rule {
             && !self.unless.iter().any(is_set)
     }
 
-    fn add_to(&self, terms: &mut Terms, model: &Model) {
+    fn add_to(&self, terms: &mut ProviderTerms, model: &Model) {
         if self.providers.contains(&model.provider) {
             terms.body.extend(self.body.clone());
             terms.routes_by_fee |= self.routes_by_fee;
@@ -102,7 +102,7 @@ fn rules_for(model: &Model) -> impl Iterator<Item = &'static Rule> {
 }
 
 /// The preset's terms, with every rule that applies to this model.
-pub fn terms(model: &Model) -> Terms {
+pub fn terms(model: &Model) -> ProviderTerms {
     let mut terms = model.provider.preset().terms.clone();
     rules_for(model).for_each(|rule| rule.add_to(&mut terms, model));
     terms

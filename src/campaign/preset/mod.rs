@@ -13,14 +13,14 @@ use strum::VariantArray;
 
 pub use self::billing::{Requirement, missing_for_served, terms, why_required};
 pub use self::params::voids_hold;
-use super::spec::{Model, Provider, Terms};
 use crate::money::Usd;
+use crate::stored::{Model, Provider, ProviderTerms};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Preset {
     /// Models that were registered before 0.3.0 take these as they are now, so new facts go in `assets/billing.json`.
-    pub terms: Terms,
+    pub terms: ProviderTerms,
     /// `None` if the campaign must give one.
     pub base_url: Option<String>,
     /// `None` sends no key unless the campaign names one.
@@ -93,6 +93,19 @@ static PRESETS: LazyLock<Vec<Preset>> = LazyLock::new(|| {
 impl Provider {
     pub fn preset(self) -> &'static Preset {
         &PRESETS[self as usize]
+    }
+}
+
+impl Model {
+    /// A model that was registered before 0.3.0 has none of its own, and takes its preset's.
+    pub fn terms(&self) -> &ProviderTerms {
+        self.terms.as_deref().unwrap_or(&self.provider.preset().terms)
+    }
+
+    /// The header that carries its key. Azure takes a short-lived token only as a bearer's.
+    pub fn key_header(&self) -> &'static str {
+        let is_token = self.key_command.is_some() && self.provider == Provider::Azure;
+        self.provider.preset().key_header.as_deref().filter(|_| !is_token).unwrap_or("authorization")
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::campaign::Provider;
+use crate::stored::Provider;
 
 /// Why a request with this parameter could cost more than its hold, if it could.
 pub fn voids_hold(provider: Provider, param: &str, value: &Value) -> Option<String> {

@@ -8,12 +8,13 @@ use super::View;
 use crate::console::keys::{Action, key_for};
 use crate::console::theme::{AWAITED, CAUTION, FAULT, FINE, PLAIN, Sign, UNDER_WAY};
 use crate::console::widgets::{Page, cut, muted, spans, strong};
-use crate::journal::{CheckStatus, HaltReason, Level, Question, Stage};
+use crate::journal::RunStage;
+use crate::stored::{CheckStatus, HaltReason, Level, Question};
 use crate::text;
 
 /// What the console is waiting to do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Leaving {
+pub enum PendingExit {
     Quit,
     /// `resume` says that the console paused the run for this, and will let it go on afterwards.
     Suspend {
@@ -38,11 +39,11 @@ fn press(choices: &[(Action, &'static str)]) -> Line<'static> {
     ["Press ".into()].into_iter().chain(choices.skip(1)).chain([".".into()]).collect()
 }
 
-fn leaving_banner(view: &View, leaving: Leaving) -> Banner {
+fn leaving_banner(view: &View, leaving: PendingExit) -> Banner {
     let calls = text::counted(view.state.calls.in_flight.len() as u64, "call");
     let (word, advice) = match leaving {
-        Leaving::Quit => ("STOPPING", press(&[(Action::Quit, "to abandon them; their holds stay spent")])),
-        Leaving::Suspend { .. } => ("SUSPENDING", press(&[(Action::Back, "to stay")])),
+        PendingExit::Quit => ("STOPPING", press(&[(Action::Quit, "to abandon them; their holds stay spent")])),
+        PendingExit::Suspend { .. } => ("SUSPENDING", press(&[(Action::Back, "to stay")])),
     };
     banner(CAUTION.badge(word), format!("Waiting for {calls} in flight."), advice)
 }
@@ -66,7 +67,7 @@ fn halted(view: &View) -> Option<Banner> {
         None => "Calls in flight are being recorded.".into(),
     };
     Some(banner(
-        Sign::from(Stage::Halted).badge("HALT"),
+        Sign::from(RunStage::Halted).badge("HALT"),
         spans![strong(halt.reason), format!("{more}: {}", halt.message)],
         advice,
     ))
@@ -172,7 +173,7 @@ fn complete(view: &View) -> Banner {
     banner(badge, news, press(&[(Action::Quit, "to leave")]))
 }
 
-fn current(view: &View, leaving: Option<Leaving>) -> Banner {
+fn current(view: &View, leaving: Option<PendingExit>) -> Banner {
     if let Some(trouble) = view.engine.and_then(|engine| engine.trouble()) {
         return banner(FAULT.badge("TROUBLE"), trouble, Line::default());
     }
@@ -181,25 +182,25 @@ fn current(view: &View, leaving: Option<Leaving>) -> Banner {
     }
     let sign = Sign::from(view.stage());
     match view.stage() {
-        Stage::Running => running(view),
-        Stage::Paused => {
+        RunStage::Running => running(view),
+        RunStage::Paused => {
             let advice = press(&[(Action::Pause, "to resume"), (Action::OneCall, "for one call")]);
             banner(sign.badge("PAUSED"), "No new call is sent.", advice)
         }
-        Stage::Halted => halted(view).unwrap_or_else(|| waiting(view)),
-        Stage::Waiting => waiting(view),
-        Stage::Interrupted => {
+        RunStage::Halted => halted(view).unwrap_or_else(|| waiting(view)),
+        RunStage::Waiting => waiting(view),
+        RunStage::Interrupted => {
             banner(sign.badge("STOPPED"), "No process has this run.", "`holdpoint run` resumes it.".into())
         }
-        Stage::Rejected => {
+        RunStage::Rejected => {
             banner(sign.badge("REJECTED"), "This run is over.", "`holdpoint run --new` starts another.".into())
         }
-        Stage::Complete => complete(view),
+        RunStage::Complete => complete(view),
     }
 }
 
 /// On one line if it fits, and at most `most`.
-pub fn lines(view: &View, leaving: Option<Leaving>, width: usize, most: usize) -> Vec<Line<'static>> {
+pub fn lines(view: &View, leaving: Option<PendingExit>, width: usize, most: usize) -> Vec<Line<'static>> {
     let Banner { badge, news, advice } = current(view, leaving);
     let wrap = |parts: Vec<Span<'static>>, lead: Span<'static>| {
         let mut page = Page::default();

@@ -6,19 +6,20 @@ use serde_json::Value;
 use super::{View, calls, mark_words};
 use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
-use crate::journal::{Attempt, AttemptId, Charge, Event, Held, JournalError, Reader, RunState, Settled};
-use crate::provider::{Api, Exchange, Finish, Reply};
+use crate::journal::{Attempt, JournalError, Reader, RunState};
+use crate::provider::{Exchange, FinishReason, Reply};
 use crate::report::wording;
+use crate::stored::{Api, AttemptId, Charge, Event, Held, Settled};
 use crate::text;
 
 /// The parts of a call that stay on disk.
-pub struct Bodies {
+pub struct CallBodies {
     held: Held,
     request: Vec<u8>,
     end: Option<(Box<Settled>, Exchange, Option<Reply>)>,
 }
 
-impl Bodies {
+impl CallBodies {
     pub fn read(reader: &Reader, state: &RunState, attempt: &Attempt) -> Result<Self, JournalError> {
         let misplaced = |seq| JournalError::Damaged(format!("event {seq} is not part of a call"));
         let Event::Held(held) = reader.event(attempt.held)? else { return Err(misplaced(attempt.held)) };
@@ -32,7 +33,7 @@ impl Bodies {
     }
 }
 
-fn facts(view: &View, id: AttemptId, attempt: &Attempt, bodies: &Bodies) -> Vec<(&'static str, Line<'static>)> {
+fn facts(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) -> Vec<(&'static str, Line<'static>)> {
     let (state, held) = (view.state, &bodies.held);
     let (sign, outcome) = calls::outcome(state, attempt);
     let model = state.spec_at(attempt.held).models.get(&held.model);
@@ -97,7 +98,7 @@ fn add_request(page: &mut Page, request: &[u8]) {
     }
 }
 
-pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &Bodies) -> Page {
+pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) -> Page {
     let mut page = Page::default();
     page.fields(facts(view, id, attempt, bodies));
     if let Some(streamed) = view.streamed(id) {
@@ -109,7 +110,7 @@ pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &Bodies) -> P
     {
         page.heading("Reply");
         page.text(&reply.text, PLAIN);
-        if reply.finish == Finish::Length {
+        if reply.finish == FinishReason::Length {
             page.text("… cut off by max_tokens", BAD);
         }
         if !reply.reasoning.is_empty() {

@@ -7,15 +7,13 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{View, mark_words};
-use crate::campaign::Grader;
+use crate::console::call_list::CallList;
 use crate::console::keys::{Action, Motion, key_for};
-use crate::console::listing::Listing;
 use crate::console::theme::{ACCENT, FAULT, FINE, PLAIN, SELECTED, Sign, WARN};
-use crate::console::widgets::{Column, Panel, Table, draw_bar, draw_lines, muted, spans};
-use crate::grade::Status;
-use crate::journal::{Attempt, AttemptId, Charge, RunState};
-use crate::provider::{Ending, FailureKind};
+use crate::console::widgets::{Column, Pane, Table, draw_bar, draw_lines, muted, spans};
+use crate::journal::{Attempt, RunState};
 use crate::report::wording;
+use crate::stored::{AttemptId, Charge, FailureKind, Grader, ResponseEnd, Status};
 use crate::text;
 
 /// How a call stands, in a word or two.
@@ -29,9 +27,9 @@ pub fn outcome(state: &RunState, attempt: &Attempt) -> (Sign, Cow<'static, str>)
     };
     let failure = match (end.status, end.ending, end.failure) {
         (Status::Ok, ..) => return (FINE, if by_backup() { "ok, backup" } else { "ok" }.into()),
-        (Status::Failed, Ending::Unsent, _) => return (Sign("○", PLAIN), "not sent".into()),
-        (Status::Failed, Ending::TimedOut, _) => "timed out",
-        (Status::Failed, Ending::Abandoned, _) => "abandoned",
+        (Status::Failed, ResponseEnd::Unsent, _) => return (Sign("○", PLAIN), "not sent".into()),
+        (Status::Failed, ResponseEnd::TimedOut, _) => "timed out",
+        (Status::Failed, ResponseEnd::Abandoned, _) => "abandoned",
         (Status::Failed, _, Some(FailureKind::RateLimited)) => "rate limit",
         (Status::Failed, _, Some(FailureKind::Blocked)) => "blocked",
         (Status::Failed, _, Some(FailureKind::Transient)) => "error",
@@ -113,7 +111,7 @@ pub fn draw_stream(frame: &mut Frame, area: Rect, view: &View, with_flight: bool
         let wait = (*next > view.now).then(|| format!(", next in {}", view.until(*next)));
         note.push(format!("{} to retry{}", calls.retries.len(), wait.unwrap_or_default()));
     }
-    let inside = Panel::new(format!("Calls {}", text::grouped(calls.all().len() as u64))).note(note.join(" · "));
+    let inside = Pane::new(format!("Calls {}", text::grouped(calls.all().len() as u64))).note(note.join(" · "));
     let inside = inside.draw(frame, area);
     let rows = usize::from(inside.height.saturating_sub(1));
     let ended: Vec<_> = latest_ended(view.state).take(rows).collect();
@@ -122,7 +120,7 @@ pub fn draw_stream(frame: &mut Frame, area: Rect, view: &View, with_flight: bool
     draw_lines(frame, inside, table(view, latest).lines(inside.width.into()));
 }
 
-pub fn draw(frame: &mut Frame, area: Rect, view: &View, listing: &mut Listing) {
+pub fn draw(frame: &mut Frame, area: Rect, view: &View, listing: &mut CallList) {
     let (state, query) = (view.state, &listing.query);
     let (count, all) = (listing.count(state), text::grouped(state.calls.all().len() as u64));
     let mut title = if query.narrows() {
@@ -140,7 +138,7 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View, listing: &mut Listing) {
         None => spans![muted(format!("{} · following", query.sort))],
         Some(_) => spans![muted(format!("{} · ", query.sort)), key_for(Action::Move(Motion::Top)), " follows"],
     };
-    let inside = Panel::new(title).note(note).draw(frame, area);
+    let inside = Pane::new(title).note(note).draw(frame, area);
     if count == 0 {
         let why = if query.narrows() { "No call matches." } else { "No call has been made." };
         return draw_lines(frame, inside, [Line::from(why)]);

@@ -7,12 +7,12 @@ use ratatui::text::{Line, Span};
 
 use super::View;
 use super::call::add_message;
-use crate::campaign::{Change, PhasePlan, Plan};
 use crate::console::keys::{Action, key_for};
 use crate::console::theme::{BAD, GOOD, KEY, MUTED, PLAIN, STRONG, Sign, WARN};
-use crate::console::widgets::{Column, Page, Pager, Panel, Scroll, Table, draw_lines, muted, spans};
+use crate::console::widgets::{Column, Page, Pager, Pane, Scroll, Table, draw_lines, muted, spans};
 use crate::engine;
-use crate::journal::{CheckItem, CheckStatus, Checklist, Gate, Question, RunState};
+use crate::journal::RunState;
+use crate::stored::{Change, CheckItem, CheckStatus, Checklist, Gate, PhasePlan, Plan, Question};
 use crate::text;
 
 const TWO_COLUMNS: u16 = 130;
@@ -47,7 +47,7 @@ pub fn evidence(state: &RunState, gate: &Gate) -> Page {
     let changes = if let Question::Amendment { changes, .. } = &gate.evidence.question { &changes[..] } else { &[] };
     let mut changes = changes.iter().peekable();
     let mut page = Page::default();
-    page.fields(engine::briefing(state, gate).into_iter().map(|(label, value)| {
+    page.fields(engine::gate_summary(state, gate).into_iter().map(|(label, value)| {
         let change = changes.next_if(|change| change.to_string() == value);
         (label, change.and_then(difference).unwrap_or(value.into()))
     }));
@@ -120,10 +120,10 @@ struct Section {
 
 /// A panel for each if all of them fit, and otherwise one that scrolls through them.
 fn draw_sections(frame: &mut Frame, area: Rect, sections: Vec<Section>, scroll: &mut Scroll) {
-    let width = Panel::inside(area).width.into();
+    let width = Pane::inside(area).width.into();
     let wrapped = sections.into_iter().map(|section| (section.page.lines(width), section));
     let wrapped: Vec<_> = wrapped.filter(|(lines, _)| !lines.is_empty()).collect();
-    let panel = |section: &Section| Panel::new(&section.title).note(section.note.clone()).border(section.border);
+    let panel = |section: &Section| Pane::new(&section.title).note(section.note.clone()).border(section.border);
     let Some(((first_lines, first), others)) = wrapped.split_first() else { return };
     if wrapped.iter().map(|(lines, _)| lines.len() + 2).sum::<usize>() <= area.height.into() {
         let heights = wrapped[..others.len()].iter().map(|(lines, _)| Constraint::Length(lines.len() as u16 + 2));
@@ -147,7 +147,7 @@ fn draw_sections(frame: &mut Frame, area: Rect, sections: Vec<Section>, scroll: 
 pub fn draw(frame: &mut Frame, area: Rect, view: &View, scroll: &mut Scroll, prompts: &mut Pager) {
     let state = view.state;
     if state.checked.is_none() && state.proposal.is_none() {
-        let inside = Panel::new("Checklist").draw(frame, area);
+        let inside = Pane::new("Checklist").draw(frame, area);
         let words =
             if view.live { "Checking. No paid call is made." } else { "The checklist runs with `holdpoint run`." };
         return draw_lines(frame, inside, [words.into()]);
@@ -181,7 +181,7 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View, scroll: &mut Scroll, pro
         prompts.draw(
             frame,
             right,
-            Panel::new("What will be sent").note(spans![key_for(Action::Open), muted(format!(" reads {count}"))]),
+            Pane::new("What will be sent").note(spans![key_for(Action::Open), muted(format!(" reads {count}"))]),
         );
     }
 }

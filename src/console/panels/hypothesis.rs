@@ -4,11 +4,10 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use crate::analysis::TracePoint;
-use crate::campaign::{Hypothesis, Measure};
 use crate::console::theme::{ACCENT, MUTED, STRONG, Sign, WARN};
-use crate::console::widgets::{Strip, blank, muted, spans, strong};
+use crate::console::widgets::{ScaleBar, blank, muted, spans, strong};
 use crate::exact::Exact;
-use crate::journal::HypothesisResult;
+use crate::stored::{Hypothesis, HypothesisResult, Measure};
 
 const THRESHOLD: Sign = Sign("┃", WARN);
 
@@ -67,7 +66,7 @@ impl Plot {
         let margin = ((high - low) * 0.1).max(0.01);
         let indent = self.rows.iter().map(|(label, ..)| label.len()).max().unwrap_or(0);
         let width = width.saturating_sub(indent);
-        let strip = || Strip::new(width, (low - margin, high + margin), "·");
+        let strip = || ScaleBar::new(width, (low - margin, high + margin), "·");
         let row = |(label, value, [from, to], style): &(String, Option<f64>, [f64; 2], Style)| {
             let mut strip = strip();
             strip.span(*from, *to, Sign("━", *style)).mark(self.threshold, THRESHOLD);

@@ -4,12 +4,12 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 
 use super::mark_words;
-use crate::analysis::{Sheet, Unit};
+use crate::analysis::{PhaseGrades, Unit};
 use crate::campaign::Item;
 use crate::console::theme::{MUTED, PLAIN, Sign};
 use crate::console::widgets::{Page, muted, spans, strong};
-use crate::grade::Status;
-use crate::journal::{ItemEntry, ItemIx, JournalError, Reader};
+use crate::journal::{ItemEntry, ItemIndex, JournalError, Reader};
+use crate::stored::Status;
 use crate::text;
 
 /// Past this, a field such as a corpus would push the answers off the screen.
@@ -26,7 +26,7 @@ fn remarks(payload: &[u8]) -> Vec<String> {
     said.iter().map(|(key, value)| value.as_str().map_or_else(|| format!("{key}: {value}"), str::to_owned)).collect()
 }
 
-fn unit_page(reader: &Reader, sheet: &Sheet, unit: Unit) -> Result<Page, JournalError> {
+fn unit_page(reader: &Reader, sheet: &PhaseGrades, unit: Unit) -> Result<Page, JournalError> {
     let (track, mut page) = (&sheet.scope.tracks[unit.track], Page::default());
     let repeat = if sheet.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
     page.heading(&format!("{}{repeat}", track.arm));
@@ -52,7 +52,7 @@ fn unit_page(reader: &Reader, sheet: &Sheet, unit: Unit) -> Result<Page, Journal
     Ok(page)
 }
 
-pub fn page(reader: &Reader, sheet: &Sheet, item: ItemIx) -> Result<Page, JournalError> {
+pub fn page(reader: &Reader, sheet: &PhaseGrades, item: ItemIndex) -> Result<Page, JournalError> {
     let (row, mut page) = (read(reader, sheet.state.grid.items(&sheet.work.dataset).get(item))?, Page::default());
     let field = |name| Some((name, Line::from(text::one_line(&row.text(name)?, LONGEST_FIELD))));
     page.fields(row.json().keys().map(String::as_str).filter_map(field));

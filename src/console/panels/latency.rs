@@ -6,14 +6,13 @@ use ratatui::text::{Line, Span};
 
 use super::View;
 use crate::analysis::ModelCalls;
-use crate::campaign::MonitorKind;
 use crate::console::theme::{self, BAD, Sign, WARN};
-use crate::console::widgets::{Column, Panel, Table, draw_lines, muted, spans};
+use crate::console::widgets::{Column, Pane, Table, draw_lines, muted, spans};
 use crate::exact::Exact;
-use crate::grade::Status;
 use crate::journal::RunState;
 use crate::report::wording;
 use crate::report::wording::percent;
+use crate::stored::{MonitorKind, Status};
 use crate::text;
 
 const AXIS: u16 = 7;
@@ -128,16 +127,16 @@ fn models(view: &View) -> Table {
 }
 
 pub fn draw_models(frame: &mut Frame, area: Rect, view: &View) {
-    let inside = Panel::new("Models").draw(frame, area);
+    let inside = Pane::new("Models").draw(frame, area);
     draw_lines(frame, inside, models(view).lines(inside.width.into()));
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, view: &View, with_models: bool) {
     let rows = view.vitals.models.len() as u16 + 1;
-    let rows = if with_models && Panel::inside(area).height >= rows + 3 { rows } else { 0 };
+    let rows = if with_models && Pane::inside(area).height >= rows + 3 { rows } else { 0 };
     let named = |calls: &ModelCalls| [" ".into(), sign_of(view.state, &calls.model).with(&calls.model)];
     let legend: Line = view.vitals.models.iter().filter(|_| rows == 0).flat_map(named).skip(1).collect();
-    let inside = Panel::new("Latency per call").note(legend).draw(frame, area);
+    let inside = Pane::new("Latency per call").note(legend).draw(frame, area);
     if view.vitals.models.is_empty() {
         return draw_lines(frame, inside, [muted("No reply yet.").into()]);
     }

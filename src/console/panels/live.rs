@@ -4,7 +4,7 @@ use ratatui::Frame;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::layout::{Layout, Rect};
 
-use super::{View, calls, flight, latency, monitors, progress, spend};
+use super::{View, calls, in_flight, latency, monitors, progress, spend};
 
 /// Narrower than this, the panels are stacked.
 const TWO_COLUMNS: u16 = 76;
@@ -48,7 +48,7 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     if area.width >= FLIGHT_PANEL {
         let [stream, flying] = Layout::horizontal([Fill(3), Fill(2)]).areas(bottom);
         calls::draw_stream(frame, stream, view, false);
-        flight::draw(frame, flying, view);
+        in_flight::draw(frame, flying, view);
     } else {
         calls::draw_stream(frame, bottom, view, true);
     }

@@ -6,8 +6,9 @@ use ratatui::layout::Rect;
 use super::View;
 use crate::console::keys::{Action, Motion, key_for};
 use crate::console::theme::{PLAIN, Sign};
-use crate::console::widgets::{Page, Panel, draw_bar, draw_lines, muted, spans};
-use crate::journal::{Level, LogLine};
+use crate::console::widgets::{Page, Pane, draw_bar, draw_lines, muted, spans};
+use crate::journal::LogLine;
+use crate::stored::Level;
 
 /// Counts entries and not rows, so that a long log costs no more to draw than a short one.
 #[derive(Clone, Copy, Debug, Default)]
@@ -25,7 +26,7 @@ impl LogScroll {
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, view: &View, scroll: &mut LogScroll) {
-    let (log, room) = (&view.state.log, Panel::inside(area));
+    let (log, room) = (&view.state.log, Pane::inside(area));
     let rows = |entry: &LogLine| {
         let mut page = Page::default();
         let time = muted(view.zone.to_datetime(entry.at).strftime("%b %d %H:%M:%S  "));
@@ -55,7 +56,7 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View, scroll: &mut LogScroll) 
         None => spans![muted("following")],
         Some(_) => spans![key_for(Action::Move(Motion::Bottom)), " follows"],
     };
-    let inside = Panel::new("Log").note(note).draw(frame, area);
+    let inside = Pane::new("Log").note(note).draw(frame, area);
     draw_lines(frame, inside, lines);
     draw_bar(frame, inside, start, log.len() - scroll.shown + height);
 }

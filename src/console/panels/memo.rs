@@ -7,7 +7,7 @@ use ratatui::text::{Line, Span};
 
 use crate::console::theme::{ACCENT, MUTED, PLAIN, Sign};
 use crate::console::widgets::Page;
-use crate::journal::Verdict;
+use crate::stored::Verdict;
 use crate::text;
 
 /// Gives each verdict in a run of words its colour.

@@ -4,9 +4,9 @@ pub mod banner;
 pub mod call;
 pub mod calls;
 pub mod checklist;
-mod flight;
 pub mod header;
 mod hypothesis;
+mod in_flight;
 pub mod item;
 mod latency;
 pub mod live;
@@ -20,12 +20,12 @@ mod spend;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use super::figures::{Outlook, Vitals};
+use super::figures::{HypothesisFigures, PhaseProgress};
 use crate::analysis::Forecast;
-use crate::campaign::{Label, Work};
-use crate::engine::Handle;
+use crate::engine::EngineHandle;
 use crate::exact::Exact;
-use crate::journal::{AttemptId, RunState, Stage};
+use crate::journal::{RunStage, RunState};
+use crate::stored::{AttemptId, Label, PhaseWork};
 use crate::text;
 
 pub struct View<'a> {
@@ -34,19 +34,19 @@ pub struct View<'a> {
     pub live: bool,
     pub now: Timestamp,
     pub zone: &'a TimeZone,
-    pub vitals: &'a Vitals,
-    pub outlook: Option<&'a Outlook>,
+    pub vitals: &'a PhaseProgress,
+    pub outlook: Option<&'a HypothesisFigures>,
     /// Set if the run is in this process.
-    pub engine: Option<&'a Handle>,
+    pub engine: Option<&'a EngineHandle>,
 }
 
 impl View<'_> {
-    pub fn stage(&self) -> Stage {
+    pub fn stage(&self) -> RunStage {
         self.state.stage(self.live)
     }
 
     /// The phase on show.
-    fn work(&self) -> Option<(usize, &Work)> {
+    fn work(&self) -> Option<(usize, &PhaseWork)> {
         let phase = self.vitals.phase.filter(|phase| *phase < self.state.phases.len())?;
         Some((phase, self.state.work(phase)?.0))
     }

@@ -7,17 +7,16 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::View;
-use crate::campaign::MonitorKind;
 use crate::condition::Condition;
 use crate::console::theme::{PLAIN, Sign};
-use crate::console::widgets::{Column, Panel, Table, draw_lines, muted, spans, sparkline};
-use crate::engine::Reading;
-use crate::journal::Level;
+use crate::console::widgets::{Column, Pane, Table, draw_lines, muted, spans, sparkline};
+use crate::engine::MonitorReading;
+use crate::stored::{Level, MonitorKind};
 use crate::text;
 
 /// One reading, or a quiet streak of several models at once.
 struct Row<'a> {
-    reading: &'a Reading,
+    reading: &'a MonitorReading,
     trend: &'a [f64],
     models: usize,
 }
@@ -45,7 +44,7 @@ fn limit(word: &str, condition: Option<&Condition>) -> Line<'static> {
 
 /// Rates are drawn by how much goes wrong, so that a rising trend is always bad news.
 fn trend(row: &Row) -> Span<'static> {
-    let Reading { monitor, warn, halt, .. } = row.reading;
+    let MonitorReading { monitor, warn, halt, .. } = row.reading;
     let limit = warn.as_ref().or(halt.as_ref()).map_or(0.0, |condition| condition.threshold.to_f64());
     let floor = match monitor {
         MonitorKind::LatencyP50 | MonitorKind::LatencyP95 | MonitorKind::AnswerCallUsd | MonitorKind::JudgeCallUsd => {
@@ -64,7 +63,7 @@ pub fn heights(view: &View) -> (u16, u16) {
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
-    let room = Panel::inside(area);
+    let room = Pane::inside(area);
     let rows = rows(view, room.height.into());
     let narrow = room.width < 50;
     let limits = rows.iter().flat_map(|row| [&row.reading.warn, &row.reading.halt]);
@@ -78,7 +77,7 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     ])
     .tight(narrow);
     for row in rows.iter().take(room.height.into()) {
-        let Reading { monitor, subject, level, shown, warn, halt, .. } = row.reading;
+        let MonitorReading { monitor, subject, level, shown, warn, halt, .. } = row.reading;
         let (sign, name) = (Sign::from(*level), monitor.to_string().replace('_', " "));
         let name = if narrow {
             name.trim_end_matches(" streak").trim_end_matches(" rate").trim_start_matches("latency ")
@@ -111,6 +110,6 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     let mut note = spans![Sign::from(worst).with(worst)];
     let hidden = rows.len().saturating_sub(room.height.into());
     note.extend((hidden > 0).then(|| muted(format!(", {hidden} more"))));
-    let inside = Panel::new("Monitors").note(note).draw(frame, area);
+    let inside = Pane::new("Monitors").note(note).draw(frame, area);
     draw_lines(frame, inside, table.lines(inside.width.into()));
 }

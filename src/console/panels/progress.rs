@@ -7,7 +7,7 @@ use ratatui::text::Line;
 use super::View;
 use super::hypothesis::{self, Plot};
 use crate::console::theme::{ACCENT, Sign};
-use crate::console::widgets::{Column, Panel, Strip, Table, draw_lines, muted, spans, strong};
+use crate::console::widgets::{Column, Pane, ScaleBar, Table, draw_lines, muted, spans, strong};
 use crate::report::wording::part_of;
 use crate::text;
 
@@ -17,7 +17,7 @@ fn arms(view: &View, width: usize) -> Vec<Line<'static>> {
         let mut table =
             Table::new([Column::left(""), Column::left(""), Column::right(""), Column::right("").optional(1)]);
         for arm in &view.vitals.arms {
-            let mut strip = Strip::new(bar, (0.0, arm.units as f64), "·");
+            let mut strip = ScaleBar::new(bar, (0.0, arm.units as f64), "·");
             let mean = means.and_then(|(_, means)| means.get(&arm.arm)?.mean.as_ref());
             table.row([
                 text::one_line(&arm.arm, width / 3).into(),
@@ -75,7 +75,7 @@ pub fn heights(view: &View, roomy: bool) -> (u16, u16) {
 pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     let (ended, units) = view.vitals.units();
     let grader = view.outlook.and_then(|outlook| outlook.means.as_ref()).map(|(grader, _)| format!("mean by {grader}"));
-    let panel = Panel::new(format!("Units {}", part_of(ended, units))).note(spans![muted(grader.unwrap_or_default())]);
+    let panel = Pane::new(format!("Units {}", part_of(ended, units))).note(spans![muted(grader.unwrap_or_default())]);
     let inside = panel.draw(frame, area);
     let mut lines = arms(view, inside.width.into());
     lines.extend(hypotheses(view, inside.width.into(), usize::from(inside.height).saturating_sub(lines.len())));

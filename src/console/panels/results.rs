@@ -4,9 +4,9 @@ use ratatui::text::{Line, Span};
 
 use super::hypothesis::{self, Plot};
 use crate::analysis::{self, Agreement};
-use crate::console::figures::{Findings, Outlook};
+use crate::console::figures::{HypothesisFigures, PhaseTables};
 use crate::console::theme::{ACCENT, CAUTION, GOOD, MUTED, PLAIN, STRONG, Sign, WARN};
-use crate::console::widgets::{Column, Page, Strip, Table, muted, spans, strong};
+use crate::console::widgets::{Column, Page, ScaleBar, Table, muted, spans, strong};
 use crate::exact::Exact;
 use crate::journal::RunState;
 use crate::report::wording::{p_value, part_of, percent};
@@ -14,7 +14,7 @@ use crate::text;
 
 const WIDEST_PLOT: usize = 90;
 
-fn add_hypotheses(page: &mut Page, state: &RunState, outlook: &Outlook) {
+fn add_hypotheses(page: &mut Page, state: &RunState, outlook: &HypothesisFigures) {
     for (name, result) in &outlook.result.hypotheses {
         let Some(claim) = state.spec.hypotheses.get(name) else { continue };
         let indent = || Span::from(" ".repeat(name.len() + 2));
@@ -47,7 +47,7 @@ fn interval(ends: Option<&[Exact; 2]>) -> String {
     ends.map(|[low, high]| format!("[{}, {}]", low.fixed(3), high.fixed(3))).unwrap_or_default()
 }
 
-fn scores(state: &RunState, findings: &Findings) -> Table {
+fn scores(state: &RunState, findings: &PhaseTables) -> Table {
     let mut table = Table::new([
         Column::left("grader"),
         Column::left("arm"),
@@ -62,7 +62,7 @@ fn scores(state: &RunState, findings: &Findings) -> Table {
             .spec
             .rubric_of(&scores.grader)
             .map_or((Exact::default(), Exact::integer(1)), |rubric| rubric.marks.range());
-        let mut bar = Strip::new(20, (low.to_f64(), high.to_f64()), "·");
+        let mut bar = ScaleBar::new(20, (low.to_f64(), high.to_f64()), "·");
         scores.overall.mean.as_ref().map(|mean| bar.fill(mean.to_f64(), Sign("━", ACCENT)));
         let labels = scores.labels.iter().map(|(label, count)| format!("{label} {count}"));
         let dimensions = scores
@@ -109,7 +109,7 @@ fn agreement(pair: &Agreement) -> Page {
     page
 }
 
-fn add_cautions(page: &mut Page, state: &RunState, findings: &Findings) {
+fn add_cautions(page: &mut Page, state: &RunState, findings: &PhaseTables) {
     let missing = findings.steps.iter().filter(|steps| steps.missing() > 0).map(|steps| {
         let causes: Vec<_> = steps.gaps().map(|(status, count)| format!("{count} {status}")).collect();
         let what = steps.grader.as_ref().map_or("answers".to_owned(), |grader| format!("grades by {grader}"));
@@ -136,7 +136,7 @@ fn add_cautions(page: &mut Page, state: &RunState, findings: &Findings) {
     }
 }
 
-pub fn page(state: &RunState, phases: &[Findings]) -> Page {
+pub fn page(state: &RunState, phases: &[PhaseTables]) -> Page {
     let mut page = Page::default();
     if phases.is_empty() {
         page.text("Results appear here once a phase has started.", PLAIN);

@@ -5,11 +5,11 @@ use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::View;
-use crate::campaign::Budget;
 use crate::console::theme::{ACCENT, BAD, CAUTION, PLAIN, Sign, WARN};
-use crate::console::widgets::{Panel, Strip, draw_ends, draw_lines, muted, spans, strong};
+use crate::console::widgets::{Pane, ScaleBar, draw_ends, draw_lines, muted, spans, strong};
 use crate::journal::Ledger;
 use crate::money::Usd;
+use crate::stored::Budget;
 use crate::text;
 
 const SPENT: Sign = Sign("█", ACCENT);
@@ -22,7 +22,7 @@ const CAP: Sign = Sign("┃", BAD);
 fn bar(width: u16, ledger: &Ledger, budget: &Budget, forecast: Option<Usd>) -> Line<'static> {
     let size = |usd: Usd| usd.nanos() as f64;
     let cap = size(budget.cap_usd.or(budget.halt_usd).unwrap_or_default());
-    let mut strip = Strip::new(width.into(), (0.0, cap), "·");
+    let mut strip = ScaleBar::new(width.into(), (0.0, cap), "·");
     strip.fill(size(forecast.unwrap_or_default()), FORECAST).fill(size(ledger.committed().usd), HELD);
     strip.fill(size(ledger.spent.usd), UNCERTAIN).fill(size(ledger.spent.usd - ledger.uncertain), SPENT);
     for (limit, sign) in [(budget.halt_usd, HALT), (budget.cap_usd, CAP)] {
@@ -101,7 +101,7 @@ pub fn height(view: &View) -> u16 {
 
 pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     let note = limits(&view.state.spec.budget, view.state.halt_line_waived);
-    let inside = Panel::new("Spend").note(note).draw(frame, area);
+    let inside = Pane::new("Spend").note(note).draw(frame, area);
     for (row, (left, right)) in inside.rows().zip(rows(view, inside.width)) {
         if left.width() + right.width() + 2 < inside.width.into() {
             draw_ends(frame, row, left, right);

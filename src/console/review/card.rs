@@ -2,12 +2,14 @@
 
 use ratatui::text::Span;
 
-use super::queue::Task;
-use crate::campaign::{Arm, Grader, Item, Rubric, Spec, Template, same_name};
+use super::queue::ReviewTask;
+use crate::campaign::{Item, Template};
 use crate::console::panels::item;
 use crate::console::theme::PLAIN;
 use crate::console::widgets::Page;
 use crate::journal::{JournalError, Reader, RunState};
+use crate::stored::{Arm, Grader, Rubric, Spec};
+use crate::text::same_name;
 
 /// The columns that the rubric shows to judges. If it names none: all but those that hold answers or verdicts.
 fn columns<'a>(spec: &Spec, rubric: &Rubric, item: &'a Item) -> Vec<&'a str> {
@@ -35,7 +37,7 @@ fn columns<'a>(spec: &Spec, rubric: &Rubric, item: &'a Item) -> Vec<&'a str> {
     item.json().keys().map(String::as_str).filter(shown).collect()
 }
 
-pub fn page(reader: &Reader, state: &RunState, task: &Task) -> Result<Page, JournalError> {
+pub fn page(reader: &Reader, state: &RunState, task: &ReviewTask) -> Result<Page, JournalError> {
     let (row, rubric) = (item::read(reader, state.grid.item_of(task.answer))?, &state.spec.rubrics[&task.rubric]);
     let mut page = Page::default();
     let field = |name| Some((name, Span::from(row.text(name)?.into_owned()).into()));

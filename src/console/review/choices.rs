@@ -2,11 +2,10 @@
 
 use ratatui::text::{Line, Span};
 
-use crate::campaign::Marks;
 use crate::console::theme::KEY;
 use crate::console::widgets::spans;
 use crate::exact::Exact;
-use crate::grade::Mark;
+use crate::stored::{Mark, Marks};
 use crate::text;
 
 pub struct Choices<'a>(pub &'a Marks);

@@ -14,24 +14,24 @@ use ratatui::layout::Layout;
 use ratatui::text::{Line, Span};
 
 use self::choices::Choices;
-use self::queue::Task;
-use super::follower::Follower;
-use super::job::Courier;
-use super::keys::{self, Action, Motion, Place};
+use self::queue::ReviewTask;
+use super::follower::JournalFollower;
+use super::job::CommandQueue;
+use super::keys::{self, Action, Focus, Motion};
 use super::panels::mark_words;
 use super::screen::{WIDEST_PROSE, notice_lines};
 use super::terminal::{Input, Terminal, Wake};
 use super::theme::{ACCENT, CAUTION, FAULT, KEY, PLAIN, STRONG, Sign, WARN};
-use super::widgets::{Page, Pager, Panel, draw_ends, draw_lines, is_too_small, muted, spans, strong};
+use super::widgets::{Page, Pager, Pane, draw_ends, draw_lines, is_too_small, muted, spans, strong};
 use super::{ConsoleError, app};
 use crate::engine::Command;
-use crate::grade::{Grade, Mark};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
+use crate::stored::{Grade, Mark};
 use crate::text;
 
 /// How a sitting ended.
 #[derive(Clone, Debug)]
-pub struct Reviewed {
+pub struct ReviewOutcome {
     pub given: u64,
     pub left: u64,
     /// Why the latest grade that the run refused was refused.
@@ -40,15 +40,15 @@ pub struct Reviewed {
 
 /// A grade given or taken back, as sent to the run.
 struct Change {
-    task: Task,
+    task: ReviewTask,
     gives: bool,
 }
 
 struct Review {
     state: Arc<RunState>,
     /// The one on the screen first.
-    queue: VecDeque<Task>,
-    given: Vec<(Task, Grade)>,
+    queue: VecDeque<ReviewTask>,
+    given: Vec<(ReviewTask, Grade)>,
     /// One for each dimension that has been marked.
     marks: Vec<Mark>,
     typed: String,
@@ -60,14 +60,14 @@ struct Review {
 
 /// Returns at once if no answer awaits a person, and otherwise when every grade given has been recorded.
 /// `None` if the person left while the journal was being read.
-pub fn review(folder: &RunFolder) -> Result<Option<Reviewed>, ConsoleError> {
-    let mut follower = Follower::open(folder)?;
+pub fn review(folder: &RunFolder) -> Result<Option<ReviewOutcome>, ConsoleError> {
+    let mut follower = JournalFollower::open(folder)?;
     let mut terminal = Terminal::take()?;
     terminal.catch_signals()?;
     if !app::load(&mut follower, &mut terminal)? {
         return Ok(None);
     }
-    let (reader, mut courier) = (follower.reader, Courier::to(folder.clone(), terminal.waker()));
+    let (reader, mut courier) = (follower.reader, CommandQueue::to(folder.clone(), terminal.waker()));
     let mut review = Review::of(follower.state);
     let mut leaving = review.queue.is_empty();
     review.turn_card(&reader)?;
@@ -93,7 +93,11 @@ pub fn review(folder: &RunFolder) -> Result<Option<Reviewed>, ConsoleError> {
             stale = true;
         }
     }
-    Ok(Some(Reviewed { given: review.given.len() as u64, left: review.queue.len() as u64, refusal: review.refusal }))
+    Ok(Some(ReviewOutcome {
+        given: review.given.len() as u64,
+        left: review.queue.len() as u64,
+        refusal: review.refusal,
+    }))
 }
 
 impl Review {
@@ -122,7 +126,7 @@ impl Review {
     }
 
     fn refused(&mut self, change: &Change, why: String) {
-        let same = |task: &Task| (task.answer, &task.grader) == (change.task.answer, &change.task.grader);
+        let same = |task: &ReviewTask| (task.answer, &task.grader) == (change.task.answer, &change.task.grader);
         if change.gives {
             self.given.retain(|(task, _)| !same(task));
         }
@@ -135,11 +139,11 @@ impl Review {
         &mut self,
         input: &Input,
         reader: &Reader,
-        courier: &mut Courier<Change>,
+        courier: &mut CommandQueue<Change>,
     ) -> Result<Option<Action>, JournalError> {
         let (action, digit) = match input {
             Input::Key(key) => {
-                (keys::action(Place::Review, *key), key.code.as_char().filter(|c| "0123456789.-".contains(*c)))
+                (keys::action(Focus::Review, *key), key.code.as_char().filter(|c| "0123456789.-".contains(*c)))
             }
             Input::Wheel(lines) => (Some(Action::Move(Motion::Lines(*lines))), None),
             Input::Paste(_) | Input::Click(_) => return Ok(None),
@@ -149,7 +153,7 @@ impl Review {
             Some(Action::Move(motion)) => self.help.as_mut().unwrap_or(&mut self.card).scroll.apply(motion),
             Some(Action::Suspend) => return Ok(action),
             _ if self.help.take().is_some() => {}
-            Some(Action::Help) => self.help = Some(Pager::new(keys::help(&[Place::Review]))),
+            Some(Action::Help) => self.help = Some(Pager::new(keys::help(&[Focus::Review]))),
             Some(Action::Next) if !self.queue.is_empty() => {
                 self.queue.rotate_left(1);
                 self.turn_card(reader)?;
@@ -173,13 +177,14 @@ impl Review {
         Some(Choices(&self.state.spec.rubrics[&self.queue.front()?.rubric].marks))
     }
 
-    fn mark(&mut self, reader: &Reader, courier: &mut Courier<Change>) -> Result<(), JournalError> {
+    fn mark(&mut self, reader: &Reader, courier: &mut CommandQueue<Change>) -> Result<(), JournalError> {
         let typed = std::mem::take(&mut self.typed);
         match self.choices().and_then(|choices| choices.read(&typed)) {
             Some(mark) => self.marks.push(mark),
             None => self.notice = Some((CAUTION, format!("{typed} is not one of the rubric's marks."))),
         }
-        let is_complete = |task: &mut Task| self.marks.len() == self.state.spec.rubrics[&task.rubric].dimensions.len();
+        let is_complete =
+            |task: &mut ReviewTask| self.marks.len() == self.state.spec.rubrics[&task.rubric].dimensions.len();
         if let Some(task) = self.queue.pop_front_if(is_complete) {
             let grade = Grade::of(std::mem::take(&mut self.marks));
             let command = Command::Grade { step: task.step(&self.state), grade: Some(grade.clone()) };
@@ -190,7 +195,7 @@ impl Review {
         Ok(())
     }
 
-    fn undo(&mut self, reader: &Reader, courier: &mut Courier<Change>) -> Result<(), JournalError> {
+    fn undo(&mut self, reader: &Reader, courier: &mut CommandQueue<Change>) -> Result<(), JournalError> {
         if self.typed.pop().is_some() || self.marks.pop().is_some() {
             return Ok(());
         }
@@ -246,23 +251,23 @@ impl Review {
         draw_ends(frame, title, name, spans![simulated, strong(given), " graded, ", strong(left), " left "]);
 
         let body = body.centered_horizontally(Max(WIDEST_PROSE));
-        let mut question = self.question().lines(Panel::inside(body).width.into());
-        question.extend(self.notice.iter().flat_map(|notice| notice_lines(notice, Panel::inside(body).width)));
+        let mut question = self.question().lines(Pane::inside(body).width.into());
+        question.extend(self.notice.iter().flat_map(|notice| notice_lines(notice, Pane::inside(body).width)));
         let rows = if question.is_empty() { 0 } else { question.len() as u16 + 2 };
         let [card, asked] = Layout::vertical([Fill(1), Length(rows.min(body.height / 2))]).areas(body);
         match &mut self.help {
-            Some(help) => help.draw(frame, card, Panel::new("Keys")),
+            Some(help) => help.draw(frame, card, Pane::new("Keys")),
             None => {
-                self.card.draw(frame, card, Panel::new("Blind review").note(muted("ties and disagreements come first")))
+                self.card.draw(frame, card, Pane::new("Blind review").note(muted("ties and disagreements come first")))
             }
         }
         let rubric = self.queue.front().map_or(String::new(), |task| format!(" for {}", task.rubric));
         let last = self.given.last().map(|(_, grade)| spans![muted("last "), mark_words(grade.on(None))]);
         let inside =
-            Panel::new(format!("Your grade{rubric}")).note(last.unwrap_or_default()).border(ACCENT).draw(frame, asked);
+            Pane::new(format!("Your grade{rubric}")).note(last.unwrap_or_default()).border(ACCENT).draw(frame, asked);
         draw_lines(frame, inside, question);
 
-        let hints: Line = keys::footer(Place::Review, footer.width, |action, word| match action {
+        let hints: Line = keys::footer(Focus::Review, footer.width, |action, word| match action {
             Action::Submit => (!self.typed.is_empty()).then_some(word),
             Action::Back => self.help.is_some().then_some(word),
             _ => Some(word),

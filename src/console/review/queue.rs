@@ -4,27 +4,27 @@ use std::collections::{HashSet, VecDeque};
 
 use indexmap::IndexMap;
 
-use crate::analysis::Sheet;
-use crate::campaign::{Grader, GraderName, RubricName};
+use crate::analysis::PhaseGrades;
 use crate::console::figures::started_phases;
-use crate::journal::{ColumnIx, RunState, StepId, StepName};
+use crate::journal::{ColumnIndex, RunState, StepId};
+use crate::stored::{Grader, GraderName, RubricName, StepName};
 
 /// One answer, to be graded on one rubric.
 #[derive(Clone, Debug)]
-pub struct Task {
+pub struct ReviewTask {
     pub answer: StepId,
     pub grader: GraderName,
     pub rubric: RubricName,
 }
 
-impl Task {
+impl ReviewTask {
     pub fn step(&self, state: &RunState) -> StepName {
         StepName { grader: Some(self.grader.clone()), ..state.grid.name(self.answer) }
     }
 }
 
 /// A phase's `human` graders, and then a reviewer for each rubric that has none. Pairwise rubrics are left out.
-fn graders(sheet: &Sheet) -> IndexMap<GraderName, RubricName> {
+fn graders(sheet: &PhaseGrades) -> IndexMap<GraderName, RubricName> {
     let spec = &sheet.state.spec;
     let declared = sheet.work.graders.iter().filter(|name| spec.versus(name).is_none());
     let (people, others): (Vec<_>, Vec<_>) =
@@ -41,16 +41,16 @@ fn graders(sheet: &Sheet) -> IndexMap<GraderName, RubricName> {
 }
 
 /// Every ungraded answer once: those that a phase waits for first, and among equals the most disputed.
-pub fn tasks(state: &RunState) -> VecDeque<Task> {
+pub fn tasks(state: &RunState) -> VecDeque<ReviewTask> {
     let mut seen = HashSet::<(StepId, GraderName)>::new();
     let mut tasks = Vec::new();
-    for sheet in started_phases(state).filter_map(|phase| Sheet::new(state, phase)) {
-        let answers: Vec<ColumnIx> = sheet.scope.tracks.iter().map(|track| track.answers).collect();
+    for sheet in started_phases(state).filter_map(|phase| PhaseGrades::new(state, phase)) {
+        let answers: Vec<ColumnIndex> = sheet.scope.tracks.iter().map(|track| track.answers).collect();
         for (grader, rubric) in graders(&sheet) {
             for unit in sheet.review_queue(&grader) {
                 let answer = StepId { column: answers[unit.track], item: unit.item };
                 if seen.insert((answer, grader.clone())) {
-                    tasks.push(Task { answer, grader: grader.clone(), rubric: rubric.clone() });
+                    tasks.push(ReviewTask { answer, grader: grader.clone(), rubric: rubric.clone() });
                 }
             }
         }

@@ -3,7 +3,7 @@ use super::*;
 use crate::console::dialog::{Dialog, Intent};
 use crate::console::widgets::Page;
 use crate::engine::Command;
-use crate::journal::{Gate, Halt, HaltReason, Question, Verdict};
+use crate::stored::{Gate, Halt, HaltReason, Question, Verdict};
 
 struct Hand {
     dialog: Dialog,

@@ -3,7 +3,7 @@ use ratatui::style::Color;
 use super::*;
 use crate::console::panels::memo;
 use crate::console::theme::Appearance;
-use crate::journal::CheckStatus;
+use crate::stored::CheckStatus;
 
 const SMALL: (u16, u16) = (80, 24);
 const WIDE: (u16, u16) = (160, 45);

@@ -15,8 +15,8 @@ use ratatui::buffer::Buffer;
 use unicode_width::UnicodeWidthStr;
 
 use self::scripted::Run;
-use super::controls::{Context, Effect};
-use super::figures::{Findings, Outlook, Vitals};
+use super::controls::{KeyContext, KeyEffect};
+use super::figures::{HypothesisFigures, PhaseProgress, PhaseTables};
 use super::panels::{View, checklist, results};
 use super::screen::Screen;
 use super::terminal::Input;
@@ -57,29 +57,29 @@ struct Seat {
     reader: Reader,
     screen: Screen,
     live: bool,
-    vitals: Vitals,
-    outlook: Option<Outlook>,
+    vitals: PhaseProgress,
+    outlook: Option<HypothesisFigures>,
 }
 
 impl Seat {
     fn at(mut run: Run) -> Self {
         let mut screen = Screen::new();
         screen.prompts.replace(checklist::prompts(&run.state));
-        screen.results.replace(results::page(&run.state, &Findings::of(&run.state)));
-        let (vitals, outlook) = (Vitals::of(&run.state, run.now), Outlook::of(&run.state, 0));
+        screen.results.replace(results::page(&run.state, &PhaseTables::of(&run.state)));
+        let (vitals, outlook) = (PhaseProgress::of(&run.state, run.now), HypothesisFigures::of(&run.state, 0));
         Self { reader: run.reader(), run, screen, live: true, vitals, outlook }
     }
 
-    fn with<T>(&mut self, task: impl FnOnce(&mut Screen, &Context) -> T) -> T {
+    fn with<T>(&mut self, task: impl FnOnce(&mut Screen, &KeyContext) -> T) -> T {
         let (state, zone, outlook) = (&self.run.state, &TimeZone::UTC, self.outlook.as_ref());
         let view =
             View { state, live: self.live, now: self.run.now, zone, vitals: &self.vitals, outlook, engine: None };
         self.screen.listing.found = self.screen.listing.query.answer(state);
-        task(&mut self.screen, &Context { view: &view, reader: &self.reader, can_sign: false })
+        task(&mut self.screen, &KeyContext { view: &view, reader: &self.reader, can_sign: false })
     }
 
     /// Gives what the last key asked for.
-    fn press(&mut self, keys: &str) -> Option<Effect> {
+    fn press(&mut self, keys: &str) -> Option<KeyEffect> {
         let press = |c| {
             self.shows((80, 24));
             self.with(|screen, context| {

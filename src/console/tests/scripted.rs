@@ -5,13 +5,17 @@ use std::time::Duration;
 use jiff::Timestamp;
 use serde_json::json;
 
-use crate::campaign::{Campaign, PhasePlan, Registration};
+use crate::campaign::Campaign;
+use crate::chat::{Message, Role};
 use crate::digest::Digest;
-use crate::grade::{Status, read_cell};
-use crate::journal::*;
+use crate::grade::read_cell;
+use crate::journal::{FORMAT, Reader, RunFolder, RunState, Summary, Writer};
 use crate::money::{Tokens, Usd};
-use crate::provider::{Api, Message, Role, Usage, Wire};
-use crate::steps::{Preview, StepEnd};
+use crate::stored::{
+    Api, AttemptId, Charge, CheckItem, CheckItemKind, CheckStatus, Checklist, Event, Evidence, Gate, Halt, HaltReason,
+    Held, PendingEvent, PhasePlan, Preview, Question, Registration, ResponseMeta, RetryDecision, Settled, Status,
+    StepEnd, StepEnded, StepName, Usage, Verdict,
+};
 
 /// An answer that would drive a terminal if it were let through.
 const UNRULY: &str = "Lyon \x1b[2J\u{202e} 漢字";
@@ -20,7 +24,7 @@ pub struct Run {
     pub state: RunState,
     pub folder: RunFolder,
     pub now: Timestamp,
-    records: Vec<Record>,
+    records: Vec<PendingEvent>,
     _home: tempfile::TempDir,
 }
 
@@ -105,7 +109,7 @@ impl Run {
     pub fn halted() -> Self {
         let mut run = Self::under_way();
         let halt = Halt {
-            reason: HaltReason::Monitor(crate::campaign::MonitorKind::ParseRate),
+            reason: HaltReason::Monitor(crate::stored::MonitorKind::ParseRate),
             subject: Some("minimax".to_owned()),
             message: "minimax gave a grade in 79 of 100 replies, and the floor is 80%; mend the rubric's prompt"
                 .to_owned(),
@@ -120,7 +124,7 @@ impl Run {
 
     pub fn add(&mut self, event: Event, payload: &str) {
         self.state.apply(self.now, &event).unwrap();
-        self.records.push(Record { at: self.now, event, payload: payload.to_owned().into() });
+        self.records.push(PendingEvent { at: self.now, event, payload: payload.to_owned().into() });
     }
 
     /// Writes out what has been added.
@@ -165,7 +169,7 @@ impl Run {
         self.now += Duration::from_millis(700);
         let settled = Settled {
             attempt,
-            wire: Wire { status: Some(200), latency_ms, ..Wire::default() },
+            wire: ResponseMeta { status: Some(200), latency_ms, ..ResponseMeta::default() },
             charge: Charge::Known,
             usd: Usd::from_nanos((usage.input + 4 * usage.output) * 1000),
             usage: Some(usage),
@@ -173,7 +177,7 @@ impl Run {
             cause: (status != Status::Ok).then(|| "it holds no JSON object".to_owned()),
             failure: None,
             served: None,
-            sequel: Sequel::Final,
+            sequel: RetryDecision::Final,
         };
         let body = json!({"choices": [{"message": {"content": reply, "reasoning": "Let me think."}, "finish_reason": "stop"}]});
         self.add(Event::Settled(Box::new(settled)), &body.to_string());

@@ -1,10 +1,10 @@
 use super::*;
 use crate::engine::Command;
-use crate::journal::{AttemptId, Event, Steer};
+use crate::stored::{AttemptId, Event, Steer};
 
-fn steer(effect: Option<Effect>) -> Option<Steer> {
+fn steer(effect: Option<KeyEffect>) -> Option<Steer> {
     match effect? {
-        Effect::Send(Command::Steer(steer)) => Some(steer),
+        KeyEffect::Send(Command::Steer(steer)) => Some(steer),
         other => panic!("{other:?}"),
     }
 }

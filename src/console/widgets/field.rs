@@ -15,9 +15,9 @@ const LONGEST: usize = 1000;
 const UNDERLINE: u16 = 32;
 
 #[derive(Clone, Debug, Default)]
-pub struct Field(Input);
+pub struct InputField(Input);
 
-impl Field {
+impl InputField {
     pub fn holding(text: &str) -> Self {
         Self(Input::new(text.to_owned()))
     }

@@ -12,7 +12,11 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph, Wrap};
 
-pub use self::{field::*, page::*, plot::*, scroll::*, table::*};
+pub use self::field::InputField;
+pub use self::page::Page;
+pub use self::plot::{ScaleBar, sparkline};
+pub use self::scroll::{Pager, Scroll, draw_bar};
+pub use self::table::{Column, Table, blank, cut};
 use super::theme::{MUTED, PLAIN, STRONG};
 
 /// Builds a [`Line`] from spans and strings.
@@ -32,13 +36,13 @@ pub fn strong(text: impl ToString) -> Span<'static> {
 }
 
 /// A frame with a title, and a note at its right if there is room for both.
-pub struct Panel {
+pub struct Pane {
     title: String,
     note: Line<'static>,
     border: Style,
 }
 
-impl Panel {
+impl Pane {
     pub fn new(title: impl Into<String>) -> Self {
         Self { title: title.into(), note: Line::default(), border: MUTED }
     }

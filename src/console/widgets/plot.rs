@@ -6,13 +6,13 @@ use ratatui::text::{Line, Span};
 use crate::console::theme::{MUTED, Sign};
 
 /// One row of cells that stands for the numbers from `low` to `high`.
-pub struct Strip {
+pub struct ScaleBar {
     cells: Vec<Sign>,
     low: f64,
     high: f64,
 }
 
-impl Strip {
+impl ScaleBar {
     pub fn new(width: usize, (low, high): (f64, f64), ground: &'static str) -> Self {
         Self { cells: vec![Sign(ground, MUTED); width], low, high }
     }

@@ -5,7 +5,7 @@ use ratatui::layout::Rect;
 use ratatui::text::Line;
 use ratatui::widgets::{Scrollbar, ScrollbarOrientation, ScrollbarState};
 
-use super::{Page, Panel, draw_lines};
+use super::{Page, Pane, draw_lines};
 use crate::console::keys::Motion;
 
 impl Motion {
@@ -81,7 +81,7 @@ impl Pager {
         (self.page, self.wrapped) = (page, None);
     }
 
-    pub fn draw(&mut self, frame: &mut Frame, area: Rect, panel: Panel) {
+    pub fn draw(&mut self, frame: &mut Frame, area: Rect, panel: Pane) {
         let inside = panel.draw(frame, area);
         self.wrapped.take_if(|(width, _)| *width != inside.width);
         let (_, lines) = self.wrapped.get_or_insert_with(|| (inside.width, self.page.lines(inside.width.into())));

@@ -4,18 +4,17 @@ use super::embedding::Vectors;
 use super::lanes::later;
 use super::units::Pass;
 use super::{Dispatcher, Effect};
-use crate::campaign::{Arm, Grader};
-use crate::grade::Status;
-use crate::journal::{AttemptId, Cap, Event, Halt, HaltReason, Held, ItemIx, Refused, Track};
+use crate::journal::{ArmRepeat, Cap, ItemIndex, RefusedHold};
 use crate::money::Amounts;
 use crate::preflight::PreflightError;
 use crate::provider::LONGEST_WAIT;
 use crate::steps::programs_at_once;
+use crate::stored::{Arm, AttemptId, Event, Grader, Halt, HaltReason, Held, Status};
 use crate::text;
 
 impl Dispatcher {
     pub(super) fn pump(&mut self, pass: &mut Pass) -> Result<(), PreflightError> {
-        while let Some(due) = pass.retries.first_entry().filter(|retry| retry.key().0 <= self.desk.now) {
+        while let Some(due) = pass.retries.first_entry().filter(|retry| retry.key().0 <= self.buffer.now) {
             let call = due.remove();
             pass.enqueue(call);
         }
@@ -26,7 +25,7 @@ impl Dispatcher {
             self.run_programs(pass);
             let scope = pass.scope.clone();
             while let Some((item, _)) = scope.unit(pass.cursor).filter(|(item, track)| {
-                self.desk.state.grid.unit_has_ended(track, *item) || self.awaits_batches(track, *item)
+                self.buffer.state.grid.unit_has_ended(track, *item) || self.awaits_batches(track, *item)
             }) {
                 self.skip_unit(pass, item);
             }
@@ -36,7 +35,7 @@ impl Dispatcher {
                         break;
                     }
                 }
-                Some((item, track)) if !self.desk.is_full() && self.may_start(pass, item, track) => {
+                Some((item, track)) if !self.buffer.is_full() && self.may_start(pass, item, track) => {
                     self.start_unit(pass)?
                 }
                 _ => break,
@@ -48,30 +47,30 @@ impl Dispatcher {
             return Ok(());
         }
         let awaits_batches = self.seal_batches(pass, refused.is_some() || self.allowance.is_refused());
-        if !awaits_batches && self.may_go_on(pass) && self.flying.is_empty() && !self.desk.state.paused {
+        if !awaits_batches && self.may_go_on(pass) && self.flying.is_empty() && !self.buffer.state.paused {
             self.halt_if_stuck(pass, refused);
         }
         Ok(())
     }
 
     fn may_spend(&self) -> bool {
-        !self.desk.state.paused || self.allowed_while_paused > 0
+        !self.buffer.state.paused || self.allowed_while_paused > 0
     }
 
     /// Sends every waiting call that its lane and the caps allow, and tells of one that the caps refused.
-    fn grant(&mut self, pass: &mut Pass) -> Option<Refused> {
+    fn grant(&mut self, pass: &mut Pass) -> Option<RefusedHold> {
         let mut refused = None;
         self.allowance.begin_granting();
         for opens_unit in [false, true] {
             for lane in 0..self.lanes.count() {
                 while let Some(call) = pass.queues[lane][usize::from(opens_unit)].front()
                     && self.may_spend()
-                    && self.lanes.is_open(lane, self.desk.now, self.desk.state.concurrency)
+                    && self.lanes.is_open(lane, self.buffer.now, self.buffer.state.concurrency)
                 {
                     // A new answer may not take the money that the grades of paid answers are waiting for.
                     let ahead =
                         if opens_unit { pass.queued_holds + pass.batching.reserved } else { Amounts::default() };
-                    if let Err(refusal) = self.desk.state.admits(pass.phase, call.hold + ahead) {
+                    if let Err(refusal) = self.buffer.state.admits(pass.phase, call.hold + ahead) {
                         refused = refused.or((ahead.attempts == 0).then_some(refusal));
                         break;
                     }
@@ -90,7 +89,7 @@ impl Dispatcher {
         if !opens_unit {
             pass.queued_holds -= call.hold;
         }
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let (attempt, model) = (AttemptId::after(state.calls.all().len()), self.model_of(lane).0.clone());
         let (step, request) = (state.grid.name(call.step), call.request.clone());
         let batched = self.model_of(lane).1.batch.then(|| Box::new(self.join_batch(pass, &call)));
@@ -105,38 +104,38 @@ impl Dispatcher {
             bound: request.bound,
             batched,
         };
-        self.desk.emit_with(Event::Held(held), request.body.clone());
+        self.buffer.emit_with(Event::Held(held), request.body.clone());
         self.allowed_while_paused = self.allowed_while_paused.saturating_sub(1);
         if is_batched {
             return self.leave_in_batch(pass, &call);
         }
         self.effects.push(Effect::Send { attempt, model, request, purpose: call.purpose.clone() });
-        call.sent_at = self.desk.now;
-        self.lanes.depart(&call, self.desk.now);
+        call.sent_at = self.buffer.now;
+        self.lanes.depart(&call, self.buffer.now);
         self.flying.insert(attempt, call);
     }
 
     fn program_limit(&self, pass: &Pass) -> usize {
-        self.desk.state.work(pass.phase).map_or(0, |(work, _)| programs_at_once(work))
+        self.buffer.state.work(pass.phase).map_or(0, |(work, _)| programs_at_once(work))
     }
 
     fn run_programs(&mut self, pass: &mut Pass) {
         while pass.programs.len() < self.program_limit(pass)
             && let Some((step, job)) = pass.waiting_programs.pop_front()
         {
-            pass.programs.insert(step, self.desk.state.paused);
-            self.effects.push(Effect::Run { step, job, spec: self.desk.state.spec.clone() });
+            pass.programs.insert(step, self.buffer.state.paused);
+            self.effects.push(Effect::Run { step, job, spec: self.buffer.state.spec.clone() });
         }
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         if !pass.programs.is_empty() && !state.paused && !state.phases[pass.phase].is_running() {
-            self.desk.emit(Event::Continued);
+            self.buffer.emit(Event::Continued);
         }
     }
 
     /// A unit starts only when its first call can leave and its later ones will not pile up, so that memory follows
     /// concurrency and a halt finds few answers without their grades.
-    fn may_start(&self, pass: &Pass, item: ItemIx, track: &Track) -> bool {
-        let (state, spec) = (&self.desk.state, &self.desk.state.spec);
+    fn may_start(&self, pass: &Pass, item: ItemIndex, track: &ArmRepeat) -> bool {
+        let (state, spec) = (&self.buffer.state, &self.buffer.state.spec);
         let limit = state.work(pass.phase).and_then(|(work, _)| work.concurrency);
         if !self.may_spend()
             || pass.batching.holds_back_units()
@@ -146,7 +145,7 @@ impl Dispatcher {
         }
         let lane_of = |model| spec.models.get_index_of(model).unwrap_or_default();
         let waiting = |lane: usize| pass.queues[lane].iter().map(|queue| queue.len()).sum::<usize>();
-        let is_free = |lane| waiting(lane) == 0 && self.lanes.is_open(lane, self.desk.now, state.concurrency);
+        let is_free = |lane| waiting(lane) == 0 && self.lanes.is_open(lane, self.buffer.now, state.concurrency);
         let is_pending = |column| state.grid.cell(column, item).status == Status::Pending;
         let arm = Some(&spec.arms[&track.arm]).filter(|_| is_pending(track.answers));
         let buys_answer = arm.is_some_and(|arm| !arm.models().is_empty());
@@ -174,8 +173,8 @@ impl Dispatcher {
     }
 
     /// A unit that this phase has already paid towards goes on past the line.
-    pub(super) fn is_at_halt_line(&self, pass: &Pass, item: ItemIx, track: &Track) -> bool {
-        let state = &self.desk.state;
+    pub(super) fn is_at_halt_line(&self, pass: &Pass, item: ItemIndex, track: &ArmRepeat) -> bool {
+        let state = &self.buffer.state;
         let last_attempts =
             || track.columns().filter_map(|column| state.calls.get(state.grid.cell(column, item).last_attempt?));
         state.halt_lines(pass.phase).any(|(line, ledger, _)| ledger.committed().usd >= line)
@@ -183,8 +182,8 @@ impl Dispatcher {
     }
 
     /// With nothing in flight, waiting frees no money.
-    fn halt_if_stuck(&mut self, pass: &Pass, refused: Option<Refused>) {
-        let (state, now) = (&self.desk.state, self.desk.now);
+    fn halt_if_stuck(&mut self, pass: &Pass, refused: Option<RefusedHold>) {
+        let (state, now) = (&self.buffer.state, self.buffer.now);
         let phase = &state.spec.phases[pass.phase].id;
         let place = |by_phase| {
             if by_phase { format!("the budget of phase {phase}") } else { "the campaign's budget".to_owned() }
@@ -193,7 +192,7 @@ impl Dispatcher {
         let at_line = || {
             let (item, track) = pass.scope.unit(pass.cursor).filter(|_| pass.steps.is_empty())?;
             let reached = state.halt_lines(pass.phase).find(|(line, ledger, _)| ledger.spent.usd >= *line);
-            reached.filter(|_| !self.desk.is_full() && self.is_at_halt_line(pass, item, track))
+            reached.filter(|_| !self.buffer.is_full() && self.is_at_halt_line(pass, item, track))
         };
         let out_of_quota = || {
             let wanted = |lane: &usize| {
@@ -204,7 +203,7 @@ impl Dispatcher {
             (0..self.lanes.count()).filter_map(frees).find(|(lane, _)| wanted(lane))
         };
 
-        let (reason, subject, message) = if let Some(Refused { shortfall, by_phase }) = refused {
+        let (reason, subject, message) = if let Some(RefusedHold { shortfall, by_phase }) = refused {
             let noun = if shortfall.cap == Cap::CapUsd { "spend" } else { "use" };
             let message = format!(
                 "{shortfall}. To {noun} more, raise {} in {}, run `holdpoint amend` with a --reason, and type its phrase.",
@@ -235,7 +234,7 @@ impl Dispatcher {
 
     /// Whether the only thing left to wait for is a unit that calls this lane.
     fn next_unit_needs(&self, pass: &Pass, lane: usize) -> bool {
-        let (spec, name) = (&self.desk.state.spec, self.model_of(lane).0);
+        let (spec, name) = (&self.buffer.state.spec, self.model_of(lane).0);
         pass.scope.unit(pass.cursor).filter(|_| pass.steps.is_empty()).is_some_and(|(_, track)| {
             let judges = track.grades.iter().filter_map(|grade| spec.graders[&grade.grader].models().next());
             spec.arms[&track.arm].models().iter().chain(judges).any(|model| model == name)

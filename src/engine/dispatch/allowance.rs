@@ -3,10 +3,10 @@
 use jiff::{SignedDuration, Timestamp};
 
 use super::Dispatcher;
-use crate::engine::committer::Group;
-use crate::journal::{Halt, HaltReason};
+use crate::engine::committer::CommitGroup;
 use crate::money::Usd;
-use crate::record::{Claim, Grant, Shortage};
+use crate::record::{PoolGrant, PoolRequest, PoolShortage};
+use crate::stored::{Halt, HaltReason};
 
 /// Slices are sized to last about this long, so that their syncs cost little and a killed run leaves little reserved.
 const SLICE_TIME: SignedDuration = SignedDuration::from_secs(2);
@@ -24,14 +24,14 @@ pub(super) struct Allowance {
     /// The smallest hold that did not fit in this turn.
     waiting: Option<Usd>,
     /// The claim that awaits its answer.
-    asked: Option<Claim>,
+    asked: Option<PoolRequest>,
     asked_at: Timestamp,
     refusal: Option<Refusal>,
 }
 
 struct Refusal {
     need: Usd,
-    shortage: Shortage,
+    shortage: PoolShortage,
     since: Timestamp,
 }
 
@@ -64,12 +64,12 @@ impl Allowance {
 
 impl Dispatcher {
     fn committed_usd(&self) -> Usd {
-        self.desk.state.ledger.committed().usd
+        self.buffer.state.ledger.committed().usd
     }
 
     /// Whether a hold fits in the reserved part of the pool. If not, the next commit claims more.
     pub(super) fn pool_admits(&mut self, hold: Usd) -> bool {
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let is_free = state.spec.pool.is_none() || state.simulated || hold == Usd::ZERO;
         let fits = is_free || self.committed_usd() + hold <= self.allowance.ceiling;
         if !fits {
@@ -87,19 +87,19 @@ impl Dispatcher {
     }
 
     fn time_since_claim(&self) -> SignedDuration {
-        self.desk.now.duration_since(self.allowance.asked_at).abs()
+        self.buffer.now.duration_since(self.allowance.asked_at).abs()
     }
 
     /// The events to commit next, with any claim. Its answer goes to [`Dispatcher::hear_grant`].
-    pub fn take_group(&mut self) -> Group {
-        let mut group = self.desk.take();
+    pub fn take_group(&mut self) -> CommitGroup {
+        let mut group = self.buffer.take();
         if let Some(note) = &mut group.note {
             note.claim = self.claim();
         }
         group
     }
 
-    fn claim(&mut self) -> Option<Claim> {
+    fn claim(&mut self) -> Option<PoolRequest> {
         let (committed, must, has_lasted) =
             (self.committed_usd(), self.must_claim(), self.time_since_claim() >= SLICE_TIME);
         let allowance = &mut self.allowance;
@@ -113,25 +113,25 @@ impl Dispatcher {
         // A run that waits keeps nothing unused, or runs could wait for each other.
         allowance.ceiling = allowance.ceiling.min(if must { committed } else { committed + allowance.slice });
         let need = waiting.map(|hold| committed + hold);
-        allowance.asked = Some(Claim { keep: allowance.ceiling, need, slice: allowance.slice });
-        allowance.asked_at = self.desk.now;
+        allowance.asked = Some(PoolRequest { keep: allowance.ceiling, need, slice: allowance.slice });
+        allowance.asked_at = self.buffer.now;
         allowance.asked
     }
 
-    pub fn hear_grant(&mut self, Grant { ceiling, shortage }: Grant) {
+    pub fn hear_grant(&mut self, PoolGrant { ceiling, shortage }: PoolGrant) {
         let allowance = &mut self.allowance;
         allowance.ceiling = ceiling;
         let Some(need) = allowance.asked.take().and_then(|claim| claim.need) else { return };
         allowance.slice = ceiling - need;
-        let since = allowance.refusal.as_ref().map_or(self.desk.now, |refusal| refusal.since);
+        let since = allowance.refusal.as_ref().map_or(self.buffer.now, |refusal| refusal.since);
         allowance.refusal = shortage.map(|shortage| Refusal { need, shortage, since });
     }
 
     /// With nothing in flight, the halt for a pool that has refused the waiting call and is not about to have room.
     pub(super) fn pool_halt(&self) -> Option<Halt> {
-        let (pool, hold) = (self.desk.state.spec.pool.as_ref()?, self.allowance.waiting?);
+        let (pool, hold) = (self.buffer.state.spec.pool.as_ref()?, self.allowance.waiting?);
         let Refusal { need, shortage, since } = self.allowance.refusal.as_ref()?;
-        let may_pass = shortage.may_pass && self.desk.now.duration_since(*since).abs() < PATIENCE;
+        let may_pass = shortage.may_pass && self.buffer.now.duration_since(*since).abs() < PATIENCE;
         if may_pass || *need != self.committed_usd() + hold {
             return None;
         }

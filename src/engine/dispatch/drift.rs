@@ -1,8 +1,9 @@
 //! What the dispatcher does with the findings of the watch for drift.
 
 use super::Dispatcher;
-use crate::journal::{Halt, StepId};
+use crate::journal::StepId;
 use crate::preflight::PreflightError;
+use crate::stored::Halt;
 
 impl Dispatcher {
     /// Answers [`Need::DriftCheck`](super::Need::DriftCheck).

@@ -1,13 +1,12 @@
 //! The embeddings that a phase buys before its first unit starts. They are ordinary calls, booked to that unit.
 
 use super::Dispatcher;
-use super::lanes::Call;
+use super::lanes::PendingCall;
 use super::units::Pass;
-use crate::grade::Status;
-use crate::journal::{AttemptId, Halt, HaltReason, ItemIx, Replay, Sequel, StepId, Track};
+use crate::journal::{ArmRepeat, ItemIndex, Replay, StepId};
 use crate::preflight::{PreflightError, embeddings};
-use crate::provider::{Api, Failure};
-use crate::steps::{Batch, Embeddings, Subject};
+use crate::steps::{EmbeddingBatch, Embeddings, ItemContext};
+use crate::stored::{Api, AttemptId, CallFailure, Halt, HaltReason, RetryDecision, Status};
 
 #[derive(Default)]
 pub enum Vectors {
@@ -15,7 +14,7 @@ pub enum Vectors {
     Unexamined,
     Buying {
         embeddings: Box<Embeddings>,
-        next: Option<Batch>,
+        next: Option<EmbeddingBatch>,
         awaited: usize,
         /// Read with the first request, for the retries that an earlier process used.
         replay: Option<Replay>,
@@ -24,7 +23,7 @@ pub enum Vectors {
     Ready(Option<Box<Embeddings>>),
 }
 
-impl Call {
+impl PendingCall {
     /// A program's own embeddings have a ticket.
     pub(super) fn is_for_retrieval(&self) -> bool {
         self.request.api == Api::Embeddings && self.ticket.is_none()
@@ -33,7 +32,7 @@ impl Call {
 
 impl Dispatcher {
     fn examine_vectors(&self, phase: usize) -> Result<Vectors, PreflightError> {
-        let (study, state) = (&*self.study, &self.desk.state);
+        let (study, state) = (&*self.study, &self.buffer.state);
         let recalled = embeddings::recall(study, state, Some(&self.reader))?;
         let Some((mut embeddings, (work, scope))) = recalled.zip(state.work(phase)) else {
             return Ok(Vectors::Ready(None));
@@ -48,11 +47,16 @@ impl Dispatcher {
     }
 
     /// What a step's templates see, in a phase that has bought its vectors.
-    pub(super) fn subject(&self, vectors: &mut Vectors, phase: usize, step: StepId) -> Result<Subject, PreflightError> {
+    pub(super) fn subject(
+        &self,
+        vectors: &mut Vectors,
+        phase: usize,
+        step: StepId,
+    ) -> Result<ItemContext, PreflightError> {
         if matches!(vectors, Vectors::Unexamined) {
             *vectors = self.examine_vectors(phase)?;
         }
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let position = state.grid.item_of(step).position as usize;
         Ok(match (vectors, state.work(phase)) {
             (Vectors::Ready(Some(embeddings)) | Vectors::Buying { embeddings, .. }, Some((work, _))) => {
@@ -63,8 +67,13 @@ impl Dispatcher {
     }
 
     /// Takes the purchase one move on, given the first unit that has work left. False if it has to wait.
-    pub(super) fn buy_vectors(&mut self, pass: &mut Pass, item: ItemIx, track: &Track) -> Result<bool, PreflightError> {
-        let (study, state) = (&*self.study, &self.desk.state);
+    pub(super) fn buy_vectors(
+        &mut self,
+        pass: &mut Pass,
+        item: ItemIndex,
+        track: &ArmRepeat,
+    ) -> Result<bool, PreflightError> {
+        let (study, state) = (&*self.study, &self.buffer.state);
         pass.vectors = match std::mem::take(&mut pass.vectors) {
             Vectors::Unexamined => self.examine_vectors(pass.phase)?,
             Vectors::Buying { embeddings, next: None, awaited: 0, .. } => Vectors::Ready(Some(embeddings)),
@@ -74,10 +83,10 @@ impl Dispatcher {
             {
                 let pending = track.columns().find(|column| state.grid.cell(*column, item).status == Status::Pending);
                 let step = StepId { column: pending.unwrap_or(track.answers), item };
-                let key = study.recipes.metered_key(&batch.model, &batch.request.body);
+                let key = study.compiled.metered_key(&batch.model, &batch.request.body);
                 let mut replay = replay.map_or_else(|| Replay::load(state, &self.reader, step), Ok)?;
                 let retries_used = replay.take_retries(key);
-                pass.enqueue(Call { retries_used, ..self.call(step, &batch.model, batch.request, key) });
+                pass.enqueue(PendingCall { retries_used, ..self.call(step, &batch.model, batch.request, key) });
                 Vectors::Buying {
                     next: embeddings.next_batch(study)?,
                     embeddings,
@@ -97,19 +106,19 @@ impl Dispatcher {
     pub(super) fn hear_vectors(
         &mut self,
         pass: &mut Pass,
-        (attempt, call): (AttemptId, Call),
-        (sequel, status): (Sequel, Status),
-        (failure, reply): (Option<Failure>, &[u8]),
+        (attempt, call): (AttemptId, PendingCall),
+        (sequel, status): (RetryDecision, Status),
+        (failure, reply): (Option<CallFailure>, &[u8]),
     ) -> Result<(), PreflightError> {
         let Vectors::Buying { embeddings, awaited, .. } = &mut pass.vectors else { return Ok(()) };
         let (name, model) = self.model_of(call.lane);
         let learnt = match (sequel, failure) {
-            (Sequel::RetryAt(due) | Sequel::DeferredTo(due), _) => {
+            (RetryDecision::RetryAt(due) | RetryDecision::DeferredTo(due), _) => {
                 pass.retries.insert((due, attempt), call);
                 return Ok(());
             }
-            (Sequel::Final, Some(failure)) => Err(failure.message),
-            (Sequel::Final, None) if status != Status::Mismatched => {
+            (RetryDecision::Final, Some(failure)) => Err(failure.message),
+            (RetryDecision::Final, None) if status != Status::Mismatched => {
                 embeddings.learn((name, model), &call.request.body, reply)?
             }
             // The run is halting or stopping already.

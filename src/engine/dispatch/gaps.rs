@@ -1,12 +1,11 @@
 //! Halting a phase that has lost more steps than `max_missing` allows, while there is still money to save.
 
 use super::Dispatcher;
+use super::monitoring::CULPRITS_KEPT;
 use super::units::Pass;
-use super::vigil::CULPRITS_KEPT;
-use crate::analysis::Sheet;
-use crate::campaign::{Grader, PhasePlan};
-use crate::grade::Status;
-use crate::journal::{AttemptId, Halt, HaltReason, RunState};
+use crate::analysis::PhaseGrades;
+use crate::journal::RunState;
+use crate::stored::{AttemptId, Grader, Halt, HaltReason, PhasePlan, Status};
 use crate::text;
 
 /// With fewer calls than this to go, the phase runs to its end.
@@ -64,8 +63,8 @@ fn paid_steps_left(state: &RunState, phase: usize) -> u64 {
 impl Dispatcher {
     pub(super) fn watch_gaps(&mut self, pass: &mut Pass) {
         let is_due = |watch: &&mut GapWatch| watch.room == 0 && watch.steps_ended >= watch.next_look;
-        let (state, Some(watch)) = (&self.desk.state, pass.gaps.as_mut().filter(is_due)) else { return };
-        let Some(gaps) = Sheet::new(state, pass.phase).and_then(|sheet| sheet.worst_gaps()) else { return };
+        let (state, Some(watch)) = (&self.buffer.state, pass.gaps.as_mut().filter(is_due)) else { return };
+        let Some(gaps) = PhaseGrades::new(state, pass.phase).and_then(|sheet| sheet.worst_gaps()) else { return };
         if let Some(spare) = gaps.allowed.checked_sub(gaps.missing) {
             watch.room = spare + 1;
             watch.next_look = watch.steps_ended + (watch.steps_ended / 10).min(pass.scope.units() as u64 / 100);
@@ -87,7 +86,7 @@ impl Dispatcher {
     }
 
     fn calls_of_gaps(&self, pass: &Pass) -> Vec<AttemptId> {
-        let cells = pass.scope.steps().map(|step| self.desk.state.grid.cell(step.column, step.item));
+        let cells = pass.scope.steps().map(|step| self.buffer.state.grid.cell(step.column, step.item));
         let calls = cells.filter(|cell| cell.status.is_missing()).filter_map(|cell| cell.last_attempt);
         calls.take(CULPRITS_KEPT).collect()
     }

@@ -6,12 +6,12 @@ use std::time::Duration;
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp, TimestampArithmetic};
 
-use super::Ticket;
-use crate::campaign::{Model, ModelName};
+use super::MeterRequestId;
 use crate::digest::Digest;
 use crate::journal::{RunState, StepId};
 use crate::money::Amounts;
-use crate::provider::{BYTES_PER_TOKEN, Purpose, Request};
+use crate::provider::{BYTES_PER_TOKEN, EncodedRequest};
+use crate::stored::{CallPurpose, Model, ModelName};
 
 const BURST: SignedDuration = SignedDuration::from_secs(1);
 const MINUTE: SignedDuration = SignedDuration::from_secs(60);
@@ -20,13 +20,13 @@ const DAY: SignedDuration = SignedDuration::from_hours(24);
 const SUCCESSES_A_SLOT: u32 = 4;
 
 /// A request that is waiting or in flight. Each time that it is sent is an attempt with a hold of its own.
-pub struct Call {
+pub struct PendingCall {
     pub step: StepId,
-    pub ticket: Option<Ticket>,
+    pub ticket: Option<MeterRequestId>,
     pub lane: usize,
-    pub request: Request,
+    pub request: EncodedRequest,
     pub key: Digest,
-    pub purpose: Purpose,
+    pub purpose: CallPurpose,
     pub hold: Amounts,
     /// Whether it is the first of a unit, which waits for the calls of units that have been paid for.
     pub opens_unit: bool,
@@ -180,7 +180,7 @@ impl Lanes {
         self.lanes[lane].has_batch_room = Some(has_room);
     }
 
-    pub fn depart(&mut self, call: &Call, now: Timestamp) {
+    pub fn depart(&mut self, call: &PendingCall, now: Timestamp) {
         let lane = &mut self.lanes[call.lane];
         let route = &mut self.routes[lane.route];
         lane.in_flight += 1;
@@ -189,7 +189,7 @@ impl Lanes {
         route.pace(now, call.hold.input_tokens.div_ceil(BYTES_PER_TOKEN).saturating_add(call.hold.output_tokens));
     }
 
-    pub fn arrive(&mut self, call: &Call, replied: bool) {
+    pub fn arrive(&mut self, call: &PendingCall, replied: bool) {
         let lane = &mut self.lanes[call.lane];
         let route = &mut self.routes[lane.route];
         lane.in_flight -= 1;
@@ -206,7 +206,7 @@ impl Lanes {
     /// Cools a route after a 429. Gives the end of the wait and the concurrency after it, if either changed.
     pub fn cool(
         &mut self,
-        call: &Call,
+        call: &PendingCall,
         now: Timestamp,
         wait: impl FnOnce(u32) -> Duration,
     ) -> Option<(Timestamp, u32)> {
@@ -224,7 +224,7 @@ impl Lanes {
     }
 
     /// Whether a call that has just arrived was the only one on its route, so that slowing down cannot help it.
-    pub fn was_alone(&self, call: &Call) -> bool {
+    pub fn was_alone(&self, call: &PendingCall) -> bool {
         let route = &self.routes[self.lanes[call.lane].route];
         route.in_flight == 0 && call.sent_at >= route.cooled_at
     }

@@ -4,22 +4,21 @@ use std::collections::{HashMap, HashSet};
 
 use bytes::Bytes;
 
-use super::lanes::Call;
+use super::lanes::PendingCall;
 use super::units::Pass;
-use super::{Dispatcher, Effect, Ticket};
-use crate::campaign::{ArmName, ModelName};
+use super::{Dispatcher, Effect, MeterRequestId};
 use crate::digest::Digest;
-use crate::engine::meter::Unanswered;
-use crate::grade::Status;
-use crate::journal::{Halt, HaltReason, StepId};
+use crate::engine::meter::FailedCall;
+use crate::journal::StepId;
 use crate::preflight::PreflightError;
-use crate::provider::{Exchange, Failure, Request};
-use crate::steps::Read;
+use crate::provider::{EncodedRequest, Exchange};
+use crate::steps::ReplyStatus;
+use crate::stored::{ArmName, CallFailure, Halt, HaltReason, ModelName, Status};
 
 /// An arm that lists `models` may need none for some items, but hardly for this many before its first call.
 const ANSWERS_WITHOUT_A_CALL: u32 = 8;
 
-type Answer = Result<Bytes, Unanswered>;
+type Answer = Result<Bytes, FailedCall>;
 
 #[derive(Default)]
 pub struct Metering {
@@ -34,23 +33,23 @@ pub struct Metering {
 #[derive(Default)]
 struct Traffic {
     /// Calls in flight whose client has hung up, by request.
-    orphans: Vec<(Digest, Ticket)>,
+    orphans: Vec<(Digest, MeterRequestId)>,
     /// The replies to such calls, which are kept for the client's next try.
     unclaimed: Vec<(Digest, Answer)>,
     /// The first call that failed for good.
-    failed: Option<Read>,
+    failed: Option<ReplyStatus>,
     /// Why the latest request has no reply. Any later reply clears it, since a program may try another way.
     unanswered: Option<String>,
 }
 
 impl Traffic {
-    fn deliver(&mut self, ticket: Ticket, answer: Answer) -> Effect {
+    fn deliver(&mut self, ticket: MeterRequestId, answer: Answer) -> Effect {
         self.unanswered = None;
         Effect::Deliver { ticket, answer: Some(answer) }
     }
 
     /// What the program is to be told of a call's last outcome.
-    fn answer(&mut self, model: &ModelName, Exchange { wire, body }: Exchange, failure: Option<Failure>) -> Answer {
+    fn answer(&mut self, model: &ModelName, Exchange { wire, body }: Exchange, failure: Option<CallFailure>) -> Answer {
         let (status, message) = match failure {
             Some(failure) => (Status::Failed, failure.message),
             None if wire.status.is_some_and(|status| status >= 300) => {
@@ -58,9 +57,10 @@ impl Traffic {
             }
             None => return Ok(body),
         };
-        self.failed
-            .get_or_insert_with(|| Read::bad(status, format!("the program's call to {model} failed: {message}")));
-        Err(Unanswered { status: wire.status, message })
+        self.failed.get_or_insert_with(|| {
+            ReplyStatus::bad(status, format!("the program's call to {model} failed: {message}"))
+        });
+        Err(FailedCall { status: wire.status, message })
     }
 }
 
@@ -74,15 +74,15 @@ impl Metering {
     }
 
     /// Whether the client of a call in flight has hung up, so that the call is not worth another attempt.
-    pub fn forget_orphan(&mut self, call: &Call) -> bool {
+    pub fn forget_orphan(&mut self, call: &PendingCall) -> bool {
         let traffic = call.ticket.and_then(|_| self.programs.get_mut(&call.step));
         traffic.and_then(|traffic| take(&mut traffic.orphans, |(_, ticket)| Some(*ticket) == call.ticket)).is_some()
     }
 
     /// For a program that has ended: why what it printed is not its answer, if a call lets it down.
-    pub fn close(&mut self, step: StepId) -> Option<Read> {
+    pub fn close(&mut self, step: StepId) -> Option<ReplyStatus> {
         let Traffic { failed, unanswered, .. } = self.programs.remove(&step)?;
-        failed.or(unanswered.map(|cause| Read::bad(Status::Failed, cause)))
+        failed.or(unanswered.map(|cause| ReplyStatus::bad(Status::Failed, cause)))
     }
 }
 
@@ -91,26 +91,26 @@ impl Dispatcher {
     pub fn metered(
         &mut self,
         step: StepId,
-        ticket: Ticket,
+        ticket: MeterRequestId,
         model: &ModelName,
-        request: Request,
+        request: EncodedRequest,
     ) -> Result<(), PreflightError> {
         if !self.pass.as_ref().is_some_and(|pass| pass.programs.contains_key(&step)) {
             self.effects.push(Effect::Deliver { ticket, answer: None });
             return Ok(());
         }
         self.in_pass(|this, pass| {
-            let key = this.study.recipes.metered_key(model, &request.body);
-            pass.metering.calling.insert(this.desk.state.grid.key(step.column).arm.clone());
+            let key = this.study.compiled.metered_key(model, &request.body);
+            pass.metering.calling.insert(this.buffer.state.grid.key(step.column).arm.clone());
             let traffic = pass.metering.of(step);
             if let Some(answer) = take(&mut traffic.unclaimed, |(own, _)| *own == key) {
                 this.effects.push(traffic.deliver(ticket, answer));
             } else if let Some(running) = pass.steps.get_mut(&step)
                 && let Some(attempt) =
-                    running.replay.take(key, pass.spare.get_or_insert_default(), (&this.desk.state, &this.reader))?
+                    running.replay.take(key, pass.spare.get_or_insert_default(), (&this.buffer.state, &this.reader))?
             {
                 this.hear_again(step, running, attempt);
-                let (exchange, result) = this.reader.exchange(&this.desk.state, attempt)?;
+                let (exchange, result) = this.reader.exchange(&this.buffer.state, attempt)?;
                 let answer = traffic.answer(model, exchange, result.err());
                 this.effects.push(traffic.deliver(ticket, answer));
             } else {
@@ -122,7 +122,7 @@ impl Dispatcher {
                     None => {
                         let retries_used =
                             pass.steps.get_mut(&step).map_or(0, |running| running.replay.take_retries(key));
-                        pass.enqueue(Call {
+                        pass.enqueue(PendingCall {
                             ticket: Some(ticket),
                             retries_used,
                             ..this.call(step, model, request, key)
@@ -142,7 +142,7 @@ impl Dispatcher {
     }
 
     /// Takes word that a request's client has stopped waiting. A call that has not left is not bought.
-    pub fn hung_up(&mut self, step: StepId, ticket: Ticket) {
+    pub fn hung_up(&mut self, step: StepId, ticket: MeterRequestId) {
         let Some(pass) = self.pass.as_mut().filter(|pass| pass.programs.contains_key(&step)) else { return };
         match self.flying.values().find(|call| call.ticket == Some(ticket)) {
             Some(call) => pass.metering.of(step).orphans.push((call.key, ticket)),
@@ -154,9 +154,9 @@ impl Dispatcher {
     pub(super) fn answer_program(
         &mut self,
         pass: &mut Pass,
-        (call, ticket): (&Call, Ticket),
+        (call, ticket): (&PendingCall, MeterRequestId),
         exchange: Exchange,
-        failure: Option<Failure>,
+        failure: Option<CallFailure>,
     ) {
         let is_orphan = pass.metering.forget_orphan(call);
         let traffic = pass.metering.of(call.step);
@@ -170,7 +170,7 @@ impl Dispatcher {
 
     /// Halts the run if an arm that lists `models` keeps answering without ever having called one.
     pub(super) fn watch_for_bypass(&mut self, pass: &mut Pass, step: StepId) {
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let column = state.grid.key(step.column);
         let (arm, models) = (&column.arm, state.spec.arms[&column.arm].models());
         if column.grader.is_some() || models.is_empty() || pass.metering.calling.contains(arm) {

@@ -10,10 +10,10 @@ mod gaps;
 mod gates;
 mod lanes;
 mod metered;
+mod monitoring;
 mod outcomes;
 mod retry;
 mod units;
-mod vigil;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -22,29 +22,29 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use self::allowance::Allowance;
-pub use self::batches::{Errand, News};
-use self::lanes::{Call, Lanes};
+pub use self::batches::{BatchOp, BatchOpResult};
+use self::lanes::{Lanes, PendingCall};
 use self::units::Pass;
 use super::Command;
-use super::desk::Desk;
-use super::meter::Unanswered;
-use crate::campaign::{ModelName, Spec};
-use crate::journal::{AttemptId, BatchId, Event, Halt, Reader, Steer, StepId};
+use super::event_buffer::EventBuffer;
+use super::meter::FailedCall;
+use crate::journal::{Reader, StepId};
 use crate::preflight::PreflightError;
-use crate::provider::{Purpose, Request};
-use crate::steps::{Job, Study};
+use crate::provider::EncodedRequest;
+use crate::steps::{PreparedCampaign, ProgramJob};
+use crate::stored::{AttemptId, BatchId, CallPurpose, Event, Halt, ModelName, Spec, Steer};
 
 /// Names one request that a command arm made of the meter.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Ticket(pub u64);
+pub struct MeterRequestId(pub u64);
 
 /// Carried out in order, and only after the events before it are durable, apart from `Deliver`.
 pub enum Effect {
     Send {
         attempt: AttemptId,
         model: ModelName,
-        request: Request,
-        purpose: Purpose,
+        request: EncodedRequest,
+        purpose: CallPurpose,
     },
     /// Gives up a call, which is then answered as abandoned.
     Abandon(AttemptId),
@@ -53,11 +53,11 @@ pub enum Effect {
         batch: BatchId,
         model: ModelName,
         tag: String,
-        errand: Box<Errand>,
+        operation: Box<BatchOp>,
     },
     Run {
         step: StepId,
-        job: Job,
+        job: ProgramJob,
         /// As registered, so that the meter words requests by the terms that the run stored.
         spec: Arc<Spec>,
     },
@@ -65,8 +65,8 @@ pub enum Effect {
     Kill(StepId),
     /// `None` if the request was not made, because its step is over.
     Deliver {
-        ticket: Ticket,
-        answer: Option<Result<Bytes, Unanswered>>,
+        ticket: MeterRequestId,
+        answer: Option<Result<Bytes, FailedCall>>,
     },
 }
 
@@ -93,14 +93,14 @@ pub enum Stop {
 }
 
 pub struct Dispatcher {
-    pub desk: Desk,
+    pub buffer: EventBuffer,
     /// Only for what was committed before the pass under way began.
     pub reader: Reader,
-    study: Arc<Study>,
+    study: Arc<PreparedCampaign>,
     effects: Vec<Effect>,
     lanes: Lanes,
     allowance: Allowance,
-    flying: HashMap<AttemptId, Call>,
+    flying: HashMap<AttemptId, PendingCall>,
     pass: Option<Pass>,
     stop: Stop,
     /// Whether what the run waits for rests on a checklist that this process made.
@@ -116,9 +116,9 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(desk: Desk, reader: Reader, study: Arc<Study>) -> Self {
+    pub fn new(buffer: EventBuffer, reader: Reader, study: Arc<PreparedCampaign>) -> Self {
         Self {
-            desk,
+            buffer,
             reader,
             study,
             effects: Vec::new(),
@@ -141,7 +141,7 @@ impl Dispatcher {
         if let Some(mut pass) = self.pass.take().or_else(|| self.clearing_pass()) {
             if self.may_go_on(&pass) {
                 self.watch_gaps(&mut pass);
-                self.keep_vigil(&mut pass);
+                self.check_monitors(&mut pass);
                 self.pump(&mut pass)?;
             }
             let awaits_batches = self.tend_batches(&mut pass)?;
@@ -152,7 +152,7 @@ impl Dispatcher {
                 self.pass = Some(pass);
                 return Ok(Need::Work);
             }
-            if !std::mem::take(&mut self.drift_checked) && self.desk.state.open_phase() == Some(pass.phase) {
+            if !std::mem::take(&mut self.drift_checked) && self.buffer.state.open_phase() == Some(pass.phase) {
                 self.pass = Some(pass);
                 return Ok(Need::DriftCheck);
             }
@@ -162,18 +162,18 @@ impl Dispatcher {
     }
 
     fn may_go_on(&self, pass: &Pass) -> bool {
-        self.stop == Stop::No && !pass.decided && self.desk.state.open_phase() == Some(pass.phase)
+        self.stop == Stop::No && !pass.decided && self.buffer.state.open_phase() == Some(pass.phase)
     }
 
     /// Whether a call whose hold has just become durable may still leave.
     pub fn may_send(&self) -> bool {
-        self.stop == Stop::No && self.desk.state.open_phase().is_some()
+        self.stop == Stop::No && self.buffer.state.open_phase().is_some()
     }
 
     /// When time alone will next let something happen.
     pub fn next_wake(&self) -> Option<Timestamp> {
-        let (pass, now) = (self.pass.as_ref()?, self.desk.now);
-        let for_calls = (self.may_go_on(pass) && !self.desk.state.paused).then(|| pass.next_wake(&self.lanes, now));
+        let (pass, now) = (self.pass.as_ref()?, self.buffer.now);
+        let for_calls = (self.may_go_on(pass) && !self.buffer.state.paused).then(|| pass.next_wake(&self.lanes, now));
         for_calls.flatten().into_iter().chain(pass.batching.next_wake(now)).chain(self.allowance.next_wake(now)).min()
     }
 
@@ -194,7 +194,7 @@ impl Dispatcher {
     }
 
     pub fn needs_commit(&self) -> bool {
-        !self.desk.is_clear() || self.must_claim()
+        !self.buffer.is_clear() || self.must_claim()
     }
 
     pub fn stopping(&self) -> Stop {
@@ -203,25 +203,25 @@ impl Dispatcher {
 
     pub fn stop(&mut self, stop: Stop) {
         if stop == Stop::Now && self.stop < stop {
-            self.effects.extend(self.desk.state.calls.in_flight.keys().copied().map(Effect::Abandon));
+            self.effects.extend(self.buffer.state.calls.in_flight.keys().copied().map(Effect::Abandon));
         }
         self.stop = self.stop.max(stop);
     }
 
     /// Latches a halt, unless one for the same reason and subject is already waiting.
     pub fn halt(&mut self, halt: Halt) {
-        if !self.desk.state.halts.iter().any(|known| (known.reason, &known.subject) == (halt.reason, &halt.subject)) {
-            self.desk.emit(Event::Halted(halt));
+        if !self.buffer.state.halts.iter().any(|known| (known.reason, &known.subject) == (halt.reason, &halt.subject)) {
+            self.buffer.emit(Event::Halted(halt));
         }
     }
 
     /// Whether calls are in flight or about to be, so that the campaign must not change under them.
     pub fn is_busy(&self) -> bool {
-        !self.flying.is_empty() || (self.pass.is_some() && !self.desk.state.paused)
+        !self.flying.is_empty() || (self.pass.is_some() && !self.buffer.state.paused)
     }
 
     pub fn command(&mut self, command: Command, by: String) -> Result<(), String> {
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let steer = match command {
             Command::Recheck if self.pass.is_some() || !state.halts.is_empty() || state.current().is_none() => {
                 return Err("the checklist runs before a phase starts or resumes".to_owned());
@@ -235,7 +235,7 @@ impl Dispatcher {
                 return Err("batches are still being cancelled and collected".to_owned());
             }
             Command::Steer(steer) => steer,
-            other => return self.desk.obey(other, by),
+            other => return self.buffer.obey(other, by),
         };
         match steer {
             Steer::Pause if state.current().is_none() => return Err("the run is complete".to_owned()),
@@ -259,7 +259,7 @@ impl Dispatcher {
             }
             Steer::Concurrency(_) | Steer::Note(_) | Steer::Export => {}
         }
-        self.desk.emit(Event::Steered { steer, by });
+        self.buffer.emit(Event::Steered { steer, by });
         Ok(())
     }
 }

@@ -1,20 +1,23 @@
 //! What comes back from providers and programs: settling it, retrying it, and passing it to its step.
 
 use super::Dispatcher;
-use super::lanes::Call;
+use super::lanes::PendingCall;
 use super::units::Pass;
-use crate::campaign::{Model, ModelName, preset};
-use crate::grade::Status;
-use crate::journal::{AttemptId, Charge, Event, Halt, HaltReason, Sequel, Settled, StepId};
+use crate::campaign::preset;
+use crate::journal::StepId;
 use crate::money::{Amounts, Usd};
 use crate::preflight::PreflightError;
-use crate::provider::{self, Exchange, Failure, FailureKind, Outcome};
-use crate::steps::{Heard, ProgramFailure, Read, Script};
+use crate::provider::{self, DecodedResponse, Exchange};
+use crate::steps::{CallResult, ProgramFailure, ReplyStatus, Script};
+use crate::stored::{
+    AttemptId, CallFailure, Charge, Event, FailureKind, Halt, HaltReason, Model, ModelName, RetryDecision, Settled,
+    Status,
+};
 use crate::text;
 
 impl Dispatcher {
     pub(super) fn model_of(&self, lane: usize) -> (&ModelName, &Model) {
-        self.desk.state.spec.models.get_index(lane).expect("there is a lane for each model")
+        self.buffer.state.spec.models.get_index(lane).expect("there is a lane for each model")
     }
 
     /// Runs `act` on the pass under way, if there is one.
@@ -38,7 +41,7 @@ impl Dispatcher {
         &mut self,
         pass: &mut Pass,
         attempt: AttemptId,
-        mut call: Call,
+        mut call: PendingCall,
         exchange: Exchange,
     ) -> Result<(), PreflightError> {
         let outcome = provider::decode(self.model_of(call.lane).1, call.request.api, &exchange);
@@ -46,7 +49,7 @@ impl Dispatcher {
         let failure = outcome.result.as_ref().err().cloned();
         let sequel = failure
             .as_ref()
-            .map_or(Sequel::Final, |failure| self.sequel(attempt, &mut call, failure, exchange.wire.ending));
+            .map_or(RetryDecision::Final, |failure| self.sequel(attempt, &mut call, failure, exchange.wire.ending));
         let mut running = pass.steps.remove(&call.step);
         let script = running.as_mut().map(|running| &mut running.script);
         let (status, usd) = self.record(pass, (attempt, call.lane, call.hold), &exchange, outcome, sequel, script);
@@ -61,17 +64,20 @@ impl Dispatcher {
         self.watch_unit(pass, running.unit);
         let step = call.step;
         match (sequel, call.ticket) {
-            (Sequel::Final, None) => {
+            (RetryDecision::Final, None) => {
                 running.heard.push(attempt);
                 self.drive(pass, step, running)?;
                 return self.begin_grades(pass, step.item);
             }
-            (Sequel::Final, Some(ticket)) if status != Status::Mismatched => {
+            (RetryDecision::Final, Some(ticket)) if status != Status::Mismatched => {
                 running.heard.push(attempt);
                 self.answer_program(pass, (&call, ticket), exchange, failure);
             }
-            (Sequel::RetryAt(_) | Sequel::DeferredTo(_), Some(_)) if pass.metering.forget_orphan(&call) => {}
-            (Sequel::RetryAt(due) | Sequel::DeferredTo(due), _) => drop(pass.retries.insert((due, attempt), call)),
+            (RetryDecision::RetryAt(_) | RetryDecision::DeferredTo(_), Some(_))
+                if pass.metering.forget_orphan(&call) => {}
+            (RetryDecision::RetryAt(due) | RetryDecision::DeferredTo(due), _) => {
+                drop(pass.retries.insert((due, attempt), call))
+            }
             // The run is halting or stopping, so the step is about to be cut off.
             _ => {}
         }
@@ -85,32 +91,32 @@ impl Dispatcher {
         pass: &mut Pass,
         (attempt, lane, hold): (AttemptId, usize, Amounts),
         exchange: &Exchange,
-        Outcome { result, bill }: Outcome,
-        sequel: Sequel,
+        DecodedResponse { result, bill }: DecodedResponse,
+        sequel: RetryDecision,
         script: Option<&mut Script>,
     ) -> (Status, Usd) {
         let name = self.model_of(lane).0.clone();
         let failure = result.as_ref().err().cloned();
         let served = result.as_ref().ok().and_then(|reply| reply.served.clone());
-        let heard = self.desk.state.heard(&name, result);
+        let heard = self.buffer.state.heard(&name, result);
         let read = match script.filter(|_| sequel.is_final()) {
-            Some(script) => script.hear(&heard),
-            None => heard.usable().err().filter(|read| read.status != Status::Empty).unwrap_or(Read::OK),
+            Some(script) => script.on_result(&heard),
+            None => heard.usable().err().filter(|read| read.status != Status::Empty).unwrap_or(ReplyStatus::OK),
         };
-        let (charge, usd, usage) = Charge::of(bill, hold.usd);
+        let (charge, usd, usage) = bill.charge(hold.usd);
         let cause = read.cause.filter(|_| failure.is_none());
         let wire = exchange.wire.clone();
         let settled =
             Settled { attempt, wire, charge, usd, usage, status: read.status, cause, failure, served, sequel };
         let halts = self.halts_for(lane, hold, &settled, &heard);
-        self.desk.emit_with(Event::Settled(Box::new(settled)), exchange.body.clone());
+        self.buffer.emit_with(Event::Settled(Box::new(settled)), exchange.body.clone());
         halts.into_iter().for_each(|halt| self.halt(halt));
         self.watch_model(pass, &name, sequel.is_final());
         (read.status, usd)
     }
 
-    fn halts_for(&self, lane: usize, hold: Amounts, settled: &Settled, heard: &Heard) -> Vec<Halt> {
-        let (state, (name, model)) = (&self.desk.state, self.model_of(lane));
+    fn halts_for(&self, lane: usize, hold: Amounts, settled: &Settled, heard: &CallResult) -> Vec<Halt> {
+        let (state, (name, model)) = (&self.buffer.state, self.model_of(lane));
         let halt =
             |reason, message| Halt { reason, subject: Some(name.to_string()), message, calls: vec![settled.attempt] };
         let mut halts = Vec::new();
@@ -144,7 +150,7 @@ impl Dispatcher {
         if let Some(failure) = settled.failure.as_ref().filter(|failure| failure.kind == FailureKind::Blocked) {
             halts.push(halt(HaltReason::Blocked, self.blocked(name, failure)));
         }
-        if let Heard::Mismatched(served) = heard {
+        if let CallResult::Mismatched(served) = heard {
             let earlier = state.calls.models.get(name).and_then(|usage| usage.accepted.first());
             let expected = earlier.or(model.serves.as_ref()).map_or("", String::as_str);
             let message = format!(
@@ -158,8 +164,8 @@ impl Dispatcher {
         halts
     }
 
-    pub(super) fn blocked(&self, name: &ModelName, failure: &Failure) -> String {
-        let model = &self.desk.state.spec.models[name];
+    pub(super) fn blocked(&self, name: &ModelName, failure: &CallFailure) -> String {
+        let model = &self.buffer.state.spec.models[name];
         let key = model.key_env.as_deref().or(model.key_command.as_ref().map(|_| "`key_command`"));
         let key = key.map_or_else(|| "the account".to_owned(), |key| format!("{key} or its account"));
         format!("{name} is blocked: {}. Mend {key}, then clear the halt.", failure.message.trim_end_matches('.'))

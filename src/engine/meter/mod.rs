@@ -11,10 +11,10 @@ use bytes::Bytes;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
-use self::routes::Account;
-use crate::campaign::{CommandArm, ModelName, Spec};
+use self::routes::MeterState;
 use crate::digest::Digest;
-use crate::provider::{Keys, Request};
+use crate::provider::{EncodedRequest, Keys};
+use crate::stored::{CommandArm, ModelName, Spec};
 
 /// The meter of one unit, on a port and under a token of its own. Both end when it is dropped.
 pub struct Meter {
@@ -35,12 +35,12 @@ pub enum Metered {
 /// A request that is ready to be held and sent. If `reply` is dropped, the program is told that the run has stopped.
 pub struct MeteredCall {
     pub model: ModelName,
-    pub request: Request,
-    pub reply: oneshot::Sender<Result<Bytes, Unanswered>>,
+    pub request: EncodedRequest,
+    pub reply: oneshot::Sender<Result<Bytes, FailedCall>>,
 }
 
 /// A call that failed for good, as the program is told of it.
-pub struct Unanswered {
+pub struct FailedCall {
     /// The provider's, if it gave one.
     pub status: Option<u16>,
     pub message: String,
@@ -52,7 +52,7 @@ impl Meter {
         getrandom::fill(&mut secret).map_err(io::Error::other)?;
         let token = format!("hp-{}", hex::encode(secret));
         let (inbox, requests) = mpsc::channel(1);
-        let routes = routes::router(Account { spec, arm: arm.clone(), token: Digest::of(&token), inbox });
+        let routes = routes::router(MeterState { spec, arm: arm.clone(), token: Digest::of(&token), inbox });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));

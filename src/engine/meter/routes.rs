@@ -10,15 +10,15 @@ use axum::{Json, Router};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{Metered, MeteredCall, Unanswered};
-use crate::campaign::{CommandArm, ModelName, Spec};
+use super::{FailedCall, Metered, MeteredCall};
 use crate::digest::Digest;
-use crate::provider::{self, Api, Relayed};
+use crate::provider::{self, RelayedRequest};
+use crate::stored::{Api, CommandArm, ModelName, Spec};
 use crate::text;
 
 const MAX_REQUEST_MB: usize = 32;
 
-pub struct Account {
+pub struct MeterState {
     pub spec: Arc<Spec>,
     pub arm: CommandArm,
     /// Hashed, so that the time a comparison takes says nothing about it.
@@ -37,7 +37,7 @@ impl IntoResponse for Refusal {
     }
 }
 
-pub fn router(account: Account) -> Router {
+pub fn router(account: MeterState) -> Router {
     let endpoint = |api| post(move |State(account), request| call(account, api, request));
     Router::new()
         .route("/v1/chat/completions", endpoint(Api::Chat))
@@ -48,7 +48,7 @@ pub fn router(account: Account) -> Router {
         .with_state(Arc::new(account))
 }
 
-impl Account {
+impl MeterState {
     fn admit(&self, headers: &HeaderMap) -> Result<(), Refusal> {
         let offered = ["authorization", "x-api-key"].into_iter().filter_map(|name| headers.get(name)?.to_str().ok());
         if offered.filter_map(|value| value.rsplit(' ').next()).any(|token| Digest::of(token) == self.token) {
@@ -72,19 +72,19 @@ impl Account {
     }
 }
 
-async fn list_models(State(account): State<Arc<Account>>, headers: HeaderMap) -> Result<Json<Value>, Refusal> {
+async fn list_models(State(account): State<Arc<MeterState>>, headers: HeaderMap) -> Result<Json<Value>, Refusal> {
     account.admit(&headers)?;
     let models: Vec<_> = account.arm.models.iter().map(|name| json!({"id": name, "object": "model"})).collect();
     Ok(Json(json!({"object": "list", "data": models})))
 }
 
-async fn unknown_path(State(account): State<Arc<Account>>, method: Method) -> Refusal {
+async fn unknown_path(State(account): State<Arc<MeterState>>, method: Method) -> Refusal {
     let served = "the meter serves /v1/chat/completions, /v1/embeddings, /v1/messages and /v1/models";
     let refusal = Refusal(StatusCode::NOT_FOUND, served.into());
     if method == Method::POST { account.refuse(refusal).await } else { refusal }
 }
 
-async fn read(account: &Account, api: Api, request: Request) -> Result<(ModelName, Relayed), Refusal> {
+async fn read(account: &MeterState, api: Api, request: Request) -> Result<(ModelName, RelayedRequest), Refusal> {
     account.admit(request.headers())?;
     let bad = |message| Refusal(StatusCode::BAD_REQUEST, message);
     let body = axum::body::to_bytes(request.into_body(), MAX_REQUEST_MB << 20).await;
@@ -97,8 +97,8 @@ async fn read(account: &Account, api: Api, request: Request) -> Result<(ModelNam
 }
 
 /// The server drops this future if the client hangs up, which closes `reply`.
-async fn call(account: Arc<Account>, api: Api, request: Request) -> Result<Response, Refusal> {
-    let (model, Relayed { request, form }) = match read(&account, api, request).await {
+async fn call(account: Arc<MeterState>, api: Api, request: Request) -> Result<Response, Refusal> {
+    let (model, RelayedRequest { request, form }) = match read(&account, api, request).await {
         Ok(read) => read,
         Err(refusal) => return Err(account.refuse(refusal).await),
     };
@@ -110,7 +110,7 @@ async fn call(account: Arc<Account>, api: Api, request: Request) -> Result<Respo
             let (media_type, body) = form.shape(body);
             Ok(([(header::CONTENT_TYPE, media_type)], body).into_response())
         }
-        Ok(Err(Unanswered { status, message })) => {
+        Ok(Err(FailedCall { status, message })) => {
             let status = status.filter(|status| *status >= 400).and_then(|status| StatusCode::from_u16(status).ok());
             Err(Refusal(status.unwrap_or(StatusCode::BAD_GATEWAY), message))
         }

@@ -2,18 +2,22 @@
 
 use super::Runner;
 use super::clock::Clock;
-use crate::campaign::{PhaseId, Plan, changes};
-use crate::engine::{RunError, Source, enrol};
-use crate::journal::{CheckItem, CheckItemKind, CheckStatus, Checklist, RunFolder};
-use crate::preflight::{self, DriftWatch, Inputs, Projection};
+use crate::campaign::changes;
+use crate::engine::{RunError, RunInputs, register};
+use crate::journal::RunFolder;
+use crate::preflight::{self, ChecklistInputs, DriftWatch, Projection};
 use crate::provider::Sender;
 use crate::simulator::Simulator;
+use crate::stored::{CheckItem, CheckItemKind, CheckStatus, Checklist, PhaseId, Plan};
 use crate::text;
 
 const FAULTS_LISTED: usize = 20;
 
 /// In a rehearsal, a sender that can reach nothing but the simulator.
-pub async fn connect(source: &Source, rehearsal: Option<&RunFolder>) -> Result<(Sender, Option<Simulator>), RunError> {
+pub async fn connect(
+    source: &RunInputs,
+    rehearsal: Option<&RunFolder>,
+) -> Result<(Sender, Option<Simulator>), RunError> {
     let spec = &source.study.campaign.spec;
     let simulator = match rehearsal {
         Some(folder) => Some(Simulator::keeping_batches(spec.clone(), folder.path().join("simulator")).await?),
@@ -31,7 +35,7 @@ impl Runner {
                 Ok(()) => {}
                 Err(fatal @ (RunError::CannotRecord(_) | RunError::Journal(_))) => return Err(fatal),
                 Err(error) => {
-                    let checklist = unreadable(&self.dispatcher.desk.state.spec.phases[phase].id, error);
+                    let checklist = unreadable(&self.dispatcher.buffer.state.spec.phases[phase].id, error);
                     self.announce(&checklist);
                     self.dispatcher.checked(self.workers.source.study.clone(), checklist, Plan::default(), Vec::new());
                     return Ok(());
@@ -39,14 +43,14 @@ impl Runner {
             }
         }
 
-        let Source { study, keys } = self.workers.source.clone();
-        let (state, reader) = (&self.dispatcher.desk.state, &self.dispatcher.reader);
+        let RunInputs { study, keys } = self.workers.source.clone();
+        let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
         let (plan, previews) = match self.first_plan.take() {
             Some(planned) => planned,
             None => preflight::plan(&study, &Projection::as_it_is(state, reader))?,
         };
         let (simulated, run_folder) = (state.simulated, reader.folder().path().to_owned());
-        let checking = preflight::checklist(Inputs {
+        let checking = preflight::checklist(ChecklistInputs {
             study: &study,
             state: Some(state),
             phase: &state.spec.phases[phase.min(state.spec.phases.len() - 1)],
@@ -68,31 +72,31 @@ impl Runner {
             }
         };
         self.announce(&checklist);
-        let state = &self.dispatcher.desk.state;
+        let state = &self.dispatcher.buffer.state;
         self.workers
             .watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
         // Nothing is waiting now, so the journal's times can return to the system's.
         self.clock = Clock::start();
-        self.dispatcher.desk.set_time(self.clock.now());
+        self.dispatcher.buffer.set_time(self.clock.now());
         self.dispatcher.checked(study, checklist, plan, previews);
         Ok(())
     }
 
     /// Hours may have passed at a gate, and an amendment may have been ratified.
     async fn reread(&mut self) -> Result<(), RunError> {
-        let desk = &mut self.dispatcher.desk;
-        let (path, simulated) = (self.workers.source.study.campaign.file(), desk.state.simulated);
-        let source = Source::reread(&path, desk.state.registration(), simulated).await?;
-        let drift = changes(desk.state.registration(), &source.study.registration());
+        let buffer = &mut self.dispatcher.buffer;
+        let (path, simulated) = (self.workers.source.study.campaign.file(), buffer.state.simulated);
+        let source = RunInputs::reread(&path, buffer.state.registration(), simulated).await?;
+        let drift = changes(buffer.state.registration(), &source.study.registration());
         self.first_plan = None;
         if !drift.is_empty() {
-            if !desk.state.is_untouched() || source.study.spec().id != desk.state.spec.id {
+            if !buffer.state.is_untouched() || source.study.spec().id != buffer.state.spec.id {
                 return Err(RunError::Drifted(drift));
             }
             self.first_plan = Some(preflight::plan(&source.study, &Projection::new(&source.study, None)?)?);
-            enrol::register(desk, &mut self.committer, &source, simulated).await?;
+            register::register(buffer, &mut self.committer, &source, simulated).await?;
         }
-        enrol::anchor(desk, &source);
+        register::anchor(buffer, &source);
         // The simulator counts calls, so it is kept for as long as it plays the same campaign.
         if !simulated || source.study.spec() != self.workers.source.study.spec() {
             (self.workers.sender, self.simulator) =
@@ -103,7 +107,7 @@ impl Runner {
     }
 
     fn announce(&self, checklist: &Checklist) {
-        checklist.with(CheckStatus::Warn).for_each(|item| self.logbook.say(format!("  {item}")));
+        checklist.with(CheckStatus::Warn).for_each(|item| self.run_log.say(format!("  {item}")));
     }
 }
 

@@ -3,11 +3,11 @@
 use std::time::Duration;
 
 use super::Runner;
-use crate::engine::committer::Group;
+use crate::engine::committer::CommitGroup;
 use crate::engine::dispatch::{Effect, Stop};
-use crate::engine::{Linger, RunError};
-use crate::journal::{Charge, Event};
-use crate::provider::{Ending, Exchange, Wire};
+use crate::engine::{RunError, WhenIdle};
+use crate::provider::Exchange;
+use crate::stored::{Charge, Event, ResponseEnd, ResponseMeta};
 
 /// How long a run that nobody attends waits for room on a full disk.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -20,7 +20,7 @@ impl Runner {
         let Some(mut failed) = commit.failed.take() else { return Ok(()) };
         let waited = commit.failing_since.is_some_and(|since| since.elapsed() > PATIENCE);
         let stop = self.dispatcher.stopping();
-        let wants_to_leave = stop > Stop::No || (waited && self.linger == Linger::No);
+        let wants_to_leave = stop > Stop::No || (waited && self.linger == WhenIdle::No);
         if stop == Stop::Now || (self.workers.call_count() == 0 && wants_to_leave) {
             self.gather_unrecorded(&mut failed.group)?;
             if self.save_to_reserve(&failed.group) || stop == Stop::Now {
@@ -28,7 +28,7 @@ impl Runner {
             }
             if !std::mem::replace(&mut self.waits_for_room, true) {
                 let words = "paid replies cannot be saved; waiting for disk space. Interrupt to give them up";
-                self.logbook.say(words.to_owned());
+                self.run_log.say(words.to_owned());
             }
         }
         self.committer.submit(failed.group);
@@ -36,22 +36,22 @@ impl Runner {
     }
 
     /// Stops the run, releases the holds whose calls never left, and adds every later event to the failed group.
-    fn gather_unrecorded(&mut self, group: &mut Group) -> Result<(), RunError> {
+    fn gather_unrecorded(&mut self, group: &mut CommitGroup) -> Result<(), RunError> {
         let Some(commit) = &mut self.under_way else { return Ok(()) };
         self.dispatcher.stop(Stop::AfterCallsInFlight);
         commit.effects.extend(self.dispatcher.take_effects());
         for effect in &commit.effects {
             if let Effect::Send { attempt, .. } = effect {
-                let wire = Wire { ending: Ending::Unsent, ..Wire::default() };
+                let wire = ResponseMeta { ending: ResponseEnd::Unsent, ..ResponseMeta::default() };
                 self.dispatcher.exchanged(*attempt, Exchange { wire, ..Exchange::default() })?;
             }
         }
-        group.extend(self.dispatcher.desk.take());
+        group.extend(self.dispatcher.buffer.take());
         Ok(())
     }
 
     /// Says whether the process can now leave without losing a paid reply.
-    fn save_to_reserve(&mut self, group: &Group) -> bool {
+    fn save_to_reserve(&mut self, group: &CommitGroup) -> bool {
         let Some(reserve) = &mut self.reserve else { return true };
         let head = self.dispatcher.reader.head();
         let is_paid = |event: &Event| matches!(event, Event::Settled(settled) if settled.charge != Charge::Released);

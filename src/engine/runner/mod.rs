@@ -3,8 +3,8 @@
 mod checks;
 mod clock;
 mod full_disk;
+mod idle;
 mod open;
-mod rest;
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -15,19 +15,18 @@ use tokio::time::{MissedTickBehavior, interval, sleep};
 
 pub use self::checks::connect;
 use self::clock::Clock;
-use super::committer::{Committer, Noted, Uncommitted};
+use super::committer::{Committer, RecordUpdate, Uncommitted};
 use super::dispatch::{Dispatcher, Effect, Need, Stop};
-use super::handle::{Shared, locked};
-use super::inbox::{Answer, Inbox, Letter, Opened};
-use super::logbook::Logbook;
+use super::handle::{SharedState, locked};
+use super::inbox::{CommandReply, CommandRequest, Inbox, OpenRequest};
+use super::run_log::RunLog;
 use super::signals::{Signal, Signals};
-use super::workers::{Report, Workers};
-use super::{Command, Linger, RunError, amend};
-use crate::campaign::Plan;
-use crate::journal::{Place, Reserve};
+use super::workers::{WorkerReport, Workers};
+use super::{Command, RunError, WhenIdle, amend};
+use crate::journal::{DiskReserve, OpenFiles};
 use crate::record::RecordError;
 use crate::simulator::Simulator;
-use crate::steps::Preview;
+use crate::stored::{Plan, Preview};
 use crate::text;
 
 const TICK: Duration = Duration::from_millis(80);
@@ -39,14 +38,14 @@ pub struct Runner {
     dispatcher: Dispatcher,
     clock: Clock,
     workers: Workers,
-    reports: UnboundedReceiver<Report>,
+    reports: UnboundedReceiver<WorkerReport>,
     stops: UnboundedReceiver<Stop>,
     signals: Signals,
     signalled: bool,
-    shared: Arc<Shared>,
-    linger: Linger,
+    shared: Arc<SharedState>,
+    linger: WhenIdle,
     leaves_batches: bool,
-    logbook: Logbook,
+    run_log: RunLog,
     inbox: Inbox,
     simulator: Option<Simulator>,
     /// The plan that was made on the way in, until the first checklist takes it.
@@ -54,20 +53,20 @@ pub struct Runner {
     /// Whether the campaign was read so recently that a checklist need not read it again.
     just_read: bool,
     /// Answers to letters whose events are still on the desk.
-    answers: Vec<(Opened, Answer)>,
+    answers: Vec<(OpenRequest, CommandReply)>,
     under_way: Option<Commit>,
     /// Until when the next commit waits for a program's next call.
     gathering_until: Option<Instant>,
     committed_at: Instant,
-    place: Place,
+    place: OpenFiles,
     /// Why the run is stopping, to be reported once the calls in flight are recorded.
     fatal: Option<RunError>,
     /// `None` for a run that buys nothing.
-    reserve: Option<Reserve>,
+    reserve: Option<DiskReserve>,
     /// Whether it has been said that the run cannot leave a full disk, and that its record is not being kept.
     waits_for_room: bool,
     is_unrecorded: bool,
-    rested: rest::Marks,
+    rested: idle::LastDone,
     notifications: JoinSet<()>,
     /// Last, so that the run's lock outlives everything else that uses the folder.
     committer: Committer,
@@ -76,7 +75,7 @@ pub struct Runner {
 /// A group of events on its way to the disk, and all that waits for it.
 struct Commit {
     effects: Vec<Effect>,
-    answers: Vec<(Opened, Answer)>,
+    answers: Vec<(OpenRequest, CommandReply)>,
     log_lines: usize,
     failed: Option<Box<Uncommitted>>,
     failing_since: Option<Instant>,
@@ -89,12 +88,12 @@ impl Runner {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut progress_at = Instant::now();
         loop {
-            self.dispatcher.desk.set_time(self.clock.now());
+            self.dispatcher.buffer.set_time(self.clock.now());
             let began = Instant::now();
             let need = self.dispatcher.advance()?;
             self.workers.note_turn(began);
             self.note_need(need);
-            let gathering = self.deliver(need).or_else(|| self.wait_for_company(need));
+            let gathering = self.deliver(need).or_else(|| self.group_commit_delay(need));
             let has_output = self.dispatcher.has_output() || !self.answers.is_empty();
             if self.under_way.is_none() && gathering.is_none() && has_output {
                 self.begin_commit();
@@ -120,7 +119,8 @@ impl Runner {
                 }
             }
 
-            let wake = self.dispatcher.next_wake().map(|at| at.duration_since(self.dispatcher.desk.now).unsigned_abs());
+            let wake =
+                self.dispatcher.next_wake().map(|at| at.duration_since(self.dispatcher.buffer.now).unsigned_abs());
             let wake = wake.into_iter().chain(gathering).min();
             let is_committing = self.under_way.as_ref().is_some_and(|commit| commit.failed.is_none());
             tokio::select! {
@@ -132,13 +132,13 @@ impl Runner {
                     self.retry_commit()?;
                     self.read_inbox().await?;
                     if need == Need::Work && progress_at.elapsed() >= PROGRESS_EVERY {
-                        self.logbook.progress(&self.dispatcher.desk.state, self.dispatcher.desk.now);
+                        self.run_log.progress(&self.dispatcher.buffer.state, self.dispatcher.buffer.now);
                         progress_at = Instant::now();
                     }
                 }
                 result = self.committer.committed(), if is_committing => self.end_commit(result),
                 Some(report) = self.reports.recv() => {
-                    self.dispatcher.desk.set_time(self.clock.now());
+                    self.dispatcher.buffer.set_time(self.clock.now());
                     for report in std::iter::once(report).chain(std::iter::from_fn(|| self.reports.try_recv().ok())) {
                         let began = Instant::now();
                         self.workers.relay(report, &mut self.dispatcher)?;
@@ -152,10 +152,10 @@ impl Runner {
 
     fn take_signal(&mut self, signal: Signal) {
         let again = matches!(signal, Signal::Interrupt) && self.dispatcher.stopping() > Stop::No;
-        let in_flight = self.dispatcher.desk.state.calls.in_flight.len() as u64;
+        let in_flight = self.dispatcher.buffer.state.calls.in_flight.len() as u64;
         if !again && in_flight > 0 {
             let calls = text::counted(in_flight, "call");
-            self.logbook.say(format!(
+            self.run_log.say(format!(
                 "stopping after {calls} in flight; interrupt again to abandon them, with their holds spent"
             ));
         }
@@ -178,7 +178,7 @@ impl Runner {
 
     /// A sync costs much the same for one hold as for thirty. So while commits follow close on one another, the next
     /// waits until it has a third of the calls, and the provider is kept busy with the rest.
-    fn wait_for_company(&self, need: Need) -> Option<Duration> {
+    fn group_commit_delay(&self, need: Need) -> Option<Duration> {
         let is_few = self.dispatcher.has_output() && 2 * self.dispatcher.effect_count() < self.workers.call_count();
         GATHERING
             .checked_sub(self.committed_at.elapsed())
@@ -199,13 +199,13 @@ impl Runner {
 
     fn warn_of_record(&mut self, error: &RecordError) {
         if !std::mem::replace(&mut self.is_unrecorded, true) {
-            self.logbook.say(format!("your record of runs cannot be kept, so only this folder knows the run: {error}"));
+            self.run_log.say(format!("your record of runs cannot be kept, so only this folder knows the run: {error}"));
         }
     }
 
     fn begin_commit(&mut self) {
         let (effects, answers) = (self.dispatcher.take_effects(), std::mem::take(&mut self.answers));
-        let log_lines = self.dispatcher.desk.state.log.len();
+        let log_lines = self.dispatcher.buffer.state.log.len();
         self.under_way = Some(Commit { effects, answers, log_lines, failed: None, failing_since: None });
         if self.dispatcher.needs_commit() {
             self.committer.submit(self.dispatcher.take_group());
@@ -214,17 +214,19 @@ impl Runner {
         }
     }
 
-    fn end_commit(&mut self, result: Result<Noted, Box<Uncommitted>>) {
+    fn end_commit(&mut self, result: Result<RecordUpdate, Box<Uncommitted>>) {
         let Some(mut commit) = self.under_way.take() else { return };
         match result {
             Ok(Ok(None)) => {}
             Ok(Ok(Some(grant))) => self.dispatcher.hear_grant(grant),
-            Ok(Err(error)) if self.dispatcher.desk.state.spec.pool.is_some() => self.stop_for(RunError::NoPool(error)),
+            Ok(Err(error)) if self.dispatcher.buffer.state.spec.pool.is_some() => {
+                self.stop_for(RunError::NoPool(error))
+            }
             Ok(Err(error)) => self.warn_of_record(&error),
             Err(failed) => {
                 if commit.failing_since.is_none() {
                     let trouble = format!("{}; nothing is sent until it can be written", failed.error);
-                    self.logbook.say(trouble.clone());
+                    self.run_log.say(trouble.clone());
                     *locked(&self.shared.trouble) = Some(trouble);
                 }
                 commit.failing_since.get_or_insert_with(Instant::now);
@@ -239,7 +241,7 @@ impl Runner {
         self.mind_folder();
         let may_send = self.dispatcher.may_send();
         commit.effects.into_iter().for_each(|effect| self.workers.act(effect, may_send));
-        self.logbook.catch_up(&self.dispatcher.desk.state.log[..commit.log_lines]);
+        self.run_log.catch_up(&self.dispatcher.buffer.state.log[..commit.log_lines]);
         commit.answers.into_iter().for_each(|(letter, answer)| self.inbox.answer(letter, &answer));
     }
 
@@ -247,15 +249,15 @@ impl Runner {
         while self.fatal.is_none()
             && let Some((opened, letter)) = self.inbox.take()
         {
-            self.dispatcher.desk.set_time(self.clock.now());
+            self.dispatcher.buffer.set_time(self.clock.now());
             let answer = match letter {
-                Ok(Letter { command: Command::Amend { reason }, by, campaign }) => {
+                Ok(CommandRequest { command: Command::Amend { reason }, by, campaign }) => {
                     match self.propose(campaign, &reason, by).await {
                         Err(fatal @ RunError::CannotRecord(_)) => return Err(fatal),
                         proposed => proposed.map_err(|error| error.to_string()),
                     }
                 }
-                Ok(Letter { command, by, .. }) => self.dispatcher.command(command, by),
+                Ok(CommandRequest { command, by, .. }) => self.dispatcher.command(command, by),
                 Err(unreadable) => Err(unreadable),
             };
             self.answers.push((opened, answer));
@@ -278,9 +280,9 @@ impl Runner {
             let result = self.committer.committed().await.map_err(|failed| RunError::CannotRecord(failed.error));
             self.end_commit(Ok(result?));
         }
-        let Dispatcher { desk, reader, .. } = &mut self.dispatcher;
-        self.committer.flush(desk).await?;
+        let Dispatcher { buffer, reader, .. } = &mut self.dispatcher;
+        self.committer.flush(buffer).await?;
         let campaign = campaign.unwrap_or_else(|| self.workers.source.study.campaign.file());
-        amend::propose((desk, &mut self.committer, reader), &campaign, reason, by).await
+        amend::propose((buffer, &mut self.committer, reader), &campaign, reason, by).await
     }
 }

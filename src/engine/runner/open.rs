@@ -9,27 +9,32 @@ use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 use super::Runner;
 use super::checks::connect;
 use super::clock::Clock;
-use crate::campaign::{PinRole, changes};
+use crate::campaign::changes;
 use crate::engine::committer::Committer;
-use crate::engine::desk::Desk;
 use crate::engine::dispatch::{Dispatcher, Stop};
-use crate::engine::handle::Shared;
+use crate::engine::event_buffer::EventBuffer;
+use crate::engine::handle::SharedState;
 use crate::engine::history::History;
 use crate::engine::inbox::Inbox;
-use crate::engine::logbook::Logbook;
+use crate::engine::run_log::RunLog;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
-use crate::engine::{Launch, Linger, RunError, Source, WithBatches, enrol, operator};
-use crate::journal::{Event, Halt, HaltReason, JournalError, Place, Reader, Reserve, RunState, Summary, Writer};
+use crate::engine::{RunError, RunInputs, RunOptions, WhenIdle, WithBatches, operator, register};
+use crate::journal::{DiskReserve, JournalError, OpenFiles, Reader, RunState, Summary, Writer};
 use crate::preflight::{self, Projection};
 use crate::record::state_folder;
+use crate::stored::{Event, Halt, HaltReason, PinRole};
 use crate::text;
 
 impl Runner {
-    pub async fn open(launch: Launch, shared: Arc<Shared>, stops: UnboundedReceiver<Stop>) -> Result<Self, RunError> {
-        let Launch { campaign, folder, known, simulated, anew, retry, linger, batches, bulletins } = launch;
+    pub async fn open(
+        launch: RunOptions,
+        shared: Arc<SharedState>,
+        stops: UnboundedReceiver<Stop>,
+    ) -> Result<Self, RunError> {
+        let RunOptions { campaign, folder, known, simulated, anew, retry, linger, batches, output_lines } = launch;
         let path = campaign.file();
-        let source = Source::prepare(campaign, simulated).await?;
+        let source = RunInputs::prepare(campaign, simulated).await?;
         let registration = source.study.registration();
         let mut state = known.filter(|_| !anew).unwrap_or_default();
         let is_open_to_change = |state: &RunState| state.registrations.is_empty() || state.is_untouched();
@@ -47,7 +52,7 @@ impl Runner {
         let emptied = history.check_start(anew)?;
         let set_aside = (anew && history.has_run_here()).then(|| folder.set_aside()).transpose()?;
         let signals = Signals::listen()?;
-        let lock = Reserve::recover(&folder, folder.claim()?)?;
+        let lock = DiskReserve::recover(&folder, folder.claim()?)?;
         match Reader::open(&folder) {
             Err(JournalError::NoRun(_)) => {}
             reader => drop(reader?.follow(&mut state, usize::MAX)?),
@@ -69,49 +74,49 @@ impl Runner {
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());
         let awaits_amendment =
             state.proposal.as_ref().is_some_and(|proposal| changes(&proposal.registration, &registration).is_empty());
-        let may_differ = must_register || (awaits_amendment && linger != Linger::No);
+        let may_differ = must_register || (awaits_amendment && linger != WhenIdle::No);
         if let Some(drift) = drift.filter(|drift| !drift.is_empty() && !may_differ) {
             return Err(RunError::Drifted(drift));
         }
 
         let mut committer = Committer::new(Writer::open(&folder, lock)?);
-        let logbook = Logbook::open(&folder, &state, bulletins);
+        let run_log = RunLog::open(&folder, &state, output_lines);
         if let Some(old) = set_aside {
-            logbook.say(format!("the earlier run is now in {}", old.path().display()));
+            run_log.say(format!("the earlier run is now in {}", old.path().display()));
         }
         let first_plan = first_plan.filter(|_| is_open_to_change(&state));
-        let mut desk = Desk::open(state, Timestamp::now());
-        if let Some(run) = emptied.filter(|_| desk.state.events == 0) {
-            enrol::create(&mut desk, run, simulated);
+        let mut buffer = EventBuffer::open(state, Timestamp::now());
+        if let Some(run) = emptied.filter(|_| buffer.state.events == 0) {
+            register::create(&mut buffer, run, simulated);
         }
         if must_register {
-            enrol::register(&mut desk, &mut committer, &source, simulated).await?;
+            register::register(&mut buffer, &mut committer, &source, simulated).await?;
             let pins = registration.files.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway));
             let left_out: Vec<_> =
-                pins.filter(|pin| !desk.state.archive.contains_key(&pin.sha256)).map(|pin| &pin.path).collect();
+                pins.filter(|pin| !buffer.state.archive.contains_key(&pin.sha256)).map(|pin| &pin.path).collect();
             if !left_out.is_empty() {
                 let files = text::first_few(&left_out);
-                logbook.say(format!("pinned but not copied, as possibly secret or too large: {files}"));
+                run_log.say(format!("pinned but not copied, as possibly secret or too large: {files}"));
             }
         }
-        enrol::anchor(&mut desk, &source);
-        history.resume(&mut desk, &mut committer).await?;
-        retry.into_iter().for_each(|status| desk.emit(Event::Retried { status, by: operator() }));
+        register::anchor(&mut buffer, &source);
+        history.resume(&mut buffer, &mut committer).await?;
+        retry.into_iter().for_each(|status| buffer.emit(Event::Retried { status, by: operator() }));
         if batches == WithBatches::Cancel {
             let message =
                 format!("{} cancelled the batches. Clear the halt to ask again for what they did not run.", operator());
-            desk.emit(Event::Halted(Halt { reason: HaltReason::Batch, subject: None, message, calls: Vec::new() }));
+            buffer.emit(Event::Halted(Halt { reason: HaltReason::Batch, subject: None, message, calls: Vec::new() }));
         }
-        committer.flush(&mut desk).await?;
+        committer.flush(&mut buffer).await?;
 
         let buys = !simulated && !registration.spec.models.is_empty();
-        let reserve = buys.then(|| Reserve::make(&folder, &registration.spec)).transpose();
+        let reserve = buys.then(|| DiskReserve::make(&folder, &registration.spec)).transpose();
         let reserve = reserve.map_err(|error| RunError::CannotRecord(JournalError::io(folder.path())(error)))?;
         let (report, reports) = unbounded_channel();
         let mut runner = Self {
             rested: Default::default(),
             clock: Clock::start(),
-            dispatcher: Dispatcher::new(desk, Reader::open(&folder)?, source.study.clone()),
+            dispatcher: Dispatcher::new(buffer, Reader::open(&folder)?, source.study.clone()),
             workers: Workers::new(source, sender, folder.clone(), shared.clone(), report),
             inbox: Inbox::open(&folder)?,
             reports,
@@ -121,7 +126,7 @@ impl Runner {
             shared,
             linger,
             leaves_batches: batches == WithBatches::Leave,
-            logbook,
+            run_log,
             simulator,
             first_plan,
             just_read: !awaits_amendment,
@@ -129,7 +134,7 @@ impl Runner {
             under_way: None,
             gathering_until: None,
             committed_at: Instant::now(),
-            place: Place::of(&folder),
+            place: OpenFiles::of(&folder),
             fatal: None,
             reserve,
             waits_for_room: false,
@@ -137,7 +142,7 @@ impl Runner {
             notifications: Default::default(),
             committer,
         };
-        runner.logbook.catch_up(&runner.dispatcher.desk.state.log);
+        runner.run_log.catch_up(&runner.dispatcher.buffer.state.log);
         history.trouble().into_iter().for_each(|error| runner.warn_of_record(error));
         Ok(runner)
     }

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashSet};
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::dice::Dice;
-use crate::engine::dispatch::{Errand, News};
-use crate::journal::{AttemptId, Seq};
-use crate::provider::batch::{End, Search, Standing, Trouble, never_run};
-use crate::provider::{Ending, Exchange, Failure, FailureKind};
+use super::random::Dice;
+use crate::engine::dispatch::{BatchOp, BatchOpResult};
+use crate::provider::Exchange;
+use crate::provider::batch::{BatchError, BatchProgress, BatchSearch, never_run};
+use crate::stored::{AttemptId, BatchEnd, CallFailure, FailureKind, ResponseEnd, Seq};
 
 #[derive(Default)]
 pub struct BatchEngine {
@@ -22,14 +22,14 @@ struct Batch {
     tag: String,
     calls: Vec<Seq>,
     ends_at: Timestamp,
-    end: Option<End>,
+    end: Option<BatchEnd>,
     results: Vec<(AttemptId, Exchange)>,
     /// How many results the download under way has given.
     given: usize,
 }
 
-fn failure(kind: FailureKind) -> Failure {
-    Failure { kind, message: "no".to_owned(), wait: None }
+fn failure(kind: FailureKind) -> CallFailure {
+    CallFailure { kind, message: "no".to_owned(), wait: None }
 }
 
 impl BatchEngine {
@@ -38,77 +38,81 @@ impl BatchEngine {
         &mut self,
         (dice, faulty, now): (&mut Dice, u64, Timestamp),
         tag: String,
-        errand: Errand,
+        operation: BatchOp,
         run: impl FnMut(&mut Dice, Seq) -> (AttemptId, Exchange),
-    ) -> Result<News, Trouble> {
+    ) -> Result<BatchOpResult, BatchError> {
         use FailureKind::*;
         // With the dispatcher's limit on tries, a batch would rarely get through at a single call's odds.
         let fault = dice.one_in(faulty * 2).then(|| dice.below(8));
         match fault {
-            Some(0) => return Err(Trouble::Declined(failure(dice.pick(&[Blocked, Rejected])))),
-            Some(1) => return Err(Trouble::Declined(failure(RateLimited))),
-            Some(2 | 3) => return Err(Trouble::Unanswered(failure(Transient))),
+            Some(0) => return Err(BatchError::Declined(failure(dice.pick(&[Blocked, Rejected])))),
+            Some(1) => return Err(BatchError::Declined(failure(RateLimited))),
+            Some(2 | 3) => return Err(BatchError::Unanswered(failure(Transient))),
             _ => {}
         }
         let index = |id: String| id.parse::<usize>().unwrap();
-        Ok(match errand {
-            Errand::Prepare { .. } => News::Prepared(None),
-            Errand::Submit { calls, .. } => {
+        Ok(match operation {
+            BatchOp::Prepare { .. } => BatchOpResult::Prepared(None),
+            BatchOp::Submit { calls, .. } => {
                 assert!(calls.iter().all(|call| self.submitted.insert(*call)), "a call of {tag} is submitted twice");
                 let ends_at = now + SignedDuration::from_secs(dice.pick(&[0, 3, 20]));
                 self.batches.push(Batch { tag, calls, ends_at, end: None, results: Vec::new(), given: 0 });
                 if fault.is_some() {
-                    return Err(Trouble::Unanswered(failure(Transient)));
+                    return Err(BatchError::Unanswered(failure(Transient)));
                 }
-                News::Accepted((self.batches.len() - 1).to_string())
+                BatchOpResult::Accepted((self.batches.len() - 1).to_string())
             }
-            Errand::Search { .. } => {
+            BatchOp::Search { .. } => {
                 let (met, search) = match (fault, self.batches.iter().position(|batch| batch.tag == tag)) {
-                    (Some(4), _) => ("batch in doubt", Search::CannotTell("it is hidden".to_owned())),
-                    (Some(_), _) => ("batch unproven", Search::NotYet),
-                    (None, Some(index)) => ("batch found", Search::Found(index.to_string())),
-                    (None, None) => ("batch absent", Search::Absent),
+                    (Some(4), _) => ("batch in doubt", BatchSearch::CannotTell("it is hidden".to_owned())),
+                    (Some(_), _) => ("batch unproven", BatchSearch::NotYet),
+                    (None, Some(index)) => ("batch found", BatchSearch::Found(index.to_string())),
+                    (None, None) => ("batch absent", BatchSearch::Absent),
                 };
                 self.met.insert(met.to_owned());
-                News::Searched(search)
+                BatchOpResult::Searched(search)
             }
-            Errand::Poll { id, cancel } => {
+            BatchOp::Poll { id, cancel } => {
                 let batch = &mut self.batches[index(id)];
                 if batch.end.is_none() && (cancel || batch.ends_at <= now) {
                     self.met.extend(cancel.then(|| "batch cancelled".to_owned()));
-                    let setbacks =
-                        [End::Expired, End::Cancelled, End::NoRoom(String::new()), End::Failed(String::new())];
-                    let end = fault.map_or(End::Completed, |fault| setbacks[fault as usize - 4].clone());
-                    batch.finish(dice, if cancel { End::Cancelled } else { end }, run);
+                    let setbacks = [
+                        BatchEnd::Expired,
+                        BatchEnd::Cancelled,
+                        BatchEnd::NoRoom(String::new()),
+                        BatchEnd::Failed(String::new()),
+                    ];
+                    let end = fault.map_or(BatchEnd::Completed, |fault| setbacks[fault as usize - 4].clone());
+                    batch.finish(dice, if cancel { BatchEnd::Cancelled } else { end }, run);
                 }
                 batch.given = 0;
-                News::Polled(Standing { done: batch.results.len() as u64, end: batch.end.clone() })
+                BatchOpResult::Polled(BatchProgress { done: batch.results.len() as u64, end: batch.end.clone() })
             }
-            Errand::Collect { id } => {
+            BatchOp::Collect { id } => {
                 let batch = &mut self.batches[index(id)];
                 let some: Vec<_> = batch.results.iter().skip(batch.given).take(3).cloned().collect();
                 batch.given += some.len();
-                if some.is_empty() { News::Drained { whole: true } } else { News::Results(some) }
+                if some.is_empty() { BatchOpResult::Drained { whole: true } } else { BatchOpResult::Results(some) }
             }
         })
     }
 }
 
 impl Batch {
-    fn finish(&mut self, dice: &mut Dice, end: End, mut run: impl FnMut(&mut Dice, Seq) -> (AttemptId, Exchange)) {
+    fn finish(&mut self, dice: &mut Dice, end: BatchEnd, mut run: impl FnMut(&mut Dice, Seq) -> (AttemptId, Exchange)) {
         for &call in self.calls.iter().rev() {
             let is_run = match end {
-                End::Completed => true,
-                End::Expired | End::Cancelled => dice.one_in(2),
-                End::NoRoom(_) | End::Failed(_) => false,
+                BatchEnd::Completed => true,
+                BatchEnd::Expired | BatchEnd::Cancelled => dice.one_in(2),
+                BatchEnd::NoRoom(_) | BatchEnd::Failed(_) => false,
             };
             if is_run {
                 let (attempt, mut result) = run(dice, call);
                 // A result has no connection of its own to lose.
                 match result.wire.ending {
-                    Ending::NotConnected => result = never_run(),
-                    Ending::Complete => {}
-                    _ => (result.wire.ending, result.wire.status) = (Ending::Complete, Some(200)),
+                    ResponseEnd::NotConnected => result = never_run(),
+                    ResponseEnd::Complete => {}
+                    _ => (result.wire.ending, result.wire.status) = (ResponseEnd::Complete, Some(200)),
                 }
                 self.results.push((attempt, result));
             }

@@ -4,9 +4,9 @@
 
 mod auditor;
 mod batches;
-mod dice;
 mod halts;
 mod provider;
+mod random;
 mod scenario;
 mod user;
 mod world;

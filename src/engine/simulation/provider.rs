@@ -2,8 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::dice::Dice;
-use crate::provider::{Ending, Exchange, Request, Wire};
+use super::random::Dice;
+use crate::provider::{EncodedRequest, Exchange};
+use crate::stored::{ResponseEnd, ResponseMeta};
 
 pub struct Provider {
     /// One request in this many goes wrong.
@@ -18,7 +19,7 @@ impl Provider {
     }
 
     /// Bills a request as it arrives, and gives what will come back.
-    pub fn serve(&mut self, dice: &mut Dice, request: &Request) -> Exchange {
+    pub fn serve(&mut self, dice: &mut Dice, request: &EncodedRequest) -> Exchange {
         let request: Value = serde_json::from_slice(&request.body).unwrap();
         let (model, prompt) = (request["model"].as_str().unwrap(), request["messages"][0]["content"].as_str().unwrap());
         let limit = request["max_tokens"].as_u64().or(request["max_completion_tokens"].as_u64()).unwrap();
@@ -31,7 +32,8 @@ impl Provider {
         // Up to a token for every byte, and the whole of the limit.
         let (input, mut output) = (1 + prompt.len() as u64 / dice.pick(&[1, 4]), dice.pick(&[10, limit]));
         let mut body = json!({"model": model, "choices": [{"message": {"content": content}, "finish_reason": "stop"}]});
-        let mut wire = Wire { status: Some(200), latency_ms: dice.pick(&[5, 300, 9000]), ..Wire::default() };
+        let mut wire =
+            ResponseMeta { status: Some(200), latency_ms: dice.pick(&[5, 300, 9000]), ..ResponseMeta::default() };
         let (mut billed, mut counted) = (true, true);
 
         let error = |message: &str| json!({"error": {"message": message}});
@@ -43,8 +45,11 @@ impl Provider {
                 wire.headers.extend((fault == 0).then(|| ("retry-after".to_owned(), "20".to_owned())));
                 (body, billed, counted) = (error("no"), fault == 6, false);
             }
-            Some(7) => (wire.ending, wire.status, billed, counted) = (Ending::NotConnected, None, false, false),
-            Some(8) => (wire.ending, wire.status, counted) = (dice.pick(&[Ending::TimedOut, Ending::Cut]), None, false),
+            Some(7) => (wire.ending, wire.status, billed, counted) = (ResponseEnd::NotConnected, None, false, false),
+            Some(8) => {
+                (wire.ending, wire.status, counted) =
+                    (dice.pick(&[ResponseEnd::TimedOut, ResponseEnd::Cut]), None, false)
+            }
             Some(9) => counted = false,
             Some(10) => (body, counted) = (error("overloaded"), false),
             // Numbered, since two equal answers would make both orders of a pair one request.
@@ -60,7 +65,7 @@ impl Provider {
         if billed {
             self.bill_nanos += input * 3_000 + output * 15_000;
         }
-        let body = if wire.ending == Ending::Complete { body.to_string() } else { String::new() };
+        let body = if wire.ending == ResponseEnd::Complete { body.to_string() } else { String::new() };
         Exchange { wire, body: body.into() }
     }
 }

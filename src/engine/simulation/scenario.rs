@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::dice::Dice;
+use super::random::Dice;
 
 pub fn items(dice: &mut Dice) -> String {
     let item =

@@ -7,12 +7,12 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::dice::Dice;
-use crate::campaign::Registration;
+use super::random::Dice;
 use crate::digest::Digest;
-use crate::journal::{RunFolder, RunState, Tip};
+use crate::journal::{ChainHead, RunFolder, RunState};
 use crate::money::Usd;
-use crate::record::{Claim, Note, Recorder, Standing, UserRecord};
+use crate::record::{EntryUpdate, PoolRequest, Recorder, RunTotals, UserRecord};
+use crate::stored::Registration;
 
 pub struct User {
     dice: Dice,
@@ -25,7 +25,7 @@ pub struct User {
 /// Another process's run in the same pool, with one call at a time.
 struct Rival {
     recorder: Recorder,
-    standing: Standing,
+    standing: RunTotals,
     ceiling: Usd,
     calls_left: u64,
 }
@@ -40,7 +40,7 @@ impl User {
             let recorder = Recorder::take(UserRecord::open(&state_folder).unwrap(), Digest::of("rival"));
             Rival {
                 recorder: recorder.unwrap().unwrap(),
-                standing: Standing::default(),
+                standing: RunTotals::default(),
                 ceiling: Usd::ZERO,
                 calls_left: 6,
             }
@@ -60,18 +60,19 @@ impl User {
     pub fn move_rival(&mut self, registration: &Arc<Registration>, now: Timestamp) -> bool {
         let Some(rival) = self.rival.as_mut().filter(|_| self.dice.one_in(10)) else { return false };
         let Rival { recorder, standing, ceiling, calls_left } = rival;
-        let mut note = |standing: &Standing, claim| {
-            let note = Note { at: now, standing: standing.clone(), registration: registration.clone(), claim };
-            recorder.note(Tip::default(), note).unwrap()
+        let mut note = |standing: &RunTotals, claim| {
+            let note = EntryUpdate { at: now, standing: standing.clone(), registration: registration.clone(), claim };
+            recorder.note(ChainHead::default(), note).unwrap()
         };
         if standing.held.usd > Usd::ZERO {
             standing.spent.usd += std::mem::take(&mut standing.held.usd).scaled(self.dice.below(4), 3);
             *ceiling = standing.spent.usd.min(*ceiling);
-            note(standing, Some(Claim { keep: *ceiling, need: None, slice: Usd::ZERO }));
+            note(standing, Some(PoolRequest { keep: *ceiling, need: None, slice: Usd::ZERO }));
         } else if *calls_left > 0 {
             let hold = Usd::from_nanos(1_000_000 + self.dice.below(8_000_000));
             let need = standing.spent.usd + hold;
-            *ceiling = note(standing, Some(Claim { keep: *ceiling, need: Some(need), slice: hold })).unwrap().ceiling;
+            *ceiling =
+                note(standing, Some(PoolRequest { keep: *ceiling, need: Some(need), slice: hold })).unwrap().ceiling;
             if need <= *ceiling {
                 (standing.held.usd, *calls_left) = (hold, *calls_left - 1);
                 note(standing, None);

@@ -10,20 +10,20 @@ use tokio::runtime::Runtime;
 
 use super::auditor::Auditor;
 use super::batches::BatchEngine;
-use super::dice::Dice;
 use super::provider::Provider;
+use super::random::Dice;
 use super::scenario;
 use super::user::User;
-use crate::engine::committer::{Committer, Group};
-use crate::engine::desk::Desk;
-use crate::engine::dispatch::{Dispatcher, Effect, Errand, Need, News, Stop};
+use crate::engine::committer::{CommitGroup, Committer};
+use crate::engine::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Need, Stop};
+use crate::engine::event_buffer::EventBuffer;
 use crate::engine::history::History;
-use crate::engine::{Command, Source, amend, enrol};
-use crate::grade::Status;
-use crate::journal::*;
+use crate::engine::{Command, RunInputs, amend, register};
+use crate::journal::{FORMAT, Reader, RunFolder, Writer};
 use crate::preflight::{self, Projection};
-use crate::provider::batch::Trouble;
-use crate::provider::{Ending, Exchange, Request, Wire};
+use crate::provider::batch::BatchError;
+use crate::provider::{EncodedRequest, Exchange};
+use crate::stored::{AttemptId, BatchId, Checklist, Event, HaltReason, Held, ResponseEnd, ResponseMeta, Status, Steer};
 
 const MOST_MOVES: usize = 20_000;
 const OPERATOR: &str = "operator";
@@ -50,11 +50,11 @@ pub struct World {
 /// All that a crash loses.
 struct Process {
     dispatcher: Dispatcher,
-    source: Source,
+    source: RunInputs,
     /// Taken from the desk, but not yet durable.
-    committing: Option<(Group, Vec<Effect>)>,
+    committing: Option<(CommitGroup, Vec<Effect>)>,
     network: BTreeMap<(Timestamp, AttemptId), Exchange>,
-    batch_news: BTreeMap<BatchId, Result<News, Trouble>>,
+    batch_news: BTreeMap<BatchId, Result<BatchOpResult, BatchError>>,
     committer: Committer,
 }
 
@@ -104,7 +104,7 @@ impl World {
                 }
                 Fate::Complete => {
                     self.close_books(&process);
-                    let state = &process.dispatcher.desk.state;
+                    let state = &process.dispatcher.buffer.state;
                     let (_, scope) = state.work(1).unwrap();
                     assert!(
                         scope
@@ -118,7 +118,7 @@ impl World {
                 }
             }
         }
-        panic!("the run made no headway: {:#?}", process.dispatcher.desk.state.log.last());
+        panic!("the run made no headway: {:#?}", process.dispatcher.buffer.state.log.last());
     }
 
     fn meddle(&mut self) {
@@ -129,36 +129,36 @@ impl World {
         }
     }
 
-    fn read_campaign(&self) -> Source {
-        self.runtime.block_on(Source::prepare(Source::load(&self.file, None).unwrap(), false)).unwrap()
+    fn read_campaign(&self) -> RunInputs {
+        self.runtime.block_on(RunInputs::prepare(RunInputs::load(&self.file, None).unwrap(), false)).unwrap()
     }
 
     fn start(&mut self) -> Process {
         let source = self.read_campaign();
         let mut committer = Committer::new(Writer::open(&self.folder, self.folder.lock().unwrap()).unwrap());
         let state = Reader::open(&self.folder).and_then(|reader| reader.fold()).unwrap_or_default();
-        let mut desk = Desk::open(state, self.now);
-        if desk.state.events == 0 {
+        let mut buffer = EventBuffer::open(state, self.now);
+        if buffer.state.events == 0 {
             // The run's id seeds the back-off, so it must come from the seed too.
-            desk.emit(Event::Created {
+            buffer.emit(Event::Created {
                 format: FORMAT,
                 program: String::new(),
                 run: Default::default(),
                 simulated: false,
             });
-            self.runtime.block_on(enrol::register(&mut desk, &mut committer, &source, false)).unwrap();
+            self.runtime.block_on(register::register(&mut buffer, &mut committer, &source, false)).unwrap();
         }
         let campaign = (&*self.file, &source.study.registration());
         let mut history = History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign).unwrap();
-        self.runtime.block_on(history.resume(&mut desk, &mut committer)).unwrap();
+        self.runtime.block_on(history.resume(&mut buffer, &mut committer)).unwrap();
         if self.dice.one_in(8) {
-            desk.emit(Event::Retried {
+            buffer.emit(Event::Retried {
                 status: self.dice.pick(&[Status::Malformed, Status::Failed]),
                 by: OPERATOR.to_owned(),
             });
         }
-        self.runtime.block_on(committer.flush(&mut desk)).unwrap();
-        let dispatcher = Dispatcher::new(desk, Reader::open(&self.folder).unwrap(), source.study.clone());
+        self.runtime.block_on(committer.flush(&mut buffer)).unwrap();
+        let dispatcher = Dispatcher::new(buffer, Reader::open(&self.folder).unwrap(), source.study.clone());
         let process = Process {
             dispatcher,
             source,
@@ -173,11 +173,11 @@ impl World {
 
     /// For a moment when everything is durable and nothing is in flight.
     fn close_books(&mut self, process: &Process) {
-        let state = &process.dispatcher.desk.state;
+        let state = &process.dispatcher.buffer.state;
         assert!(process.dispatcher.reader.fold().unwrap() == *state, "a replay differs from the live state");
         self.auditor.catch_up(&self.folder.journal());
         let is_lost = |id: AttemptId| {
-            state.calls.get(id).and_then(|call| call.end).is_none_or(|end| end.ending == Ending::Abandoned)
+            state.calls.get(id).and_then(|call| call.end).is_none_or(|end| end.ending == ResponseEnd::Abandoned)
         };
         let lost = self.unrecorded_overruns.iter().filter(|(id, _)| is_lost(**id)).map(|(_, nanos)| nanos);
         let lost = self.overruns_in_lost_events + lost.sum::<u64>();
@@ -194,12 +194,12 @@ impl World {
 
     fn step(&mut self, process: &mut Process) -> Fate {
         let dispatcher = &mut process.dispatcher;
-        dispatcher.desk.set_time(self.now);
+        dispatcher.buffer.set_time(self.now);
         let need = dispatcher.advance().unwrap();
         if process.committing.is_none() && dispatcher.has_output() {
             process.committing = Some((dispatcher.take_group(), dispatcher.take_effects()));
         }
-        let is_granted = self.user.move_rival(dispatcher.desk.state.registration(), self.now);
+        let is_granted = self.user.move_rival(dispatcher.buffer.state.registration(), self.now);
         self.auditor.rival_nanos = self.user.rival_usd().nanos();
         // An amendment that is not yet durable has raised the cap for the rival, but not for the auditor.
         if is_granted && process.committing.is_none() {
@@ -228,21 +228,21 @@ impl World {
             (Need::Work, Some(arrival), wake) if wake.is_none_or(|wake| arrival <= wake) => {
                 let ((_, attempt), exchange) = process.network.pop_first().unwrap();
                 self.now = self.now.max(arrival);
-                dispatcher.desk.set_time(self.now);
+                dispatcher.buffer.set_time(self.now);
                 dispatcher.exchanged(attempt, exchange).unwrap();
             }
             // The clocks' monitors ask to be woken often, and a real timer may be late too.
             (Need::Work, _, Some(wake)) => self.now = wake + SignedDuration::from_millis(self.dice.pick(&[1, 2_000])),
             (Need::Work, ..) => {
-                assert!(dispatcher.desk.state.paused, "the run has stalled");
+                assert!(dispatcher.buffer.state.paused, "the run has stalled");
                 let steer = self.dice.pick(&[Steer::Resume, Steer::OneCall]);
                 dispatcher.command(Command::Steer(steer), OPERATOR.to_owned()).unwrap();
             }
             (Need::Checklist(phase), ..) => {
-                if **dispatcher.desk.state.registration() != process.source.study.registration() {
+                if **dispatcher.buffer.state.registration() != process.source.study.registration() {
                     process.source = self.read_campaign();
                 }
-                let (study, state) = (&process.source.study, &dispatcher.desk.state);
+                let (study, state) = (&process.source.study, &dispatcher.buffer.state);
                 let (plan, previews) =
                     preflight::plan(study, &Projection::as_it_is(state, &dispatcher.reader)).unwrap();
                 let checklist = Checklist { phase: state.spec.phases[phase].id.clone(), ..Checklist::default() };
@@ -251,7 +251,7 @@ impl World {
             (Need::DriftCheck, ..) => dispatcher.drift_checked(None),
             (Need::Person, ..) => self.decide(process),
             (Need::Nothing, ..) => {
-                return if dispatcher.desk.state.current().is_none() { Fate::Complete } else { Fate::Ends };
+                return if dispatcher.buffer.state.current().is_none() { Fate::Complete } else { Fate::Ends };
             }
         }
         Fate::GoesOn
@@ -263,7 +263,8 @@ impl World {
         let noted = self.runtime.block_on(process.committer.committed()).ok().expect("the commit succeeds");
         noted.unwrap().into_iter().for_each(|grant| process.dispatcher.hear_grant(grant));
         self.auditor.catch_up(&self.folder.journal());
-        let ended = |ending| Exchange { wire: Wire { ending, ..Wire::default() }, ..Exchange::default() };
+        let ended =
+            |ending| Exchange { wire: ResponseMeta { ending, ..ResponseMeta::default() }, ..Exchange::default() };
         for effect in effects {
             if self.crashes() {
                 return Fate::Ends;
@@ -272,7 +273,7 @@ impl World {
                 Effect::Send { attempt, request, .. } if process.dispatcher.may_send() => {
                     self.auditor.check_request(attempt.get());
                     let (before, hold) =
-                        (self.provider.bill_nanos, process.dispatcher.desk.state.calls.in_flight[&attempt]);
+                        (self.provider.bill_nanos, process.dispatcher.buffer.state.calls.in_flight[&attempt]);
                     let exchange = self.provider.serve(&mut self.dice, &request);
                     self.unrecorded_overruns
                         .insert(attempt, (self.provider.bill_nanos - before).saturating_sub(hold.usd.nanos()));
@@ -282,20 +283,20 @@ impl World {
                     );
                 }
                 Effect::Send { attempt, .. } => {
-                    drop(process.network.insert((self.now, attempt), ended(Ending::Unsent)))
+                    drop(process.network.insert((self.now, attempt), ended(ResponseEnd::Unsent)))
                 }
                 Effect::Abandon(attempt) => {
                     if process
                         .network
-                        .extract_if(.., |(_, id), sent| *id == attempt && sent.wire.ending != Ending::Unsent)
+                        .extract_if(.., |(_, id), sent| *id == attempt && sent.wire.ending != ResponseEnd::Unsent)
                         .count()
                         > 0
                     {
-                        process.network.insert((self.now, attempt), ended(Ending::Abandoned));
+                        process.network.insert((self.now, attempt), ended(ResponseEnd::Abandoned));
                     }
                 }
-                Effect::Batch { batch, tag, errand, .. } => {
-                    let news = self.run_errand(&process.dispatcher, tag, *errand);
+                Effect::Batch { batch, tag, operation, .. } => {
+                    let news = self.run_errand(&process.dispatcher, tag, *operation);
                     process.batch_news.insert(batch, news);
                 }
                 _ => panic!("these campaigns run no programs"),
@@ -304,21 +305,26 @@ impl World {
         Fate::GoesOn
     }
 
-    fn run_errand(&mut self, dispatcher: &Dispatcher, tag: String, errand: Errand) -> Result<News, Trouble> {
+    fn run_errand(
+        &mut self,
+        dispatcher: &Dispatcher,
+        tag: String,
+        operation: BatchOp,
+    ) -> Result<BatchOpResult, BatchError> {
         let held = |seq| match dispatcher.reader.event(seq).unwrap() {
             Event::Held(held) => held,
             other => panic!("a batch holds {other:?}"),
         };
-        if let Errand::Submit { calls, .. } = &errand {
+        if let BatchOp::Submit { calls, .. } = &operation {
             if !dispatcher.may_send() {
-                return Ok(News::Withheld);
+                return Ok(BatchOpResult::Withheld);
             }
             calls.iter().for_each(|call| self.auditor.check_request(held(*call).attempt.get()));
         }
-        self.batches.serve((&mut self.dice, self.provider.faulty, self.now), tag, errand, |dice, seq| {
+        self.batches.serve((&mut self.dice, self.provider.faulty, self.now), tag, operation, |dice, seq| {
             let (Held { attempt, api, bound, usd, .. }, before) = (held(seq), self.provider.bill_nanos);
             let body = dispatcher.reader.payload(seq).unwrap().into();
-            let result = self.provider.serve(dice, &Request { api, body, bound });
+            let result = self.provider.serve(dice, &EncodedRequest { api, body, bound });
             let half = (self.provider.bill_nanos - before) / 2;
             self.provider.bill_nanos -= half;
             self.unrecorded_overruns.insert(attempt, half.saturating_sub(usd.nanos()));
@@ -328,7 +334,7 @@ impl World {
 
     fn steer(&mut self, process: &mut Process) {
         let dispatcher = &mut process.dispatcher;
-        let steer = match (self.dice.below(8), dispatcher.desk.state.calls.in_flight.keys().next()) {
+        let steer = match (self.dice.below(8), dispatcher.buffer.state.calls.in_flight.keys().next()) {
             (0, _) => return dispatcher.stop(self.dice.pick(&[Stop::AfterCallsInFlight, Stop::Now])),
             (1 | 2, Some(attempt)) => Steer::Cancel(*attempt),
             (3 | 4, _) => Steer::Concurrency(self.dice.pick(&[Some(1), None])),
@@ -340,9 +346,9 @@ impl World {
     fn decide(&mut self, process: &mut Process) {
         self.close_books(process);
         self.now += SignedDuration::from_mins(self.dice.pick(&[1, 600]));
-        let Dispatcher { desk, reader, .. } = &mut process.dispatcher;
-        desk.set_time(self.now);
-        let state = &desk.state;
+        let Dispatcher { buffer, reader, .. } = &mut process.dispatcher;
+        buffer.set_time(self.now);
+        let state = &buffer.state;
         // A provider that first answered under another name never goes back to it.
         let is_renamed = state.calls.models.values().any(|usage| usage.accepted.contains("another"));
         let is_for = |reason| state.halts.iter().any(|halt| halt.reason == reason);
@@ -357,9 +363,9 @@ impl World {
             }
             fs::write(&self.file, self.campaign.to_string()).unwrap();
             let proposing =
-                amend::propose((desk, &mut process.committer, reader), &self.file, "more room", OPERATOR.to_owned());
+                amend::propose((buffer, &mut process.committer, reader), &self.file, "more room", OPERATOR.to_owned());
             self.runtime.block_on(proposing).unwrap();
-            self.runtime.block_on(process.committer.flush(desk)).unwrap();
+            self.runtime.block_on(process.committer.flush(buffer)).unwrap();
             self.auditor.met.insert("amendment".to_owned());
             return;
         }

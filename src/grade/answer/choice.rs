@@ -5,10 +5,10 @@ use std::sync::LazyLock;
 use regex::{Regex, RegexBuilder};
 
 use super::markup::plain;
-use super::statement::{Kind, Statement, statements};
+use super::statement::{Statement, StatementKind, statements};
 use super::{AND, OR, Said, tail};
-use crate::campaign::unbracketed;
 use crate::grade::words::joined;
+use crate::stored::unbracketed;
 
 fn pattern(source: &str) -> Regex {
     RegexBuilder::new(source).case_insensitive(true).build().expect("the pattern is fixed")
@@ -55,7 +55,7 @@ static ENDORSED_AFTER: LazyLock<Regex> = LazyLock::new(|| {
 });
 
 /// What a choice is among.
-pub struct Options {
+pub struct ChoiceOptions {
     written: Vec<String>,
     /// Without markup or brackets.
     names: Vec<String>,
@@ -73,7 +73,7 @@ struct Mention<'a> {
     after: &'a str,
 }
 
-impl Options {
+impl ChoiceOptions {
     pub fn new(options: &[String], ignore_case: bool) -> Result<Self, regex::Error> {
         let names: Vec<_> = options.iter().map(|option| bare(option)).collect();
         let mut patterns: Vec<_> = names.iter().filter(|name| !name.is_empty()).collect();
@@ -97,7 +97,7 @@ impl Options {
         if let Some(outcome) = statements.iter().find_map(|statement| self.stated(statement).outcome()) {
             return outcome;
         }
-        if statements.iter().any(|statement| statement.kind == Kind::Field) {
+        if statements.iter().any(|statement| statement.kind == StatementKind::Field) {
             return None;
         }
         let text = plain(text);
@@ -138,8 +138,10 @@ impl Options {
         }
         // In a sentence, as in "the answer is Paris (B)". A box with more in it holds a formula.
         let counts = |mention: &&Mention| match statement.kind {
-            Kind::Final | Kind::Field => true,
-            Kind::Announced | Kind::Chosen | Kind::Boxed => mention.is_set_off() && !mention.before.contains(". "),
+            StatementKind::Final | StatementKind::Field => true,
+            StatementKind::Announced | StatementKind::Chosen | StatementKind::Boxed => {
+                mention.is_set_off() && !mention.before.contains(". ")
+            }
         };
         only(mentions.iter().filter(|mention| !mention.is_rejected()).filter(counts))
             .map_or(Said::Nothing, Said::Answer)

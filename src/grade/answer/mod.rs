@@ -11,7 +11,7 @@ mod statement;
 #[cfg(test)]
 mod tests;
 
-pub use self::choice::Options;
+pub use self::choice::ChoiceOptions;
 pub use self::number::{given_number, only_number};
 
 /// What one statement says, to a reader that wants one kind of answer.

@@ -6,7 +6,7 @@ use regex::Regex;
 
 use super::markup::plain;
 use super::numeral::{self, Numeral, numerals};
-use super::statement::{Kind, Statement, statements};
+use super::statement::{Statement, StatementKind, statements};
 use super::{AND, OR, Said};
 use crate::exact::Exact;
 
@@ -40,12 +40,12 @@ pub struct Number {
 /// The last number that a text boxes or announces, or else its last number.
 pub fn given_number(text: &str) -> Option<Number> {
     let mut statements = statements(text);
-    statements.retain(|statement| statement.kind != Kind::Chosen);
+    statements.retain(|statement| statement.kind != StatementKind::Chosen);
     if let Some(outcome) = statements.iter().find_map(|statement| stated(statement).outcome()) {
         return outcome;
     }
     // With no number in the place for the answer, one in the working is not the answer.
-    if statements.iter().any(|statement| matches!(statement.kind, Kind::Boxed | Kind::Field)) {
+    if statements.iter().any(|statement| matches!(statement.kind, StatementKind::Boxed | StatementKind::Field)) {
         return None;
     }
     let text = plain(text);
@@ -73,7 +73,7 @@ fn whole(text: &str, numeral: &Numeral) -> Option<Number> {
 
 fn stated(statement: &Statement) -> Said<Number> {
     let mut text = plain(&statement.text);
-    if statement.kind == Kind::Boxed && text.starts_with("- ") {
+    if statement.kind == StatementKind::Boxed && text.starts_with("- ") {
         text.remove(1);
     }
     let all: Vec<_> = numerals(&text).collect();
@@ -90,11 +90,11 @@ fn stated(statement: &Statement) -> Said<Number> {
     let could_be_a_step = (statement.opens_reply && !statement.in_sentence) || text[..clause_end].contains('=');
     let has_several = all.get(1).is_some_and(|second| second.at.start <= clause_end);
     let is_working = could_be_a_step && has_several && statement.after.contains('=');
-    let is_tentative = statement.kind == Kind::Announced;
+    let is_tentative = statement.kind == StatementKind::Announced;
     let opens = LEAD.is_match(before) || is_symbolic(before);
     let index = if is_tentative && is_working {
         None
-    } else if opens || statement.kind == Kind::Boxed {
+    } else if opens || statement.kind == StatementKind::Boxed {
         Some(result_of_equation(&text[..clause_end], &all))
     } else {
         match emphasised(&statement.text) {
@@ -105,7 +105,7 @@ fn stated(statement: &Statement) -> Said<Number> {
     };
     let Some(index) = index else { return Said::Nothing };
     match whole(&text, &all[index]) {
-        _ if statement.kind == Kind::Boxed && text[all[index].at.end..].starts_with('!') => Said::Unreadable,
+        _ if statement.kind == StatementKind::Boxed && text[all[index].at.end..].starts_with('!') => Said::Unreadable,
         Some(number) if !has_rival(&text, &all[index..], &number, statement.kind) => Said::Answer(number),
         _ => Said::Unreadable,
     }
@@ -151,7 +151,7 @@ fn is_in_brackets(before: &str) -> bool {
 }
 
 /// Whether the first of these numbers is offered with a different one, as in `3 or 4` and `(1, 2)`.
-fn has_rival(text: &str, numerals: &[Numeral], number: &Number, kind: Kind) -> bool {
+fn has_rival(text: &str, numerals: &[Numeral], number: &Number, kind: StatementKind) -> bool {
     let [first, second, ..] = numerals else { return false };
     let (gap, after) = (&text[first.at.end..second.at.start], text[second.at.end..].trim_start());
     let link = gap.rsplit_once('=').map_or(gap, |(name, _)| name.trim_end().trim_end_matches(char::is_alphabetic));
@@ -160,7 +160,7 @@ fn has_rival(text: &str, numerals: &[Numeral], number: &Number, kind: Kind) -> b
     let is_rival = OR.contains(&link)
         || link == "to"
         || LARGER_UNITS.contains(&link)
-        || (AND.contains(&link) && (kind == Kind::Boxed || (ends_there && !second.is_fragment)));
+        || (AND.contains(&link) && (kind == StatementKind::Boxed || (ends_there && !second.is_fragment)));
     let restates = || {
         let as_percentage = Exact(&number.value.0 * Exact::integer(100).0);
         let other = whole(text, second).map(|other| other.value);

@@ -7,14 +7,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use crate::grade::objects::{self, Members};
+use crate::grade::json_objects::{self, Members};
 
 /// Only the last so many are read, and only so much of each, which bounds the work on any text.
 const MAX_STATEMENTS: usize = 64;
 const MAX_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(super) enum StatementKind {
     /// `\boxed{…}`, which may also hold a formula that is no answer.
     Boxed,
     /// `<answer>…</answer>`, or the `answer` of a JSON object.
@@ -29,7 +29,7 @@ pub(super) enum Kind {
 
 #[derive(Debug)]
 pub(super) struct Statement<'a> {
-    pub kind: Kind,
+    pub kind: StatementKind,
     /// As written: all of a box or a field, or the line after an announcement.
     pub text: Cow<'a, str>,
     /// Whether it goes on with the announcement's sentence, as after "is".
@@ -80,7 +80,7 @@ pub(super) fn statements(text: &str) -> Vec<Statement<'_>> {
     let mut found: Vec<_> = marked(&text[span.end..]).collect();
     let own = |inner: Statement| Statement { text: Cow::Owned(inner.text.into_owned()), after: "", ..inner };
     found.extend(marked(&value).map(own));
-    found.push(Statement::enclosed(Kind::Field, start_of(&value).to_owned().into(), &text[span.end..]));
+    found.push(Statement::enclosed(StatementKind::Field, start_of(&value).to_owned().into(), &text[span.end..]));
     found
 }
 
@@ -90,7 +90,7 @@ fn json_answer(text: &str) -> Option<(Range<usize>, String)> {
         return None;
     }
     let is_answer = |key: &str| key.to_lowercase().replace(['_', ' '], "").trim_start_matches("final") == "answer";
-    let answers = objects::spans(text).filter_map(|span| {
+    let answers = json_objects::spans(text).filter_map(|span| {
         let (_, value) = Members::parse(&text[span.clone()])?.0.into_iter().rfind(|(key, _)| is_answer(key))?;
         let value = serde_json::from_str(value.get()).unwrap_or_else(|_| value.get().to_owned());
         Some((span, value))
@@ -117,7 +117,7 @@ fn start_of(text: &str) -> &str {
 }
 
 impl<'a> Statement<'a> {
-    fn enclosed(kind: Kind, text: Cow<'a, str>, after: &'a str) -> Self {
+    fn enclosed(kind: StatementKind, text: Cow<'a, str>, after: &'a str) -> Self {
         Self { kind, text, in_sentence: false, on_own_line: false, opens_reply: false, after }
     }
 
@@ -129,12 +129,12 @@ impl<'a> Statement<'a> {
             (!text.is_empty()).then(|| Self::enclosed(kind, text.into(), after))
         };
         if marker.starts_with('\\') {
-            return enclosed(Kind::Boxed, argument(window)?);
+            return enclosed(StatementKind::Boxed, argument(window)?);
         }
         if marker.starts_with('<') {
             let end = ["</", "<|end"].iter().filter_map(|close| window.find(close)).min();
             // An opening tag alone may be one that the model only speaks of.
-            return enclosed(Kind::Field, 0..end.or((!before.ends_with([' ', '`'])).then_some(window.len()))?);
+            return enclosed(StatementKind::Field, 0..end.or((!before.ends_with([' ', '`'])).then_some(window.len()))?);
         }
         let line = first_line(window)?;
         let (text, on_own_line) = (&window[line.clone()], window[..line.start].contains('\n'));
@@ -149,11 +149,11 @@ impl<'a> Statement<'a> {
             return None;
         }
         let kind = match is_final {
-            true => Kind::Final,
+            true => StatementKind::Final,
             false if marker.starts_with(['选', '選']) || has_word(&["choose", "pick", "select", "go with"]) => {
-                Kind::Chosen
+                StatementKind::Chosen
             }
-            false => Kind::Announced,
+            false => StatementKind::Announced,
         };
         Some(Self {
             kind,

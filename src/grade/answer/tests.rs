@@ -20,7 +20,7 @@ fn letters() -> Vec<String> {
 
 #[track_caller]
 fn choices_read(options: &[String], cases: &[(&str, &str)]) {
-    let reader = Options::new(options, true).unwrap();
+    let reader = ChoiceOptions::new(options, true).unwrap();
     let read = cases.iter().map(|(text, wanted)| (text, wanted, reader.picked(text).map_or("", |at| &options[at])));
     let wrong: Vec<_> = read.filter(|(_, wanted, found)| *wanted != found).collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
@@ -243,7 +243,7 @@ fn options_may_be_words_numbers_or_bracketed() {
 /// A reader that went back over these would not finish.
 #[test]
 fn long_repetitive_texts_are_read() {
-    let options = Options::new(&letters(), true).unwrap();
+    let options = ChoiceOptions::new(&letters(), true).unwrap();
     for piece in [r"\boxed{", "answer: ", "<answer>", "{\"answer\":", "1,", "1 ", "9", "A or ", "(", "*", r"\frac{"] {
         let text = piece.repeat(100_000 / piece.len());
         assert_eq!(number(&format!("{text}\nFinal answer: 18")).as_deref(), Some("18"), "{piece}");
@@ -260,7 +260,7 @@ proptest! {
         before in r#"([0-9A-Ca-c{}()$*^_,./=:"× \n答案是é½²-]|\\frac|\\boxed|\\text|answer is |####|<answer>|</){0,30}"#,
         whole in -999..999i64,
     ) {
-        let options = Options::new(&letters(), true).unwrap();
+        let options = ChoiceOptions::new(&letters(), true).unwrap();
         let _ = (number(&before), options.picked(&before));
         prop_assert_eq!(number(&format!("{before}\n\\boxed{{{whole}}}")), Some(whole.to_string()));
         prop_assert_eq!(options.picked(&format!("{before}\n\\boxed{{J}}")), Some(9));

@@ -4,10 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Checked, require};
-use crate::campaign::{ItemInfo, MonitorKind, Phase, Registration};
-use crate::grade::Status;
-use crate::journal::*;
-use crate::steps::{Study, meets_serves};
+use crate::journal::{ItemEntry, ModelState, PhaseState, PhaseUnits, RunState, StepId, StepState, Violation};
+use crate::steps::PreparedCampaign;
+use crate::stored::{
+    HaltReason, ItemInfo, MonitorKind, Phase, Question, Registration, Seq, Status, StepName, meets_serves,
+};
 
 impl RunState {
     /// Puts a registration in force, keeping what the phases that have started did.
@@ -37,7 +38,7 @@ impl RunState {
             let usage = self.calls.models.entry(name.clone()).or_default();
             match self.spec.models.get(name) {
                 Some(old) if old.route() != model.route() => {
-                    *usage = ModelUse { served: usage.served.clone(), ..ModelUse::default() }
+                    *usage = ModelState { served: usage.served.clone(), ..ModelState::default() }
                 }
                 Some(old) if old.serves != model.serves => {
                     usage.accepted.extend(usage.served.keys().cloned());
@@ -76,7 +77,7 @@ impl RunState {
     }
 
     /// Puts a study in force with no event, to see what the run would be under it.
-    pub fn suppose(&mut self, study: &Study) -> Result<(), Violation> {
+    pub fn suppose(&mut self, study: &PreparedCampaign) -> Result<(), Violation> {
         let seq = Seq::after(self.events);
         for items in study.campaign.datasets.values() {
             let entry = |(info, position): (&ItemInfo, u32)| ItemEntry { info: info.clone(), position, row: (seq, 0) };
@@ -103,7 +104,7 @@ impl RunState {
         status: Status,
         phases: impl Iterator<Item = &'a PhaseState>,
     ) -> BTreeSet<StepId> {
-        let steps = phases.filter_map(|phase| phase.scope.as_deref()).flat_map(Scope::steps);
+        let steps = phases.filter_map(|phase| phase.scope.as_deref()).flat_map(PhaseUnits::steps);
         steps
             .filter(|step| {
                 self.grid.cell(step.column, step.item).status == status && !self.grid.is_graded_refusal(*step)
@@ -130,7 +131,7 @@ impl RunState {
         for step in &steps {
             self.waived_steps.remove(step);
             let cell = self.grid.cell_mut(*step);
-            *cell = Cell { last_attempt: cell.last_attempt, ..Cell::default() };
+            *cell = StepState { last_attempt: cell.last_attempt, ..StepState::default() };
         }
         let before = self.current();
         for phase in &mut self.phases {

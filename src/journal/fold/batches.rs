@@ -3,16 +3,16 @@
 use jiff::Timestamp;
 
 use super::{Checked, require};
-use crate::journal::*;
+use crate::journal::{BatchStage, OpenBatch, RunState};
 use crate::money::{Amounts, Usd};
-use crate::provider::Ending;
+use crate::stored::{BatchChange, BatchClosure, BatchId, Held, ResponseEnd, Settled};
 
 impl RunState {
     pub(super) fn hold_in_batch(&mut self, at: Timestamp, id: BatchId, held: &Held, hold: Amounts) -> Checked {
         let batches = &mut self.batches;
         if id.index() == batches.count {
             batches.count += 1;
-            let batch = Batch {
+            let batch = OpenBatch {
                 model: held.model.clone(),
                 stage: BatchStage::Unsent,
                 since: at,
@@ -42,7 +42,7 @@ impl RunState {
             batches.open.values_mut().find_map(|batch| Some((batch.holds.remove(&settled.attempt)?, batch)))?;
         batch.held -= hold.usd;
         batches.answers_out -= u64::from(self.grid.key(call.step.column).grader.is_none());
-        if settled.wire.ending == Ending::Complete {
+        if settled.wire.ending == ResponseEnd::Complete {
             batch.ran += 1;
             batch.done = batch.done.max(batch.ran);
             *batches.watched.entry((call.phase, call.model)).or_default() += u64::from(settled.sequel.is_final());
@@ -71,9 +71,9 @@ impl RunState {
             }
             (BatchChange::Unreachable { .. }, _) => return Ok(()),
             (BatchChange::Doubted, BatchStage::Submitting { .. } | BatchStage::Accepted { .. }) => {}
-            (BatchChange::Closed(Closing::Withdrawn), BatchStage::Unsent)
-            | (BatchChange::Closed(Closing::Ended(_)), BatchStage::Accepted { .. })
-            | (BatchChange::Closed(Closing::Lost), _) => {
+            (BatchChange::Closed(BatchClosure::Withdrawn), BatchStage::Unsent)
+            | (BatchChange::Closed(BatchClosure::Ended(_)), BatchStage::Accepted { .. })
+            | (BatchChange::Closed(BatchClosure::Lost), _) => {
                 require(batch.holds.is_empty(), "closes a batch that has open holds")?;
                 self.batches.open.remove(&id);
                 return Ok(());

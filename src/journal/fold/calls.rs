@@ -3,11 +3,10 @@
 use jiff::Timestamp;
 
 use super::{Checked, require};
-use crate::grade::Status;
-use crate::journal::gauge::Observed;
-use crate::journal::*;
+use crate::journal::monitor_count::Observed;
+use crate::journal::{Attempt, AttemptEnd, RunState, StepId, StepState};
 use crate::money::{Amounts, Tokens, Usd};
-use crate::provider::Ending;
+use crate::stored::{Charge, Held, ResponseEnd, RetryDecision, Seq, Settled, Status, StepEnded};
 
 impl RunState {
     pub(super) fn hold(&mut self, seq: Seq, at: Timestamp, held: &Held) -> Checked {
@@ -57,7 +56,7 @@ impl RunState {
         let hold = hold.ok_or("settles a call that has no open hold")?;
         let tokens = settled.usage.map(|usage| Tokens { input: usage.input, output: usage.output }).unwrap_or_default();
         let spent = match settled.charge {
-            Charge::Released if settled.wire.ending == Ending::Unsent => Amounts::default(),
+            Charge::Released if settled.wire.ending == ResponseEnd::Unsent => Amounts::default(),
             Charge::Released => Amounts::of_attempt(Usd::ZERO, Tokens::default()),
             Charge::Known => Amounts::of_attempt(settled.usd, tokens),
             Charge::Uncertain => Amounts { usd: hold.usd.max(settled.usd), ..hold },
@@ -79,7 +78,7 @@ impl RunState {
             output_tokens: narrow(tokens.output),
         });
         let Attempt { model, phase, step, is_batched, held, .. } = *attempt;
-        if let Sequel::RetryAt(due) | Sequel::DeferredTo(due) = settled.sequel {
+        if let RetryDecision::RetryAt(due) | RetryDecision::DeferredTo(due) = settled.sequel {
             self.calls.retries.insert(settled.attempt, due);
         }
         if let Some(served) = &settled.served {
@@ -131,7 +130,7 @@ impl RunState {
         let model = end.model.as_ref().and_then(|model| self.calls.model_index(model));
         let cell = self.grid.cell_mut(step);
         require(cell.ended.is_none(), "overwrites a step that has ended")?;
-        *cell = Cell {
+        *cell = StepState {
             status: end.status,
             by_backup: end.by_backup,
             cut: end.cut,

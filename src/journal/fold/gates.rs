@@ -3,8 +3,8 @@
 use jiff::Timestamp;
 
 use super::{Checked, require};
-use crate::campaign::PhaseId;
-use crate::journal::*;
+use crate::journal::{DecidedGate, RunState};
+use crate::stored::{Decision, Gate, PhaseId, PhaseResult, Question, Seq};
 
 impl RunState {
     pub(super) fn decide(&mut self, at: Timestamp, decision: &Decision, ratified: bool) -> Checked {
@@ -42,7 +42,7 @@ impl RunState {
         }
         // A phase gate's turn passes when its phase starts, so that its evidence stays the same until then.
         self.turn += u32::from(self.ratified.as_ref() != Some(&gate) && ratified);
-        self.decisions.push(Decided { at, gate, decision: decision.clone(), ratified, asked_again });
+        self.decisions.push(DecidedGate { at, gate, decision: decision.clone(), ratified, asked_again });
         Ok(())
     }
 

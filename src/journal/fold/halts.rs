@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use crate::campaign::{ModelName, MonitorKind};
-use crate::grade::Status;
-use crate::journal::*;
+use crate::journal::{Attempt, AttemptEnd, PhaseState, RunState, StepId, StepState, counts_against};
+use crate::stored::{AttemptId, Clearing, Halt, HaltReason, Level, ModelName, MonitorKind, Seq, Status};
 
 impl RunState {
     /// The run as it will stand once its halts are cleared.
@@ -165,6 +164,6 @@ impl PhaseState {
     }
 }
 
-fn has_gap(cell: Cell) -> bool {
+fn has_gap(cell: StepState) -> bool {
     cell.ended.is_some() && cell.status.is_missing()
 }

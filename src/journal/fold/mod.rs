@@ -10,8 +10,8 @@ mod reuse;
 
 use jiff::Timestamp;
 
-use super::*;
-use crate::grade::Status;
+use super::{ItemEntry, RunState};
+use crate::stored::{Event, Question, Seq, Status, Steer};
 
 /// An event that cannot follow the ones before it.
 #[derive(Debug, thiserror::Error)]

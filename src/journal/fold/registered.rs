@@ -1,11 +1,13 @@
 //! Keeping each hypothesis as it was registered, in the order in which phases end and amendments are ratified.
 
 use super::Checked;
-use crate::campaign::{HypothesisName, Phase, Registration};
-use crate::journal::*;
+use crate::journal::RunState;
+use crate::stored::{
+    Amendment, AsRegistered, CappedVerdict, HypothesisName, Phase, PhaseResult, RegisteredState, Registration, Verdict,
+};
 
 impl RunState {
-    pub(super) fn keep(&mut self, Kept { phase, name, as_registered }: &Kept) -> Checked {
+    pub(super) fn keep(&mut self, RegisteredState { phase, name, as_registered }: &RegisteredState) -> Checked {
         let index = self.spec.phases.iter().position(|known| known.id == *phase).ok_or("names an unknown phase")?;
         let kept = self.phases[index].registered.entry(name.clone());
         kept.or_insert_with(|| as_registered.clone()).update(as_registered);
@@ -24,7 +26,7 @@ impl RunState {
                 blind: !own.post_hoc || own.registered.is_some(),
                 amended: false,
             };
-            self.keep(&Kept { phase: result.id.clone(), name: name.clone(), as_registered })?;
+            self.keep(&RegisteredState { phase: result.id.clone(), name: name.clone(), as_registered })?;
         }
         for (name, registered) in &result.dropped {
             if let Some(kept) = self.phases[index].registered.get_mut(name).filter(|kept| kept.verdict.is_none()) {
@@ -41,8 +43,8 @@ impl RunState {
         before: &Registration,
         amendment: &Amendment,
         names: &[HypothesisName],
-        forestalled: &[Forestalled],
-    ) -> Vec<Kept> {
+        forestalled: &[CappedVerdict],
+    ) -> Vec<RegisteredState> {
         let (old, new) = (&before.spec, &self.spec);
         let shape = |phase: &Phase| {
             phase.work.clone().map(|work| (work.dataset, work.narrow, work.arms, work.repeats, work.graders))
@@ -63,7 +65,7 @@ impl RunState {
                 blind: verdict.is_some() || (same_steps && old.hypotheses.contains_key(name)),
                 amended: true,
             };
-            Some(Kept { phase: phase.id.clone(), name: name.clone(), as_registered })
+            Some(RegisteredState { phase: phase.id.clone(), name: name.clone(), as_registered })
         };
         let keep = &keep;
         new.phases.iter().flat_map(|phase| names.iter().filter_map(move |name| keep(phase, name))).collect()

@@ -1,7 +1,8 @@
 //! A recorded reply passing from one step to another.
 
 use super::{Checked, require};
-use crate::journal::*;
+use crate::journal::{Attempt, RunState, StepId, StepState};
+use crate::stored::{AttemptId, StepName};
 
 impl RunState {
     /// From here on the attempt is the new step's own, as if it had been made for it.
@@ -14,7 +15,7 @@ impl RunState {
         if self.is_in_a_result(&attempt) {
             // The campaign no longer has that step. If an amendment brings it back, it must not share this sample.
             let cell = self.grid.cell_mut(attempt.step);
-            *cell = Cell { last_attempt: cell.last_attempt, ..Cell::default() };
+            *cell = StepState { last_attempt: cell.last_attempt, ..StepState::default() };
         }
         *self.link_at(attempt.step, id) = attempt.previous;
         let previous = self.link_at(step, id).replace(id);

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use super::Inputs;
-use crate::campaign::{Budget, ModelName, ModelPlan, MonitorKind, PhasePlan, Work, Workload};
-use crate::journal::{CheckItem, CheckItemKind};
+use super::ChecklistInputs;
 use crate::money::{Amounts, Usd};
+use crate::stored::{
+    Budget, CheckItem, CheckItemKind, ModelName, ModelPlan, MonitorKind, PhasePlan, PhaseWork, Workload,
+};
 use crate::{condition, text};
 
-pub fn check(inputs: Inputs) -> Vec<CheckItem> {
+pub fn check(inputs: ChecklistInputs) -> Vec<CheckItem> {
     let models = inputs.phase_plan().into_iter().flat_map(|plan| plan.models.values());
     let largest_hold = models.map(|plan| plan.largest_hold_usd).max().unwrap_or_default();
     let used = inputs.state.map(|state| state.ledger.committed()).unwrap_or_default();
@@ -58,7 +59,7 @@ fn against(subject: &str, budget: &Budget, used: Amounts, planned: &Workload, la
     }
 }
 
-fn time(work: &Work, plan: &PhasePlan) -> Option<CheckItem> {
+fn time(work: &PhaseWork, plan: &PhasePlan) -> Option<CheckItem> {
     let (limit, planned) =
         (work.monitors.get(&MonitorKind::PhaseTime)?.halt.as_ref()?, Duration::from_secs(plan.seconds));
     limit.holds(&condition::seconds(planned)).then(|| {
@@ -69,7 +70,7 @@ fn time(work: &Work, plan: &PhasePlan) -> Option<CheckItem> {
     })
 }
 
-fn quotas(inputs: Inputs, plan: &PhasePlan) -> Vec<CheckItem> {
+fn quotas(inputs: ChecklistInputs, plan: &PhasePlan) -> Vec<CheckItem> {
     let quota = |(name, planned): (&ModelName, &ModelPlan)| {
         let (rpd, days) = inputs.spec().models[name].rpd.zip(planned.quota_days)?;
         let calls = format!("{} at {} a day", text::counted(planned.total.calls, "call"), text::grouped(rpd));

@@ -1,8 +1,8 @@
 //! Whether the process may have as many files open as the phase will need.
 
-use super::Inputs;
-use crate::journal::{CheckItem, CheckItemKind};
+use super::ChecklistInputs;
 use crate::steps::programs_at_once;
+use crate::stored::{CheckItem, CheckItemKind};
 use crate::text::grouped;
 
 /// The journal, the exports, the terminal and git.
@@ -34,7 +34,7 @@ fn limit() -> Option<u64> {
     None
 }
 
-pub fn check(inputs: Inputs) -> Option<CheckItem> {
+pub fn check(inputs: ChecklistInputs) -> Option<CheckItem> {
     let (spec, work, plan) = (inputs.spec(), inputs.phase.work.as_ref()?, inputs.phase_plan()?);
     let live = plan.models.iter().filter(|(name, _)| !spec.models[*name].batch);
     let calls: u64 = live.map(|(name, plan)| plan.total.calls.min(spec.models[name].concurrency.into())).sum();

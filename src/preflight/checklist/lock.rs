@@ -1,11 +1,11 @@
 //! Whether the campaign is still the one that was registered.
 
-use super::Inputs;
-use crate::campaign::{Lock, changes, read_text};
-use crate::journal::{CheckItem, CheckItemKind};
+use super::ChecklistInputs;
+use crate::campaign::{changes, read_text};
+use crate::stored::{CheckItem, CheckItemKind, Lock};
 use crate::text;
 
-pub fn check(inputs: Inputs) -> CheckItem {
+pub fn check(inputs: ChecklistInputs) -> CheckItem {
     let (about, now) = (CheckItemKind::Lock.about("campaign"), inputs.study.registration());
     let run = inputs.state.filter(|state| !state.is_untouched());
     let drift = run.map(|state| changes(state.registration(), &now)).unwrap_or_default();

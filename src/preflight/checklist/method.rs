@@ -2,14 +2,15 @@
 
 use indexmap::IndexSet;
 
-use super::Inputs;
+use super::ChecklistInputs;
 use crate::analysis::{self, NoHeadroom, SameFamily};
-use crate::campaign::{DesignWarning, Grader, GraderName, Judge, Model, ModelName, Spec, Work};
-use crate::journal::{CheckItem, CheckItemKind, CheckStatus};
-use crate::steps::Firing;
+use crate::steps::ContextCoverage;
+use crate::stored::{
+    CheckItem, CheckItemKind, CheckStatus, DesignWarning, Grader, GraderName, Judge, Model, ModelName, PhaseWork, Spec,
+};
 use crate::text;
 
-pub fn check(inputs: Inputs) -> Vec<CheckItem> {
+pub fn check(inputs: ChecklistInputs) -> Vec<CheckItem> {
     let (spec, mut items) = (inputs.spec(), contexts(inputs));
     let Some(work) = &inputs.phase.work else { return items };
     let candidates: IndexSet<_> = work.arms.iter().flat_map(|arm| spec.arms[arm].models()).collect();
@@ -24,8 +25,8 @@ pub fn check(inputs: Inputs) -> Vec<CheckItem> {
     items
 }
 
-fn contexts(inputs: Inputs) -> Vec<CheckItem> {
-    let check = |firing: &Firing| {
+fn contexts(inputs: ChecklistInputs) -> Vec<CheckItem> {
+    let check = |firing: &ContextCoverage| {
         let subject = format!("{} {}", firing.context, firing.part);
         let about = CheckItemKind::Context.about(&subject);
         let detail = format!("fires for {} of {}", text::grouped(firing.fired), text::counted(firing.items, "item"));
@@ -65,7 +66,7 @@ fn kinship(SameFamily { grader, model, arms }: SameFamily) -> CheckItem {
     )
 }
 
-fn sample(inputs: Inputs, work: &Work) -> Vec<CheckItem> {
+fn sample(inputs: ChecklistInputs, work: &PhaseWork) -> Vec<CheckItem> {
     let warnings = inputs.phase_plan().into_iter().flat_map(|plan| &plan.warnings);
     let item = |warning: &DesignWarning| {
         let item = CheckItemKind::Sample.about(&inputs.phase.id).warn(warning.to_string(), warning.remedy());
@@ -76,7 +77,7 @@ fn sample(inputs: Inputs, work: &Work) -> Vec<CheckItem> {
     warnings.map(item).collect()
 }
 
-fn headroom(inputs: Inputs) -> Vec<CheckItem> {
+fn headroom(inputs: ChecklistInputs) -> Vec<CheckItem> {
     let Some((state, index)) = inputs.in_run() else { return Vec::new() };
     let warn = |NoHeadroom { hypothesis, baseline, mean, top, n, .. }| {
         let pass = &state.spec.hypotheses[&hypothesis].pass;

@@ -10,16 +10,16 @@ mod price;
 use std::path::Path;
 
 pub use self::files::allow_open_files;
-use super::anchor::Anchors;
-use crate::campaign::{Phase, PhasePlan, Plan, Spec};
-use crate::journal::{CheckItem, CheckItemKind, CheckStatus, Checklist, RunState};
+use super::git_requirements::GitRequirements;
+use crate::journal::RunState;
 use crate::provider::{Keys, Sender};
-use crate::steps::{self, Study};
+use crate::steps::{self, PreparedCampaign};
+use crate::stored::{CheckItem, CheckItemKind, CheckStatus, Checklist, Phase, PhasePlan, Plan, Spec};
 use crate::text;
 
 #[derive(Clone, Copy)]
-pub struct Inputs<'a> {
-    pub study: &'a Study,
+pub struct ChecklistInputs<'a> {
+    pub study: &'a PreparedCampaign,
     pub state: Option<&'a RunState>,
     pub phase: &'a Phase,
     /// Of the work that remains.
@@ -30,7 +30,7 @@ pub struct Inputs<'a> {
     pub run_folder: &'a Path,
 }
 
-impl<'a> Inputs<'a> {
+impl<'a> ChecklistInputs<'a> {
     fn spec(&self) -> &'a Spec {
         &self.study.campaign.spec
     }
@@ -51,8 +51,8 @@ impl<'a> Inputs<'a> {
 }
 
 /// Kinds, subjects and statuses go into a gate's hash, so they hold no port, clock or output of a program.
-pub async fn checklist(inputs: Inputs<'_>) -> Checklist {
-    let anchors = Anchors::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
+pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
+    let anchors = GitRequirements::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
     let on_disk = async {
         // After the checks, which may write files.
         let commands = commands(inputs).await;
@@ -72,7 +72,7 @@ pub async fn checklist(inputs: Inputs<'_>) -> Checklist {
 }
 
 /// One at a time and in order, as their author would run them.
-async fn commands(inputs: Inputs<'_>) -> Vec<CheckItem> {
+async fn commands(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     let mut items = Vec::new();
     for check in &inputs.spec().checks {
         let about = CheckItemKind::Command.about(&check.name);

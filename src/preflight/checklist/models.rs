@@ -3,12 +3,14 @@
 use futures_util::future::join_all;
 use indexmap::{IndexMap, IndexSet};
 
-use super::{Inputs, price};
-use crate::campaign::{Header, Model, ModelName, Phase, Provider, preset};
-use crate::journal::{CheckItem, CheckItemKind, CheckStatus};
+use super::{ChecklistInputs, price};
+use crate::campaign::preset;
 use crate::money::Usd;
 use crate::preflight::trust::origin;
-use crate::provider::{KeyStatus, Listed, NoCatalog, Obstacle, Probe};
+use crate::provider::{CatalogModel, KeyStatus, NoCatalog, Probe};
+use crate::stored::{
+    CheckItem, CheckItemKind, CheckStatus, ConnectionError, Header, Model, ModelName, Phase, Provider,
+};
 use crate::text;
 
 const SHUTDOWN_WARNING_DAYS: i32 = 30;
@@ -39,7 +41,7 @@ impl<'a> Endpoint<'a> {
     }
 }
 
-pub async fn check(inputs: Inputs<'_>) -> Vec<CheckItem> {
+pub async fn check(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     let spec = inputs.spec();
     let models_of = |phase: &Phase| phase.work.as_ref().map(|work| spec.models_of(work)).unwrap_or_default();
     let now = models_of(inputs.phase);
@@ -79,7 +81,7 @@ pub async fn check(inputs: Inputs<'_>) -> Vec<CheckItem> {
     items
 }
 
-fn key(inputs: Inputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
+fn key(inputs: ChecklistInputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
     let host = origin(&model.base_url);
     let shown_host = host.strip_prefix("https://").unwrap_or(&host);
     let variable = model.key_env.as_deref().or(model.key_command.as_ref().map(|_| "`key_command`"));
@@ -90,7 +92,7 @@ fn key(inputs: Inputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
         .map(|source| format!(" from {source}"))
         .unwrap_or_default();
     Some(match &probe.key {
-        _ if let Err(NoCatalog::Unreachable(why, obstacle @ Obstacle::KeyCommand)) = &probe.catalog => {
+        _ if let Err(NoCatalog::Unreachable(why, obstacle @ ConnectionError::KeyCommand)) = &probe.catalog => {
             about.fail(why, obstacle.remedy())
         }
         KeyStatus::NeedsHeader(name) => about.fail(
@@ -116,7 +118,7 @@ fn key(inputs: Inputs, model: &Model, probe: &Probe) -> Option<CheckItem> {
 }
 
 /// The secret headers whose variables are not set.
-fn secret_headers(inputs: Inputs, model: &Model) -> Vec<CheckItem> {
+fn secret_headers(inputs: ChecklistInputs, model: &Model) -> Vec<CheckItem> {
     let secrets = model.headers.iter().filter_map(|(name, header)| Some((name, header.variable()?)));
     let missing = secrets.filter(|(_, variable)| !inputs.simulated && inputs.keys.source(variable).is_none());
     let remedy = "set it in the environment, or in .env beside the campaign";
@@ -126,13 +128,13 @@ fn secret_headers(inputs: Inputs, model: &Model) -> Vec<CheckItem> {
 }
 
 /// The phase's estimate for all models that share this one's key.
-fn planned_on(inputs: Inputs, model: &Model) -> Usd {
+fn planned_on(inputs: ChecklistInputs, model: &Model) -> Usd {
     let planned = inputs.phase_plan().into_iter().flat_map(|plan| &plan.models);
     let sharing = planned.filter(|(name, _)| inputs.spec().models[*name].key_env == model.key_env);
     sharing.map(|(_, plan)| plan.total.estimate_usd).sum()
 }
 
-fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) -> CheckItem {
+fn in_catalog(inputs: ChecklistInputs, name: &ModelName, model: &Model, probe: &Probe) -> CheckItem {
     let (about, id, host) = (CheckItemKind::Catalog.about(name), &model.id, origin(&model.base_url));
     match &probe.catalog {
         _ if inputs.simulated => about.ok(format!("{id} is played by the simulator")),
@@ -155,7 +157,7 @@ fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) ->
             };
             about.fail(format!("{id} is not listed at {host}"), remedy)
         }
-        Err(NoCatalog::Unreachable(_, Obstacle::KeyCommand)) => {
+        Err(NoCatalog::Unreachable(_, ConnectionError::KeyCommand)) => {
             about.warn(format!("{id} cannot be looked up without a key"), "correct `key_command`")
         }
         Err(NoCatalog::Unreachable(why, obstacle)) => {
@@ -167,12 +169,12 @@ fn in_catalog(inputs: Inputs, name: &ModelName, model: &Model, probe: &Probe) ->
     }
 }
 
-fn near_shutdown(listed: &Listed) -> Option<jiff::civil::Date> {
+fn near_shutdown(listed: &CatalogModel) -> Option<jiff::civil::Date> {
     let today = jiff::tz::Offset::UTC.to_datetime(jiff::Timestamp::now()).date();
     listed.shutdown.filter(|day| today.until(*day).is_ok_and(|span| span.get_days() <= SHUTDOWN_WARNING_DAYS))
 }
 
-fn params(name: &ModelName, model: &Model, listed: Option<&Listed>) -> Option<CheckItem> {
+fn params(name: &ModelName, model: &Model, listed: Option<&CatalogModel>) -> Option<CheckItem> {
     let mut cautions = preset::cautions(model);
     let most = listed.and_then(|listed| listed.max_output).filter(|most| model.max_tokens > *most);
     cautions.extend(most.map(|most| format!("`max_tokens` is above the {} that it can write", text::grouped(most))));
@@ -180,7 +182,12 @@ fn params(name: &ModelName, model: &Model, listed: Option<&Listed>) -> Option<Ch
     (!cautions.is_empty()).then(|| CheckItemKind::Params.about(name).warn(cautions.join("; "), remedy))
 }
 
-fn window(inputs: Inputs, name: &ModelName, model: &Model, listed: Option<&Listed>) -> Option<CheckItem> {
+fn window(
+    inputs: ChecklistInputs,
+    name: &ModelName,
+    model: &Model,
+    listed: Option<&CatalogModel>,
+) -> Option<CheckItem> {
     let window = model.context.into_iter().chain(listed.and_then(|listed| listed.context)).min()?;
     let longest = inputs.phase_plan()?.models.get(name)?.longest_input;
     if longest.saturating_add(model.max_tokens) <= window {

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 
-use crate::campaign::{Model, ModelName, Price, PriceStep, Provider, Rates, preset};
-use crate::journal::{CheckItem, CheckItemKind};
+use crate::campaign::preset;
 use crate::money::Usd;
-use crate::provider::{BYTES_PER_TOKEN, Listed};
+use crate::provider::{BYTES_PER_TOKEN, CatalogModel};
+use crate::stored::{CheckItem, CheckItemKind, Model, ModelName, Price, PriceStep, Provider, Rates};
 use crate::text;
 
 /// Per million tokens. A price per token or per thousand falls below the first.
@@ -22,7 +22,7 @@ fn stated(rates: &Rates) -> String {
 pub fn check(
     name: &ModelName,
     model: &Model,
-    listed: Option<&Listed>,
+    listed: Option<&CatalogModel>,
     longest_input: u64,
     now: Timestamp,
 ) -> CheckItem {
@@ -40,7 +40,7 @@ pub fn check(
 }
 
 /// A fee, or a price step within reach of the prompts, that the provider lists and `price` does not cover.
-fn omitted_charge(price: &Price, listed: &Listed, longest_input: u64) -> Option<String> {
+fn omitted_charge(price: &Price, listed: &CatalogModel, longest_input: u64) -> Option<String> {
     if let Some(fee) = listed.request_fee.filter(|fee| Some(*fee) > price.request) {
         return Some(format!(
             "the provider lists a fee of ${} a call, which belongs in `price.request`",

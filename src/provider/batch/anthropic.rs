@@ -5,12 +5,12 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::results::{Line, Results};
-use super::{CLOCK_SKEW, Consignment, Described, End, Id, PAGE, Search, Standing, Trouble};
-use crate::provider::FailureKind;
+use super::results::{BatchResult, BatchResults};
+use super::{BatchClient, BatchError, BatchProgress, BatchSearch, CLOCK_SKEW, Described, Id, PAGE};
+use crate::stored::{BatchEnd, FailureKind};
 
 #[derive(Clone, Deserialize)]
-pub struct Batch {
+pub struct AnthropicBatch {
     id: Id,
     processing_status: String,
     created_at: Timestamp,
@@ -33,16 +33,16 @@ impl Counts {
     }
 }
 
-impl From<Batch> for Described {
-    fn from(batch: Batch) -> Self {
+impl From<AnthropicBatch> for Described {
+    fn from(batch: AnthropicBatch) -> Self {
         let (counts, is_cancelling) = (batch.request_counts, batch.cancel_initiated_at.is_some());
         let end = (batch.processing_status == "ended").then_some(match counts {
-            Counts { canceled: 1.., .. } => End::Cancelled,
-            Counts { expired: 1.., .. } => End::Expired,
-            _ => End::Completed,
+            Counts { canceled: 1.., .. } => BatchEnd::Cancelled,
+            Counts { expired: 1.., .. } => BatchEnd::Expired,
+            _ => BatchEnd::Completed,
         });
         Self {
-            standing: Standing { done: u64::from(counts.succeeded) + u64::from(counts.errored), end },
+            standing: BatchProgress { done: u64::from(counts.succeeded) + u64::from(counts.errored), end },
             is_cancelling,
             succeeded: counts.succeeded.into(),
             // Not `results_url`: the key goes only where the campaign says.
@@ -51,18 +51,18 @@ impl From<Batch> for Described {
     }
 }
 
-pub async fn newest(batch: &Consignment) -> Result<Option<String>, Trouble> {
-    Ok(batch.list::<Batch>(&[("limit", "1")]).await?.data.into_iter().next().map(|newest| newest.id.0))
+pub async fn newest(batch: &BatchClient) -> Result<Option<String>, BatchError> {
+    Ok(batch.list::<AnthropicBatch>(&[("limit", "1")]).await?.data.into_iter().next().map(|newest| newest.id.0))
 }
 
 /// The batch is among those that are newer than `marker` and have as many requests.
 pub async fn search(
-    batch: &Consignment,
+    batch: &BatchClient,
     marker: Option<&str>,
     requests: u64,
     began: Timestamp,
-) -> Result<Search, Trouble> {
-    let mut page = batch.list::<Batch>(&[("limit", PAGE)]).await?;
+) -> Result<BatchSearch, BatchError> {
+    let mut page = batch.list::<AnthropicBatch>(&[("limit", PAGE)]).await?;
     let (mut some_unended, mut unreadable) = (false, None);
     let saw_all = 'pages: loop {
         for listed in &page.data {
@@ -77,13 +77,13 @@ pub async fn search(
                 some_unended = true;
                 continue;
             }
-            match Results::download(batch, described).await {
+            match BatchResults::download(batch, described).await {
                 Ok(mut results) => match (results.next(1, 1)?.is_empty(), results.has_strangers()) {
-                    (false, _) => return Ok(Search::Found(listed.id.0.clone())),
+                    (false, _) => return Ok(BatchSearch::Found(listed.id.0.clone())),
                     (true, false) => unreadable = Some(listed.id.0.clone()),
                     (true, true) => {}
                 },
-                Err(Trouble::Declined(failure)) if failure.kind == FailureKind::Rejected => {
+                Err(BatchError::Declined(failure)) if failure.kind == FailureKind::Rejected => {
                     unreadable = Some(listed.id.0.clone());
                 }
                 Err(trouble) => return Err(trouble),
@@ -95,16 +95,16 @@ pub async fn search(
         }
     };
     Ok(match (unreadable, marker) {
-        _ if some_unended => Search::NotYet,
-        (Some(id), _) => Search::CannotTell(format!("it may be {id}, whose results cannot be read")),
+        _ if some_unended => BatchSearch::NotYet,
+        (Some(id), _) => BatchSearch::CannotTell(format!("it may be {id}, whose results cannot be read")),
         (_, Some(marker)) if !saw_all => {
-            Search::CannotTell(format!("this key does not see {marker}, the batch before it"))
+            BatchSearch::CannotTell(format!("this key does not see {marker}, the batch before it"))
         }
-        _ => Search::Absent,
+        _ => BatchSearch::Absent,
     })
 }
 
-pub fn read(line: &str) -> Option<Line<'_>> {
+pub fn read(line: &str) -> Option<BatchResult<'_>> {
     #[derive(Deserialize)]
     struct Fields<'a> {
         custom_id: String,
@@ -128,7 +128,7 @@ pub fn read(line: &str) -> Option<Line<'_>> {
         "canceled" | "expired" => None,
         _ => return None,
     };
-    Some(Line { custom_id, reply })
+    Some(BatchResult { custom_id, reply })
 }
 
 /// The status that a single call would have had. None of them is billed, and nor is a request that errs in a batch.

@@ -17,13 +17,13 @@ use reqwest::Method;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-pub use self::results::{Results, never_run};
-use super::call::{Api, Ending, Exchange, Failure, FailureKind};
-use super::classify::Complaint;
+pub use self::results::{BatchResults, never_run};
+use super::call::Exchange;
+use super::classify::ProviderError;
 use super::decode::broken_off;
-use super::route::{Errand, Route};
-use super::sender::{Purpose, Sender};
-use crate::campaign::ModelName;
+use super::route::{HttpRequest, Route};
+use super::sender::Sender;
+use crate::stored::{Api, BatchEnd, CallFailure, CallPurpose, FailureKind, ModelName, ResponseEnd};
 use crate::text;
 use crate::text::utf8;
 
@@ -37,7 +37,7 @@ const CLOCK_SKEW: SignedDuration = SignedDuration::from_hours(24);
 const PAGE: &str = "100";
 
 /// One batch at its provider.
-pub struct Consignment {
+pub struct BatchClient {
     sender: Sender,
     model: ModelName,
     /// Starts each of its custom ids, and is unlike any other batch's.
@@ -45,7 +45,7 @@ pub struct Consignment {
 }
 
 /// The requests of a batch, as its provider takes them.
-pub struct Parcel {
+pub struct BatchPayload {
     api: Api,
     tag: String,
     is_simulated: bool,
@@ -53,17 +53,17 @@ pub struct Parcel {
 }
 
 #[derive(Debug)]
-pub enum Trouble {
+pub enum BatchError {
     /// The provider did nothing.
-    Declined(Failure),
+    Declined(CallFailure),
     /// The provider may have done what it was asked.
-    Unanswered(Failure),
+    Unanswered(CallFailure),
     Local(io::Error),
 }
 
 /// What became of a submission whose answer was lost.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Search {
+pub enum BatchSearch {
     Found(String),
     Absent,
     /// A batch that may be this one has yet to end, and only its results can tell.
@@ -72,26 +72,15 @@ pub enum Search {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Standing {
+pub struct BatchProgress {
     /// The requests that have ended. Anthropic says 0 until the last has.
     pub done: u64,
-    pub end: Option<End>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum End {
-    Completed,
-    Expired,
-    Cancelled,
-    /// Turned away because the account has too much queued.
-    NoRoom(String),
-    Failed(String),
+    pub end: Option<BatchEnd>,
 }
 
 /// A batch as its provider describes it.
 struct Described {
-    standing: Standing,
+    standing: BatchProgress,
     is_cancelling: bool,
     /// How many of its requests were answered, and so billed.
     succeeded: u64,
@@ -125,15 +114,15 @@ impl TryFrom<String> for Id {
     }
 }
 
-impl From<io::Error> for Trouble {
+impl From<io::Error> for BatchError {
     fn from(error: io::Error) -> Self {
         Self::Local(error)
     }
 }
 
-impl Parcel {
+impl BatchPayload {
     /// `number` comes back with the request's result.
-    pub fn add(&mut self, number: u32, body: &[u8], purpose: &Purpose) {
+    pub fn add(&mut self, number: u32, body: &[u8], purpose: &CallPurpose) {
         let is_chat = self.api == Api::Chat;
         if !is_chat {
             self.bytes.extend(if self.bytes.is_empty() { r#"{"requests":["# } else { "," }.bytes());
@@ -154,7 +143,7 @@ impl Parcel {
     }
 }
 
-impl Consignment {
+impl BatchClient {
     pub fn new(sender: Sender, model: ModelName, tag: String) -> Self {
         Self { sender, model, tag }
     }
@@ -167,15 +156,23 @@ impl Consignment {
         Api::of(&self.route().model)
     }
 
-    pub fn parcel(&self) -> Parcel {
-        Parcel { api: self.api(), tag: self.tag.clone(), is_simulated: self.sender.is_simulated(), bytes: Vec::new() }
+    pub fn payload(&self) -> BatchPayload {
+        BatchPayload {
+            api: self.api(),
+            tag: self.tag.clone(),
+            is_simulated: self.sender.is_simulated(),
+            bytes: Vec::new(),
+        }
     }
 
-    /// Gives the marker. Of this and [`Consignment::submit`], only one awaits the parcel.
-    pub async fn prepare(&self, parcel: impl Future<Output = io::Result<Parcel>>) -> Result<Option<String>, Trouble> {
+    /// Gives the marker. Of this and [`BatchClient::submit`], only one awaits the parcel.
+    pub async fn prepare(
+        &self,
+        payload: impl Future<Output = io::Result<BatchPayload>>,
+    ) -> Result<Option<String>, BatchError> {
         match self.api() {
             Api::Messages => anthropic::newest(self).await,
-            _ => openai::upload(self, parcel.await?.finish()).await.map(Some),
+            _ => openai::upload(self, payload.await?.finish()).await.map(Some),
         }
     }
 
@@ -183,10 +180,10 @@ impl Consignment {
     pub async fn submit(
         &self,
         marker: Option<&str>,
-        parcel: impl Future<Output = io::Result<Parcel>>,
-    ) -> Result<String, Trouble> {
+        payload: impl Future<Output = io::Result<BatchPayload>>,
+    ) -> Result<String, BatchError> {
         let body = match self.api() {
-            Api::Messages => parcel.await?.finish(),
+            Api::Messages => payload.await?.finish(),
             _ => openai::order(self, marker),
         };
         let Made { id } = self.ask(self.errand(Method::POST, &self.path(""), Some(body.into()))).await?;
@@ -194,42 +191,47 @@ impl Consignment {
     }
 
     /// Looks for a batch of that many requests whose submission began then.
-    pub async fn search(&self, marker: Option<&str>, requests: u64, began: Timestamp) -> Result<Search, Trouble> {
+    pub async fn search(
+        &self,
+        marker: Option<&str>,
+        requests: u64,
+        began: Timestamp,
+    ) -> Result<BatchSearch, BatchError> {
         match self.api() {
             Api::Messages => anthropic::search(self, marker, requests, began).await,
             _ => openai::search(self, marker.unwrap_or_default(), began).await,
         }
     }
 
-    pub async fn poll(&self, id: &str, cancel: bool) -> Result<Standing, Trouble> {
+    pub async fn poll(&self, id: &str, cancel: bool) -> Result<BatchProgress, BatchError> {
         let Described { standing, is_cancelling, .. } = self.describe(id).await?;
         if cancel && standing.end.is_none() && !is_cancelling {
             let errand = self.errand(Method::POST, &self.path(&format!("/{id}/cancel")), Some(Bytes::new()));
             let answer = check(&self.sender.exchange(self.route(), errand, None).await);
             // It is refused if the batch has just ended, so no refusal is final: the next poll tells.
-            if let Err(Trouble::Declined(failure) | Trouble::Unanswered(failure)) = answer {
+            if let Err(BatchError::Declined(failure) | BatchError::Unanswered(failure)) = answer {
                 let message = format!("it could not be cancelled: {}", failure.message);
-                return Err(Trouble::Unanswered(Failure { kind: FailureKind::Transient, message, ..failure }));
+                return Err(BatchError::Unanswered(CallFailure { kind: FailureKind::Transient, message, ..failure }));
             }
         }
         Ok(standing)
     }
 
     /// The results of a batch that has ended.
-    pub async fn download(&self, id: &str) -> Result<Results, Trouble> {
-        Results::download(self, self.describe(id).await?).await
+    pub async fn download(&self, id: &str) -> Result<BatchResults, BatchError> {
+        BatchResults::download(self, self.describe(id).await?).await
     }
 
-    async fn describe(&self, id: &str) -> Result<Described, Trouble> {
+    async fn describe(&self, id: &str) -> Result<Described, BatchError> {
         let errand = self.errand(Method::GET, &self.path(&format!("/{id}")), None);
         Ok(match self.api() {
-            Api::Messages => self.ask::<anthropic::Batch>(errand).await?.into(),
-            _ => self.ask::<openai::Batch>(errand).await?.into(),
+            Api::Messages => self.ask::<anthropic::AnthropicBatch>(errand).await?.into(),
+            _ => self.ask::<openai::OpenAiBatch>(errand).await?.into(),
         })
     }
 
     /// A page of the account's batches, newest first.
-    async fn list<T: DeserializeOwned>(&self, query: &[(&str, &str)]) -> Result<Page<T>, Trouble> {
+    async fn list<T: DeserializeOwned>(&self, query: &[(&str, &str)]) -> Result<Page<T>, BatchError> {
         let mut errand = self.errand(Method::GET, &self.path(""), None);
         errand.url.query_pairs_mut().extend_pairs(query);
         self.ask(errand).await
@@ -239,31 +241,31 @@ impl Consignment {
         format!("{}/batches{rest}", if self.api() == Api::Messages { "/messages" } else { "" })
     }
 
-    fn errand(&self, method: Method, path: &str, body: Option<Bytes>) -> Errand {
-        Errand { timeout: DEADLINE, ..self.route().errand(method, self.route().url(path), body) }
+    fn errand(&self, method: Method, path: &str, body: Option<Bytes>) -> HttpRequest {
+        HttpRequest { timeout: DEADLINE, ..self.route().errand(method, self.route().url(path), body) }
     }
 
-    async fn ask<T: DeserializeOwned>(&self, errand: Errand) -> Result<T, Trouble> {
+    async fn ask<T: DeserializeOwned>(&self, errand: HttpRequest) -> Result<T, BatchError> {
         let exchange = self.sender.exchange(self.route(), errand, None).await;
         check(&exchange)?;
         serde_json::from_slice(&exchange.body).map_err(|error| {
             let message = format!("its answer cannot be read: {}", text::one_line(&error.to_string(), 200));
-            Trouble::Unanswered(Failure { kind: FailureKind::Transient, message, wait: None })
+            BatchError::Unanswered(CallFailure { kind: FailureKind::Transient, message, wait: None })
         })
     }
 }
 
-fn check(Exchange { wire, body }: &Exchange) -> Result<(), Trouble> {
+fn check(Exchange { wire, body }: &Exchange) -> Result<(), BatchError> {
     let Some(status) = wire.status.filter(|status| !(200..300).contains(status)) else {
         return match wire.ending {
-            Ending::Complete => Ok(()),
-            Ending::NotConnected => Err(Trouble::Declined(broken_off(wire))),
-            _ => Err(Trouble::Unanswered(broken_off(wire))),
+            ResponseEnd::Complete => Ok(()),
+            ResponseEnd::NotConnected => Err(BatchError::Declined(broken_off(wire))),
+            _ => Err(BatchError::Unanswered(broken_off(wire))),
         };
     };
     let body = utf8(body);
-    let complaint = Complaint::read(wire, &body);
-    let refused = || Failure { kind: FailureKind::Rejected, message: complaint.said(), wait: None };
+    let complaint = ProviderError::read(wire, &body);
+    let refused = || CallFailure { kind: FailureKind::Rejected, message: complaint.said(), wait: None };
     let failure = complaint.outcome().err().unwrap_or_else(refused);
-    Err(if status < 500 && status != 408 { Trouble::Declined(failure) } else { Trouble::Unanswered(failure) })
+    Err(if status < 500 && status != 408 { BatchError::Declined(failure) } else { BatchError::Unanswered(failure) })
 }

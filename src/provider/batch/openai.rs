@@ -7,14 +7,14 @@ use serde::Deserialize;
 use serde_json::json;
 use serde_json::value::RawValue;
 
-use super::results::Line;
-use super::{CLOCK_SKEW, Consignment, Described, End, Id, Made, PAGE, Search, Standing, Trouble};
+use super::results::BatchResult;
+use super::{BatchClient, BatchError, BatchProgress, BatchSearch, CLOCK_SKEW, Described, Id, Made, PAGE};
 use crate::digest::Digest;
-use crate::provider::FailureKind;
+use crate::stored::{BatchEnd, FailureKind};
 use crate::text;
 
 #[derive(Deserialize)]
-pub struct Batch {
+pub struct OpenAiBatch {
     id: Id,
     status: String,
     created_at: i64,
@@ -42,22 +42,22 @@ struct Error {
     message: Option<String>,
 }
 
-impl From<Batch> for Described {
-    fn from(batch: Batch) -> Self {
+impl From<OpenAiBatch> for Described {
+    fn from(batch: OpenAiBatch) -> Self {
         let error = batch.errors.and_then(|errors| errors.data?.into_iter().next()).unwrap_or_default();
         let words = text::one_line(error.message.as_deref().unwrap_or("no reason was given"), 300);
         let end = match batch.status.as_str() {
-            "completed" => Some(End::Completed),
-            "expired" => Some(End::Expired),
-            "cancelled" => Some(End::Cancelled),
-            "failed" if error.code.as_deref() == Some("token_limit_exceeded") => Some(End::NoRoom(words)),
-            "failed" => Some(End::Failed(words)),
+            "completed" => Some(BatchEnd::Completed),
+            "expired" => Some(BatchEnd::Expired),
+            "cancelled" => Some(BatchEnd::Cancelled),
+            "failed" if error.code.as_deref() == Some("token_limit_exceeded") => Some(BatchEnd::NoRoom(words)),
+            "failed" => Some(BatchEnd::Failed(words)),
             _ => None,
         };
         let Counts { completed, failed } = batch.request_counts.unwrap_or_default();
         let files = batch.output_file_id.into_iter().chain(batch.error_file_id);
         Self {
-            standing: Standing { done: completed.saturating_add(failed), end },
+            standing: BatchProgress { done: completed.saturating_add(failed), end },
             is_cancelling: batch.status == "cancelling",
             succeeded: completed,
             results: files.map(|file| format!("/files/{}/content", file.0)).collect(),
@@ -65,7 +65,7 @@ impl From<Batch> for Described {
     }
 }
 
-pub async fn upload(batch: &Consignment, mut form: Vec<u8>) -> Result<String, Trouble> {
+pub async fn upload(batch: &BatchClient, mut form: Vec<u8>) -> Result<String, BatchError> {
     // A file cannot hold its own hash.
     let boundary = Digest::of(&form).short(48);
     let head = format!(
@@ -82,17 +82,17 @@ pub async fn upload(batch: &Consignment, mut form: Vec<u8>) -> Result<String, Tr
     Ok(batch.ask::<Made>(errand).await?.id.0)
 }
 
-pub fn order(batch: &Consignment, file: Option<&str>) -> Vec<u8> {
+pub fn order(batch: &BatchClient, file: Option<&str>) -> Vec<u8> {
     let order = json!({"input_file_id": file, "endpoint": "/v1/chat/completions", "completion_window": "24h",
                        "metadata": {"holdpoint": batch.tag}});
     order.to_string().into_bytes()
 }
 
-pub async fn search(batch: &Consignment, file: &str, began: Timestamp) -> Result<Search, Trouble> {
-    let mut page = batch.list::<Batch>(&[("limit", PAGE)]).await?;
+pub async fn search(batch: &BatchClient, file: &str, began: Timestamp) -> Result<BatchSearch, BatchError> {
+    let mut page = batch.list::<OpenAiBatch>(&[("limit", PAGE)]).await?;
     loop {
         if let Some(found) = page.data.iter().find(|listed| listed.input_file_id == file) {
-            return Ok(Search::Found(found.id.0.clone()));
+            return Ok(BatchSearch::Found(found.id.0.clone()));
         }
         match page.data.last() {
             Some(last) if page.has_more && last.created_at > began.as_second() - CLOCK_SKEW.as_secs() => {
@@ -103,14 +103,14 @@ pub async fn search(batch: &Consignment, file: &str, began: Timestamp) -> Result
     }
     // The list proves nothing unless it is that of the project which has the file.
     match batch.ask::<Made>(batch.errand(Method::GET, &format!("/files/{file}"), None)).await {
-        Err(Trouble::Declined(failure)) if failure.kind == FailureKind::Rejected => {
-            Ok(Search::CannotTell(format!("this key does not see its file {file}")))
+        Err(BatchError::Declined(failure)) if failure.kind == FailureKind::Rejected => {
+            Ok(BatchSearch::CannotTell(format!("this key does not see its file {file}")))
         }
-        seen => seen.map(|_| Search::Absent),
+        seen => seen.map(|_| BatchSearch::Absent),
     }
 }
 
-pub fn read(line: &str) -> Option<Line<'_>> {
+pub fn read(line: &str) -> Option<BatchResult<'_>> {
     #[derive(Deserialize)]
     struct Fields<'a> {
         custom_id: String,
@@ -133,5 +133,5 @@ pub fn read(line: &str) -> Option<Line<'_>> {
         // Nothing says that it was not billed, so it is read as an error inside a success.
         _ => Some((200, line)),
     };
-    Some(Line { custom_id, reply })
+    Some(BatchResult { custom_id, reply })
 }

@@ -7,13 +7,14 @@ use bytes::Bytes;
 use reqwest::Method;
 use tokio::time::timeout;
 
-use super::{Consignment, DEADLINE, Described, Trouble, anthropic, check, openai};
+use super::{BatchClient, BatchError, DEADLINE, Described, anthropic, check, openai};
+use crate::provider::Exchange;
 use crate::provider::route::LARGEST_REPLY;
 use crate::provider::sender::transport_failure;
-use crate::provider::{Api, Ending, Exchange, Wire};
+use crate::stored::{Api, ResponseEnd, ResponseMeta};
 use crate::text::utf8;
 
-pub struct Results {
+pub struct BatchResults {
     lines: BufReader<File>,
     api: Api,
     prefix: String,
@@ -23,7 +24,7 @@ pub struct Results {
 }
 
 /// One request's result.
-pub struct Line<'a> {
+pub struct BatchResult<'a> {
     pub custom_id: String,
     /// The status and body that a single call would have had. `None` if the request was never run.
     pub reply: Option<(u16, &'a str)>,
@@ -31,15 +32,19 @@ pub struct Line<'a> {
 
 /// The exchange of a request that its batch ended without.
 pub fn never_run() -> Exchange {
-    let wire = Wire { ending: Ending::Unsent, error: Some("its batch did not run it".to_owned()), ..Wire::default() };
+    let wire = ResponseMeta {
+        ending: ResponseEnd::Unsent,
+        error: Some("its batch did not run it".to_owned()),
+        ..ResponseMeta::default()
+    };
     Exchange { wire, body: Bytes::new() }
 }
 
-impl Results {
-    pub(super) async fn download(batch: &Consignment, described: Described) -> Result<Self, Trouble> {
+impl BatchResults {
+    pub(super) async fn download(batch: &BatchClient, described: Described) -> Result<Self, BatchError> {
         let mut file = tempfile::tempfile()?;
         for path in &described.results {
-            let (mut wire, mut complaint) = (Wire::default(), Vec::new());
+            let (mut wire, mut complaint) = (ResponseMeta::default(), Vec::new());
             if let Err((ending, error)) = fetch(batch, path, &mut wire, &mut complaint, &mut file).await? {
                 (wire.ending, wire.error) = (ending, error);
             }
@@ -84,27 +89,27 @@ impl Results {
     }
 
     fn read(&mut self, line: &str) -> Option<(u32, Exchange)> {
-        let Line { custom_id, reply } =
+        let BatchResult { custom_id, reply } =
             if self.api == Api::Messages { anthropic::read(line) } else { openai::read(line) }?;
         let number = custom_id.strip_prefix(&self.prefix).and_then(|number| number.parse().ok());
         self.has_strangers |= number.is_none();
         let (number, Some((status, body))) = (number?, reply) else { return Some((number?, never_run())) };
         let is_answer = status == 200 && body != line;
         self.answers_due = self.answers_due.saturating_sub(is_answer.into());
-        let wire = Wire { status: Some(status), ..Wire::default() };
+        let wire = ResponseMeta { status: Some(status), ..ResponseMeta::default() };
         Some((number, Exchange { wire, body: Bytes::copy_from_slice(body.as_bytes()) }.redacted()))
     }
 }
 
 /// Appends a body to `file`, or to `complaint` if it is an error's.
 async fn fetch(
-    batch: &Consignment,
+    batch: &BatchClient,
     path: &str,
-    wire: &mut Wire,
+    wire: &mut ResponseMeta,
     complaint: &mut Vec<u8>,
     file: &mut File,
-) -> io::Result<Result<(), (Ending, Option<String>)>> {
-    let silence = (Ending::Cut, Some("nothing came for ten minutes".to_owned()));
+) -> io::Result<Result<(), (ResponseEnd, Option<String>)>> {
+    let silence = (ResponseEnd::Cut, Some("nothing came for ten minutes".to_owned()));
     let request = batch.sender.request(batch.route(), batch.errand(Method::GET, path, None), wire);
     let mut response = match timeout(DEADLINE, request).await.unwrap_or_else(|_| Err(silence.clone())) {
         Ok(response) => response,

@@ -2,6 +2,7 @@
 
 use super::*;
 use crate::provider::catalog::Catalog;
+use crate::stored::{Api, ContextWindow, FailureKind, ResponseEnd, ResponseMeta};
 
 fn capture(name: &str) -> Exchange {
     let path = format!("{}/tests/fixtures/wire/{name}.txt", env!("CARGO_MANIFEST_DIR"));
@@ -12,37 +13,37 @@ fn capture(name: &str) -> Exchange {
     exchange(status, &headers, body)
 }
 
-fn outcome(name: &str, exchange: &Exchange) -> Outcome {
+fn outcome(name: &str, exchange: &Exchange) -> DecodedResponse {
     let mut model = model(Provider::Compatible);
     model.price = Price::default();
     decode(&model, if name.contains("/messages") { Api::Messages } else { Api::Chat }, exchange)
 }
 
-const WHOLE_REPLIES: [(&str, u64, u64, Finish); 18] = [
-    ("llama-server/chat", 31, 10, Finish::Stop),
-    ("llama-server/stream_usage", 31, 10, Finish::Stop),
-    ("llama-server/max_tokens", 38, 5, Finish::Length),
-    ("llama-server/messages", 31, 10, Finish::Stop),
-    ("llama-server/messages_stream", 31, 10, Finish::Stop),
-    ("litellm/chat", 31, 10, Finish::Stop),
-    ("litellm/stream_usage", 31, 10, Finish::Stop),
-    ("litellm/max_tokens", 38, 5, Finish::Length),
-    ("litellm/messages", 31, 10, Finish::Stop),
-    ("litellm/messages_vllm-style", 31, 5, Finish::Length),
-    ("litellm/messages_stream", 31, 10, Finish::Stop),
-    ("litellm/messages_stream_vllm-style", 31, 5, Finish::Length),
-    ("litellm/messages_stream_claude-style", 31, 5, Finish::Length),
-    ("ollama/chat", 10, 30, Finish::Length),
-    ("ollama/stream_usage", 10, 30, Finish::Length),
-    ("ollama/max_tokens", 17, 5, Finish::Length),
-    ("ollama/messages", 10, 30, Finish::Length),
-    ("ollama/messages_stream", 10, 30, Finish::Length),
+const WHOLE_REPLIES: [(&str, u64, u64, FinishReason); 18] = [
+    ("llama-server/chat", 31, 10, FinishReason::Stop),
+    ("llama-server/stream_usage", 31, 10, FinishReason::Stop),
+    ("llama-server/max_tokens", 38, 5, FinishReason::Length),
+    ("llama-server/messages", 31, 10, FinishReason::Stop),
+    ("llama-server/messages_stream", 31, 10, FinishReason::Stop),
+    ("litellm/chat", 31, 10, FinishReason::Stop),
+    ("litellm/stream_usage", 31, 10, FinishReason::Stop),
+    ("litellm/max_tokens", 38, 5, FinishReason::Length),
+    ("litellm/messages", 31, 10, FinishReason::Stop),
+    ("litellm/messages_vllm-style", 31, 5, FinishReason::Length),
+    ("litellm/messages_stream", 31, 10, FinishReason::Stop),
+    ("litellm/messages_stream_vllm-style", 31, 5, FinishReason::Length),
+    ("litellm/messages_stream_claude-style", 31, 5, FinishReason::Length),
+    ("ollama/chat", 10, 30, FinishReason::Length),
+    ("ollama/stream_usage", 10, 30, FinishReason::Length),
+    ("ollama/max_tokens", 17, 5, FinishReason::Length),
+    ("ollama/messages", 10, 30, FinishReason::Length),
+    ("ollama/messages_stream", 10, 30, FinishReason::Length),
 ];
 
 #[test]
 fn every_format_gives_the_servers_own_counts() {
     for (name, input, output, finish) in WHOLE_REPLIES {
-        let Outcome { result, bill } = outcome(name, &capture(name));
+        let DecodedResponse { result, bill } = outcome(name, &capture(name));
         let Bill::Known { usage, .. } = bill else { panic!("{name}: {bill:?}") };
         let reply = result.unwrap();
         assert_eq!((usage.input, usage.output, reply.finish), (input, output, finish), "{name}");
@@ -59,7 +60,7 @@ fn a_reply_cut_anywhere_is_never_a_shorter_answer_or_a_smaller_bill() {
         let whole = capture(name);
         let expected = outcome(name, &whole);
         for length in (0..whole.body.len()).step_by(37) {
-            let wire = Wire { ending: Ending::Cut, ..whole.wire.clone() };
+            let wire = ResponseMeta { ending: ResponseEnd::Cut, ..whole.wire.clone() };
             let cut = outcome(name, &Exchange { wire, body: whole.body.slice(..length) });
             assert!(cut.result.is_err() || cut.result == expected.result, "{name} at {length}");
             assert!(matches!(cut.bill, Bill::Unknown { .. }) || cut.bill == expected.bill, "{name} at {length}");
@@ -70,7 +71,7 @@ fn a_reply_cut_anywhere_is_never_a_shorter_answer_or_a_smaller_bill() {
 #[test]
 fn a_stream_without_usage_is_an_answer_with_an_uncertain_bill() {
     for name in ["ollama/stream", "llama-server/stream", "litellm/stream"] {
-        let Outcome { result, bill } = outcome(name, &capture(name));
+        let DecodedResponse { result, bill } = outcome(name, &capture(name));
         assert_eq!((result.is_ok(), bill), (true, Bill::Unknown { at_least: Usd::ZERO }), "{name}");
     }
 }
@@ -86,7 +87,7 @@ fn a_gateways_cost_is_read_without_its_float_noise() {
 
 #[test]
 fn errors_are_classified_and_released() {
-    use FailureKind::*;
+    use crate::stored::FailureKind::*;
     let cases = [
         ("llama-server/wrong_key", Blocked, None),
         ("llama-server/messages_wrong_key", Blocked, None),
@@ -106,7 +107,7 @@ fn errors_are_classified_and_released() {
         ("ollama/reasoning_effort", Rejected, None),
     ];
     for (name, kind, wait) in cases {
-        let Outcome { result, bill } = outcome(name, &capture(name));
+        let DecodedResponse { result, bill } = outcome(name, &capture(name));
         let failure = result.unwrap_err();
         assert_eq!((failure.kind, failure.wait, bill), (kind, wait.map(Duration::from_secs), Bill::Released), "{name}");
     }
@@ -114,7 +115,7 @@ fn errors_are_classified_and_released() {
 
 #[test]
 fn an_upstream_that_dies_mid_stream_is_retried_and_not_refunded() {
-    let Outcome { result, bill } = chat(&capture("litellm/upstream_dies_mid_stream"));
+    let DecodedResponse { result, bill } = chat(&capture("litellm/upstream_dies_mid_stream"));
     let failure = result.unwrap_err();
     assert_eq!((failure.kind, bill), (FailureKind::Transient, Bill::Unknown { at_least: Usd::ZERO }));
     assert!(failure.message.contains("Connection error"));
@@ -127,8 +128,8 @@ fn a_prompt_that_ollama_cut_is_a_failure() {
             [(Some(2048), 9_000, true), (None, 9_000, true), (Some(4096), 9_000, false), (Some(4096), 25_000, true)];
         for (context, conversation_bytes, was_cut) in cases {
             let mut exchange = capture(name);
-            exchange.wire.window = Some(Window { context, conversation_bytes });
-            let Outcome { result, bill } = outcome(name, &exchange);
+            exchange.wire.window = Some(ContextWindow { context, conversation_bytes });
+            let DecodedResponse { result, bill } = outcome(name, &exchange);
             assert_eq!(result.is_err_and(|failure| failure.message.contains("cut the prompt to 2,048")), was_cut);
             assert!(matches!(bill, Bill::Known { .. }));
         }

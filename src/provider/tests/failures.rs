@@ -1,11 +1,12 @@
 //! Errors in each provider's documented shape.
 
-use FailureKind::*;
+use crate::stored::FailureKind::*;
 use serde_json::json;
 
 use super::*;
+use crate::stored::CallFailure;
 
-fn failure(status: u16, headers: &[(&str, &str)], body: impl ToString) -> Failure {
+fn failure(status: u16, headers: &[(&str, &str)], body: impl ToString) -> CallFailure {
     chat(&exchange(status, headers, body)).result.unwrap_err()
 }
 
@@ -105,7 +106,7 @@ fn a_filter_is_a_refusal_under_any_status() {
         (200, json!({"choices": [{"finish_reason": "stop", "message": {"content": null, "refusal": "No."}}]})),
     ];
     for (status, body) in cases {
-        assert_eq!(chat(&exchange(status, &[], &body)).result.unwrap().finish, Finish::Refused, "{body}");
+        assert_eq!(chat(&exchange(status, &[], &body)).result.unwrap().finish, FinishReason::Refused, "{body}");
     }
 }
 
@@ -118,7 +119,7 @@ fn a_reply_that_did_not_end_normally_is_a_paid_failure() {
     };
     for reason in ["OTHER", "function_call_filter: MALFORMED_FUNCTION_CALL", "pause_turn", "never_seen_before"] {
         for body in [stopped(reason, "").to_string(), events(&[stopped(reason, ""), stopped("stop", "")])] {
-            let Outcome { result, bill } = chat(&exchange(200, &[], body));
+            let DecodedResponse { result, bill } = chat(&exchange(200, &[], body));
             assert!(result.is_err_and(|failure| failure.kind == Rejected && failure.message.contains(reason)));
             assert!(matches!(bill, Bill::Known { .. }));
         }

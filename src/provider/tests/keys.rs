@@ -4,8 +4,9 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::campaign::{Problems, Spec};
+use crate::campaign::Problems;
 use crate::provider::keys::KeySource;
+use crate::stored::{Api, Spec};
 
 pub const KEY: &str = "sk-made/up+7c1e0b52";
 
@@ -70,7 +71,7 @@ proptest! {
                 format!("event: content_block_delta\ndata: {event}\n\nevent: ping\ndata: {{\"type\": \"ping\"}}\n\n")
             };
         }
-        let mut read = crate::provider::sse::Stream::default();
+        let mut read = crate::provider::sse::SseReader::default();
         let api = if is_chat { Api::Chat } else { Api::Messages };
         crate::secrets::add("KEY", KEY);
         read.read(api, str::from_utf8(&Exchange { body: stream.into(), ..Exchange::default() }.redacted().body).unwrap());

@@ -12,8 +12,9 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::*;
-use crate::campaign::{Model, Price, Provider, Rates};
+use crate::chat::{Message, Role};
 use crate::money::Usd;
+use crate::stored::{Api, Model, Price, Provider, Rates, ResponseMeta};
 
 pub fn usd(text: &str) -> Usd {
     text.parse().unwrap()
@@ -41,10 +42,13 @@ pub fn asking(text: &str) -> Prompt {
 
 fn exchange(status: u16, headers: &[(&str, &str)], body: impl ToString) -> Exchange {
     let headers = headers.iter().map(|&(name, value)| (name.into(), value.into())).collect();
-    Exchange { wire: Wire { status: Some(status), headers, ..Wire::default() }, body: body.to_string().into() }
+    Exchange {
+        wire: ResponseMeta { status: Some(status), headers, ..ResponseMeta::default() },
+        body: body.to_string().into(),
+    }
 }
 
-fn chat(exchange: &Exchange) -> Outcome {
+fn chat(exchange: &Exchange) -> DecodedResponse {
     decode(&model(Provider::Compatible), Api::Chat, exchange)
 }
 

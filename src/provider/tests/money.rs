@@ -4,8 +4,8 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
-use crate::campaign::PriceStep;
 use crate::money::Tokens;
+use crate::stored::{Api, PriceStep, ResponseEnd, ResponseMeta};
 
 const UNCERTAIN: Bill = Bill::Unknown { at_least: Usd::ZERO };
 
@@ -70,7 +70,7 @@ fn senseless_usage_keeps_the_reply_and_the_hold() {
         json!({"prompt_tokens": 9, "completion_tokens": 5, "prompt_tokens_details": {"cached_tokens": 10}}),
     ];
     for usage in cases {
-        let Outcome { result, bill } = chat(&exchange(200, &[], completion("Yes", usage.clone())));
+        let DecodedResponse { result, bill } = chat(&exchange(200, &[], completion("Yes", usage.clone())));
         assert_eq!((result.unwrap().text.as_str(), bill), ("Yes", UNCERTAIN), "{usage}");
     }
     let only_cost = chat(&exchange(200, &[], completion("Yes", json!({"cost": 2}))));
@@ -87,9 +87,14 @@ fn a_hold_is_released_only_when_the_provider_cannot_have_billed() {
         assert_eq!(bill(Provider::Openai, status), UNCERTAIN, "{status}");
     }
     assert_eq!((bill(Provider::Azure, 400), bill(Provider::Azure, 429)), (UNCERTAIN, Bill::Released));
-    let ended = |ending| chat(&Exchange { wire: Wire { ending, ..Wire::default() }, ..Exchange::default() }).bill;
-    assert_eq!([Ending::NotConnected, Ending::Unsent].map(ended), [Bill::Released; 2]);
-    assert_eq!([Ending::Cut, Ending::TimedOut, Ending::TooLarge, Ending::Abandoned].map(ended), [UNCERTAIN; 4]);
+    let ended = |ending| {
+        chat(&Exchange { wire: ResponseMeta { ending, ..ResponseMeta::default() }, ..Exchange::default() }).bill
+    };
+    assert_eq!([ResponseEnd::NotConnected, ResponseEnd::Unsent].map(ended), [Bill::Released; 2]);
+    assert_eq!(
+        [ResponseEnd::Cut, ResponseEnd::TimedOut, ResponseEnd::TooLarge, ResponseEnd::Abandoned].map(ended),
+        [UNCERTAIN; 4]
+    );
     assert_eq!(
         chat(&exchange(500, &[("x-litellm-response-cost", "0.5")], "")).bill,
         Bill::Unknown { at_least: usd("0.5") }

@@ -8,7 +8,7 @@ use tokio::net::TcpListener;
 
 use super::keys::{KEY, holding};
 use super::*;
-use crate::campaign::Spec;
+use crate::stored::{ConnectionError, ResponseEnd, Spec};
 
 enum Then {
     Close,
@@ -63,7 +63,7 @@ async fn serve(model: Model, answer: impl Fn(&str) -> (String, Then) + Send + 's
 }
 
 impl Server {
-    async fn call(&self, call: Call) -> Exchange {
+    async fn call(&self, call: OutgoingCall) -> Exchange {
         self.sender.send(&"m".into(), &encode(&self.model, &asking("Hi")), call).await
     }
 
@@ -81,7 +81,7 @@ async fn each_preset_sends_its_own_headers_and_an_echoed_key_is_scrubbed() {
     ];
     for (provider, key, other) in cases {
         let server = serve(model(provider), |request| http(401, json!({"error": request}))).await;
-        let body = String::from_utf8(server.call(Call::default()).await.body.into()).unwrap();
+        let body = String::from_utf8(server.call(OutgoingCall::default()).await.body.into()).unwrap();
         let heard = server.heard.lock().unwrap().concat();
         assert!(heard.contains(&key) && heard.contains(other) && !heard.contains(PURPOSE_HEADER), "{heard}");
         assert!(body.contains("[redacted]") && !body.contains(KEY));
@@ -91,9 +91,9 @@ async fn each_preset_sends_its_own_headers_and_an_echoed_key_is_scrubbed() {
 #[tokio::test]
 async fn a_redirect_is_not_followed_and_a_cut_is_not_repeated() {
     let redirect = "HTTP/1.1 307 X\r\nlocation: /v2/chat\r\ncontent-length: 0\r\n\r\n";
-    for (reply, ending, says) in [(redirect, Ending::Complete, "/v2/chat"), ("", Ending::Cut, "broke off")] {
+    for (reply, ending, says) in [(redirect, ResponseEnd::Complete, "/v2/chat"), ("", ResponseEnd::Cut, "broke off")] {
         let server = serve(model(Provider::Openai), move |_| (reply.into(), Then::Close)).await;
-        let exchange = server.call(Call::default()).await;
+        let exchange = server.call(OutgoingCall::default()).await;
         assert_eq!((exchange.wire.ending, server.heard.lock().unwrap().len()), (ending, 1));
         assert!(chat(&exchange).result.unwrap_err().message.contains(says));
     }
@@ -105,16 +105,16 @@ async fn keep_alives_do_not_put_off_the_deadline_and_what_came_can_be_watched() 
     let opening = events(&[json!({"choices": [{"delta": {"content": "So far"}}]})]);
     let server = serve(model, move |_| (http(200, &opening).0, Then::Drip(": waiting\n\n"))).await;
     let live = LiveText::default();
-    let exchange = server.call(Call { live: Some(live.clone()), ..Call::default() }).await;
-    assert_eq!((exchange.wire.ending, live.tail().as_str()), (Ending::TimedOut, "So far"));
+    let exchange = server.call(OutgoingCall { live: Some(live.clone()), ..OutgoingCall::default() }).await;
+    assert_eq!((exchange.wire.ending, live.tail().as_str()), (ResponseEnd::TimedOut, "So far"));
     assert!(exchange.wire.first_token_ms.is_some() && chat(&exchange).result.is_err());
 }
 
 #[tokio::test]
 async fn an_endless_reply_is_given_up() {
     let server = serve(model(Provider::Openai), |_| (http(200, "").0, Then::Flood)).await;
-    let exchange = server.call(Call::default()).await;
-    assert_eq!((exchange.wire.ending, exchange.body.len()), (Ending::TooLarge, 64 << 10));
+    let exchange = server.call(OutgoingCall::default()).await;
+    assert_eq!((exchange.wire.ending, exchange.body.len()), (ResponseEnd::TooLarge, 64 << 10));
 }
 
 #[tokio::test]
@@ -122,9 +122,12 @@ async fn a_server_that_has_gone_costs_nothing_and_fails_the_probe() {
     let address = TcpListener::bind("127.0.0.1:0").await.unwrap().local_addr().unwrap();
     let model = Model { base_url: format!("http://{address}/v1"), ..model(Provider::Compatible) };
     let sender = sender_to(&model);
-    let exchange = sender.send(&"m".into(), &encode(&model, &asking("Hi")), Call::default()).await;
+    let exchange = sender.send(&"m".into(), &encode(&model, &asking("Hi")), OutgoingCall::default()).await;
     assert_eq!(chat(&exchange).bill, Bill::Released);
-    assert!(matches!(sender.probe(&"m".into()).await.catalog, Err(NoCatalog::Unreachable(_, Obstacle::NoServer))));
+    assert!(matches!(
+        sender.probe(&"m".into()).await.catalog,
+        Err(NoCatalog::Unreachable(_, ConnectionError::NoServer))
+    ));
 }
 
 #[tokio::test]
@@ -180,7 +183,7 @@ async fn ollama_is_asked_for_its_context_under_either_preset() {
         reply["system_fingerprint"] = "fp_ollama".into();
         let running = json!({"models": [{"name": "candidate:latest", "context_length": context}]});
         let answer = move |request: &str| http(200, if request.starts_with("GET /api/ps") { &running } else { &reply });
-        let exchange = serve(model(provider), answer).await.call(Call::default()).await;
+        let exchange = serve(model(provider), answer).await.call(OutgoingCall::default()).await;
         assert_eq!(chat(&exchange).result.is_err(), was_cut, "{provider} {context}");
     }
 }
@@ -197,6 +200,9 @@ async fn few_tokens_mean_a_cut_only_where_ollama_could_have_dropped_turns() {
     let cases = [(turns("Hi", 3), false), (turns(&"-".repeat(3000), 1), false), (turns(&"word ".repeat(900), 3), true)];
     for (messages, was_cut) in cases {
         let request = encode(&server.model, &Prompt { messages, format: schema.clone() });
-        assert_eq!(chat(&server.sender.send(&"m".into(), &request, Call::default()).await).result.is_err(), was_cut);
+        assert_eq!(
+            chat(&server.sender.send(&"m".into(), &request, OutgoingCall::default()).await).result.is_err(),
+            was_cut
+        );
     }
 }

@@ -2,8 +2,14 @@ use serde_json::json;
 
 use super::*;
 use crate::provider::relay::ReplyForm;
+use crate::stored::Api;
 
-fn relayed(model: &Model, api: Api, fields: Value, image_tokens: Option<u64>) -> Result<(Value, Relayed), String> {
+fn relayed(
+    model: &Model,
+    api: Api,
+    fields: Value,
+    image_tokens: Option<u64>,
+) -> Result<(Value, RelayedRequest), String> {
     let relayed = relay(model, api, fields.as_object().unwrap().clone(), image_tokens)?;
     Ok((serde_json::from_slice(&relayed.request.body).unwrap(), relayed))
 }

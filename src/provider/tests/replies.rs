@@ -4,6 +4,7 @@ use proptest::prelude::*;
 use serde_json::json;
 
 use super::*;
+use crate::stored::{Api, FailureKind, Usage};
 
 fn said(content: &str) -> (String, String) {
     let reply = chat(&exchange(200, &[], completion(content, Value::Null))).result.unwrap();
@@ -46,7 +47,7 @@ fn a_stream_may_have_keep_alives_crlf_and_usage_on_every_chunk() {
     };
     let chunks = [chunk("a", Value::Null, 1), chunk("b", "stop".into(), 2)];
     let body = format!("\n\n: waiting\n\n{}data: [DONE]\n\n", events(&chunks)).replace('\n', "\r\n");
-    let Outcome { result, bill } = chat(&exchange(200, &[], body));
+    let DecodedResponse { result, bill } = chat(&exchange(200, &[], body));
     assert_eq!(result.unwrap().text, "ab");
     assert!(matches!(bill, Bill::Known { usage: Usage { input: 5, output: 2, .. }, .. }));
     let stopped_early = chat(&exchange(200, &[], events(&chunks[..1])));
@@ -73,7 +74,7 @@ fn a_messages_stream_adds_cache_tokens_and_may_fail_midway() {
     );
     assert_eq!(
         whole.result,
-        Ok(Reply { text: "Yes".into(), reasoning: "hm".into(), finish: Finish::Stop, served: Some("m".into()) })
+        Ok(Reply { text: "Yes".into(), reasoning: "hm".into(), finish: FinishReason::Stop, served: Some("m".into()) })
     );
     let usage = Usage { input: 40, output: 9, cached: 30, cache_write: 6, reasoning: 0 };
     assert_eq!(whole.bill, Bill::Known { usage, cost: usd("0.000255") });
@@ -90,7 +91,7 @@ fn embeddings_come_back_in_order_and_cost_only_input() {
     assert_eq!(read_embeddings(&reply.body), Ok(vec![vec![1.0, 0.0], vec![0.0, 1.0]]));
     let outcome = |reply| decode(&model(Provider::Openai), Api::Embeddings, reply);
     assert!(
-        matches!(outcome(&reply), Outcome { result: Ok(_), bill: Bill::Known { cost, .. } } if cost == usd("0.00003"))
+        matches!(outcome(&reply), DecodedResponse { result: Ok(_), bill: Bill::Known { cost, .. } } if cost == usd("0.00003"))
     );
     assert!(outcome(&exchange(200, &[], json!({"data": []}))).result.is_err());
 }
@@ -121,7 +122,7 @@ fn groqs_usage_and_mistrals_reasoning_are_found() {
     let usage = json!({"prompt_tokens": 5, "completion_tokens": 2});
     let chunk =
         json!({"choices": [{"delta": {"content": content}, "finish_reason": "stop"}], "x_groq": {"usage": usage}});
-    let Outcome { result, bill } = chat(&exchange(200, &[], events(&[chunk])));
+    let DecodedResponse { result, bill } = chat(&exchange(200, &[], events(&[chunk])));
     assert!(result.is_ok_and(|reply| reply.text == "Yes" && reply.reasoning == "hm"));
     assert!(matches!(bill, Bill::Known { usage: Usage { input: 5, output: 2, .. }, .. }));
 }

@@ -4,6 +4,7 @@ use serde_json::json;
 
 use super::*;
 use crate::provider::encode::encode_fields;
+use crate::stored::Api;
 
 fn with(provider: Provider, params: Value) -> Model {
     Model { params: params.as_object().unwrap().clone(), ..model(provider) }

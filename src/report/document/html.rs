@@ -1,7 +1,7 @@
 //! A [`Document`] as the body of a page.
 
-use super::{Block, Cell, Document, Table, pieces};
-use crate::journal::Verdict;
+use super::{Block, Document, DocumentTable, TableCell, pieces};
+use crate::stored::Verdict;
 use crate::text;
 
 /// Text that is safe in an element or a quoted attribute, of HTML or of XML.
@@ -69,24 +69,24 @@ fn aside(text: &str) -> String {
     format!("<p class=\"aside\">{}</p>\n", prose(text))
 }
 
-fn cell(cell: &Cell) -> String {
+fn cell(cell: &TableCell) -> String {
     match cell {
-        Cell::Text(text) => format!("<td>{}</td>", escaped(text)),
-        Cell::Code(text) => format!("<td><code>{}</code></td>", escaped(text)),
-        Cell::Figure(text) => format!("<td class=\"n\">{}</td>", escaped(text)),
-        Cell::Verdict(verdict) => format!("<td><span class=\"badge {}\">{verdict}</span></td>", tone(*verdict)),
-        Cell::Bar(text, share) => {
+        TableCell::Text(text) => format!("<td>{}</td>", escaped(text)),
+        TableCell::Code(text) => format!("<td><code>{}</code></td>", escaped(text)),
+        TableCell::Figure(text) => format!("<td class=\"n\">{}</td>", escaped(text)),
+        TableCell::Verdict(verdict) => format!("<td><span class=\"badge {}\">{verdict}</span></td>", tone(*verdict)),
+        TableCell::Bar(text, share) => {
             format!("<td class=\"n\">{}<i class=\"bar\" style=\"--share:{share:.3}\"></i></td>", escaped(text))
         }
-        Cell::Heat(text, share, agree) => {
+        TableCell::Heat(text, share, agree) => {
             let class = if *agree { "agree" } else { "differ" };
             format!("<td class=\"heat {class}\" style=\"--share:{share:.3}\">{}</td>", escaped(text))
         }
-        Cell::Blank => "<td></td>".to_owned(),
+        TableCell::Blank => "<td></td>".to_owned(),
     }
 }
 
-fn table(table: &Table) -> String {
+fn table(table: &DocumentTable) -> String {
     let caption = table.caption.iter().map(|caption| format!("<figcaption>{}</figcaption>", prose(caption)));
     let head = table.head.iter().enumerate().map(|(column, name)| {
         format!("<th{}>{}</th>", if table.is_numeric(column) { " class=\"n\"" } else { "" }, escaped(name))

@@ -2,7 +2,7 @@
 
 use unicode_width::UnicodeWidthStr;
 
-use super::{Block, Cell, Document, Table, pieces};
+use super::{Block, Document, DocumentTable, TableCell, pieces};
 use crate::text;
 
 /// A wider cell does not widen the rest of its column.
@@ -74,18 +74,20 @@ pub fn fenced(text: &str) -> String {
     format!("{fence}\n{}\n{fence}", text::visible(text))
 }
 
-fn cell(cell: &Cell) -> String {
+fn cell(cell: &TableCell) -> String {
     match cell {
-        Cell::Code(text) if !text.is_empty() && !text.contains(['`', '|']) => prose(&format!("`{text}`")),
-        Cell::Text(text) | Cell::Code(text) | Cell::Figure(text) | Cell::Bar(text, _) | Cell::Heat(text, ..) => {
-            literal(text)
-        }
-        Cell::Verdict(verdict) => format!("**{verdict}**"),
-        Cell::Blank => String::new(),
+        TableCell::Code(text) if !text.is_empty() && !text.contains(['`', '|']) => prose(&format!("`{text}`")),
+        TableCell::Text(text)
+        | TableCell::Code(text)
+        | TableCell::Figure(text)
+        | TableCell::Bar(text, _)
+        | TableCell::Heat(text, ..) => literal(text),
+        TableCell::Verdict(verdict) => format!("**{verdict}**"),
+        TableCell::Blank => String::new(),
     }
 }
 
-fn table(table: &Table) -> String {
+fn table(table: &DocumentTable) -> String {
     let head = table.head.iter().map(|name| literal(name)).collect();
     let body = table.rows.iter().map(|row| row.iter().map(cell).collect());
     let mut rows: Vec<Vec<String>> = std::iter::once(head).chain(body).collect();
@@ -142,8 +144,8 @@ mod tests {
         fn text_stays_text(text in r"([-\\`*_\[\]()<>|~&#+=!.:;@/ \n1ab]|<b>|&lt;|<=a@b.c>){0,12}") {
             let line = text::one_line(&text, usize::MAX);
             prop_assert_eq!(shown(&prose(&text)).replace(' ', ""), line.replace(' ', ""));
-            let mut one = Table::new(["h"]);
-            one.row([Cell::Text(text)]);
+            let mut one = DocumentTable::new(["h"]);
+            one.row([TableCell::Text(text)]);
             prop_assert_eq!(shown(&table(&one)), format!("h{line}"));
         }
     }

@@ -3,7 +3,7 @@
 pub mod html;
 pub mod markdown;
 
-use crate::journal::Verdict;
+use crate::stored::Verdict;
 
 #[derive(Default)]
 pub struct Document {
@@ -17,9 +17,9 @@ enum Block {
     Aside(String),
     List(Vec<String>),
     Verbatim(String),
-    Table(Table),
+    Table(DocumentTable),
     /// Small tables that the page sets side by side.
-    Tables(Vec<Table>),
+    Tables(Vec<DocumentTable>),
     /// A subsection that the page keeps closed until it is asked for.
     Folded(String, Document),
     /// SVG or HTML that this program drew. Markdown leaves it out, so it may only repeat what the text says.
@@ -27,15 +27,15 @@ enum Block {
 }
 
 #[derive(Default)]
-pub struct Table {
+pub struct DocumentTable {
     caption: Option<String>,
     head: Vec<String>,
-    rows: Vec<Vec<Cell>>,
+    rows: Vec<Vec<TableCell>>,
     /// Rows past [`Table::MOST_ROWS`].
     left_out: usize,
 }
 
-pub enum Cell {
+pub enum TableCell {
     Text(String),
     Code(String),
     Figure(String),
@@ -80,12 +80,12 @@ impl Document {
         self.blocks.push(Block::Verbatim(text.into()));
     }
 
-    pub fn table(&mut self, table: Table) {
+    pub fn table(&mut self, table: DocumentTable) {
         self.blocks.extend(table.tidied().map(Block::Table));
     }
 
-    pub fn tables(&mut self, tables: impl IntoIterator<Item = Table>) {
-        let tables: Vec<_> = tables.into_iter().filter_map(Table::tidied).collect();
+    pub fn tables(&mut self, tables: impl IntoIterator<Item = DocumentTable>) {
+        let tables: Vec<_> = tables.into_iter().filter_map(DocumentTable::tidied).collect();
         self.blocks.extend((!tables.is_empty()).then_some(Block::Tables(tables)));
     }
 
@@ -111,7 +111,7 @@ impl Document {
     }
 }
 
-impl Table {
+impl DocumentTable {
     const MOST_ROWS: usize = 500;
 
     pub fn new<T: ToString>(head: impl IntoIterator<Item = T>) -> Self {
@@ -122,7 +122,7 @@ impl Table {
         Self { caption: Some(caption.into()), ..self }
     }
 
-    pub fn row(&mut self, cells: impl IntoIterator<Item = Cell>) {
+    pub fn row(&mut self, cells: impl IntoIterator<Item = TableCell>) {
         if self.rows.len() < Self::MOST_ROWS {
             self.rows.push(cells.into_iter().collect());
         } else {
@@ -137,7 +137,7 @@ impl Table {
     /// Without the columns that are blank throughout. `None` without rows.
     fn tidied(mut self) -> Option<Self> {
         for column in (0..self.head.len()).rev() {
-            if self.rows.iter().all(|row| matches!(row[column], Cell::Blank)) {
+            if self.rows.iter().all(|row| matches!(row[column], TableCell::Blank)) {
                 self.head.remove(column);
                 self.rows.iter_mut().for_each(|row| drop(row.remove(column)));
             }
@@ -146,7 +146,9 @@ impl Table {
     }
 
     fn is_numeric(&self, column: usize) -> bool {
-        self.rows.iter().any(|row| matches!(row[column], Cell::Figure(_) | Cell::Bar(..) | Cell::Heat(..)))
+        self.rows
+            .iter()
+            .any(|row| matches!(row[column], TableCell::Figure(_) | TableCell::Bar(..) | TableCell::Heat(..)))
     }
 
     fn footnote(&self) -> Option<String> {
@@ -155,7 +157,7 @@ impl Table {
     }
 }
 
-impl Cell {
+impl TableCell {
     pub fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
     }
@@ -178,8 +180,8 @@ impl Cell {
     }
 }
 
-impl From<Option<Cell>> for Cell {
-    fn from(cell: Option<Cell>) -> Self {
+impl From<Option<TableCell>> for TableCell {
+    fn from(cell: Option<TableCell>) -> Self {
         cell.unwrap_or(Self::Blank)
     }
 }

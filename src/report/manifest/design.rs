@@ -3,10 +3,14 @@
 use serde_json::Value;
 
 use super::{command, joined, names};
-use crate::campaign::*;
+use crate::campaign::flow;
 use crate::money::Usd;
-use crate::report::document::{Cell, Document, Table};
+use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::wording;
+use crate::stored::{
+    Arm, CommandArm, Context, ContextToolOutput, Corpus, Dimension, Documents, Grader, Judge, Marks, Model, ModelArm,
+    Panel, Phase, PriceStep, Protocol, Rates, Registration, RetrievalLoop, Spec,
+};
 use crate::text::{self, counted, grouped};
 
 pub fn hypotheses(page: &mut Document, spec: &Spec) {
@@ -47,22 +51,31 @@ pub fn sample(page: &mut Document, registration: &Registration) {
 }
 
 pub fn models(page: &mut Document, spec: &Spec) {
-    let mut prices =
-        Table::new(["Name", "Provider", "Id", "Family", "Input", "Output", "Cached", "Cache write", "Max tokens"])
-            .captioned("Prices are dollars per million tokens.");
+    let mut prices = DocumentTable::new([
+        "Name",
+        "Provider",
+        "Id",
+        "Family",
+        "Input",
+        "Output",
+        "Cached",
+        "Cache write",
+        "Max tokens",
+    ])
+    .captioned("Prices are dollars per million tokens.");
     for (name, model) in &spec.models {
         let Rates { input, output, cached_input, cache_write } = model.price.rates;
-        let unless_input = |rate| (rate != input).then(|| Cell::Figure(Usd::decimal(rate))).into();
+        let unless_input = |rate| (rate != input).then(|| TableCell::Figure(Usd::decimal(rate))).into();
         prices.row([
-            Cell::code(name),
-            Cell::text(model.provider),
-            Cell::code(&model.id),
-            model.family.as_ref().map(Cell::text).into(),
-            Cell::Figure(input.decimal()),
-            Cell::Figure(output.decimal()),
+            TableCell::code(name),
+            TableCell::text(model.provider),
+            TableCell::code(&model.id),
+            model.family.as_ref().map(TableCell::text).into(),
+            TableCell::Figure(input.decimal()),
+            TableCell::Figure(output.decimal()),
             unless_input(cached_input),
             unless_input(cache_write),
-            Cell::count(model.max_tokens),
+            TableCell::count(model.max_tokens),
         ]);
     }
     page.table(prices);
@@ -100,7 +113,7 @@ fn settings(model: &Model) -> String {
 pub fn arms(page: &mut Document, spec: &Spec) {
     page.list(spec.arms.iter().map(|(name, arm)| match arm {
         Arm::Model(ModelArm { model, messages, agent, .. }) => {
-            let agent = agent.as_ref().map(|Agent { corpus, top_k, steps, .. }| {
+            let agent = agent.as_ref().map(|RetrievalLoop { corpus, top_k, steps, .. }| {
                 format!(
                     "searching the item's `{corpus}` for the top {top_k}, in up to {}",
                     counted((*steps).into(), "step")
@@ -127,8 +140,8 @@ pub fn arms(page: &mut Document, spec: &Spec) {
         });
         let rules = (!rules.is_empty()).then(|| format!("the rules {}", names(rules.iter().map(|rule| &rule.name))));
         let tools = tools.iter().map(|tool| match &tool.output {
-            ToolOutput::Program(program) => format!("the output of {}", command(program)),
-            ToolOutput::Column(column) => format!("the results of {} on file in `{column}`", tool.name),
+            ContextToolOutput::Program(program) => format!("the output of {}", command(program)),
+            ContextToolOutput::Column(column) => format!("the results of {} on file in `{column}`", tool.name),
         });
         format!(
             "The context `{name}`: {}.",
@@ -138,7 +151,7 @@ pub fn arms(page: &mut Document, spec: &Spec) {
 }
 
 pub fn graders(page: &mut Document, spec: &Spec) {
-    let outline = spec.outline();
+    let outline = spec.canonical();
     page.list(spec.graders.iter().map(|(name, grader)| {
         let what = match grader {
             Grader::Judge(judge) => self::judge(judge, spec),
@@ -159,7 +172,7 @@ pub fn graders(page: &mut Document, spec: &Spec) {
         let rubric = grader.rubric().map(|rubric| format!(" Rubric: `{rubric}`.")).unwrap_or_default();
         format!("`{name}`: {what}.{rubric}")
     }));
-    let mut rubrics = Table::new(["Rubric", "Scores", "Dimensions", "Judges see"]);
+    let mut rubrics = DocumentTable::new(["Rubric", "Scores", "Dimensions", "Judges see"]);
     for (name, rubric) in &spec.rubrics {
         let scores = match &rubric.marks {
             Marks::Labels(labels) => labels.iter().map(|(label, score)| format!("{label} {score}")).collect(),
@@ -170,10 +183,10 @@ pub fn graders(page: &mut Document, spec: &Spec) {
         let dimensions: Vec<_> = rubric.dimensions.iter().map(dimension).chain(separately).collect();
         let cut = rubric.answer_bytes.map(|bytes| format!("the first {}", counted(bytes as u64, "byte")));
         rubrics.row([
-            Cell::code(name),
-            Cell::Text(scores.join(", ")),
-            Cell::Text(dimensions.join("; ")),
-            cut.map(Cell::Text).into(),
+            TableCell::code(name),
+            TableCell::Text(scores.join(", ")),
+            TableCell::Text(dimensions.join("; ")),
+            cut.map(TableCell::Text).into(),
         ]);
     }
     page.table(rubrics);
@@ -181,7 +194,7 @@ pub fn graders(page: &mut Document, spec: &Spec) {
 
 fn judge(Judge { model, backup, reasks, json, versus, .. }: &Judge, spec: &Spec) -> String {
     let kinship = |model| {
-        let kin = names(spec.arms.keys().filter(|arm| spec.is_kin(model, arm)));
+        let kin = names(spec.arms.keys().filter(|arm| spec.is_same_family(model, arm)));
         (!kin.is_empty()).then(|| format!("of the same family as the candidate in {kin}"))
     };
     let parts = [

@@ -1,11 +1,11 @@
 //! The manifest: a lock as a reviewer reads it, without the campaign file.
 
-mod conduct;
 mod design;
+mod procedure;
 
-use super::document::{Cell, Document, Table, markdown};
+use super::document::{Document, DocumentTable, TableCell, markdown};
 use super::wording;
-use crate::campaign::{Ancestor, Budget, Lock, Pool, Program, Registration};
+use crate::stored::{Ancestor, Budget, Lock, Pool, Program, Registration};
 use crate::text::counted;
 
 /// All of it but the last line, which names the lock's hash.
@@ -32,8 +32,8 @@ pub fn manifest(lock: &Lock) -> String {
     page.section(2, "Models and prices", |page| design::models(page, spec));
     page.section(2, "Arms", |page| design::arms(page, spec));
     page.section(2, "Graders", |page| design::graders(page, spec));
-    page.section(2, "Phases", |page| spec.phases.iter().for_each(|each| conduct::phase(page, each, &lock.plan)));
-    page.section(2, "Before every phase", |page| conduct::conditions(page, spec));
+    page.section(2, "Phases", |page| spec.phases.iter().for_each(|each| procedure::phase(page, each, &lock.plan)));
+    page.section(2, "Before every phase", |page| procedure::conditions(page, spec));
     page.section(2, "Prompts", |page| design::prompts(page, spec));
     page.section(2, "Hashes", |page| hashes(page, &lock.registration));
     markdown::render(&page) + "\n"
@@ -64,20 +64,20 @@ fn limits(budget: &Budget) -> String {
 }
 
 fn lineage(page: &mut Document, lock: &Lock) {
-    let mut chain = Table::new(["Campaign", "Lock", "SHA-256", "Anchor commit"]);
+    let mut chain = DocumentTable::new(["Campaign", "Lock", "SHA-256", "Anchor commit"]);
     for Ancestor { campaign, lock, sha256, anchor } in &lock.supersedes {
-        let anchor = anchor.as_ref().map_or_else(|| Cell::text("not committed"), Cell::code);
-        chain.row([Cell::code(campaign), Cell::code(lock), Cell::code(sha256), anchor]);
+        let anchor = anchor.as_ref().map_or_else(|| TableCell::text("not committed"), TableCell::code);
+        chain.row([TableCell::code(campaign), TableCell::code(lock), TableCell::code(sha256), anchor]);
     }
     page.table(chain);
-    let mut log =
-        Table::new(["What", "Before", "Now"]).captioned("Changes from the parent, computed from the two locks:");
+    let mut log = DocumentTable::new(["What", "Before", "Now"])
+        .captioned("Changes from the parent, computed from the two locks:");
     for change in &lock.changes {
         let [before, after] = change.excerpts();
         log.row([
-            Cell::code(&change.path),
-            Cell::Text(before.unwrap_or("(not there)".into())),
-            Cell::Text(after.unwrap_or("(dropped)".into())),
+            TableCell::code(&change.path),
+            TableCell::Text(before.unwrap_or("(not there)".into())),
+            TableCell::Text(after.unwrap_or("(dropped)".into())),
         ]);
     }
     page.table(log);

@@ -6,14 +6,12 @@ use indexmap::IndexSet;
 
 use super::Point;
 use crate::analysis::{StepCounts, Unit};
-use crate::campaign::Grader;
-use crate::grade::Status;
-use crate::journal::Verdict;
-use crate::journal::{CheckItemKind, CheckStatus, Decided, RunState};
+use crate::journal::{DecidedGate, RunState};
 use crate::money::Usd;
 use crate::report::findings::PhaseFindings;
-use crate::report::standing::{Standing, cleared_halts};
+use crate::report::run_status::{RunStatus, cleared_halts};
 use crate::report::wording::{clipped, listed, part_of, sentence};
+use crate::stored::{CheckItemKind, CheckStatus, Grader, Status, Verdict};
 use crate::text::{counted, grouped};
 
 /// At most one of each kind, the gravest first.
@@ -65,7 +63,8 @@ fn overrides(state: &RunState) -> Option<Point> {
 
 fn waivers(state: &RunState) -> Option<Point> {
     let latest = &state.decisions.iter().rfind(|decided| decided.decision.waives())?.decision;
-    let halts: IndexSet<_> = state.decisions.iter().flat_map(Decided::waived).map(|halt| format!("`{halt}`")).collect();
+    let halts: IndexSet<_> =
+        state.decisions.iter().flat_map(DecidedGate::waived).map(|halt| format!("`{halt}`")).collect();
     let reason = clipped(&format!("{}: {}", latest.by, latest.reason.as_deref().unwrap_or_default()), 25);
     point(
         format!("The run went on past {}, waived by {}", listed(&halts, 4), sentence(&reason)),
@@ -233,7 +232,7 @@ fn substitutes(phases: &[&PhaseFindings]) -> Option<Point> {
 
 /// What bears on the decision asked for, apart from what has a caveat of its own.
 fn gate_warnings(state: &RunState) -> Option<Point> {
-    let (checklist, _) = state.checked.as_ref().filter(|_| matches!(Standing::of(state), Standing::AtGate(_)))?;
+    let (checklist, _) = state.checked.as_ref().filter(|_| matches!(RunStatus::of(state), RunStatus::AtGate(_)))?;
     let warnings = checklist
         .with(CheckStatus::Warn)
         .filter(|item| !matches!(item.kind, CheckItemKind::Lock | CheckItemKind::Family));

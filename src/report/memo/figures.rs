@@ -4,15 +4,14 @@ use std::cmp::Reverse;
 
 use super::Point;
 use crate::analysis::ArmScores;
-use crate::campaign::{GraderName, Measure};
-use crate::journal::{MissingShare, Saved, Verdict};
 use crate::money::Usd;
 use crate::report::claim::Claim;
 use crate::report::findings::PhaseFindings;
 use crate::report::wording::{self, figure, listed, part_of, percent};
+use crate::stored::{EarlyStopSaving, GraderName, Measure, MissingShare, Verdict};
 use crate::text::{counted, grouped};
 
-pub struct Figure {
+pub struct KeyFigure {
     /// What it is about and how that came out, in a few words.
     pub lead: String,
     pub point: Point,
@@ -28,14 +27,14 @@ pub enum Weight {
     Deciding,
 }
 
-impl Figure {
+impl KeyFigure {
     pub fn in_full(&self) -> String {
         format!("{}. {}", self.lead, self.point.in_full())
     }
 }
 
 /// Those that decide come first, the worst among them first, and then those of the latest phase.
-pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<Figure> {
+pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<KeyFigure> {
     let mut figures = Vec::new();
     for (age, phase) in phases.iter().rev().enumerate() {
         let place = if name_phases { format!(" in {}", phase.result.id) } else { String::new() };
@@ -51,7 +50,7 @@ pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<Figure> {
     figures
 }
 
-fn hypothesis(claim: Claim, place: &str, is_earlier: bool) -> Figure {
+fn hypothesis(claim: Claim, place: &str, is_earlier: bool) -> KeyFigure {
     let found = [Some(claim.finding()), claim.caveat()].into_iter().flatten().collect::<Vec<_>>().join(" ");
     let rule = match claim.hypothesis.measure {
         Measure::Delta { on_items: Some(items), .. } if claim.result.value.is_some() => format!("It needed {items}."),
@@ -61,7 +60,7 @@ fn hypothesis(claim: Claim, place: &str, is_earlier: bool) -> Figure {
     let verdict = claim.result.verdict.max(claim.result.registered);
     // What decides nothing, or passed in an earlier phase, is the first to be put briefly.
     let is_minor = claim.hypothesis.advisory || is_earlier && verdict == Some(Verdict::Pass);
-    Figure {
+    KeyFigure {
         lead: format!("{}{place}: {}", claim.name, claim.outcome()),
         point: Point::new([format!("{found} {rule}"), if is_minor { brief.clone() } else { found }, brief]),
         verdict,
@@ -69,7 +68,7 @@ fn hypothesis(claim: Claim, place: &str, is_earlier: bool) -> Figure {
     }
 }
 
-fn too_many_missing(shares: &[MissingShare], place: &str) -> Option<Figure> {
+fn too_many_missing(shares: &[MissingShare], place: &str) -> Option<KeyFigure> {
     let short = format!("{} are missing.", wording::missing_share(shares.first()?));
     let (named, others) = shares.split_at(shares.len().min(2));
     let others = match others.len() {
@@ -78,7 +77,7 @@ fn too_many_missing(shares: &[MissingShare], place: &str) -> Option<Figure> {
     };
     let named = listed(named.iter().map(wording::missing_share), 2);
     let long = format!("{named} are missing: more than `max_missing` allows.{others}");
-    Some(Figure {
+    Some(KeyFigure {
         lead: format!("INCONCLUSIVE at best{place}"),
         point: Point::new([long, short]),
         verdict: Some(Verdict::Inconclusive),
@@ -86,15 +85,15 @@ fn too_many_missing(shares: &[MissingShare], place: &str) -> Option<Figure> {
     })
 }
 
-fn stopped_early(Saved { units, of_units, usd }: Saved, place: &str) -> Figure {
+fn stopped_early(EarlyStopSaving { units, of_units, usd }: EarlyStopSaving, place: &str) -> KeyFigure {
     let usd = usd.filter(|usd| *usd > Usd::ZERO).map(|usd| format!(", about {usd}")).unwrap_or_default();
     let saved = format!("That saved {} units{usd}.", part_of(units, of_units));
     let point = Point::new([format!("As registered, the phase ended once its verdict was settled. {saved}"), saved]);
-    Figure { lead: format!("Stopped early{place}"), point, verdict: None, weight: Weight::Deciding }
+    KeyFigure { lead: format!("Stopped early{place}"), point, verdict: None, weight: Weight::Deciding }
 }
 
 /// Each arm's mean: behind a difference, or as all that a phase without hypotheses has to show.
-fn means(phase: &PhaseFindings, place: &str) -> Vec<Figure> {
+fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
     let Some(sheet) = &phase.sheet else { return Vec::new() };
     let tests_nothing = phase.result.hypotheses.is_empty();
     let is_compared =
@@ -117,7 +116,7 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<Figure> {
                 shared_n.as_deref().unwrap_or_default()
             )
         };
-        Some(Figure {
+        Some(KeyFigure {
             lead: format!("Mean scores{}{place}", if phase.has_ended() { "" } else { " so far" }),
             point: Point::new([8, 6, 2].map(worded)),
             verdict: None,
@@ -128,7 +127,7 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<Figure> {
 }
 
 /// The pairs behind a least κ.
-fn kappas(phase: &PhaseFindings, place: &str) -> Option<Figure> {
+fn kappas(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
     let panels = phase.claims().filter(|claim| matches!(claim.hypothesis.measure, Measure::Kappa { .. }));
     let panels = panels.filter_map(|claim| phase.sheet.as_ref()?.grader(claim.hypothesis.grader())?.panel);
     let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
@@ -148,11 +147,11 @@ fn kappas(phase: &PhaseFindings, place: &str) -> Option<Figure> {
         .iter()
         .map(|pair| format!("`{}`/`{}` {}", pair.graders[0], pair.graders[1], figure(pair.overall.kappa.as_ref())));
     let point = Point::new([format!("{}, {over}.", listed(each, 6))]);
-    Some(Figure { lead: format!("Each κ{place}"), point, verdict: None, weight: Weight::Background })
+    Some(KeyFigure { lead: format!("Each κ{place}"), point, verdict: None, weight: Weight::Background })
 }
 
 /// How often graders give the same grade, in a phase that has no hypothesis to lead with.
-fn agreement(phase: &PhaseFindings, place: &str) -> Option<Figure> {
+fn agreement(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
     phase.result.hypotheses.is_empty().then_some(())?;
     let pairs = phase.comparisons().agreements.iter().filter_map(|pair| {
         let ([a, b], overall) = (&pair.graders, &pair.overall);
@@ -160,7 +159,7 @@ fn agreement(phase: &PhaseFindings, place: &str) -> Option<Figure> {
         Some(format!("`{a}`/`{b}` {same} (κ {kappa}, {})", counted(overall.n, "unit")))
     });
     let pairs: Vec<_> = pairs.collect();
-    (!pairs.is_empty()).then(|| Figure {
+    (!pairs.is_empty()).then(|| KeyFigure {
         lead: format!("Exact agreement{place}"),
         point: Point::new([6, 3, 1].map(|most| listed(&pairs, most) + ".")),
         verdict: None,
@@ -169,7 +168,7 @@ fn agreement(phase: &PhaseFindings, place: &str) -> Option<Figure> {
 }
 
 /// The wins and losses behind each pairwise judge's scores, and whether it held to them when the order was swapped.
-fn duels(phase: &PhaseFindings, place: &str) -> Vec<Figure> {
+fn duels(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
     let Some(sheet) = &phase.sheet else { return Vec::new() };
     let duel = |name: &GraderName| {
         let versus = sheet.state.spec.versus(name)?;
@@ -182,7 +181,7 @@ fn duels(phase: &PhaseFindings, place: &str) -> Vec<Figure> {
         let bias = phase.comparisons().position_bias.iter().find(|bias| bias.grader == *name);
         let steady =
             bias.map(|bias| format!(" It ruled alike in both orders on {}.", part_of(bias.consistent, bias.n)));
-        Some(Figure {
+        Some(KeyFigure {
             lead: format!("Against {versus}{place}"),
             point: Point::new([format!("By `{name}`: {records}.{}", steady.unwrap_or_default())]),
             verdict: None,

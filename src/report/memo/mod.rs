@@ -1,15 +1,15 @@
 //! The memo: verdict, deciding figures, operations, cost, caveats and the decision asked for, in at most 250 words.
 
-mod account;
 mod caveats;
+mod content;
 mod figures;
 
-pub(super) use self::account::Account;
-pub(super) use self::figures::{Figure, Weight};
+pub(super) use self::content::MemoContent;
+pub(super) use self::figures::{KeyFigure, Weight};
 use super::document::markdown;
 use super::findings::{Findings, PhaseFindings};
 use super::wording::{capitalised, clipped, sentence};
-use crate::journal::{RunState, Tip};
+use crate::journal::{ChainHead, RunState};
 use crate::text::{counted, grouped};
 
 const MOST_WORDS: usize = 250;
@@ -19,12 +19,12 @@ pub fn memo(state: &RunState) -> String {
     of_run(&Findings::of(state), None)
 }
 
-pub(super) fn of_run(findings: &Findings, head: Option<Tip>) -> String {
-    fitted(&Account::of_run(findings), head)
+pub(super) fn of_run(findings: &Findings, head: Option<ChainHead>) -> String {
+    fitted(&MemoContent::of_run(findings), head)
 }
 
-pub(super) fn of_phase(findings: &Findings, phase: &PhaseFindings, head: Tip) -> String {
-    fitted(&Account::of_phase(findings, phase), Some(head))
+pub(super) fn of_phase(findings: &Findings, phase: &PhaseFindings, head: ChainHead) -> String {
+    fitted(&MemoContent::of_phase(findings, phase), Some(head))
 }
 
 /// Something to say, in ever fewer words.
@@ -56,7 +56,7 @@ struct Length {
 }
 
 /// The fullest memo that fits. Wording gives way first, then the least telling figures, and caveats last.
-fn fitted(account: &Account, head: Option<Tip>) -> String {
+fn fitted(account: &MemoContent, head: Option<ChainHead>) -> String {
     let (figures_kept, caveats_kept) = (account.figures.len().min(MOST_WORDS / 5), account.caveats.len());
     let fullest = Length { background: true, figures: 0, caveats: 0, rest: 0, figures_kept, caveats_kept };
     let plain = Length { background: false, rest: 1, ..fullest };
@@ -91,9 +91,9 @@ fn first(mut all: Vec<String>, kept: usize, noun: &str) -> Vec<String> {
     all
 }
 
-fn compose(account: &Account, length: Length, head: Option<Tip>) -> String {
+fn compose(account: &MemoContent, length: Length, head: Option<ChainHead>) -> String {
     let figures = account.figures.iter().filter(|figure| length.background || figure.weight > Weight::Background);
-    let figures = figures.map(|Figure { lead, point, .. }| {
+    let figures = figures.map(|KeyFigure { lead, point, .. }| {
         format!("**{}.** {}", markdown::literal(lead), markdown::prose(point.shortened(length.figures)))
     });
     let figures = first(figures.collect(), length.figures_kept, "more result");

@@ -3,11 +3,11 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::analysis::{Grading, UnitGrade};
-use crate::grade::Status;
-use crate::journal::{Cell, JournalError};
+use crate::analysis::{GraderGrades, UnitGrade};
+use crate::journal::{JournalError, StepState};
 use crate::report::Run;
 use crate::report::units::{self, ItemRow, UnitRow};
+use crate::stored::Status;
 use crate::text::{self, counted, grouped};
 
 const MOST_UNITS: usize = 2_400;
@@ -16,7 +16,7 @@ const MOST_CHARACTERS: usize = 12_000_000;
 const LONGEST_TEXT: usize = 20_000;
 const MOST_FIELDS: usize = 40;
 
-pub struct Sample {
+pub struct AnswerSample {
     /// Safe inside a script element.
     pub json: String,
     /// What the page holds and what it leaves out.
@@ -83,7 +83,7 @@ fn spread(places: &[usize], wanted: usize) -> impl Iterator<Item = usize> {
     (0..wanted).map(move |index| places[index * places.len() / wanted])
 }
 
-pub fn sample(run: &Run) -> Result<Sample, JournalError> {
+pub fn sample(run: &Run) -> Result<AnswerSample, JournalError> {
     let disputed: Vec<_> =
         run.findings.phases.iter().map(|phase| phase.sheet.as_ref().map(|sheet| sheet.disputed())).collect();
     let is_disputed = |item: &ItemRow| {
@@ -108,7 +108,7 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
     }
     let all = notable.len() + others.len();
     if all == 0 {
-        return Ok(Sample { json: "[]".to_owned(), extent: "No item has been answered.".to_owned() });
+        return Ok(AnswerSample { json: "[]".to_owned(), extent: "No item has been answered.".to_owned() });
     }
     let kept = (all * MOST_UNITS / all_units).clamp(1, all);
     let mut chosen: Vec<_> = spread(&notable, kept.div_ceil(2).max(kept.saturating_sub(others.len()))).collect();
@@ -148,7 +148,7 @@ pub fn sample(run: &Run) -> Result<Sample, JournalError> {
     if viewer.has_cut {
         extent += &format!(" Texts are cut at {} characters, where they end in […].", count(viewer.longest));
     }
-    Ok(Sample { json: json + "]", extent })
+    Ok(AnswerSample { json: json + "]", extent })
 }
 
 struct Viewer<'r, 'a> {
@@ -211,7 +211,7 @@ impl Viewer<'_, '_> {
         })
     }
 
-    fn grade(&mut self, unit: &UnitRow, grading: &Grading, grade: &UnitGrade) -> Result<GradeView, JournalError> {
+    fn grade(&mut self, unit: &UnitRow, grading: &GraderGrades, grade: &UnitGrade) -> Result<GradeView, JournalError> {
         let reader = self.run.reader;
         let (kind, shown, tone) = match grade.mark(None) {
             Some(mark) => {
@@ -250,7 +250,7 @@ impl Viewer<'_, '_> {
         let mut note = match grading.panel {
             Some(panel) => format!("panel, {} of {}", grade.marked.size, panel.members.len()),
             None => self.note(
-                Cell { model: grade.cell.model.filter(|_| grade.cell.by_backup), ..grade.cell },
+                StepState { model: grade.cell.model.filter(|_| grade.cell.by_backup), ..grade.cell },
                 "saw a shortened answer",
             ),
         };
@@ -260,7 +260,7 @@ impl Viewer<'_, '_> {
         Ok(GradeView { grader: grading.name.to_string(), kind, shown, tone, note, said: self.cut(&said, self.longest) })
     }
 
-    fn note(&self, cell: Cell, if_cut: &str) -> String {
+    fn note(&self, cell: StepState, if_cut: &str) -> String {
         let notes = [
             cell.model.map(|model| &**self.run.state.calls.model_name(model)),
             cell.by_backup.then_some("as backup"),

@@ -6,8 +6,8 @@ use std::io::Write;
 
 use super::document::Document;
 use super::document::html::{self, escaped, prose};
-use super::memo::{Account, Figure};
-use super::standing::{Standing, worst_verdict};
+use super::memo::{KeyFigure, MemoContent};
+use super::run_status::{RunStatus, worst_verdict};
 use super::wording::utc;
 use super::{Run, Written};
 use crate::text::{self, counted, grouped};
@@ -19,13 +19,13 @@ const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 
 /// In the banner, which is for a glance.
 const MOST_FIGURES: usize = 12;
 
-fn banner(run: &Run, account: &Account) -> String {
-    let tone = match (Standing::of(run.state), worst_verdict(run.state)) {
-        (Standing::Blocked(_) | Standing::Halted(_) | Standing::Rejected, _) => "stopped".to_owned(),
+fn banner(run: &Run, account: &MemoContent) -> String {
+    let tone = match (RunStatus::of(run.state), worst_verdict(run.state)) {
+        (RunStatus::Blocked(_) | RunStatus::Halted(_) | RunStatus::Rejected, _) => "stopped".to_owned(),
         (_, Some((verdict, _))) => html::tone(verdict),
         (_, None) => "neutral".to_owned(),
     };
-    let figures = account.figures.iter().take(MOST_FIGURES).map(|Figure { lead, point, verdict, .. }| {
+    let figures = account.figures.iter().take(MOST_FIGURES).map(|KeyFigure { lead, point, verdict, .. }| {
         let tone = verdict.map_or("plain".to_owned(), html::tone);
         format!(r#"<dt><span class="badge {tone}">{}</span></dt><dd>{}</dd>"#, escaped(lead), prose(point.shortened(1)))
     });
@@ -57,7 +57,7 @@ fn tiles(run: &Run) -> String {
 }
 
 pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Written {
-    let (state, account) = (run.state, Account::of_run(run.findings));
+    let (state, account) = (run.state, MemoContent::of_run(run.findings));
     let answers = browser::sample(run)?;
     let simulated =
         if state.simulated { r#"<div class="simulated">SIMULATED: no real model was called</div>"# } else { "" };

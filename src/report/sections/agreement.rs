@@ -2,10 +2,10 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::analysis::{Agreement, Concord, Figure, PanelTable, PositionBias, Sheet};
+use crate::analysis::{Agreement, MeanScore, PairAgreement, PanelTable, PhaseGrades, PositionBias};
 use crate::exact::Exact;
 use crate::journal::{JournalError, Reader};
-use crate::report::document::{Cell, Document, Table};
+use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::findings::Comparisons;
 use crate::report::units;
 use crate::report::wording::{figure, part_of, percent, span};
@@ -16,36 +16,40 @@ const MOST_DISPUTES: usize = 15;
 const MOST_GROUP_MATRICES: usize = 30;
 const MOST_MATRIX_ROWS: usize = 30;
 
-fn kappa(value: &Option<Exact>) -> Cell {
-    Cell::Figure(figure(value.as_ref()))
+fn kappa(value: &Option<Exact>) -> TableCell {
+    TableCell::Figure(figure(value.as_ref()))
 }
 
-fn share(value: &Option<Exact>) -> Cell {
-    value.as_ref().map(|share| Cell::Figure(percent(share))).into()
+fn share(value: &Option<Exact>) -> TableCell {
+    value.as_ref().map(|share| TableCell::Figure(percent(share))).into()
 }
 
 fn pair(Agreement { graders: [a, b], .. }: &Agreement) -> String {
     format!("{a} and {b}")
 }
 
-fn commonest(concord: &Concord) -> Cell {
+fn commonest(concord: &PairAgreement) -> TableCell {
     let both = concord.commonest.as_ref().zip(concord.prevalence.as_ref());
-    both.map(|(grade, share)| Cell::Text(format!("{grade}, {}", percent(share)))).into()
+    both.map(|(grade, share)| TableCell::Text(format!("{grade}, {}", percent(share)))).into()
 }
 
-fn matrix(Agreement { graders: [a, b], .. }: &Agreement, concord: &Concord, within: &str) -> Option<Table> {
+fn matrix(
+    Agreement { graders: [a, b], .. }: &Agreement,
+    concord: &PairAgreement,
+    within: &str,
+) -> Option<DocumentTable> {
     let (categories, counts) = (&concord.matrix.categories, &concord.matrix.counts);
     if categories.len() > MOST_MATRIX_ROWS {
         return None;
     }
     let largest = counts.iter().flatten().copied().max().unwrap_or_default().max(1) as f64;
-    let mut table = Table::new([""].into_iter().chain(categories.iter().map(String::as_str)));
+    let mut table = DocumentTable::new([""].into_iter().chain(categories.iter().map(String::as_str)));
     for (row, (name, counts)) in categories.iter().zip(counts).enumerate() {
         // The square root keeps a few disagreements visible beside many agreements.
         let heat = |(column, count): (usize, &u64)| {
-            Cell::Heat(grouped(*count), (*count as f64 / largest).sqrt(), row == column)
+            TableCell::Heat(grouped(*count), (*count as f64 / largest).sqrt(), row == column)
         };
-        table.row([Cell::text(name)].into_iter().chain(counts.iter().enumerate().map(heat)));
+        table.row([TableCell::text(name)].into_iter().chain(counts.iter().enumerate().map(heat)));
     }
     Some(table.captioned(format!("{within}`{a}` in rows, `{b}` in columns:")))
 }
@@ -63,17 +67,18 @@ fn pairs(agreements: &[Agreement], doc: &mut Document) {
     if agreements.is_empty() {
         return;
     }
-    let mut table = Table::new(["Graders", "κ", "95% interval", "Same grade", "Commonest grade", "Units", "Weights"]);
+    let mut table =
+        DocumentTable::new(["Graders", "κ", "95% interval", "Same grade", "Commonest grade", "Units", "Weights"]);
     for agreement in agreements {
         let overall = &agreement.overall;
         table.row([
-            Cell::Text(pair(agreement)),
+            TableCell::Text(pair(agreement)),
             kappa(&overall.kappa),
-            agreement.interval.as_ref().map(|ends| Cell::Figure(span(ends))).into(),
+            agreement.interval.as_ref().map(|ends| TableCell::Figure(span(ends))).into(),
             share(&overall.agreement),
             commonest(overall),
-            Cell::count(overall.n),
-            agreement.weighted.then(|| Cell::text("quadratic")).into(),
+            TableCell::count(overall.n),
+            agreement.weighted.then(|| TableCell::text("quadratic")).into(),
         ]);
     }
     doc.table(table);
@@ -86,19 +91,19 @@ fn pairs(agreements: &[Agreement], doc: &mut Document) {
         doc.aside(format!("`summary.json` has the matrices of more than {MOST_MATRIX_ROWS} labels."));
     }
 
-    let breakdown = |name: &str, parts: &dyn Fn(&Agreement) -> Vec<(&str, &Concord)>| {
+    let breakdown = |name: &str, parts: &dyn Fn(&Agreement) -> Vec<(&str, &PairAgreement)>| {
         let mut rows = IndexMap::<_, Vec<_>>::new();
         for agreement in agreements {
             parts(agreement)
                 .into_iter()
                 .for_each(|(part, concord)| rows.entry(part).or_default().push((agreement, concord)));
         }
-        let mut table = Table::new([name, "Graders", "κ", "Same grade", "Commonest grade", "Units"]);
+        let mut table = DocumentTable::new([name, "Graders", "κ", "Same grade", "Commonest grade", "Units"]);
         for (part, (agreement, concord)) in rows.iter().flat_map(|(part, rows)| rows.iter().map(move |row| (part, row)))
         {
             let figures =
-                [kappa(&concord.kappa), share(&concord.agreement), commonest(concord), Cell::count(concord.n)];
-            table.row([Cell::text(part), Cell::Text(pair(agreement))].into_iter().chain(figures));
+                [kappa(&concord.kappa), share(&concord.agreement), commonest(concord), TableCell::count(concord.n)];
+            table.row([TableCell::text(part), TableCell::Text(pair(agreement))].into_iter().chain(figures));
         }
         table
     };
@@ -129,25 +134,26 @@ fn one_panel(panel: &PanelTable, doc: &mut Document) {
         figure(panel.fleiss_kappa.as_ref()),
         figure(panel.krippendorff_alpha.as_ref()),
     ));
-    let mut groups = Table::new(["Group", "Least κ", "Units"]);
+    let mut groups = DocumentTable::new(["Group", "Least κ", "Units"]);
     for (name, group) in &panel.groups {
-        groups.row([Cell::text(name), kappa(&group.least_kappa), Cell::count(group.n)]);
+        groups.row([TableCell::text(name), kappa(&group.least_kappa), TableCell::count(group.n)]);
     }
     let mut sizes: Vec<_> = panel.sizes.values().flat_map(|sizes| sizes.keys()).collect();
     sizes.sort_by(|a, b| b.cmp(a));
     sizes.dedup();
-    let mut by_size =
-        Table::new(["Arm".to_owned()].into_iter().chain(sizes.iter().map(|size| counted(**size as u64, "member"))));
+    let mut by_size = DocumentTable::new(
+        ["Arm".to_owned()].into_iter().chain(sizes.iter().map(|size| counted(**size as u64, "member"))),
+    );
     for (arm, counts) in &panel.sizes {
-        let counts = sizes.iter().map(|size| Cell::count(counts.get(size).copied().unwrap_or_default()));
-        by_size.row([Cell::text(arm)].into_iter().chain(counts));
+        let counts = sizes.iter().map(|size| TableCell::count(counts.get(size).copied().unwrap_or_default()));
+        by_size.row([TableCell::text(arm)].into_iter().chain(counts));
     }
     doc.tables([
         by_size.captioned("Units, by how many members graded them:"),
         groups.captioned("The least pairwise κ by group:"),
     ]);
 
-    let mean = |value: &Figure| format!("{} on {}", figure(value.mean.as_ref()), counted(value.n, "item"));
+    let mean = |value: &MeanScore| format!("{} on {}", figure(value.mean.as_ref()), counted(value.n, "item"));
     doc.list(panel.common_judges.iter().map(|common| {
         format!(
             "In {}, the arms had different judges on {}. The mean difference is {} by all who graded, and {} by those \
@@ -159,7 +165,7 @@ fn one_panel(panel: &PanelTable, doc: &mut Document) {
         )
     }));
 
-    let mut sidings = Table::new([
+    let mut sidings = DocumentTable::new([
         "When these differ",
         "Disputes",
         "This member",
@@ -170,19 +176,19 @@ fn one_panel(panel: &PanelTable, doc: &mut Document) {
     for siding in &panel.sidings {
         let ([a, b], [first, second]) = (&siding.between, siding.sided);
         sidings.row([
-            Cell::Text(format!("{a} and {b}")),
-            Cell::count(siding.disputes),
-            Cell::text(&siding.judge),
-            Cell::count(first),
-            Cell::count(second),
-            Cell::unless_zero(siding.disputes - first - second),
+            TableCell::Text(format!("{a} and {b}")),
+            TableCell::count(siding.disputes),
+            TableCell::text(&siding.judge),
+            TableCell::count(first),
+            TableCell::count(second),
+            TableCell::unless_zero(siding.disputes - first - second),
         ]);
     }
     doc.table(sidings.captioned("Who sides with whom:"));
 }
 
 fn bias(judges: &[PositionBias], doc: &mut Document) {
-    let mut table = Table::new([
+    let mut table = DocumentTable::new([
         "Judge",
         "Score of the first place",
         "Same in both orders",
@@ -191,11 +197,11 @@ fn bias(judges: &[PositionBias], doc: &mut Document) {
     ]);
     for judge in judges.iter().filter(|judge| judge.n > 0) {
         table.row([
-            Cell::text(&judge.grader),
-            Cell::Figure(figure(judge.first_share.as_ref())),
-            Cell::Figure(part_of(judge.consistent, judge.n)),
-            Cell::count(judge.toward_first),
-            Cell::count(judge.toward_second),
+            TableCell::text(&judge.grader),
+            TableCell::Figure(figure(judge.first_share.as_ref())),
+            TableCell::Figure(part_of(judge.consistent, judge.n)),
+            TableCell::count(judge.toward_first),
+            TableCell::count(judge.toward_second),
         ]);
     }
     doc.table(
@@ -203,15 +209,16 @@ fn bias(judges: &[PositionBias], doc: &mut Document) {
     );
 }
 
-pub fn disputes(reader: &Reader, sheet: &Sheet, doc: &mut Document) -> Result<(), JournalError> {
+pub fn disputes(reader: &Reader, sheet: &PhaseGrades, doc: &mut Document) -> Result<(), JournalError> {
     let (count, disputes) = sheet.disputes(MOST_DISPUTES);
     if count == 0 {
         return Ok(());
     }
     let graders: Vec<_> =
         sheet.graders().iter().filter(|grading| grading.panel.is_none()).map(|grading| grading.name).collect();
-    let mut table =
-        Table::new(["Item", "Arm"].into_iter().chain(graders.iter().map(|name| &***name)).chain(["Panel", "Answer"]));
+    let mut table = DocumentTable::new(
+        ["Item", "Arm"].into_iter().chain(graders.iter().map(|name| &***name)).chain(["Panel", "Answer"]),
+    );
     for dispute in &disputes {
         let (item, track) = (dispute.unit.item, &sheet.scope.tracks[dispute.unit.track]);
         let arm = if sheet.work.repeats > 1 {
@@ -221,11 +228,14 @@ pub fn disputes(reader: &Reader, sheet: &Sheet, doc: &mut Document) -> Result<()
         };
         let marks = graders.iter().map(|name| {
             let mark = dispute.marks.iter().find(|(grader, _)| grader == *name).map(|(_, mark)| mark);
-            mark.map(|mark| mark.label.as_ref().map_or_else(|| Cell::Figure(mark.score.trimmed(2)), Cell::text)).into()
+            mark.map(|mark| {
+                mark.label.as_ref().map_or_else(|| TableCell::Figure(mark.score.trimmed(2)), TableCell::text)
+            })
+            .into()
         });
         let answer = units::answer(reader, sheet.state.grid.cell(track.answers, item))?.unwrap_or_default();
-        let rest = [dispute.tied.then(|| Cell::text("tied")).into(), Cell::Text(one_line(&answer, 140))];
-        table.row([Cell::text(&sheet.info(item).id), Cell::Text(arm)].into_iter().chain(marks).chain(rest));
+        let rest = [dispute.tied.then(|| TableCell::text("tied")).into(), TableCell::Text(one_line(&answer, 140))];
+        table.row([TableCell::text(&sheet.info(item).id), TableCell::Text(arm)].into_iter().chain(marks).chain(rest));
     }
     doc.heading(3, "Largest disagreements");
     let shown =

@@ -4,12 +4,11 @@ use std::collections::BTreeMap;
 
 use serde_json::{Map, Value};
 
-use crate::analysis::{Grading, Sheet};
-use crate::campaign::Grader;
-use crate::grade::Status;
+use crate::analysis::{GraderGrades, PhaseGrades};
 use crate::journal::{JournalError, Reader};
-use crate::report::document::{Cell, Document, Table};
+use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::units;
+use crate::stored::{Grader, Status};
 use crate::text::grouped;
 
 /// Each unit's remarks are read from disk.
@@ -21,7 +20,7 @@ const LONGEST_CODE: usize = 30;
 /// For each code of one key, how often each arm got it.
 type Tally = BTreeMap<String, Vec<u64>>;
 
-fn tallies(reader: &Reader, sheet: &Sheet, grading: &Grading) -> Result<Vec<(String, Tally)>, JournalError> {
+fn tallies(reader: &Reader, sheet: &PhaseGrades, grading: &GraderGrades) -> Result<Vec<(String, Tally)>, JournalError> {
     let (arms, mut keys) = (&sheet.work.arms, BTreeMap::<String, Option<Tally>>::new());
     for unit in sheet.units().take(MOST_UNITS) {
         let Some(grade) = grading.of(unit).filter(|grade| grade.status == Status::Ok) else { continue };
@@ -39,15 +38,16 @@ fn tallies(reader: &Reader, sheet: &Sheet, grading: &Grading) -> Result<Vec<(Str
     Ok(keys.into_iter().filter_map(|(key, tally)| Some((key, tally?))).collect())
 }
 
-pub fn write(reader: &Reader, sheet: &Sheet, doc: &mut Document) -> Result<(), JournalError> {
+pub fn write(reader: &Reader, sheet: &PhaseGrades, doc: &mut Document) -> Result<(), JournalError> {
     let arms = sheet.work.arms.iter().map(|arm| &**arm);
-    let mut table = Table::new(["Judge", "Key", "Code"].into_iter().chain(arms));
-    let is_judge = |grading: &&Grading| matches!(sheet.state.spec.graders.get(grading.name), Some(Grader::Judge(_)));
+    let mut table = DocumentTable::new(["Judge", "Key", "Code"].into_iter().chain(arms));
+    let is_judge =
+        |grading: &&GraderGrades| matches!(sheet.state.spec.graders.get(grading.name), Some(Grader::Judge(_)));
     for grading in sheet.graders().iter().filter(is_judge) {
         for (key, tally) in tallies(reader, sheet, grading)? {
             for (code, counts) in tally {
-                let names = [Cell::text(grading.name), Cell::text(&key), Cell::Text(code)];
-                table.row(names.into_iter().chain(counts.into_iter().map(Cell::count)));
+                let names = [TableCell::text(grading.name), TableCell::text(&key), TableCell::Text(code)];
+                table.row(names.into_iter().chain(counts.into_iter().map(TableCell::count)));
             }
         }
     }

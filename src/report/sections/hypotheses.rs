@@ -1,37 +1,45 @@
 //! Each hypothesis against its thresholds.
 
-use crate::analysis::{self, Sheet};
-use crate::campaign::Measure;
+use crate::analysis::{self, PhaseGrades};
 use crate::condition::Condition;
 use crate::exact::Exact;
 
-use crate::journal::Verdict;
 use crate::report::chart::{self, Series, Style, Zone};
 use crate::report::claim::Claim;
-use crate::report::document::{Cell, Document, Table, html};
+use crate::report::document::{Document, DocumentTable, TableCell, html};
 use crate::report::findings::PhaseFindings;
 use crate::report::wording::{figure, missing_share, p_value, percent, sentence};
+use crate::stored::{Measure, Verdict};
 
 /// A difference over no more items than this is also shown item by item.
 const MOST_ITEMS_LISTED: usize = 30;
 
-pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
-    let mut table =
-        Table::new(["Hypothesis", "Verdict", "As registered", "Grader", "Value", "Interval", "p", "Holm's p", "n"]);
+pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
+    let mut table = DocumentTable::new([
+        "Hypothesis",
+        "Verdict",
+        "As registered",
+        "Grader",
+        "Value",
+        "Interval",
+        "p",
+        "Holm's p",
+        "n",
+    ]);
     for claim in phase.claims() {
         let result = claim.result;
         table.row([
-            Cell::Text(format!("{}{}", claim.name, if claim.hypothesis.advisory { " (advisory)" } else { "" })),
-            result.verdict.map_or(Cell::text("provisional"), Cell::Verdict),
+            TableCell::Text(format!("{}{}", claim.name, if claim.hypothesis.advisory { " (advisory)" } else { "" })),
+            result.verdict.map_or(TableCell::text("provisional"), TableCell::Verdict),
             (result.post_hoc && (claim.ended || result.registered.is_some()))
-                .then(|| result.registered.map_or(Cell::text("no verdict"), Cell::Verdict))
+                .then(|| result.registered.map_or(TableCell::text("no verdict"), TableCell::Verdict))
                 .into(),
-            Cell::Text(grader(phase, sheet, claim)),
-            Cell::Figure(claim.value()),
-            result.interval.as_ref().map(|ends| Cell::Figure(claim.span(ends))).into(),
+            TableCell::Text(grader(phase, sheet, claim)),
+            TableCell::Figure(claim.value()),
+            result.interval.as_ref().map(|ends| TableCell::Figure(claim.span(ends))).into(),
             result.p.map(p_cell).into(),
             claim.adjusted_p(&phase.result).map(p_cell).into(),
-            Cell::count(result.n),
+            TableCell::count(result.n),
         ]);
     }
     doc.table(table);
@@ -46,12 +54,12 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
     phase.claims().for_each(|claim| one(phase, sheet, claim, doc));
 }
 
-fn p_cell(p: f64) -> Cell {
-    Cell::figure(p_value(p).trim_start_matches(['p', ' ', '=']))
+fn p_cell(p: f64) -> TableCell {
+    TableCell::figure(p_value(p).trim_start_matches(['p', ' ', '=']))
 }
 
 /// Marked if it, or a member of it, judges its own family in an arm that the hypothesis is about.
-fn grader(phase: &PhaseFindings, sheet: &Sheet, claim: Claim) -> String {
+fn grader(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim) -> String {
     let (name, arms) = (claim.hypothesis.grader(), claim.hypothesis.arms());
     let panel = sheet.grader(name).and_then(|grading| grading.panel);
     let mut judges = panel.map_or(std::slice::from_ref(name), |panel| &panel.members).iter();
@@ -62,7 +70,7 @@ fn grader(phase: &PhaseFindings, sheet: &Sheet, claim: Claim) -> String {
     }
 }
 
-fn one(phase: &PhaseFindings, sheet: &Sheet, claim: Claim, doc: &mut Document) {
+fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Document) {
     let Claim { name, hypothesis, result, .. } = claim;
     doc.heading(4, format!("{name}: {}", claim.outcome()));
     let registered = phase
@@ -87,14 +95,16 @@ fn one(phase: &PhaseFindings, sheet: &Sheet, claim: Claim, doc: &mut Document) {
     if let Measure::Delta { arms: [a, b], on_items, .. } = &hypothesis.measure
         && (on_items.is_some() || sheet.scope.items.len() <= MOST_ITEMS_LISTED)
     {
-        let mut table = Table::new(["Item", a, b, "Difference", &format!("Is it {}?", hypothesis.pass)]);
+        let mut table = DocumentTable::new(["Item", a, b, "Difference", &format!("Is it {}?", hypothesis.pass)]);
         for item in sheet.item_differences(hypothesis, MOST_ITEMS_LISTED) {
             let [a, b] =
-                [0, 1].map(|arm| item.means.as_ref().map(|means| Cell::Figure(figure(Some(&means[arm])))).into());
+                [0, 1].map(|arm| item.means.as_ref().map(|means| TableCell::Figure(figure(Some(&means[arm])))).into());
             let difference = item.difference.map_or("missing".to_owned(), |difference| difference.signed(4));
-            let meets =
-                item.meets.filter(|_| on_items.is_some()).map(|meets| Cell::text(if meets { "yes" } else { "no" }));
-            table.row([Cell::text(item.item), a, b, Cell::Figure(difference), meets.into()]);
+            let meets = item
+                .meets
+                .filter(|_| on_items.is_some())
+                .map(|meets| TableCell::text(if meets { "yes" } else { "no" }));
+            table.row([TableCell::text(item.item), a, b, TableCell::Figure(difference), meets.into()]);
         }
         let is_cut = sheet.scope.items.len() > MOST_ITEMS_LISTED;
         doc.table(if is_cut { table.captioned(format!("The first {MOST_ITEMS_LISTED} items:")) } else { table });
@@ -117,7 +127,7 @@ fn against_thresholds(claim: Claim) -> Option<String> {
 }
 
 /// A sequential test's interval, item by item, closing in on its threshold.
-fn narrowing(phase: &PhaseFindings, sheet: &Sheet, claim: Claim) -> Option<String> {
+fn narrowing(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim) -> Option<String> {
     let (trace, pass) = (analysis::trace(sheet.state, phase.index, claim.hypothesis), &claim.hypothesis.pass);
     let series = |name: &str, colour, style, y: &dyn Fn(&analysis::TracePoint) -> Option<f64>| {
         let points = trace.iter().filter_map(|point| Some((point.items as f64, y(point)?))).collect();

@@ -11,14 +11,14 @@ pub use self::record::anchors;
 use super::Run;
 use super::document::Document;
 use super::findings::PhaseFindings;
-use super::memo::Account;
+use super::memo::MemoContent;
 use super::wording::{part_of, sentence};
 use crate::journal::JournalError;
 use crate::text::{self, counted};
 
 /// What the page shows as its banner.
 pub fn opening(run: &Run) -> Document {
-    let (account, mut doc) = (Account::of_run(run.findings), Document::default());
+    let (account, mut doc) = (MemoContent::of_run(run.findings), Document::default());
     doc.heading(1, account.heading());
     account.title.into_iter().for_each(|title| doc.prose(sentence(title)));
     doc.prose(account.standing.in_full());
@@ -30,7 +30,7 @@ pub fn opening(run: &Run) -> Document {
 
 pub fn report(run: &Run) -> Result<Document, JournalError> {
     let (state, mut doc) = (run.state, Document::default());
-    let caveats = Account::of_run(run.findings).caveats;
+    let caveats = MemoContent::of_run(run.findings).caveats;
     doc.section(2, "Caveats", |doc| doc.list(caveats.iter().map(|caveat| caveat.in_full().to_owned())));
     // The latest phase comes first, since an earlier one is often only a trial of it.
     for findings in run.findings.phases.iter().rev() {

@@ -2,39 +2,49 @@
 
 use strum::VariantArray;
 
-use crate::analysis::{ModelCalls, Sheet, StepCounts};
-use crate::grade::Status;
+use crate::analysis::{ModelCalls, PhaseGrades, StepCounts};
 use crate::journal::{JournalError, Reader};
 use crate::money::Usd;
 use crate::report::chart;
-use crate::report::document::{Cell, Document, Table};
+use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::findings::{Findings, PhaseFindings};
 use crate::report::wording::{latency, part_of, percent};
+use crate::stored::Status;
 use crate::text::{counted, grouped, one_line};
 
-fn step_name(steps: &StepCounts) -> Cell {
-    steps.grader.as_ref().map_or_else(|| Cell::text("answer"), |grader| Cell::Text(format!("grade by {grader}")))
+fn step_name(steps: &StepCounts) -> TableCell {
+    steps
+        .grader
+        .as_ref()
+        .map_or_else(|| TableCell::text("answer"), |grader| TableCell::Text(format!("grade by {grader}")))
 }
 
-pub fn steps(reader: &Reader, phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) -> Result<(), JournalError> {
+pub fn steps(
+    reader: &Reader,
+    phase: &PhaseFindings,
+    sheet: &PhaseGrades,
+    doc: &mut Document,
+) -> Result<(), JournalError> {
     let statuses = Status::VARIANTS.iter().map(Status::to_string);
     let head = ["Arm", "Step", "Planned"].map(String::from).into_iter().chain(statuses);
-    let mut table = Table::new(head.chain(["Cut", "By backup", "Out of steps"].map(String::from)));
-    let mut causes = Table::new(["Arm", "Step", "Status", "Steps", "The first one's cause"]);
+    let mut table = DocumentTable::new(head.chain(["Cut", "By backup", "Out of steps"].map(String::from)));
+    let mut causes = DocumentTable::new(["Arm", "Step", "Status", "Steps", "The first one's cause"]);
     for steps in &phase.steps {
         let counts = Status::VARIANTS.iter().map(|status| steps.with(*status)).chain([
             steps.cut,
             steps.by_backup,
             steps.out_of_steps,
         ]);
-        let names = || [Cell::text(&steps.arm), step_name(steps)];
-        table.row(names().into_iter().chain([Cell::count(steps.planned())]).chain(counts.map(Cell::unless_zero)));
+        let names = || [TableCell::text(&steps.arm), step_name(steps)];
+        table.row(
+            names().into_iter().chain([TableCell::count(steps.planned())]).chain(counts.map(TableCell::unless_zero)),
+        );
         for (status, count) in &steps.statuses {
             if let Some(cause) = first_cause(reader, sheet, steps, *status)? {
                 causes.row(names().into_iter().chain([
-                    Cell::text(status),
-                    Cell::count(*count),
-                    Cell::Text(one_line(&cause, 240)),
+                    TableCell::text(status),
+                    TableCell::count(*count),
+                    TableCell::Text(one_line(&cause, 240)),
                 ]));
             }
         }
@@ -50,7 +60,7 @@ pub fn steps(reader: &Reader, phase: &PhaseFindings, sheet: &Sheet, doc: &mut Do
 
 fn first_cause(
     reader: &Reader,
-    sheet: &Sheet,
+    sheet: &PhaseGrades,
     steps: &StepCounts,
     status: Status,
 ) -> Result<Option<String>, JournalError> {
@@ -66,25 +76,27 @@ fn first_cause(
     cells.find(|cell| cell.status == status).map_or(Result::Ok(None), |cell| reader.cause(cell))
 }
 
-fn model_row(calls: &ModelCalls) -> [Cell; 9] {
+fn model_row(calls: &ModelCalls) -> [TableCell; 9] {
     let errors = calls.failures.iter().map(|(kind, count)| format!("{} {kind}", grouped(*count))).collect::<Vec<_>>();
     [
-        Cell::text(&calls.model),
-        Cell::count(calls.attempts),
-        (!errors.is_empty()).then(|| Cell::Text(errors.join(", "))).into(),
-        Cell::unless_zero(calls.errors[0]),
+        TableCell::text(&calls.model),
+        TableCell::count(calls.attempts),
+        (!errors.is_empty()).then(|| TableCell::Text(errors.join(", "))).into(),
+        TableCell::unless_zero(calls.errors[0]),
         calls
             .parse_rate()
-            .map(|rate| Cell::Figure(format!("{} ({})", part_of(calls.parsed[0], calls.parsed[1]), percent(&rate))))
+            .map(|rate| {
+                TableCell::Figure(format!("{} ({})", part_of(calls.parsed[0], calls.parsed[1]), percent(&rate)))
+            })
             .into(),
         calls
             .p50_ms
             .zip(calls.p95_ms)
-            .map(|(p50, p95)| Cell::Figure(format!("{} / {}", latency(p50), latency(p95))))
+            .map(|(p50, p95)| TableCell::Figure(format!("{} / {}", latency(p50), latency(p95))))
             .into(),
-        Cell::Figure(format!("{} / {}", grouped(calls.input_tokens), grouped(calls.output_tokens))),
-        Cell::figure(calls.usd),
-        (calls.uncertain_usd > Usd::ZERO).then(|| Cell::figure(calls.uncertain_usd)).into(),
+        TableCell::Figure(format!("{} / {}", grouped(calls.input_tokens), grouped(calls.output_tokens))),
+        TableCell::figure(calls.usd),
+        (calls.uncertain_usd > Usd::ZERO).then(|| TableCell::figure(calls.uncertain_usd)).into(),
     ]
 }
 
@@ -103,7 +115,7 @@ pub fn calls(findings: &Findings, doc: &mut Document) {
         "Cost",
         "Uncertain",
     ];
-    let mut whole = Table::new(head);
+    let mut whole = DocumentTable::new(head);
     findings.calls.iter().for_each(|calls| whole.row(model_row(calls)));
     doc.table(whole);
     doc.aside("Percentiles are by nearest rank, over replies and timeouts. An uncertain cost is a whole hold, kept because the provider may have billed it.");
@@ -111,9 +123,9 @@ pub fn calls(findings: &Findings, doc: &mut Document) {
 
     let calling: Vec<_> = findings.phases.iter().filter(|phase| !phase.calls().is_empty()).collect();
     if calling.len() > 1 {
-        let mut by_phase = Table::new(["Phase"].into_iter().chain(head));
+        let mut by_phase = DocumentTable::new(["Phase"].into_iter().chain(head));
         for (phase, calls) in calling.iter().flat_map(|phase| phase.calls().iter().map(move |calls| (phase, calls))) {
-            by_phase.row([Cell::text(&phase.result.id)].into_iter().chain(model_row(calls)));
+            by_phase.row([TableCell::text(&phase.result.id)].into_iter().chain(model_row(calls)));
         }
         doc.table(by_phase.captioned("By the phase that made the call:"));
     }

@@ -1,18 +1,18 @@
 //! What people decided, and what was registered.
 
-use crate::campaign::{Arm, Model, Price};
-use crate::journal::{CheckStatus, Decided, Question, RunState, Tip};
-use crate::report::document::{Cell, Document, Table};
-use crate::report::standing::cleared_halts;
+use crate::journal::{ChainHead, DecidedGate, RunState};
+use crate::report::document::{Document, DocumentTable, TableCell};
+use crate::report::run_status::cleared_halts;
 use crate::report::wording::{listed, sentence, utc};
+use crate::stored::{Arm, CheckStatus, Model, Price, Question};
 use crate::text::{counted, one_line};
 
 /// The latest lines are kept.
 const MOST_LOG_LINES: usize = 200;
 
 pub fn decisions(state: &RunState, doc: &mut Document) {
-    let mut table = Table::new(["When", "Phrase", "Asked", "Outcome", "By", "Reason"]);
-    for Decided { at, gate, decision, ratified, asked_again } in &state.decisions {
+    let mut table = DocumentTable::new(["When", "Phrase", "Asked", "Outcome", "By", "Reason"]);
+    for DecidedGate { at, gate, decision, ratified, asked_again } in &state.decisions {
         let (asked, reason) = match &gate.evidence.question {
             Question::Phase { plan, unlocks, overrides, .. } => {
                 let overrides =
@@ -33,9 +33,16 @@ pub fn decisions(state: &RunState, doc: &mut Document) {
             (true, None) => "ratified",
             (false, _) => "rejected",
         };
-        let reason = decision.reason.as_ref().or(reason).map(Cell::text).into();
-        let (when, phrase) = (Cell::text(utc(*at)), Cell::code(gate.phrase()));
-        table.row([when, phrase, Cell::Text(asked), Cell::text(outcome), Cell::text(&decision.by), reason]);
+        let reason = decision.reason.as_ref().or(reason).map(TableCell::text).into();
+        let (when, phrase) = (TableCell::text(utc(*at)), TableCell::code(gate.phrase()));
+        table.row([
+            when,
+            phrase,
+            TableCell::Text(asked),
+            TableCell::text(outcome),
+            TableCell::text(&decision.by),
+            reason,
+        ]);
     }
     doc.table(table);
     doc.section(3, "Halts", |doc| halts(state, doc));
@@ -48,9 +55,9 @@ fn halts(state: &RunState, doc: &mut Document) {
     let cleared = cleared_halts(state).map(|(halt, decided)| {
         (halt, format!("{} by {}", if decided.waives(halt) { "waived" } else { "cleared" }, decided.decision.by))
     });
-    let mut table = Table::new(["Halt", "Cause", "State"]);
+    let mut table = DocumentTable::new(["Halt", "Cause", "State"]);
     for (halt, fate) in cleared.chain(state.halts.iter().map(|halt| (halt, "not cleared".to_owned()))) {
-        table.row([Cell::code(halt.reason), Cell::text(&halt.message), Cell::Text(fate)]);
+        table.row([TableCell::code(halt.reason), TableCell::text(&halt.message), TableCell::Text(fate)]);
     }
     doc.table(table);
 }
@@ -69,10 +76,10 @@ fn amendments(state: &RunState, doc: &mut Document) {
             (!post_hoc.is_empty()).then(|| format!("makes {} post hoc", listed(post_hoc, usize::MAX))),
         ];
         doc.prose(format!("{when}. It {}. Reason: {}", listed(effects.into_iter().flatten(), 3), sentence(reason)));
-        let mut table = Table::new(["Changed", "Before", "After"]);
+        let mut table = DocumentTable::new(["Changed", "Before", "After"]);
         for change in changes {
-            let [before, after] = change.excerpts().map(|side| side.map(Cell::Text).into());
-            table.row([Cell::code(&change.path), before, after]);
+            let [before, after] = change.excerpts().map(|side| side.map(TableCell::Text).into());
+            table.row([TableCell::code(&change.path), before, after]);
         }
         doc.table(table);
     }
@@ -82,13 +89,13 @@ fn checklist(state: &RunState, doc: &mut Document) {
     let Some((checklist, _)) = &state.checked else { return };
     let passed = counted(checklist.with(CheckStatus::Ok).count() as u64, "item");
     doc.prose(format!("On the latest checklist, for phase {}, {passed} passed without a warning.", checklist.phase));
-    let mut table = Table::new(["Status", "Check", "Of", "Found"]);
+    let mut table = DocumentTable::new(["Status", "Check", "Of", "Found"]);
     for item in checklist.with(CheckStatus::Fail).chain(checklist.with(CheckStatus::Warn)) {
         table.row([
-            Cell::text(item.status),
-            Cell::code(item.kind),
-            Cell::text(&item.subject),
-            Cell::text(&item.detail),
+            TableCell::text(item.status),
+            TableCell::code(item.kind),
+            TableCell::text(&item.subject),
+            TableCell::text(&item.detail),
         ]);
     }
     doc.table(table);
@@ -99,36 +106,38 @@ fn log(state: &RunState, doc: &mut Document) {
     if earlier > 0 {
         doc.aside(format!("`run.log` has the {} before these.", counted(earlier as u64, "line")));
     }
-    let mut table = Table::new(["When", "What"]);
+    let mut table = DocumentTable::new(["When", "What"]);
     for line in &state.log[earlier..] {
-        table.row([Cell::text(utc(line.at)), Cell::text(line.text.replace('`', "'"))]);
+        table.row([TableCell::text(utc(line.at)), TableCell::text(line.text.replace('`', "'"))]);
     }
     doc.table(table);
 }
 
-pub fn registration(state: &RunState, head: Tip, doc: &mut Document) {
+pub fn registration(state: &RunState, head: ChainHead, doc: &mut Document) {
     let (spec, registration) = (&state.spec, state.registration());
     let mut models =
-        Table::new(["Model", "Provider", "Id", "Served as", "$ in / out, per million", "Limit", "Parameters"]);
+        DocumentTable::new(["Model", "Provider", "Id", "Served as", "$ in / out, per million", "Limit", "Parameters"]);
     for (name, Model { provider, id, price: Price { rates, .. }, max_tokens, params, gateway, .. }) in &spec.models {
         let served = state.calls.models.get(name).into_iter().flat_map(|usage| &usage.served);
         let served = listed(served.map(|(name, count)| format!("{name} ({})", crate::text::grouped(*count))), 5);
         let params = params.iter().map(|(key, value)| format!("{key} {value}")).collect::<Vec<_>>().join(", ");
-        let [served, params] = [served, params].map(|text| (!text.is_empty()).then_some(Cell::Text(text)).into());
-        let price = Cell::figure(format!("{} / {}", rates.input.decimal(), rates.output.decimal()));
+        let [served, params] = [served, params].map(|text| (!text.is_empty()).then_some(TableCell::Text(text)).into());
+        let price = TableCell::figure(format!("{} / {}", rates.input.decimal(), rates.output.decimal()));
         models.row([
-            Cell::text(name),
-            Cell::text(provider),
-            Cell::code(gateway.as_ref().map_or(id.clone(), |alias| format!("{id} → {}", alias.upstream.join(", ")))),
+            TableCell::text(name),
+            TableCell::text(provider),
+            TableCell::code(
+                gateway.as_ref().map_or(id.clone(), |alias| format!("{id} → {}", alias.upstream.join(", "))),
+            ),
             served,
             price,
-            Cell::count(*max_tokens),
+            TableCell::count(*max_tokens),
             params,
         ]);
     }
     doc.table(models);
 
-    let mut arms = Table::new(["Arm", "Answers come from"]);
+    let mut arms = DocumentTable::new(["Arm", "Answers come from"]);
     for (name, arm) in &spec.arms {
         let source = match arm {
             Arm::Model(arm) if arm.agent.is_some() => format!("{}, in an agent loop", arm.model),
@@ -137,16 +146,16 @@ pub fn registration(state: &RunState, head: Tip, doc: &mut Document) {
             Arm::Run { folder, arm } => format!("arm {arm} of the run in {folder}"),
             Arm::Command(arm) => format!("the command {}", one_line(&arm.program.command.join(" "), 120)),
         };
-        arms.row([Cell::text(name), Cell::Text(source)]);
+        arms.row([TableCell::text(name), TableCell::Text(source)]);
     }
     doc.table(arms);
 
-    let mut hashes = Table::new(["Pinned", "Hash"]);
+    let mut hashes = DocumentTable::new(["Pinned", "Hash"]);
     for (what, hash) in anchors(state, head) {
-        hashes.row([Cell::Text(what), Cell::Code(hash)]);
+        hashes.row([TableCell::Text(what), TableCell::Code(hash)]);
     }
     for pin in &registration.files {
-        hashes.row([Cell::text(&pin.path), Cell::code(pin.sha256)]);
+        hashes.row([TableCell::text(&pin.path), TableCell::code(pin.sha256)]);
     }
     doc.table(hashes);
     doc.aside(format!(
@@ -156,7 +165,7 @@ pub fn registration(state: &RunState, head: Tip, doc: &mut Document) {
 }
 
 /// The hashes and commits that tie a run to its registration and its code.
-pub fn anchors(state: &RunState, head: Tip) -> Vec<(String, String)> {
+pub fn anchors(state: &RunState, head: ChainHead) -> Vec<(String, String)> {
     let registration = state.registration();
     let mut anchors = vec![("journal head".to_owned(), head.hash.to_string())];
     anchors.extend(state.lock.map(|lock| ("lock".to_owned(), lock.to_string())));

@@ -2,15 +2,15 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::analysis::{ArmScores, Figure, Grading, Sheet};
-use crate::campaign::Grader;
-use crate::report::document::{Cell, Document, Table};
+use crate::analysis::{ArmScores, GraderGrades, MeanScore, PhaseGrades};
+use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::findings::PhaseFindings;
 use crate::report::wording::{figure, listed, span};
+use crate::stored::Grader;
 use crate::text::grouped;
 
 /// What kind of grader it is, so that a substring match is never taken for a judge.
-fn kind(sheet: &Sheet, grading: &Grading) -> String {
+fn kind(sheet: &PhaseGrades, grading: &GraderGrades) -> String {
     let kind = match sheet.state.spec.graders.get(grading.name) {
         Some(Grader::Judge(judge)) => {
             let backup = judge.backup.as_ref().map(|backup| format!(", backed up by {backup}")).unwrap_or_default();
@@ -27,35 +27,35 @@ fn kind(sheet: &Sheet, grading: &Grading) -> String {
     format!("{kind}; scores {low} to {high}")
 }
 
-fn bar(grading: &Grading, value: &Figure, text: impl FnOnce(String) -> String) -> Cell {
+fn bar(grading: &GraderGrades, value: &MeanScore, text: impl FnOnce(String) -> String) -> TableCell {
     let [low, high] = grading.range().map(|end| end.to_f64());
     let share = |mean: f64| if high > low { (mean - low) / (high - low) } else { 0.0 };
     match &value.mean {
-        Some(mean) => Cell::Bar(text(figure(Some(mean))), share(mean.to_f64())),
-        None => Cell::figure("no grades"),
+        Some(mean) => TableCell::Bar(text(figure(Some(mean))), share(mean.to_f64())),
+        None => TableCell::figure("no grades"),
     }
 }
 
-fn tally<T: ToString>(counts: &IndexMap<T, u64>) -> Cell {
+fn tally<T: ToString>(counts: &IndexMap<T, u64>) -> TableCell {
     let each: Vec<_> = counts.iter().map(|(name, count)| format!("{} {}", name.to_string(), grouped(*count))).collect();
-    (!each.is_empty()).then(|| Cell::Text(each.join(", "))).into()
+    (!each.is_empty()).then(|| TableCell::Text(each.join(", "))).into()
 }
 
-pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
+pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
     let graded = |grading| phase.scores().iter().filter(move |scores: &&ArmScores| scores.grader == grading);
-    let mut table = Table::new(["Grader", "Arm", "Mean", "95% interval", "Items", "Labels", "Flags", "Note"]);
+    let mut table = DocumentTable::new(["Grader", "Arm", "Mean", "95% interval", "Items", "Labels", "Flags", "Note"]);
     for grading in sheet.graders() {
         for scores in graded(grading.name.clone()) {
             let is_kin = phase.is_own_family(&scores.grader, &scores.arm);
             table.row([
-                Cell::text(&scores.grader),
-                Cell::text(&scores.arm),
+                TableCell::text(&scores.grader),
+                TableCell::text(&scores.arm),
                 bar(grading, &scores.overall, |mean| mean),
-                scores.interval.as_ref().map(|ends| Cell::Figure(span(ends))).into(),
-                Cell::count(scores.overall.n),
+                scores.interval.as_ref().map(|ends| TableCell::Figure(span(ends))).into(),
+                TableCell::count(scores.overall.n),
                 tally(&scores.labels),
                 tally(&scores.flags),
-                is_kin.then(|| Cell::text("judges its own family")).into(),
+                is_kin.then(|| TableCell::text("judges its own family")).into(),
             ]);
         }
     }
@@ -93,8 +93,8 @@ pub fn write(phase: &PhaseFindings, sheet: &Sheet, doc: &mut Document) {
 fn breakdown(
     by: &str,
     phase: &PhaseFindings,
-    sheet: &Sheet,
-    parts: fn(&ArmScores) -> Vec<(&str, &Figure)>,
+    sheet: &PhaseGrades,
+    parts: fn(&ArmScores) -> Vec<(&str, &MeanScore)>,
     doc: &mut Document,
 ) {
     let one_arm = sheet.work.arms.len() == 1;
@@ -108,12 +108,12 @@ fn breakdown(
         tables.entry((caption, rows)).or_default().push((column, grading, values));
     }
     doc.tables(tables.into_iter().map(|((caption, rows), columns)| {
-        let mut table = Table::new([by].into_iter().chain(columns.iter().map(|(name, ..)| *name)));
+        let mut table = DocumentTable::new([by].into_iter().chain(columns.iter().map(|(name, ..)| *name)));
         for (row, name) in rows.into_iter().enumerate() {
             let cells = columns.iter().map(|(_, grading, values)| {
                 bar(grading, values[row], |mean| format!("{mean} ({})", grouped(values[row].n)))
             });
-            table.row([Cell::text(name)].into_iter().chain(cells));
+            table.row([TableCell::text(name)].into_iter().chain(cells));
         }
         table.captioned(caption + ", with the number of items:")
     }));

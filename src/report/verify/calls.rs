@@ -7,31 +7,31 @@ use bytes::Bytes;
 use serde_json::Value;
 
 use super::{Audit, Recomputed};
-use crate::campaign::{Item, Model};
+use crate::campaign::Item;
 use crate::digest::Digest;
-use crate::grade::Status;
-use crate::journal::{
-    AttemptId, Charge, ColumnKey, Event, Held, JournalError, Reader, RunState, Seq, Settled, StepEnded, StepId,
-};
+use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
-use crate::provider::{self, Api, Exchange, Failure, Outcome, Reply};
-use crate::steps::{Heard, Recipes, StepEnd};
+use crate::provider::{self, DecodedResponse, Exchange, Reply};
+use crate::steps::{CallResult, CompiledCampaign};
+use crate::stored::{
+    Api, AttemptId, CallFailure, Charge, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded,
+};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
 const MOST_REMEMBERED: usize = 4096;
 
-pub struct Replies<'a> {
+pub struct CallChecker<'a> {
     reader: &'a Reader,
     /// For the registration in force from this event.
-    recipes: Option<(Seq, Recipes)>,
+    compiled: Option<(Seq, CompiledCampaign)>,
     holds: HashMap<AttemptId, (Api, Usd)>,
-    outcomes: HashMap<AttemptId, Result<Reply, Failure>>,
+    outcomes: HashMap<AttemptId, Result<Reply, CallFailure>>,
     items: HashMap<(Seq, u32), Item>,
 }
 
-impl<'a> Replies<'a> {
+impl<'a> CallChecker<'a> {
     pub fn new(reader: &'a Reader) -> Self {
-        Self { reader, recipes: None, holds: HashMap::new(), outcomes: HashMap::new(), items: HashMap::new() }
+        Self { reader, compiled: None, holds: HashMap::new(), outcomes: HashMap::new(), items: HashMap::new() }
     }
 
     /// `state` has the event applied, so its names are known to resolve.
@@ -68,9 +68,9 @@ impl<'a> Replies<'a> {
         };
         let Some(model) = state.spec_at(attempt.held).models.get(state.calls.model_name(attempt.model)) else { return };
         let exchange = Exchange { wire: settled.wire.clone(), body: Bytes::copy_from_slice(body) };
-        let Outcome { result, bill } = provider::decode(model, api, &exchange);
+        let DecodedResponse { result, bill } = provider::decode(model, api, &exchange);
         audit.expect(
-            Charge::of(bill, hold) == (settled.charge, settled.usd, settled.usage),
+            bill.charge(hold) == (settled.charge, settled.usd, settled.usage),
             Recomputed::Call,
             state,
             seq,
@@ -106,17 +106,17 @@ impl<'a> Replies<'a> {
                 .remove(id)
                 .map_or_else(|| self.reader.exchange(state, *id).map(|(_, outcome)| outcome), Ok)?;
             heard.push(match outcome {
-                Err(failure) => Heard::Failed(failure.message),
+                Err(failure) => CallResult::Failed(failure.message),
                 Ok(reply) if end.status == Status::Mismatched && Some(id) == attempts.last() => {
-                    Heard::Mismatched(reply.served.unwrap_or_default())
+                    CallResult::Mismatched(reply.served.unwrap_or_default())
                 }
-                Ok(reply) => Heard::Reply(reply),
+                Ok(reply) => CallResult::Reply(reply),
             });
         }
         let (item, answers) = (self.item(state, step)?, self.answers(state, step)?);
         // A step whose template failed has no key, and only rendering it again could show that.
         let was_built = *key != Digest::default() || end.status != Status::Failed;
-        let recomputed = self.recipes(state)?.reread((&name.arm, name.grader.as_ref()), &item, &answers, &heard);
+        let recomputed = self.compiled(state)?.reread((&name.arm, name.grader.as_ref()), &item, &answers, &heard);
         let Some(recomputed) = recomputed.filter(|_| was_built) else {
             audit.steps_on_trust += 1;
             return Ok(());
@@ -142,14 +142,16 @@ impl<'a> Replies<'a> {
         Ok(())
     }
 
-    fn recipes(&mut self, state: &RunState) -> Result<&Recipes, JournalError> {
+    fn compiled(&mut self, state: &RunState) -> Result<&CompiledCampaign, JournalError> {
         let unusable = |why: String| JournalError::Damaged(format!("the registered campaign cannot be used: {why}"));
         let (from, registration) = state.registrations.last().ok_or_else(|| unusable("there is none".to_owned()))?;
-        let recipes = match self.recipes.take().filter(|(known, _)| known == from) {
-            Some((_, recipes)) => recipes,
-            None => Recipes::new(&registration.spec, &registration.files).map_err(|fault| unusable(fault.cause))?,
+        let compiled = match self.compiled.take().filter(|(known, _)| known == from) {
+            Some((_, compiled)) => compiled,
+            None => {
+                CompiledCampaign::new(&registration.spec, &registration.files).map_err(|fault| unusable(fault.cause))?
+            }
         };
-        Ok(&self.recipes.insert((*from, recipes)).1)
+        Ok(&self.compiled.insert((*from, compiled)).1)
     }
 
     fn item(&mut self, state: &RunState, step: StepId) -> Result<Item, JournalError> {
@@ -168,8 +170,8 @@ impl<'a> Replies<'a> {
     fn answers(&self, state: &RunState, step: StepId) -> Result<Vec<Arc<str>>, JournalError> {
         let key = state.grid.key(step.column);
         let Some(grader) = &key.grader else { return Ok(Vec::new()) };
-        let takes_refusals = state.spec.graders.get(grader).is_some_and(crate::campaign::Grader::takes_refusals);
-        let answer = |arm: &crate::campaign::ArmName| {
+        let takes_refusals = state.spec.graders.get(grader).is_some_and(crate::stored::Grader::takes_refusals);
+        let answer = |arm: &crate::stored::ArmName| {
             let column = state.grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
             let cell = column.map(|column| state.grid.cell(column, step.item));
             let cell =

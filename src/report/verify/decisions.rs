@@ -1,16 +1,16 @@
 //! Checks on what was registered, what people were shown and signed, and the verdicts.
 
 use super::{Audit, Recomputed};
-use crate::analysis::{self, Sheet, Stopper};
+use crate::analysis::{self, EarlyStop, PhaseGrades};
 use crate::campaign::signature;
 use crate::digest::Digest;
-use crate::grade::Status;
-use crate::journal::{Entry, Event, Evidence, Gate, HypothesisResult, PhaseResult, RunState, hash_to_sign};
+use crate::journal::{CheckedEvent, RunState};
 use crate::secrets::REDACTED;
+use crate::stored::{Event, Evidence, Gate, HypothesisResult, PhaseResult, Status, hash_to_sign};
 
 /// `state` is the run just before the entry.
-pub fn check(state: &RunState, entry: &Entry, audit: &mut Audit) {
-    let Entry { seq, event, payload, .. } = entry;
+pub fn check(state: &RunState, entry: &CheckedEvent, audit: &mut Audit) {
+    let CheckedEvent { seq, event, payload, .. } = entry;
     match event {
         Event::Archived { path, sha256 } if Digest::of(payload) != *sha256 => {
             if payload.windows(REDACTED.len()).any(|window| window == REDACTED) {
@@ -72,7 +72,7 @@ fn list_differences(recorded: &PhaseResult, recomputed: &PhaseResult, audit: &mu
     }
 }
 
-fn evidence(state: &RunState, entry: &Entry, gate: &Gate, registration: Digest, audit: &mut Audit) {
+fn evidence(state: &RunState, entry: &CheckedEvent, gate: &Gate, registration: Digest, audit: &mut Audit) {
     let shown = serde_json::from_slice::<Evidence>(entry.payload).ok();
     let is_whole = Digest::of(entry.payload) == gate.sha256 && shown.as_ref() == Some(&gate.evidence);
     audit.require(is_whole, entry.seq, "opens a gate whose evidence does not match its hash");
@@ -87,7 +87,8 @@ fn evidence(state: &RunState, entry: &Entry, gate: &Gate, registration: Digest, 
 
 fn may_end(state: &RunState, phase: usize, recorded: &PhaseResult) -> bool {
     if recorded.stopped_early {
-        return Stopper::new(state, phase).is_some_and(|mut stopper| stopper.decided(state));
+        return EarlyStop::new(state, phase).is_some_and(|mut stopper| stopper.decided(state));
     }
-    Sheet::new(state, phase).is_none_or(|sheet| sheet.steps().iter().all(|steps| steps.with(Status::Pending) == 0))
+    PhaseGrades::new(state, phase)
+        .is_none_or(|sheet| sheet.steps().iter().all(|steps| steps.with(Status::Pending) == 0))
 }

@@ -9,11 +9,11 @@ use serde::Deserialize;
 
 use super::{Audit, Recomputed};
 use crate::digest::Digest;
-use crate::grade::Status;
-use crate::journal::{Reader, RunState, Verdict};
+use crate::journal::{Reader, RunState};
 use crate::money::Usd;
-use crate::report::receipt::{self, Stamp};
-use crate::report::{ExportError, Extent, catalog};
+use crate::report::receipt::{self, ReceiptHeader};
+use crate::report::{ExportError, ExportSet, export_files};
+use crate::stored::{Status, Verdict};
 
 const RESULTS: &str = "results.jsonl";
 const SUMMARY: &str = "summary.json";
@@ -62,13 +62,13 @@ struct HypothesisFigures {
     interval: Option<[f64; 2]>,
 }
 
-pub fn check(reader: &Reader, stamp: &Stamp, state: &RunState, audit: &mut Audit) -> Result<(), ExportError> {
+pub fn check(reader: &Reader, stamp: &ReceiptHeader, state: &RunState, audit: &mut Audit) -> Result<(), ExportError> {
     let (folder, scratch) = (reader.folder().exports(), tempfile::tempdir()?);
     let open = |name: &str| -> Result<Box<dyn Write>, ExportError> {
         let is_compared = [RESULTS, SUMMARY, receipt::FILE].contains(&name);
         Ok(if is_compared { Box::new(File::create(scratch.path().join(name))?) } else { Box::new(io::sink()) })
     };
-    let today = catalog::render(state, reader, Extent::found_in(&folder), &stamp.exported_by, &open)?;
+    let today = export_files::render(state, reader, ExportSet::found_in(&folder), &stamp.exported_by, &open)?;
     let hash = |name: &str| File::open(folder.join(name)).and_then(Digest::of_reader);
 
     // Only names that this version would write are opened, so that a receipt cannot point outside its folder.

@@ -6,16 +6,16 @@ use std::io::{self, ErrorKind, Write};
 use super::{Audit, earlier_exports};
 use crate::digest::Digest;
 use crate::journal::{Reader, RunState, is_earlier_release};
-use crate::report::receipt::{self, Stamp};
+use crate::report::receipt::{self, ReceiptHeader};
 use crate::report::wording::listed;
-use crate::report::{ExportError, Extent, catalog};
+use crate::report::{ExportError, ExportSet, export_files};
 
 const REMEDY: &str = "`holdpoint export` writes them afresh";
 
 /// `state` is the run at the receipt's head, if the chain ever had that head.
 pub fn check(
     reader: &Reader,
-    stamp: io::Result<Stamp>,
+    stamp: io::Result<ReceiptHeader>,
     state: Option<&RunState>,
     audit: &mut Audit,
 ) -> Result<(), ExportError> {
@@ -53,14 +53,14 @@ pub fn check(
         return earlier_exports::check(reader, &stamp, state, audit);
     }
     let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
-    let expected = catalog::render(state, reader, Extent::found_in(&folder), &stamp.exported_by, &discard)?;
+    let expected = export_files::render(state, reader, ExportSet::found_in(&folder), &stamp.exported_by, &discard)?;
     let mut checked = 0;
     for (name, digest) in &expected {
         match File::open(folder.join(name)).and_then(Digest::of_reader) {
             Ok(found) if found == *digest => checked += 1,
             Ok(_) => audit.fault(format_args!("exports/{name} is not what the journal gives")),
             // The bulky files of a full export may be left out when a run is passed on.
-            Err(why) if why.kind() == ErrorKind::NotFound && Extent::of(name) > Extent::Automatic => {}
+            Err(why) if why.kind() == ErrorKind::NotFound && ExportSet::of(name) > ExportSet::Automatic => {}
             Err(why) => audit.fault(format_args!("exports/{name} cannot be read: {why}")),
         }
     }

@@ -9,10 +9,11 @@ use std::fmt::Display;
 
 use indexmap::IndexMap;
 
-use self::calls::Replies;
-use super::receipt::Stamp;
+use self::calls::CallChecker;
+use super::receipt::ReceiptHeader;
 use super::{ExportError, folder};
-use crate::journal::{Entry, JournalError, PROGRAM, Reader, RunFolder, RunState, Seq, Summary, Tip};
+use crate::journal::{ChainHead, CheckedEvent, JournalError, PROGRAM, Reader, RunFolder, RunState, Summary};
+use crate::stored::Seq;
 
 const MOST_FAULTS_KEPT: usize = 25;
 const MOST_DIFFERENCES_KEPT: usize = 5;
@@ -44,12 +45,12 @@ pub struct Audit {
     /// What could not be checked, or may explain a fault.
     pub notes: Vec<String>,
     /// `None` if the journal could not be read to its end.
-    pub head: Option<Tip>,
+    pub head: Option<ChainHead>,
     pub simulated: bool,
     /// Where the chain had the head that was asked about.
-    pub asked_head: Option<Tip>,
+    pub asked_head: Option<ChainHead>,
     /// The head that the exports were made at, and how many files were recomputed.
-    pub exports: Option<(Tip, u64)>,
+    pub exports: Option<(ChainHead, u64)>,
     pub calls: u64,
     pub steps_recomputed: u64,
     /// The word of programs, people and earlier runs.
@@ -111,13 +112,13 @@ pub fn verify(folder: &RunFolder, head: Option<&str>) -> Result<Audit, ExportErr
 }
 
 fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), ExportError> {
-    let stamp = Stamp::read(&reader.folder().exports());
+    let stamp = ReceiptHeader::read(&reader.folder().exports());
     let exported_head = stamp.as_ref().ok().map(|stamp| stamp.head);
     let last = reader.events()?;
-    let (mut state, mut replies, mut earlier) = (RunState::default(), Replies::new(reader), None);
+    let (mut state, mut replies, mut earlier) = (RunState::default(), CallChecker::new(reader), None);
 
     let walked = reader.walk(|entry| -> Result<(), JournalError> {
-        let Entry { seq, at, event, payload, tip } = &entry;
+        let CheckedEvent { seq, at, event, payload, tip } = &entry;
         decisions::check(&state, &entry, audit);
         state.apply(*at, event)?;
         replies.check(&state, *seq, event, payload, audit)?;

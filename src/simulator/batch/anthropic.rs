@@ -2,10 +2,10 @@
 
 use serde_json::{Value, json};
 
-use super::queue::{Batch, Fate, WINDOW};
+use super::queue::{RequestOutcome, SimulatedBatch, WINDOW};
 
 /// `base` is the URL of the model's `/v1`.
-pub fn batch(batch: &Batch, base: &str) -> Value {
+pub fn batch(batch: &SimulatedBatch, base: &str) -> Value {
     let mut counts = json!({"processing": batch.requests, "succeeded": 0, "errored": 0, "canceled": 0, "expired": 0});
     if let Some(end) = batch.end {
         let not_run = if batch.cancelled_at.is_some() { "canceled" } else { "expired" };
@@ -28,12 +28,12 @@ pub fn batch(batch: &Batch, base: &str) -> Value {
     })
 }
 
-pub fn line(custom_id: &str, fate: Fate) -> Value {
+pub fn line(custom_id: &str, fate: RequestOutcome) -> Value {
     let result = match fate {
-        Fate::Answered(message) => json!({"type": "succeeded", "message": message}),
-        Fate::Erred(_, error) => json!({"type": "errored", "error": error}),
-        Fate::Cancelled => json!({"type": "canceled"}),
-        Fate::Expired => json!({"type": "expired"}),
+        RequestOutcome::Answered(message) => json!({"type": "succeeded", "message": message}),
+        RequestOutcome::Erred(_, error) => json!({"type": "errored", "error": error}),
+        RequestOutcome::Cancelled => json!({"type": "canceled"}),
+        RequestOutcome::Expired => json!({"type": "expired"}),
     };
     json!({"custom_id": custom_id, "result": result})
 }

@@ -18,9 +18,9 @@ use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use self::queue::{Batch, Queue, Request};
-use super::server::{Addressed, Players, refuse};
-use crate::provider::Api;
+use self::queue::{BatchedRequest, Queue, SimulatedBatch};
+use super::server::{RequestedModel, SimulatedModels, refuse};
+use crate::stored::Api;
 
 struct Store {
     url: String,
@@ -30,7 +30,7 @@ struct Store {
 
 /// The model that a request's path names, and the file or batch, if it names one.
 struct Visit {
-    to: Addressed,
+    to: RequestedModel,
     store: Arc<Store>,
     place: Place,
 }
@@ -50,7 +50,7 @@ struct Paging {
 }
 
 /// `folder` is made when it is first needed.
-pub(super) fn routes(url: String, folder: PathBuf) -> Router<Players> {
+pub(super) fn routes(url: String, folder: PathBuf) -> Router<SimulatedModels> {
     let batches = |api| {
         Router::new()
             .route(
@@ -69,14 +69,14 @@ pub(super) fn routes(url: String, folder: PathBuf) -> Router<Players> {
         .layer(Extension(Arc::new(Store { url, folder: Mutex::new(folder) })))
 }
 
-impl FromRequestParts<Players> for Visit {
+impl FromRequestParts<SimulatedModels> for Visit {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, players: &Players) -> Result<Self, Response> {
+    async fn from_request_parts(parts: &mut Parts, players: &SimulatedModels) -> Result<Self, Response> {
         let Extension(store) =
             Extension::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
         let Path(place) = Path::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
-        Ok(Self { to: Addressed::from_request_parts(parts, players).await?, store, place })
+        Ok(Self { to: RequestedModel::from_request_parts(parts, players).await?, store, place })
     }
 }
 
@@ -101,12 +101,12 @@ impl Visit {
         })
     }
 
-    async fn show(self, find: impl FnOnce(&Queue, &str) -> io::Result<Batch> + Send + 'static) -> Response {
+    async fn show(self, find: impl FnOnce(&Queue, &str) -> io::Result<SimulatedBatch> + Send + 'static) -> Response {
         self.answer(|queue, id, base| Ok(Json(shown(&find(queue, id)?, base)))).await
     }
 }
 
-fn shown(batch: &Batch, base: &str) -> Value {
+fn shown(batch: &SimulatedBatch, base: &str) -> Value {
     if batch.api == Api::Messages { anthropic::batch(batch, base) } else { openai::batch(batch) }
 }
 
@@ -140,7 +140,7 @@ async fn results(visit: Visit) -> Response {
 async fn create(api: Api, visit: Visit, body: Bytes) -> Response {
     #[derive(Deserialize)]
     struct Inline {
-        requests: Vec<Request>,
+        requests: Vec<BatchedRequest>,
     }
 
     #[derive(Deserialize)]

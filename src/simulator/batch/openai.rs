@@ -3,14 +3,14 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::queue::{Batch, Fate, WINDOW};
+use super::queue::{RequestOutcome, SimulatedBatch, WINDOW};
 
 pub fn file(id: &str, bytes: u64) -> Value {
     json!({"id": id, "object": "file", "bytes": bytes, "created_at": Timestamp::now().as_second(),
            "filename": format!("{id}.jsonl"), "purpose": "batch", "status": "processed"})
 }
 
-pub fn batch(batch: &Batch) -> Value {
+pub fn batch(batch: &SimulatedBatch) -> Value {
     let status = match (batch.end, batch.cancelled_at) {
         (None, None) => "in_progress",
         (None, Some(_)) => "cancelling",
@@ -31,15 +31,15 @@ pub fn batch(batch: &Batch) -> Value {
     })
 }
 
-pub fn line(custom_id: &str, fate: Fate) -> Value {
+pub fn line(custom_id: &str, fate: RequestOutcome) -> Value {
     let response =
         |status: u16, body| (json!({"status_code": status, "request_id": "req_simulated", "body": body}), Value::Null);
     let not_run = |code| (Value::Null, json!({"code": code, "message": "The request was not run."}));
     let (response, error) = match fate {
-        Fate::Answered(body) => response(200, body),
-        Fate::Erred(status, body) => response(status, body),
-        Fate::Cancelled => not_run("batch_cancelled"),
-        Fate::Expired => not_run("batch_expired"),
+        RequestOutcome::Answered(body) => response(200, body),
+        RequestOutcome::Erred(status, body) => response(status, body),
+        RequestOutcome::Cancelled => not_run("batch_cancelled"),
+        RequestOutcome::Expired => not_run("batch_expired"),
     };
     json!({"id": "batch_req_simulated", "custom_id": custom_id, "response": response, "error": error})
 }

@@ -11,9 +11,9 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{anthropic, openai};
-use crate::provider::{Api, Purpose};
-use crate::simulator::player::Player;
-use crate::simulator::wire::{self, Heard};
+use crate::simulator::model::SimulatedModel;
+use crate::simulator::wire::{self, ReceivedRequest};
+use crate::stored::{Api, CallPurpose};
 
 pub const WINDOW: Duration = Duration::from_hours(24);
 /// A batch takes as long as this many single calls in a row.
@@ -21,11 +21,11 @@ const CALLS_IN_A_ROW: u32 = 50;
 
 pub struct Queue<'a> {
     pub folder: PathBuf,
-    pub player: &'a Player,
+    pub player: &'a SimulatedModel,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Batch {
+pub struct SimulatedBatch {
     pub id: String,
     pub api: Api,
     /// Its requests, a line each.
@@ -36,11 +36,11 @@ pub struct Batch {
     takes: Duration,
     pub cancelled_at: Option<Timestamp>,
     /// Set once its results are written.
-    pub end: Option<Tally>,
+    pub end: Option<BatchCounts>,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Tally {
+pub struct BatchCounts {
     pub at: Timestamp,
     pub succeeded: u64,
     pub errored: u64,
@@ -48,22 +48,22 @@ pub struct Tally {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Request {
+pub struct BatchedRequest {
     pub custom_id: String,
     #[serde(alias = "params")]
     body: Box<RawValue>,
     #[serde(default)]
-    purpose: Purpose,
+    purpose: CallPurpose,
 }
 
-pub enum Fate {
+pub enum RequestOutcome {
     Answered(Value),
     Erred(u16, Value),
     Cancelled,
     Expired,
 }
 
-impl Batch {
+impl SimulatedBatch {
     /// How many requests have been run by then, at an even pace.
     pub fn run_by(&self, now: Timestamp) -> u64 {
         let spent = self.cancelled_at.unwrap_or(now).duration_since(self.created_at).unsigned_abs().min(WINDOW);
@@ -116,11 +116,11 @@ impl Queue<'_> {
         self.write(&name, bytes).map(|()| name)
     }
 
-    fn requests(&self, input: &str) -> io::Result<impl Iterator<Item = io::Result<Request>> + use<>> {
+    fn requests(&self, input: &str) -> io::Result<impl Iterator<Item = io::Result<BatchedRequest>> + use<>> {
         Ok(BufReader::new(File::open(self.path(input)?)?).lines().map(|line| Ok(serde_json::from_str(&line?)?)))
     }
 
-    pub fn create(&self, api: Api, input: String, metadata: Value) -> io::Result<Batch> {
+    pub fn create(&self, api: Api, input: String, metadata: Value) -> io::Result<SimulatedBatch> {
         let mut ids = std::collections::HashSet::new();
         for request in self.requests(&input)? {
             let id = request?.custom_id;
@@ -129,7 +129,7 @@ impl Queue<'_> {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, "Each custom_id must be valid and unique."));
             }
         }
-        let batch = Batch {
+        let batch = SimulatedBatch {
             id: self.new_name(prefix(api))?,
             api,
             input,
@@ -143,13 +143,14 @@ impl Queue<'_> {
         self.save(batch)
     }
 
-    fn save(&self, batch: Batch) -> io::Result<Batch> {
+    fn save(&self, batch: SimulatedBatch) -> io::Result<SimulatedBatch> {
         self.write(&batch.id, &serde_json::to_vec(&batch)?).map(|()| batch)
     }
 
     /// The batch as it stands now.
-    pub fn get(&self, id: &str) -> io::Result<Batch> {
-        let (mut batch, now): (Batch, _) = (serde_json::from_slice(&fs::read(self.path(id)?)?)?, Timestamp::now());
+    pub fn get(&self, id: &str) -> io::Result<SimulatedBatch> {
+        let (mut batch, now): (SimulatedBatch, _) =
+            (serde_json::from_slice(&fs::read(self.path(id)?)?)?, Timestamp::now());
         let is_over = now.duration_since(batch.created_at).unsigned_abs() >= batch.takes.min(WINDOW);
         if batch.end.is_some() || !(is_over || batch.cancelled_at.is_some()) {
             return Ok(batch);
@@ -158,38 +159,38 @@ impl Queue<'_> {
         self.save(batch)
     }
 
-    pub fn cancel(&self, id: &str) -> io::Result<Batch> {
+    pub fn cancel(&self, id: &str) -> io::Result<SimulatedBatch> {
         let batch = self.get(id)?;
         if batch.end.is_some() {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "The batch has ended."));
         }
-        self.save(Batch { cancelled_at: Some(Timestamp::now()), ..batch })
+        self.save(SimulatedBatch { cancelled_at: Some(Timestamp::now()), ..batch })
     }
 
     /// Newest first, and whether there are more.
-    pub fn page(&self, api: Api, after: Option<&str>, limit: usize) -> io::Result<(Vec<Batch>, bool)> {
+    pub fn page(&self, api: Api, after: Option<&str>, limit: usize) -> io::Result<(Vec<SimulatedBatch>, bool)> {
         let mut ids = self.names(prefix(api))?;
         ids.retain(|id| after.is_none_or(|after| id.as_str() < after));
         let page: io::Result<_> = ids.iter().rev().take(limit).map(|id| self.get(id)).collect();
         Ok((page?, ids.len() > limit))
     }
 
-    fn play(&self, batch: &Batch, now: Timestamp) -> io::Result<Tally> {
+    fn play(&self, batch: &SimulatedBatch, now: Timestamp) -> io::Result<BatchCounts> {
         let create = |name: String| File::create(self.path(&name)?).map(BufWriter::new);
         let (mut output, mut errors) = (create(batch.output())?, create(batch.errors())?);
-        let (run, mut tally) = (batch.run_by(now), Tally { at: now, succeeded: 0, errored: 0, not_run: 0 });
+        let (run, mut tally) = (batch.run_by(now), BatchCounts { at: now, succeeded: 0, errored: 0, not_run: 0 });
         for (request, index) in self.requests(&batch.input)?.zip(0..) {
             let request = request?;
             let fate = match batch.cancelled_at {
                 _ if index < run => self.answer(batch.api, &request),
-                Some(_) => Fate::Cancelled,
-                None => Fate::Expired,
+                Some(_) => RequestOutcome::Cancelled,
+                None => RequestOutcome::Expired,
             };
-            let is_answered = matches!(fate, Fate::Answered(_));
+            let is_answered = matches!(fate, RequestOutcome::Answered(_));
             *match fate {
-                Fate::Answered(_) => &mut tally.succeeded,
-                Fate::Erred(..) => &mut tally.errored,
-                Fate::Cancelled | Fate::Expired => &mut tally.not_run,
+                RequestOutcome::Answered(_) => &mut tally.succeeded,
+                RequestOutcome::Erred(..) => &mut tally.errored,
+                RequestOutcome::Cancelled | RequestOutcome::Expired => &mut tally.not_run,
             } += 1;
             match batch.api {
                 Api::Messages => writeln!(output, "{}", anthropic::line(&request.custom_id, fate)),
@@ -200,13 +201,13 @@ impl Queue<'_> {
         output.flush().and(errors.flush()).map(|()| tally)
     }
 
-    fn answer(&self, api: Api, request: &Request) -> Fate {
-        match Heard::read(request.body.get().as_bytes()) {
-            Err(error) => Fate::Erred(400, wire::error("invalid_request_error", &error.to_string())),
+    fn answer(&self, api: Api, request: &BatchedRequest) -> RequestOutcome {
+        match ReceivedRequest::read(request.body.get().as_bytes()) {
+            Err(error) => RequestOutcome::Erred(400, wire::error("invalid_request_error", &error.to_string())),
             Ok(heard) if self.player.fault(&heard).is_some() => {
-                Fate::Erred(500, wire::error("api_error", "Internal error (simulated)."))
+                RequestOutcome::Erred(500, wire::error("api_error", "Internal error (simulated)."))
             }
-            Ok(heard) => Fate::Answered(self.player.say(&heard, &request.purpose).plain(api)),
+            Ok(heard) => RequestOutcome::Answered(self.player.say(&heard, &request.purpose).plain(api)),
         }
     }
 }

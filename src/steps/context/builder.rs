@@ -4,21 +4,22 @@ use std::path::Path;
 
 use regex::Regex;
 
-use super::library::Library;
+use super::documents::DocumentSearch;
 use super::passage::{headed, pattern_of};
-use super::{Firing, Part};
-use crate::campaign::{Campaign, ContextName, Item, Problem, Rule, Template, Tool, ToolOutput, Vars};
+use super::{ContextCoverage, ContextPart};
+use crate::campaign::{Campaign, Item, Problem, Template, Vars};
 use crate::steps::run_program;
+use crate::stored::{ContextName, ContextRule, ContextTool, ContextToolOutput};
 
-pub struct Builder {
+pub struct ContextBuilder {
     pub name: ContextName,
     query: Template,
-    rules: Vec<(Rule, Regex)>,
-    pub library: Option<Library>,
-    tools: Vec<Tool>,
+    rules: Vec<(ContextRule, Regex)>,
+    pub library: Option<DocumentSearch>,
+    tools: Vec<ContextTool>,
 }
 
-impl Builder {
+impl ContextBuilder {
     pub fn new(campaign: &Campaign, name: &ContextName) -> Result<Self, Problem> {
         let context = &campaign.spec.contexts[name];
         let problem = |key, cause, remedy: &str| campaign.problem(&["contexts", name, key], cause, remedy.into());
@@ -26,17 +27,17 @@ impl Builder {
             Template::compile(&context.query).map_err(|error| problem("query", error.to_string(), "mend it"))?;
         let rules = context.rules.iter().map(|rule| Ok((rule.clone(), pattern_of(&rule.pattern, true)?)));
         let rules = rules.collect::<Result<_, _>>().map_err(|cause| problem("rules", cause, "mend it"))?;
-        let library = context.documents.as_ref().map(|documents| Library::new(campaign, documents)).transpose();
+        let library = context.documents.as_ref().map(|documents| DocumentSearch::new(campaign, documents)).transpose();
         let library = library.map_err(|cause| problem("documents", cause, "name documents that hold text"))?;
         Ok(Self { name: name.clone(), query, rules, library, tools: context.tools.clone() })
     }
 
     /// One for each part, in the order of [`Self::parts`], with nothing counted yet.
-    pub fn firings(&self) -> Vec<Firing> {
-        let rules = self.rules.iter().map(|(rule, _)| Part::Rule(rule.name.clone()));
-        let tools = self.tools.iter().map(|tool| Part::Tool(tool.name.clone()));
-        let parts = rules.chain(self.library.as_ref().map(|_| Part::Documents)).chain(tools);
-        parts.map(|part| Firing { context: self.name.clone(), part, fired: 0, items: 0 }).collect()
+    pub fn firings(&self) -> Vec<ContextCoverage> {
+        let rules = self.rules.iter().map(|(rule, _)| ContextPart::Rule(rule.name.clone()));
+        let tools = self.tools.iter().map(|tool| ContextPart::Tool(tool.name.clone()));
+        let parts = rules.chain(self.library.as_ref().map(|_| ContextPart::Documents)).chain(tools);
+        parts.map(|part| ContextCoverage { context: self.name.clone(), part, fired: 0, items: 0 }).collect()
     }
 
     pub fn query(&self, item: &Item) -> Result<String, String> {
@@ -52,8 +53,8 @@ impl Builder {
         parts.extend(self.library.as_ref().map(|library| library.text(item, &query)).transpose()?);
         for tool in &self.tools {
             let output = match &tool.output {
-                ToolOutput::Column(column) => item.text(column).unwrap_or_default().into_owned(),
-                ToolOutput::Program(program) => {
+                ContextToolOutput::Column(column) => item.text(column).unwrap_or_default().into_owned(),
+                ContextToolOutput::Program(program) => {
                     let input = serde_json::to_vec(item.json()).map_err(|error| error.to_string())?;
                     let output = run_program(program, folder, input, &[]).await;
                     output.map_err(|failure| format!("its tool {failure}"))?.replace("\r\n", "\n")

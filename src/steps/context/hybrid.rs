@@ -6,13 +6,14 @@ use std::io;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
-use super::builder::Builder;
+use super::builder::ContextBuilder;
 use super::index::best;
 use super::passage::quoted;
-use crate::campaign::{ContextName, Item, Model, ModelName, Vars, Work};
+use crate::campaign::{Item, Vars};
 use crate::digest::{Digest, Hasher};
-use crate::provider::{self, Request};
-use crate::steps::{Study, Subject};
+use crate::provider::{self, EncodedRequest};
+use crate::steps::{ItemContext, PreparedCampaign};
+use crate::stored::{ContextName, Model, ModelName, PhaseWork};
 
 const TEXTS_PER_CALL: usize = 64;
 const BYTES_PER_CALL: usize = 100_000;
@@ -33,9 +34,9 @@ pub struct Embeddings {
 }
 
 /// One call's worth of texts.
-pub struct Batch {
+pub struct EmbeddingBatch {
     pub model: ModelName,
-    pub request: Request,
+    pub request: EncodedRequest,
     pub bytes: u64,
     /// The bytes of its longest text.
     pub longest: u64,
@@ -55,19 +56,22 @@ fn start<'a>(text: &'a str, model: &Model) -> &'a str {
     &text[..text.floor_char_boundary(model.context.unwrap_or(BYTES_PER_TEXT).try_into().unwrap_or(usize::MAX))]
 }
 
-fn request(model: &Model, texts: &[String]) -> Request {
+fn request(model: &Model, texts: &[String]) -> EncodedRequest {
     provider::encode_embeddings(model, &texts.iter().map(String::as_str).collect::<Vec<_>>())
 }
 
 /// The contexts with an embedding model that a phase reads.
-fn hybrids<'a>(study: &'a Study, work: &Work) -> impl Iterator<Item = (&'a Builder, &'a ModelName)> {
+fn hybrids<'a>(
+    study: &'a PreparedCampaign,
+    work: &PhaseWork,
+) -> impl Iterator<Item = (&'a ContextBuilder, &'a ModelName)> {
     let read = study.spec().contexts_read(work).into_iter().filter_map(|name| study.contexts.hybrids.get(name));
     read.filter_map(|builder| Some((builder, &builder.library.as_ref()?.embedding.as_ref()?.0)))
 }
 
 impl Embeddings {
     /// `None` if no phase reads a context with an embedding model.
-    pub fn new(study: &Study) -> io::Result<Option<Self>> {
+    pub fn new(study: &PreparedCampaign) -> io::Result<Option<Self>> {
         if study.contexts.hybrids.is_empty() {
             return Ok(None);
         }
@@ -103,7 +107,7 @@ impl Embeddings {
     }
 
     /// Notes the passages and queries that a phase needs for the items at these positions.
-    pub fn want(&mut self, study: &Study, work: &Work, positions: &[usize]) -> io::Result<()> {
+    pub fn want(&mut self, study: &PreparedCampaign, work: &PhaseWork, positions: &[usize]) -> io::Result<()> {
         let mut insert =
             self.db.prepare("INSERT OR IGNORE INTO text VALUES (?, ?, ?, NULL)").map_err(io::Error::other)?;
         for (builder, name) in hybrids(study, work) {
@@ -125,7 +129,7 @@ impl Embeddings {
     }
 
     /// The next texts that are wanted, are not known and have been in no batch.
-    pub fn next_batch(&mut self, study: &Study) -> io::Result<Option<Batch>> {
+    pub fn next_batch(&mut self, study: &PreparedCampaign) -> io::Result<Option<EmbeddingBatch>> {
         let sql = "SELECT rowid, model, text FROM text WHERE rowid > ? AND vector IS NULL ORDER BY rowid";
         let mut select = self.db.prepare_cached(sql).map_err(io::Error::other)?;
         let rows =
@@ -141,7 +145,7 @@ impl Embeddings {
         }
         Ok(model.map(|name| ModelName::from(&*name)).map(|model| {
             let request = request(&study.spec().models[&model], &texts);
-            Batch {
+            EmbeddingBatch {
                 model,
                 request,
                 bytes: bytes as u64,
@@ -151,21 +155,21 @@ impl Embeddings {
     }
 
     /// An item with its passages chosen, once every batch that was wanted for it has been learnt.
-    pub fn subject(&mut self, study: &Study, work: &Work, position: usize) -> io::Result<Subject> {
-        let Subject { item, vars, .. } = study.subject(&work.dataset, position)?;
+    pub fn subject(&mut self, study: &PreparedCampaign, work: &PhaseWork, position: usize) -> io::Result<ItemContext> {
+        let ItemContext { item, vars, .. } = study.subject(&work.dataset, position)?;
         let mut texts = study.contexts.texts(&work.dataset, position)?;
         for (builder, name) in hybrids(study, work) {
             let (stand_in, chosen) =
                 self.choose(builder, (name, &study.spec().models[name]), &item).map_err(io::Error::other)?;
             texts.entry(builder.name.to_string()).and_modify(|text| *text = text.replacen(&stand_in, &chosen, 1));
         }
-        Ok(Subject { vars: Vars::new(&item).with("context", texts), item, stand_in: Some(vars) })
+        Ok(ItemContext { vars: Vars::new(&item).with("context", texts), item, stand_in: Some(vars) })
     }
 
     /// The stand-in for a context's passages, and the passages.
     fn choose(
         &mut self,
-        builder: &Builder,
+        builder: &ContextBuilder,
         model: (&ModelName, &Model),
         item: &Item,
     ) -> Result<(String, String), String> {

@@ -1,9 +1,9 @@
 //! Contexts: text that is built for each item without a model, from rules, documents and tools.
 
 mod builder;
+mod documents;
 mod hybrid;
 mod index;
-mod library;
 mod passage;
 mod usage;
 
@@ -16,12 +16,13 @@ use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rusqlite::Connection;
 
-use self::builder::Builder;
-pub use self::hybrid::{Batch, Embeddings};
+use self::builder::ContextBuilder;
+pub use self::hybrid::{EmbeddingBatch, Embeddings};
 pub(super) use self::index::Index;
 pub(super) use self::passage::{Passage, Splitter};
-use crate::campaign::{Campaign, ContextName, DatasetName, Problem, Problems};
+use crate::campaign::{Campaign, Problem, Problems};
 use crate::digest::{Digest, Hasher};
+use crate::stored::{ContextName, DatasetName};
 
 /// How many items may have a tool running at once.
 const ITEMS_AT_ONCE: usize = 8;
@@ -31,28 +32,28 @@ const ITEMS_AT_ONCE: usize = 8;
 pub struct Contexts {
     store: Option<Mutex<Connection>>,
     digest: Option<Digest>,
-    firings: Vec<Firing>,
+    firings: Vec<ContextCoverage>,
     /// The contexts whose passages are chosen during the run.
-    hybrids: HashMap<ContextName, Builder>,
+    hybrids: HashMap<ContextName, ContextBuilder>,
 }
 
 /// How often one declared part of a context gave any text.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Firing {
+pub struct ContextCoverage {
     pub context: ContextName,
-    pub part: Part,
+    pub part: ContextPart,
     pub fired: u64,
     pub items: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Part {
+pub enum ContextPart {
     Rule(String),
     Documents,
     Tool(String),
 }
 
-impl fmt::Display for Part {
+impl fmt::Display for ContextPart {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Rule(name) => write!(f, "rule {name}"),
@@ -85,7 +86,7 @@ impl Contexts {
                 let (builder, firings) = match builders.entry(name) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => {
-                        let builder = Builder::new(campaign, name)?;
+                        let builder = ContextBuilder::new(campaign, name)?;
                         let firings = builder.firings();
                         new.insert((builder, firings))
                     }
@@ -119,7 +120,8 @@ impl Contexts {
         }
         store.execute_batch("COMMIT").map_err(unstored)?;
         let firings = builders.values().flat_map(|(_, firings)| firings.clone()).collect();
-        let is_hybrid = |builder: &Builder| builder.library.as_ref().is_some_and(|library| library.embedding.is_some());
+        let is_hybrid =
+            |builder: &ContextBuilder| builder.library.as_ref().is_some_and(|library| library.embedding.is_some());
         let builders = builders.into_iter().map(|(name, (builder, _))| (name.clone(), builder));
         let hybrids = builders.filter(|(_, builder)| is_hybrid(builder)).collect();
         Ok(Self { store: Some(Mutex::new(store)), digest: Some(hasher.finish()), firings, hybrids })
@@ -145,7 +147,7 @@ impl Contexts {
         self.digest
     }
 
-    pub fn firings(&self) -> &[Firing] {
+    pub fn firings(&self) -> &[ContextCoverage] {
         &self.firings
     }
 }

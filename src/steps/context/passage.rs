@@ -5,7 +5,9 @@ use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-use crate::campaign::{Item, Split, same_name};
+use crate::campaign::Item;
+use crate::stored::Split;
+use crate::text::same_name;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Passage {

@@ -2,13 +2,14 @@
 
 use indexmap::IndexMap;
 
-use crate::campaign::{Campaign, ContextName, DatasetName};
+use crate::campaign::Campaign;
+use crate::stored::{ContextName, DatasetName};
 
 /// For each dataset and context, whether the item at each position needs it.
-pub type Needs<'a> = IndexMap<&'a DatasetName, IndexMap<&'a ContextName, Vec<bool>>>;
+pub type ContextUsage<'a> = IndexMap<&'a DatasetName, IndexMap<&'a ContextName, Vec<bool>>>;
 
-pub fn needs(campaign: &Campaign) -> Needs<'_> {
-    let mut needs = Needs::new();
+pub fn needs(campaign: &Campaign) -> ContextUsage<'_> {
+    let mut needs = ContextUsage::new();
     for work in campaign.spec.phases.iter().filter_map(|phase| phase.work.as_ref()) {
         let items = &campaign.datasets[&work.dataset];
         for context in campaign.spec.contexts_read(work) {

@@ -5,17 +5,19 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::{Ending, Heard, Job, Script, State, Subject};
-use crate::campaign::{Arm, ArmName, Grader, GraderName, Item, ModelArm, Template, Vars};
+use super::{CallResult, ItemContext, ProgramJob, Script, State, StepOutput};
+use crate::campaign::{Item, Template, Vars};
+use crate::chat::{Message, Role};
 use crate::digest::{Digest, Hasher};
 use crate::grade;
-use crate::provider::{Message, Prompt, Role};
-use crate::steps::judging::{self, Judging, Rendering};
-use crate::steps::recipe::{ArmRecipe, Compiled, hash_prompt};
-use crate::steps::{AgentLoop, Fault, Recipes, person_key};
+use crate::provider::Prompt;
+use crate::steps::compile::{CompiledArm, GraderKind, hash_prompt};
+use crate::steps::judging::{self, JudgeState, Rendering};
+use crate::steps::{CompiledCampaign, LoopState, StepError, person_key};
+use crate::stored::{Arm, ArmName, Grader, GraderName, ModelArm};
 
-impl Recipes {
-    fn opening(&self, name: &ArmName, arm: &ModelArm, subject: &Subject) -> Result<Prompt, String> {
+impl CompiledCampaign {
+    fn opening(&self, name: &ArmName, arm: &ModelArm, subject: &ItemContext) -> Result<Prompt, String> {
         let recipe = &self.arms[name];
         let render = |role, template: &Template| {
             template.render(&subject.vars).map(|content| Message { role, content }).map_err(|error| error.to_string())
@@ -30,8 +32,8 @@ impl Recipes {
     }
 
     /// `earlier` is the answer from an earlier run, for an arm that takes one.
-    pub fn answer(&self, name: &ArmName, subject: &Subject, earlier: Option<String>) -> Result<Script, Fault> {
-        let fault = |cause| Fault::new("arms", name, cause);
+    pub fn answer(&self, name: &ArmName, subject: &ItemContext, earlier: Option<String>) -> Result<Script, StepError> {
+        let fault = |cause| StepError::new("arms", name, cause);
         let mut key = Hasher::default();
         key.field(self.arms[name].shape.0);
         let state = match &self.spec.arms[name] {
@@ -51,7 +53,7 @@ impl Recipes {
                 let stdin = json!(subject.item.json()).to_string().into_bytes();
                 key.field(&stdin);
                 State::Running {
-                    job: Job { program: arm.program.clone(), stdin, arm: Some(name.clone()) },
+                    job: ProgramJob { program: arm.program.clone(), stdin, arm: Some(name.clone()) },
                     grading: None,
                 }
             }
@@ -63,12 +65,17 @@ impl Recipes {
 
     /// `answers` are the unit's own and, for a pairwise judge, the one that it is compared with. Only one that
     /// was declined is empty.
-    pub fn grade(&self, name: &GraderName, subject: &Subject, answers: &[Arc<str>]) -> Result<Script, Fault> {
+    pub fn grade(&self, name: &GraderName, subject: &ItemContext, answers: &[Arc<str>]) -> Result<Script, StepError> {
         self.grade_for(Rendering::ToSend, name, subject, answers)
     }
 
-    /// As [`Recipes::grade`], to estimate its calls. Its answers may be placeholders, and it is not to be run.
-    pub fn planned_grade(&self, name: &GraderName, subject: &Subject, answers: &[Arc<str>]) -> Result<Script, Fault> {
+    /// As [`CompiledCampaign::grade`], to estimate its calls. Its answers may be placeholders, and it is not to be run.
+    pub fn planned_grade(
+        &self,
+        name: &GraderName,
+        subject: &ItemContext,
+        answers: &[Arc<str>],
+    ) -> Result<Script, StepError> {
         self.grade_for(Rendering::ToPlan, name, subject, answers)
     }
 
@@ -76,40 +83,40 @@ impl Recipes {
         &self,
         rendering: Rendering,
         name: &GraderName,
-        subject: &Subject,
+        subject: &ItemContext,
         answers: &[Arc<str>],
-    ) -> Result<Script, Fault> {
-        let fault = |cause| Fault::new("graders", name, cause);
+    ) -> Result<Script, StepError> {
+        let fault = |cause| StepError::new("graders", name, cause);
         let (recipe, answer) = (&self.graders[name], &answers[0]);
         let mut key = Hasher::default();
         key.field(recipe.shape.0);
         let state = match (&recipe.compiled, &self.spec.graders[name], self.spec.rubric_of(name)) {
-            (Compiled::Judge(judge), ..) => {
-                let judging = Judging::new(judge, answers);
+            (GraderKind::Judge(judge), ..) => {
+                let judging = JudgeState::new(judge, answers);
                 let prompts = judging.prompts(&subject.vars, rendering).map_err(fault)?;
                 prompts.iter().for_each(|prompt| hash_prompt(&mut key, prompt));
                 State::Judging { judging, prompts }
             }
-            (Compiled::Check(checker, _), grader, _) if grader.takes_refusals() && answer.is_empty() => {
-                State::Ended(Ending::checked(checker.grade_refusal()))
+            (GraderKind::Check(checker, _), grader, _) if grader.takes_refusals() && answer.is_empty() => {
+                State::Ended(StepOutput::checked(checker.grade_refusal()))
             }
-            (Compiled::Check(checker, values), ..) => {
+            (GraderKind::Check(checker, values), ..) => {
                 let given = |value: &Template| value.evaluate(&subject.vars).map_err(|error| error.to_string());
                 let values: Result<Vec<_>, _> = values.iter().map(|value| checker.references(given(value)?)).collect();
                 let values = values.map_err(fault)?;
                 values.iter().flatten().fold(key.field(&**answer), |key, value| key.field(value));
-                State::Ended(Ending::checked(checker.grade(answer, &values).map_err(fault)?))
+                State::Ended(StepOutput::checked(checker.grade(answer, &values).map_err(fault)?))
             }
             (_, Grader::Column { column, .. }, Some(rubric)) => {
                 let cell = subject.item.text(column).unwrap_or_default();
                 key.field(&*cell);
-                State::Ended(Ending::graded(grade::read_cell(&cell, rubric)))
+                State::Ended(StepOutput::graded(grade::read_cell(&cell, rubric)))
             }
             (_, Grader::Command { program, .. }, Some(rubric)) => {
                 let shown = judging::shown(answer, rubric);
                 let stdin = json!({"item": subject.item.json(), "answer": shown}).to_string().into_bytes();
                 key.field(&stdin);
-                let job = Job { program: program.clone(), stdin, arm: None };
+                let job = ProgramJob { program: program.clone(), stdin, arm: None };
                 State::Running { job, grading: Some((Box::new(rubric.clone()), answer.clone())) }
             }
             (_, Grader::Human { .. }, Some(rubric)) => {
@@ -127,39 +134,41 @@ impl Recipes {
         (arm, grader): (&ArmName, Option<&GraderName>),
         item: &Item,
         answers: &[Arc<str>],
-        heard: &[Heard],
-    ) -> Option<Ending> {
-        let subject = Subject { item: item.clone(), vars: Vars::new(item), stand_in: None };
+        heard: &[CallResult],
+    ) -> Option<StepOutput> {
+        let subject = ItemContext { item: item.clone(), vars: Vars::new(item), stand_in: None };
         let state = match (grader, self.spec.arms.get(arm)?) {
             (None, Arm::Model(asked)) => State::asking(asked, &self.arms[arm], Prompt::default(), item).ok()?,
             (None, Arm::Column(_)) => self.answer(arm, &subject, None).ok()?.state,
             (None, _) => return None,
             (Some(grader), _) => match &self.graders.get(grader).filter(|_| !answers.is_empty())?.compiled {
-                Compiled::Judge(judge) => State::Judging { judging: Judging::new(judge, answers), prompts: Vec::new() },
+                GraderKind::Judge(judge) => {
+                    State::Judging { judging: JudgeState::new(judge, answers), prompts: Vec::new() }
+                }
                 _ => self.grade(grader, &subject, answers).ok()?.state,
             },
         };
         let mut script = Script { key: Digest::default(), state };
-        heard.iter().for_each(|heard| drop(script.hear(heard)));
+        heard.iter().for_each(|heard| drop(script.on_result(heard)));
         match script.state {
             State::Ended(ending) => Some(ending),
             State::Running { .. } | State::AwaitingPerson => None,
-            _ => Some(Ending::default()),
+            _ => Some(StepOutput::default()),
         }
     }
 }
 
 impl State {
-    fn asking(arm: &ModelArm, recipe: &ArmRecipe, prompt: Prompt, item: &Item) -> Result<Self, String> {
+    fn asking(arm: &ModelArm, recipe: &CompiledArm, prompt: Prompt, item: &Item) -> Result<Self, String> {
         let model = arm.model.clone();
         Ok(match &recipe.agent {
-            Some(agent) => Self::Looping { model, agent: Box::new(AgentLoop::new(agent, prompt, item)?) },
+            Some(agent) => Self::Looping { model, agent: Box::new(LoopState::new(agent, prompt, item)?) },
             None => Self::Answering { model, prompt },
         })
     }
 
     fn known(key: &mut Hasher, answer: Option<String>) -> Self {
         key.field(answer.as_deref().unwrap_or_default());
-        Self::Ended(Ending::written(answer.as_deref()))
+        Self::Ended(StepOutput::written(answer.as_deref()))
     }
 }

@@ -6,26 +6,27 @@ use std::borrow::Cow;
 use std::fmt::Display;
 use std::sync::Arc;
 
-use super::judging::{self, Judging};
-use super::{AgentEnding, AgentLoop, Fault, ProgramFailure, StepEnd};
-use crate::campaign::{ArmName, Item, ModelName, Program, Rubric, Vars};
+use super::judging::{self, JudgeState};
+use super::{LoopEnding, LoopState, ProgramFailure, StepError};
+use crate::campaign::{Item, Vars};
 use crate::digest::Digest;
-use crate::grade::{self, Asked, Checked, Grade, Status};
-use crate::provider::{Finish, Prompt, Purpose, Reply};
+use crate::grade::{self, AskedMarks, CheckOutcome};
+use crate::provider::{FinishReason, Prompt, Reply};
 use crate::reasoning;
+use crate::stored::{ArmName, CallPurpose, Grade, ModelName, Program, Rubric, Status, StepEnd};
 
 /// An item, and what its templates see.
 #[derive(Clone)]
-pub struct Subject {
+pub struct ItemContext {
     pub item: Item,
     pub vars: Vars,
     /// What they saw before embeddings chose its passages.
     pub stand_in: Option<Vars>,
 }
 
-impl Subject {
+impl ItemContext {
     /// Builds a step under the key that it had before any embedding was bought, which plans and amendments know.
-    pub fn script(&self, build: impl Fn(&Self) -> Result<Script, Fault>) -> Script {
+    pub fn script(&self, build: impl Fn(&Self) -> Result<Script, StepError>) -> Script {
         let keyed = build(self).and_then(|script| match self.stand_in.clone() {
             Some(vars) => {
                 Ok(Script { key: build(&Self { item: self.item.clone(), vars, stand_in: None })?.key, ..script })
@@ -43,24 +44,24 @@ pub struct Script {
 }
 
 enum State {
-    Ended(Ending),
+    Ended(StepOutput),
     Answering { model: ModelName, prompt: Prompt },
-    Looping { model: ModelName, agent: Box<AgentLoop> },
-    Judging { judging: Judging, prompts: Vec<Prompt> },
-    Running { job: Job, grading: Option<(Box<Rubric>, Arc<str>)> },
+    Looping { model: ModelName, agent: Box<LoopState> },
+    Judging { judging: JudgeState, prompts: Vec<Prompt> },
+    Running { job: ProgramJob, grading: Option<(Box<Rubric>, Arc<str>)> },
     AwaitingPerson,
 }
 
 pub enum Next<'a> {
-    Ask { model: &'a ModelName, prompt: Cow<'a, Prompt>, purpose: Purpose },
-    Run(&'a Job),
+    Ask { model: &'a ModelName, prompt: Cow<'a, Prompt>, purpose: CallPurpose },
+    Run(&'a ProgramJob),
     Person,
     End,
 }
 
 /// One run of a user's program.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Job {
+pub struct ProgramJob {
     pub program: Program,
     pub stdin: Vec<u8>,
     /// The command arm whose calls it may make through the meter.
@@ -68,7 +69,7 @@ pub struct Job {
 }
 
 /// The last word on a call, after its retries.
-pub enum Heard {
+pub enum CallResult {
     Reply(Reply),
     Failed(String),
     Mismatched(String),
@@ -76,19 +77,19 @@ pub enum Heard {
 
 /// How one reply read.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Read {
+pub struct ReplyStatus {
     pub status: Status,
     pub cause: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Ending {
+pub struct StepOutput {
     pub end: StepEnd,
     /// An answer, or a JSON object with what else a grader said.
     pub text: String,
 }
 
-impl Read {
+impl ReplyStatus {
     pub const OK: Self = Self { status: Status::Ok, cause: None };
 
     pub fn bad(status: Status, cause: impl Display) -> Self {
@@ -100,33 +101,33 @@ impl Read {
     }
 }
 
-impl Heard {
+impl CallResult {
     /// The reply, if it has text to read.
-    pub fn usable(&self) -> Result<&Reply, Read> {
+    pub fn usable(&self) -> Result<&Reply, ReplyStatus> {
         match self {
-            Self::Failed(cause) => Err(Read::bad(Status::Failed, cause)),
+            Self::Failed(cause) => Err(ReplyStatus::bad(Status::Failed, cause)),
             Self::Mismatched(served) => {
-                Err(Read::bad(Status::Mismatched, format_args!("the reply came from {served}")))
+                Err(ReplyStatus::bad(Status::Mismatched, format_args!("the reply came from {served}")))
             }
             Self::Reply(reply) => match (reply.finish, reply.text.trim().is_empty()) {
-                (Finish::Refused, _) => Err(Read::bad(Status::Refused, "the model or a filter declined")),
-                (Finish::Length, true) => Err(Read::truncated()),
-                (_, true) => Err(Read::bad(Status::Empty, "the reply has no text")),
+                (FinishReason::Refused, _) => Err(ReplyStatus::bad(Status::Refused, "the model or a filter declined")),
+                (FinishReason::Length, true) => Err(ReplyStatus::truncated()),
+                (_, true) => Err(ReplyStatus::bad(Status::Empty, "the reply has no text")),
                 (_, false) => Ok(reply),
             },
         }
     }
 }
 
-impl Ending {
-    fn lacking(read: Read) -> Self {
+impl StepOutput {
+    fn lacking(read: ReplyStatus) -> Self {
         Self { end: StepEnd { status: read.status, cause: read.cause, ..StepEnd::default() }, text: String::new() }
     }
 
     fn answer(text: Option<String>) -> Self {
         match text.filter(|text| !text.trim().is_empty()) {
             Some(text) => Self { end: StepEnd { status: Status::Ok, ..StepEnd::default() }, text },
-            None => Self::lacking(Read::bad(Status::Empty, "there is no answer")),
+            None => Self::lacking(ReplyStatus::bad(Status::Empty, "there is no answer")),
         }
     }
 
@@ -135,45 +136,48 @@ impl Ending {
         Self::answer(text.map(|text| reasoning::answer(text).to_owned()))
     }
 
-    fn checked(Checked { grade, extracted, found_nothing }: Checked) -> Self {
+    fn checked(CheckOutcome { grade, extracted, found_nothing }: CheckOutcome) -> Self {
         let end = StepEnd { status: Status::Ok, grade: Some(grade), extracted, found_nothing, ..StepEnd::default() };
         Self { end, text: String::new() }
     }
 
     fn graded(grade: Result<Option<Grade>, impl Display>) -> Self {
         match grade {
-            Ok(None) => Self::lacking(Read::bad(Status::Empty, "there is no verdict")),
+            Ok(None) => Self::lacking(ReplyStatus::bad(Status::Empty, "there is no verdict")),
             Ok(grade) => Self { end: StepEnd { status: Status::Ok, grade, ..StepEnd::default() }, text: String::new() },
-            Err(malformed) => Self::lacking(Read::bad(Status::Malformed, malformed)),
+            Err(malformed) => Self::lacking(ReplyStatus::bad(Status::Malformed, malformed)),
         }
     }
 
-    fn by(mut self, model: &ModelName, heard: &Heard) -> Self {
+    fn by(mut self, model: &ModelName, heard: &CallResult) -> Self {
         self.end.model = Some(model.clone());
         self.end.cut =
-            self.end.status == Status::Ok && heard.usable().is_ok_and(|reply| reply.finish == Finish::Length);
+            self.end.status == Status::Ok && heard.usable().is_ok_and(|reply| reply.finish == FinishReason::Length);
         self
     }
 
-    fn read(&self) -> Read {
-        Read { status: self.end.status, cause: self.end.cause.clone() }
+    fn read(&self) -> ReplyStatus {
+        ReplyStatus { status: self.end.status, cause: self.end.cause.clone() }
     }
 }
 
 impl Script {
     /// A step that cannot be built from what it was given.
-    pub fn failed(fault: Fault) -> Self {
-        Self { key: Digest::default(), state: State::Ended(Ending::lacking(Read::bad(Status::Failed, fault.cause))) }
+    pub fn failed(fault: StepError) -> Self {
+        Self {
+            key: Digest::default(),
+            state: State::Ended(StepOutput::lacking(ReplyStatus::bad(Status::Failed, fault.cause))),
+        }
     }
 
     pub fn next(&self) -> Next<'_> {
         match &self.state {
             State::Ended(_) => Next::End,
             State::Answering { model, prompt } => {
-                Next::Ask { model, prompt: Cow::Borrowed(prompt), purpose: Purpose::Answer }
+                Next::Ask { model, prompt: Cow::Borrowed(prompt), purpose: CallPurpose::Answer }
             }
             State::Looping { model, agent } => {
-                Next::Ask { model, prompt: Cow::Owned(agent.prompt()), purpose: Purpose::Answer }
+                Next::Ask { model, prompt: Cow::Owned(agent.prompt()), purpose: CallPurpose::Answer }
             }
             State::Judging { judging, prompts } => Next::Ask {
                 model: judging.model(),
@@ -186,31 +190,33 @@ impl Script {
     }
 
     /// Takes the outcome of the call that [`Script::next`] asked for.
-    pub fn hear(&mut self, heard: &Heard) -> Read {
+    pub fn on_result(&mut self, heard: &CallResult) -> ReplyStatus {
         let ending = match (&mut self.state, heard.usable()) {
             (State::Judging { judging, .. }, _) => {
-                let (read, ending) = judging.hear(heard);
+                let (read, ending) = judging.on_result(heard);
                 if let Some(ending) = ending {
                     self.state = State::Ended(ending);
                 }
                 return read;
             }
             (State::Answering { model, .. } | State::Looping { model, .. }, Err(read)) => {
-                Ending::lacking(read).by(model, heard)
+                StepOutput::lacking(read).by(model, heard)
             }
-            (State::Answering { model, .. }, Ok(reply)) => Ending::answer(Some(reply.text.clone())).by(model, heard),
-            (State::Looping { model, agent }, Ok(reply)) => match agent.hear(&reply.text) {
-                Ok(None) => return Read::OK,
+            (State::Answering { model, .. }, Ok(reply)) => {
+                StepOutput::answer(Some(reply.text.clone())).by(model, heard)
+            }
+            (State::Looping { model, agent }, Ok(reply)) => match agent.on_result(&reply.text) {
+                Ok(None) => return ReplyStatus::OK,
                 Ok(Some(last)) => {
-                    let mut ending = Ending::answer(Some(last.answer)).by(model, heard);
-                    ending.end.out_of_steps = last.ending == AgentEnding::OutOfSteps;
+                    let mut ending = StepOutput::answer(Some(last.answer)).by(model, heard);
+                    ending.end.out_of_steps = last.ending == LoopEnding::OutOfSteps;
                     ending
                 }
-                Err(cause) => Ending::lacking(Read::bad(Status::Failed, cause)).by(model, heard),
+                Err(cause) => StepOutput::lacking(ReplyStatus::bad(Status::Failed, cause)).by(model, heard),
             },
             // A command arm reads its replies itself, and a tool call or an embedding has no text.
             (_, Err(read)) if read.status != Status::Empty => return read,
-            _ => return Read::OK,
+            _ => return ReplyStatus::OK,
         };
         let read = ending.read();
         self.state = State::Ended(ending);
@@ -221,13 +227,13 @@ impl Script {
     pub fn ran(&mut self, output: Result<String, ProgramFailure>) {
         let State::Running { grading, .. } = &self.state else { return };
         self.state = State::Ended(match (output, grading) {
-            (Err(failure), _) => Ending::lacking(Read::bad(failure.status(), failure)),
-            (Ok(output), None) => Ending::written(Some(&output)),
+            (Err(failure), _) => StepOutput::lacking(ReplyStatus::bad(failure.status(), failure)),
+            (Ok(output), None) => StepOutput::written(Some(&output)),
             (Ok(output), Some((rubric, answer))) => {
                 let shown = judging::shown(answer, rubric);
                 let mut said = serde_json::Map::new();
-                let reading = grade::read_reply(reasoning::answer(&output), &[shown], rubric, Asked::All);
-                let mut ending = Ending::graded(reading.map(|reading| {
+                let reading = grade::read_reply(reasoning::answer(&output), &[shown], rubric, AskedMarks::All);
+                let mut ending = StepOutput::graded(reading.map(|reading| {
                     said = reading.extra;
                     Some(Grade::of(reading.marks))
                 }));
@@ -238,8 +244,8 @@ impl Script {
     }
 
     /// Ends it without a result, whatever its program printed.
-    pub fn fail(&mut self, read: Read) {
-        self.state = State::Ended(Ending::lacking(read));
+    pub fn fail(&mut self, read: ReplyStatus) {
+        self.state = State::Ended(StepOutput::lacking(read));
     }
 
     /// `None` until [`Script::next`] says `End`.
@@ -248,26 +254,26 @@ impl Script {
     }
 
     /// As [`Script::end`], with its text.
-    pub fn into_ending(self) -> Option<Ending> {
+    pub fn into_ending(self) -> Option<StepOutput> {
         if let State::Ended(ending) = self.state { Some(ending) } else { None }
     }
 
     /// The calls that remain if all goes well.
-    pub fn calls_ahead(&self) -> Ahead<'_> {
+    pub fn calls_ahead(&self) -> RemainingCalls<'_> {
         match &self.state {
-            State::Answering { model, prompt } => Ahead::Prompts(model, std::slice::from_ref(prompt)),
-            State::Judging { judging, prompts } => Ahead::Prompts(judging.model(), &prompts[judging.part()..]),
-            State::Looping { model, agent } => Ahead::Turns(model, agent),
-            State::Running { job: Job { arm: Some(arm), .. }, .. } => Ahead::Unknown(arm),
-            State::Running { .. } | State::Ended(_) | State::AwaitingPerson => Ahead::Nothing,
+            State::Answering { model, prompt } => RemainingCalls::Prompts(model, std::slice::from_ref(prompt)),
+            State::Judging { judging, prompts } => RemainingCalls::Prompts(judging.model(), &prompts[judging.part()..]),
+            State::Looping { model, agent } => RemainingCalls::Turns(model, agent),
+            State::Running { job: ProgramJob { arm: Some(arm), .. }, .. } => RemainingCalls::Unknown(arm),
+            State::Running { .. } | State::Ended(_) | State::AwaitingPerson => RemainingCalls::Nothing,
         }
     }
 }
 
-pub enum Ahead<'a> {
+pub enum RemainingCalls<'a> {
     Nothing,
     Prompts(&'a ModelName, &'a [Prompt]),
-    Turns(&'a ModelName, &'a AgentLoop),
+    Turns(&'a ModelName, &'a LoopState),
     /// A command arm decides for itself.
     Unknown(&'a ArmName),
 }

@@ -42,7 +42,7 @@ pub struct Ran {
     pub said: String,
 }
 
-pub struct Checked(pub Vec<holdpoint::journal::CheckItem>);
+pub struct Checked(pub Vec<holdpoint::stored::CheckItem>);
 
 impl Checked {
     /// Checks that an item's line, such as `fail catalog writer: ...`, starts with `start` and holds `words`.
@@ -185,13 +185,13 @@ impl Study {
         self.holdpoint(&[&["run", "study.yaml", "--plain"], flags].concat(), expected)
     }
 
-    /// As [`Study::run`], without waiting for it.
+    /// As [`PreparedCampaign::run`], without waiting for it.
     pub fn start(&self, flags: &[&str]) -> Background {
         let mut command = self.command(BINARY, &[&["run", "study.yaml", "--plain"], flags].concat());
         Background(command.stdout(Stdio::null()).spawn().unwrap())
     }
 
-    /// As [`Study::start`], with no error output either.
+    /// As [`PreparedCampaign::start`], with no error output either.
     pub fn start_silently(&self) -> Background {
         let mut command = self.command(BINARY, &["run", "study.yaml"]);
         Background(command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap())

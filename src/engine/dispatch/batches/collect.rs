@@ -4,12 +4,15 @@ use std::sync::Arc;
 
 use crate::engine::dispatch::Dispatcher;
 use crate::engine::dispatch::retry::without_retry;
-use crate::engine::dispatch::units::{Pass, Running, Unit};
-use crate::journal::{Attempt, AttemptId, BatchChange, BatchId, Closing, Event, Replay, Sequel, Spare, StepId};
+use crate::engine::dispatch::units::{Pass, RunningStep, RunningUnit};
+use crate::journal::{Attempt, Replay, Spare, StepId};
 use crate::money::Usd;
 use crate::preflight::PreflightError;
-use crate::provider::batch::{End, never_run};
-use crate::provider::{self, Api, Ending, Exchange, Outcome, Wire};
+use crate::provider::batch::never_run;
+use crate::provider::{self, DecodedResponse, Exchange};
+use crate::stored::{
+    Api, AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, Event, ResponseEnd, ResponseMeta, RetryDecision,
+};
 use crate::text;
 
 impl Dispatcher {
@@ -21,7 +24,7 @@ impl Dispatcher {
         results: Vec<(AttemptId, Exchange)>,
     ) -> Result<(), PreflightError> {
         for (attempt, exchange) in results {
-            let state = &self.desk.state;
+            let state = &self.buffer.state;
             let batch = &state.batches.open[&id];
             let (Some(&hold), Some(&call)) = (batch.holds.get(&attempt), state.calls.get(attempt)) else { continue };
             let Some((lane, _, model)) = state.spec.models.get_full(&batch.model) else { continue };
@@ -47,33 +50,38 @@ impl Dispatcher {
     fn sequel_in_batch(
         &self,
         call: &Attempt,
-        outcome: &Outcome,
-        ending: Ending,
+        outcome: &DecodedResponse,
+        ending: ResponseEnd,
         retries: u32,
-    ) -> Result<Sequel, PreflightError> {
-        let Err(failure) = &outcome.result else { return Ok(Sequel::Final) };
-        if ending != Ending::Complete {
-            return Ok(Sequel::Pending);
+    ) -> Result<RetryDecision, PreflightError> {
+        let Err(failure) = &outcome.result else { return Ok(RetryDecision::Final) };
+        if ending != ResponseEnd::Complete {
+            return Ok(RetryDecision::Pending);
         }
         let retries_used = match self.reader.event(call.held)? {
-            Event::Held(held) => Replay::load(&self.desk.state, &self.reader, call.step)?.take_retries(held.key),
+            Event::Held(held) => Replay::load(&self.buffer.state, &self.reader, call.step)?.take_retries(held.key),
             _ => 0,
         };
-        Ok(without_retry(failure, retries_used, retries).unwrap_or(Sequel::RetryAt(self.desk.now)))
+        Ok(without_retry(failure, retries_used, retries).unwrap_or(RetryDecision::RetryAt(self.buffer.now)))
     }
 
     /// A step's unit, if the pass has it.
     fn unit_of(&self, pass: &Pass, step: StepId) -> Option<usize> {
         let (items, tracks) = (&pass.scope.items, &pass.scope.tracks);
         let track = tracks.iter().position(|track| track.columns().any(|column| column == step.column))?;
-        let likely = Some(self.desk.state.grid.item_of(step).position as usize);
+        let likely = Some(self.buffer.state.grid.item_of(step).position as usize);
         let place = likely.filter(|place| items.get(*place) == Some(&step.item));
         Some(place.or_else(|| items.iter().position(|item| *item == step.item))? * tracks.len() + track)
     }
 
     /// A call's step as it stood when the call was held.
-    fn take_up(&self, pass: &mut Pass, call: &Attempt, unit: Option<usize>) -> Result<Option<Running>, PreflightError> {
-        let (state, step) = (&self.desk.state, call.step);
+    fn take_up(
+        &self,
+        pass: &mut Pass,
+        call: &Attempt,
+        unit: Option<usize>,
+    ) -> Result<Option<RunningStep>, PreflightError> {
+        let (state, step) = (&self.buffer.state, call.step);
         let mut tracks = state.work(call.phase.into()).into_iter().flat_map(|(_, scope)| &scope.tracks);
         let Some(track) = tracks.find(|track| track.columns().any(|column| column == step.column)) else {
             return Ok(None);
@@ -87,22 +95,22 @@ impl Dispatcher {
                 let ends = columns.filter_map(|column| state.grid.cell(column, step.item).ended);
                 let answers: Vec<Arc<str>> =
                     ends.map(|seq| self.reader.text(seq).map(Into::into)).collect::<Result<_, _>>()?;
-                subject.script(|subject| self.study.recipes.grade(&grade.grader, subject, &answers))
+                subject.script(|subject| self.study.compiled.grade(&grade.grader, subject, &answers))
             }
         };
         let mut replay = Replay::load(state, &self.reader, step)?;
-        let heard = replay.feed(&mut script, &self.study.recipes, &mut Spare::default(), (state, &self.reader))?;
-        Ok(Some(Running { unit: unit.unwrap_or_default(), script, replay, heard }))
+        let heard = replay.feed(&mut script, &self.study.compiled, &mut Spare::default(), (state, &self.reader))?;
+        Ok(Some(RunningStep { unit: unit.unwrap_or_default(), script, replay, heard }))
     }
 
     /// The time that a unit spends in a batch is not counted, but its cost is.
     fn watch_batched_unit(&mut self, pass: &mut Pass, index: usize) {
-        let (state, Some((item, track))) = (&self.desk.state, pass.scope.unit(index)) else { return };
+        let (state, Some((item, track))) = (&self.buffer.state, pass.scope.unit(index)) else { return };
         let calls = track.columns().flat_map(|column| state.calls.chain(state.grid.cell(column, item).last_attempt));
         let settled = calls.filter(|(_, call)| call.end.is_some() && usize::from(call.phase) == pass.phase);
         let usd: Usd = settled.map(|(_, call)| call.usd).sum();
-        let since = state.phases[pass.phase].running_time(self.desk.now);
-        let under_way = pass.units.insert(index, Unit { steps: 0, usd, since });
+        let since = state.phases[pass.phase].running_time(self.buffer.now);
+        let under_way = pass.units.insert(index, RunningUnit { steps: 0, usd, since });
         self.watch_unit(pass, index);
         match under_way {
             Some(unit) => pass.units.insert(index, unit),
@@ -115,10 +123,10 @@ impl Dispatcher {
         &mut self,
         pass: &mut Pass,
         id: BatchId,
-        end: End,
+        end: BatchEnd,
         whole: bool,
     ) -> Result<(), PreflightError> {
-        let state = &self.desk.state;
+        let state = &self.buffer.state;
         let batch = &state.batches.open[&id];
         let (name, out) = (&batch.model, state.batches.out(&batch.model));
         let is_short = !whole && !batch.holds.is_empty();
@@ -130,18 +138,20 @@ impl Dispatcher {
                 text::counted(batch.holds.len() as u64, "call"),
                 batch.held
             )),
-            End::NoRoom(_) if out > 1 => {
+            BatchEnd::NoRoom(_) if out > 1 => {
                 pass.batching.ceilings.extend(state.spec.models.get_index_of(name).map(|lane| (lane, out / 2)));
                 None
             }
-            End::NoRoom(why) | End::Failed(why) => Some(format!("failed: {}. {again}", why.trim_end_matches('.'))),
+            BatchEnd::NoRoom(why) | BatchEnd::Failed(why) => {
+                Some(format!("failed: {}. {again}", why.trim_end_matches('.')))
+            }
             _ if batch.is_cancelling => None,
-            End::Cancelled => Some(format!("was cancelled at the provider. {again}")),
+            BatchEnd::Cancelled => Some(format!("was cancelled at the provider. {again}")),
             _ if batch.ran == 0 => Some(format!("ended before any of its calls was run. {again}")),
-            End::Completed | End::Expired => None,
+            BatchEnd::Completed | BatchEnd::Expired => None,
         };
         let message = trouble.map(|trouble| format!("batch {id} to {name} {trouble}"));
-        self.close_batch(pass, id, Closing::Ended(end), is_short)?;
+        self.close_batch(pass, id, BatchClosure::Ended(end), is_short)?;
         message.into_iter().for_each(|message| self.halt_for_batch(id, message));
         Ok(())
     }
@@ -151,16 +161,20 @@ impl Dispatcher {
         &mut self,
         pass: &mut Pass,
         id: BatchId,
-        closing: Closing,
+        closing: BatchClosure,
         may_be_billed: bool,
     ) -> Result<(), PreflightError> {
-        let lost = Exchange { wire: Wire { ending: Ending::Abandoned, ..Wire::default() }, ..Exchange::default() };
+        let lost = Exchange {
+            wire: ResponseMeta { ending: ResponseEnd::Abandoned, ..ResponseMeta::default() },
+            ..Exchange::default()
+        };
         let exchange = if may_be_billed { lost } else { never_run() };
-        let rest = self.desk.state.batches.open[&id].holds.keys().map(|attempt| (*attempt, exchange.clone())).collect();
+        let rest =
+            self.buffer.state.batches.open[&id].holds.keys().map(|attempt| (*attempt, exchange.clone())).collect();
         self.collect(pass, id, rest)?;
         self.change(id, BatchChange::Closed(closing));
         let batching = &mut pass.batching;
-        batching.minding.remove(&id);
+        batching.polling.remove(&id);
         batching.gathering.retain(|_, (gathering, _)| *gathering != id);
         batching.has_news = true;
         batching.go_back_to(pass.cursor);

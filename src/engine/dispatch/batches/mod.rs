@@ -5,22 +5,21 @@
 //! So a process that takes up another's batches does nothing that the other would not have done.
 
 mod collect;
-mod gather;
-mod tend;
+mod grouping;
+mod polling;
 
 use std::collections::HashMap;
 
 use jiff::Timestamp;
 
-use crate::campaign::{Grader, PhasePlan, Spec, Work};
-use crate::journal::{AttemptId, BatchId, Seq};
 use crate::money::Amounts;
-use crate::provider::batch::{End, Search, Standing};
+use crate::provider::batch::{BatchProgress, BatchSearch};
 use crate::provider::{self, BYTES_PER_TOKEN, Exchange};
+use crate::stored::{AttemptId, BatchEnd, BatchId, Grader, PhasePlan, PhaseWork, Seq, Spec};
 
 /// What to ask of a batch's provider. `calls` are `Held` events, whose payloads are the requests.
 #[derive(Debug)]
-pub enum Errand {
+pub enum BatchOp {
     Prepare {
         calls: Vec<Seq>,
     },
@@ -45,13 +44,13 @@ pub enum Errand {
 
 /// What came of an [`Errand`].
 #[derive(Debug)]
-pub enum News {
+pub enum BatchOpResult {
     Prepared(Option<String>),
     Accepted(String),
     /// A stop or a halt came before the submission could leave.
     Withheld,
-    Searched(Search),
-    Polled(Standing),
+    Searched(BatchSearch),
+    Polled(BatchProgress),
     Results(Vec<(AttemptId, Exchange)>),
     /// There are no more results. `whole` if they had every answer that the provider billed.
     Drained {
@@ -61,12 +60,12 @@ pub enum News {
 
 /// What a pass keeps in mind about batches. None of it needs to outlive the process.
 #[derive(Default)]
-pub struct Batching {
+pub struct BatchManager {
     /// Whether any of the campaign's models is called in batches.
     is_on: bool,
     /// For each lane, the batch that is taking calls and its bytes so far.
     gathering: HashMap<usize, (BatchId, usize)>,
-    minding: HashMap<BatchId, Minding>,
+    polling: HashMap<BatchId, PollState>,
     /// For each lane whose account has turned a batch away for lack of room, how many calls it may have out.
     ceilings: HashMap<usize, u64>,
     /// The first unit to go back to. None starts meanwhile.
@@ -82,7 +81,7 @@ pub struct Batching {
 }
 
 #[derive(Default)]
-struct Minding {
+struct PollState {
     /// When the errand that is under way began.
     busy_since: Option<Timestamp>,
     /// Whether that errand is the submission itself.
@@ -96,13 +95,13 @@ struct Minding {
     /// Whether the provider has shown it to this pass.
     is_seen: bool,
     /// Set while its results are being collected.
-    end: Option<End>,
+    end: Option<BatchEnd>,
     /// Nothing more can be done about it until a halt has been cleared.
     is_stalled: bool,
 }
 
-impl Batching {
-    pub fn new(spec: &Spec, work: &Work, plan: &PhasePlan) -> Self {
+impl BatchManager {
+    pub fn new(spec: &Spec, work: &PhaseWork, plan: &PhasePlan) -> Self {
         let judges = work.graders.iter().filter_map(|grader| match &spec.graders[grader] {
             Grader::Judge(judge) => plan.models.get(&judge.model).map(|plan| (&spec.models[&judge.model], plan.total)),
             _ => None,
@@ -121,8 +120,8 @@ impl Batching {
     }
 
     pub fn next_wake(&self, now: Timestamp) -> Option<Timestamp> {
-        let idle = self.minding.values().filter(|minding| minding.busy_since.is_none() && !minding.is_stalled);
-        idle.map(|minding| minding.due).filter(|due| *due > now).min()
+        let idle = self.polling.values().filter(|polling| polling.busy_since.is_none() && !polling.is_stalled);
+        idle.map(|polling| polling.due).filter(|due| *due > now).min()
     }
 
     fn go_back_to(&mut self, unit: usize) {
@@ -130,6 +129,6 @@ impl Batching {
     }
 
     fn is_collecting(&self) -> bool {
-        self.minding.values().any(|minding| minding.end.is_some() && minding.failures == 0)
+        self.polling.values().any(|polling| polling.end.is_some() && polling.failures == 0)
     }
 }

@@ -1,0 +1,141 @@
+//! One phase's units and graders.
+
+use std::cell::OnceCell;
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+
+use super::GraderGrades;
+use crate::journal::{ItemIndex, ItemTable, PhaseUnits, RunState};
+use crate::stored::{ArmName, Dataset, GraderName, IntervalMethod, ItemInfo, PhaseWork, Status};
+
+/// An item in one arm and repeat.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Unit {
+    pub item: ItemIndex,
+    /// An index into the phase's `Scope::tracks`.
+    pub track: usize,
+}
+
+/// Cheap to make. It remembers each panel decision that it works out, so keep one for all of a phase's tables.
+pub struct PhaseGrades<'a> {
+    pub state: &'a RunState,
+    pub work: &'a PhaseWork,
+    pub scope: &'a PhaseUnits,
+    table: &'a ItemTable,
+    graders: Vec<GraderGrades<'a>>,
+    /// What a step that has not ended counts as.
+    unfinished: Status,
+    clusters: OnceCell<HashMap<&'a str, u32>>,
+}
+
+impl<'a> PhaseGrades<'a> {
+    /// `None` for a sign-off.
+    pub fn new(state: &'a RunState, phase: usize) -> Option<Self> {
+        let (work, scope) = state.work(phase)?;
+        let stopped = state.phases[phase].result.as_ref().is_some_and(|result| result.stopped_early);
+        let unfinished = if stopped { Status::Unneeded } else { Status::Pending };
+        let reviewed =
+            state.grid.columns().filter(|(_, key)| key.dataset == work.dataset && work.arms.contains(&key.arm));
+        let reviewers =
+            reviewed.filter_map(|(_, key)| key.grader.as_ref()).filter(|name| name.reviewed_rubric().is_some());
+        let names: IndexSet<&GraderName> = work.graders.iter().chain(reviewers).collect();
+        let graders = names.into_iter().map(|name| GraderGrades::new(state, work, scope, name, unfinished)).collect();
+        let table = state.grid.items(&work.dataset);
+        Some(Self { state, work, scope, table, graders, unfinished, clusters: OnceCell::new() })
+    }
+
+    /// The phase's graders, members before their panel, and then people who graded in `review`.
+    pub fn graders(&self) -> &[GraderGrades<'a>] {
+        &self.graders
+    }
+
+    pub fn grader(&self, name: &str) -> Option<&GraderGrades<'a>> {
+        self.graders.iter().find(|grader| &**grader.name == name)
+    }
+
+    /// In the order in which they start.
+    pub fn units(&self) -> impl Iterator<Item = Unit> {
+        self.units_of(&self.scope.items)
+    }
+
+    /// The status of a unit's answer, with `unneeded` derived.
+    pub fn answer(&self, unit: Unit) -> Status {
+        match self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item).status {
+            Status::Pending => self.unfinished,
+            status => status,
+        }
+    }
+
+    pub fn info(&self, item: ItemIndex) -> &'a ItemInfo {
+        &self.table.get(item).info
+    }
+
+    pub(super) fn units_of(&self, items: &[ItemIndex]) -> impl Iterator<Item = Unit> {
+        items.iter().flat_map(|&item| (0..self.scope.tracks.len()).map(move |track| Unit { item, track }))
+    }
+
+    pub(super) fn units_in(&self, arm: &ArmName) -> impl Iterator<Item = Unit> {
+        let tracks = self.tracks_of(arm);
+        tracks.into_iter().flat_map(|track| self.scope.items.iter().map(move |&item| Unit { item, track }))
+    }
+
+    /// One for each repeat.
+    pub(super) fn tracks_of(&self, arm: &ArmName) -> Vec<usize> {
+        (0..self.scope.tracks.len()).filter(|&track| self.scope.tracks[track].arm == *arm).collect()
+    }
+
+    pub(super) fn has_ended(&self, unit: Unit) -> bool {
+        self.state.grid.unit_has_ended(&self.scope.tracks[unit.track], unit.item)
+    }
+
+    /// The items of each group, by name. Empty if the dataset has no `group`.
+    pub(super) fn groups(&self) -> BTreeMap<&'a Arc<str>, Vec<ItemIndex>> {
+        let mut groups = BTreeMap::<_, Vec<_>>::new();
+        for &item in &self.scope.items {
+            if let Some(group) = &self.info(item).group {
+                groups.entry(group).or_default().push(item);
+            }
+        }
+        groups
+    }
+
+    fn dataset(&self) -> &Dataset {
+        &self.state.spec.datasets[&self.work.dataset]
+    }
+
+    pub(super) fn seed(&self) -> u64 {
+        self.dataset().select.as_ref().map_or(0, |select| select.seed)
+    }
+
+    pub(super) fn is_clustered(&self) -> bool {
+        self.dataset().cluster.is_some()
+    }
+
+    pub(super) fn interval_method(&self) -> IntervalMethod {
+        if self.is_clustered() { IntervalMethod::ClusterScore } else { IntervalMethod::ItemScore }
+    }
+
+    pub(super) fn may_stop_early(&self) -> bool {
+        self.work.may_stop_early(&self.state.spec)
+    }
+
+    /// A number that an item shares with the others of its cluster alone: that of the cluster's first item.
+    pub(super) fn cluster(&self, item: ItemIndex) -> u32 {
+        let firsts = || {
+            let named = |item: &ItemIndex| Some((self.info(*item).cluster.as_deref()?, item.0));
+            self.scope.items.iter().rev().filter_map(named).collect()
+        };
+        self.info(item).cluster.as_deref().map_or(item.0, |name| self.clusters.get_or_init(firsts)[name])
+    }
+
+    /// In items.
+    pub(super) fn largest_cluster(&self) -> usize {
+        let mut sizes = HashMap::<&str, usize>::new();
+        for name in self.scope.items.iter().filter_map(|&item| self.info(item).cluster.as_deref()) {
+            *sizes.entry(name).or_default() += 1;
+        }
+        sizes.into_values().max().unwrap_or(1)
+    }
+}

@@ -1,0 +1,47 @@
+//! The contexts and models that a phase uses.
+
+use super::Template;
+use crate::stored::{Arm, ContextName, Grader, ModelName, PhaseWork, Spec};
+
+impl Spec {
+    /// The contexts that a phase's templates read.
+    pub fn contexts_read(&self, work: &PhaseWork) -> Vec<&ContextName> {
+        if self.contexts.is_empty() {
+            return Vec::new();
+        }
+        let mut sources: Vec<&String> = Vec::new();
+        for arm in &work.arms {
+            if let Arm::Model(arm) = &self.arms[arm] {
+                sources.extend(arm.system.iter().chain(&arm.prompt));
+            }
+        }
+        for grader in &work.graders {
+            match &self.graders[grader] {
+                Grader::Judge(judge) => {
+                    let rubric = &self.rubrics[&judge.rubric];
+                    sources.extend(rubric.system.iter().chain(&rubric.prompt));
+                }
+                Grader::Check { check, .. } => sources.extend(&check.values),
+                _ => {}
+            }
+        }
+        let templates = sources.into_iter().filter_map(|source| Template::compile(source).ok());
+        let names: Vec<String> = templates.flat_map(|template| template.names()).collect();
+        let reads = |context: &ContextName| {
+            names.iter().any(|name| {
+                let mut path = name.split('.');
+                path.next() == Some("context") && path.next().is_none_or(|name| name == &**context)
+            })
+        };
+        self.contexts.keys().filter(|context| reads(context)).collect()
+    }
+
+    /// The models that a phase may call, backups included, each once.
+    pub fn models_of<'a>(&'a self, work: &PhaseWork) -> Vec<&'a ModelName> {
+        let answering = work.arms.iter().flat_map(|arm| self.arms[arm].models());
+        let judging = work.graders.iter().flat_map(|grader| self.graders[grader].models());
+        let documents = self.contexts_read(work).into_iter().filter_map(|name| self.contexts[name].documents.as_ref());
+        let embedding = documents.filter_map(|documents| documents.embedding.as_ref());
+        embedding.chain(answering).chain(judging).collect::<indexmap::IndexSet<_>>().into_iter().collect()
+    }
+}

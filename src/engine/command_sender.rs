@@ -1,0 +1,92 @@
+//! Sending a command to a run, whether or not a process has it.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+
+use super::committer::Committer;
+use super::event_buffer::EventBuffer;
+use super::inbox::{self, CommandRequest};
+use super::run_log::RunLog;
+use super::{Command, RunError, amend, block_on, guard_secrets_of, history, operator};
+use crate::campaign::Campaign;
+use crate::journal::{ChainHead, DiskReserve, JournalError, Reader, RunFolder, RunLock, RunState, Writer};
+use crate::report::{self, ExportSet};
+
+/// Sends commands to one run. Each returns once it is durable in the journal.
+pub struct CommandSender {
+    pub folder: RunFolder,
+    /// The run as the last command left it, so that a sitting's grades do not each read the whole journal.
+    known: Option<(RunState, ChainHead)>,
+}
+
+impl CommandSender {
+    pub fn to(folder: &RunFolder) -> Self {
+        Self { folder: folder.clone(), known: None }
+    }
+
+    pub fn send(&mut self, command: Command) -> Result<(), RunError> {
+        self.deliver(CommandRequest { command, by: operator(), campaign: None })
+    }
+
+    /// Proposes a campaign file as an amendment.
+    pub fn propose(&mut self, campaign: &Path, reason: String) -> Result<(), RunError> {
+        let campaign = Some(Campaign::locate(campaign)?);
+        self.deliver(CommandRequest { command: Command::Amend { reason }, by: operator(), campaign })
+    }
+
+    fn deliver(&mut self, letter: CommandRequest) -> Result<(), RunError> {
+        let reader = Reader::open(&self.folder)?;
+        loop {
+            if self.folder.is_in_use() {
+                match inbox::post(&self.folder, &letter)? {
+                    Some(answer) => return answer.map_err(RunError::Refused),
+                    None => continue,
+                }
+            }
+            let lock = match self.folder.lock() {
+                Err(JournalError::InUse(_)) => continue,
+                lock => DiskReserve::recover(&self.folder, lock?)?,
+            };
+            // Another run, or an earlier copy of this one, may have taken the folder since.
+            let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
+            let state = reader.fold_on(known.map(|(state, _)| state).unwrap_or_default())?;
+            guard_secrets_of(&state, &self.folder);
+            let state = block_on(obey(state, &reader, lock, letter))?;
+            self.known = reader.tip(&state).ok().map(|tip| (state, tip));
+            return Ok(());
+        }
+    }
+}
+
+async fn obey(
+    state: RunState,
+    reader: &Reader,
+    lock: RunLock,
+    CommandRequest { command, by, campaign }: CommandRequest,
+) -> Result<RunState, RunError> {
+    let mut committer = Committer::new(Writer::open(reader.folder(), lock)?);
+    let mut run_log = RunLog::open(reader.folder(), &state, None);
+    let mut buffer = EventBuffer::open(state, Timestamp::now());
+    committer.flush(&mut buffer).await?;
+    if let Some(recorder) = history::recorder_for(&buffer.state, reader) {
+        committer.keep_record(recorder);
+    }
+    let registrations = buffer.state.registrations.len();
+    match command {
+        Command::Amend { reason } => {
+            let campaign = campaign.or_else(|| history::campaign_file(&buffer.state, reader.folder()));
+            let why = "this run's campaign file is not where it was; propose it with `holdpoint amend`";
+            let campaign = campaign.ok_or_else(|| RunError::Refused(why.to_owned()))?;
+            amend::propose((&mut buffer, &mut committer, reader), &campaign, &reason, by).await?;
+        }
+        command => buffer.obey(command, by).map_err(RunError::Refused)?,
+    }
+    committer.flush(&mut buffer).await?;
+    run_log.catch_up(&buffer.state.log);
+    // No run follows a rejection to write them, and none need follow an amendment.
+    if buffer.state.rejected || buffer.state.registrations.len() > registrations {
+        report::export(&buffer.state, reader, &reader.folder().exports(), ExportSet::Automatic)?;
+    }
+    Ok(buffer.state)
+}

@@ -1,0 +1,71 @@
+//! `run.log`, and what a plain run prints. Both follow the journal and neither can hold it up.
+
+use std::fs::File;
+use std::io::Write;
+use std::sync::mpsc;
+
+use jiff::Timestamp;
+
+use super::OutputLine;
+use crate::journal::{LogLine, RunFolder, RunState};
+use crate::{analysis, text};
+
+pub struct RunLog {
+    file: Option<File>,
+    written: usize,
+    last_progress: Option<String>,
+    output_lines: Option<mpsc::Sender<OutputLine>>,
+}
+
+impl RunLog {
+    pub fn open(folder: &RunFolder, state: &RunState, output_lines: Option<mpsc::Sender<OutputLine>>) -> Self {
+        let file = File::options().create(true).append(true).open(folder.log()).ok();
+        Self { file, written: state.log.len(), last_progress: None, output_lines }
+    }
+
+    /// Takes the lines of the run's log that are durable.
+    pub fn catch_up(&mut self, log: &[LogLine]) {
+        for line in log.iter().skip(self.written) {
+            let _ = self.file.as_mut().map(|file| file.write_all(format!("{line}\n").as_bytes()));
+            self.say(line.to_string());
+        }
+        self.written = self.written.max(log.len());
+    }
+
+    pub fn say(&self, line: String) {
+        let _ = self.output_lines.as_ref().map(|output_lines| output_lines.send(OutputLine::Line(line)));
+    }
+
+    pub fn output_lines(&self) -> Option<mpsc::Sender<OutputLine>> {
+        self.output_lines.clone()
+    }
+
+    pub fn progress(&mut self, state: &RunState, now: Timestamp) {
+        let (Some(output_lines), Some(phase)) = (&self.output_lines, state.open_phase()) else { return };
+        let Some((_, scope)) = state.work(phase) else { return };
+        let ended = |track| scope.items.iter().filter(|item| state.grid.unit_has_ended(track, **item)).count() as u64;
+        let mut line = format!(
+            "{}: {} of {}, {} in flight, {} spent of {}",
+            state.spec.phases[phase].id,
+            text::grouped(scope.tracks.iter().map(ended).sum()),
+            text::counted(scope.units() as u64, "unit"),
+            state.calls.in_flight.len(),
+            state.ledger.spent.usd,
+            state.spec.budget.cap_usd.unwrap_or_default(),
+        );
+        if let Some(batches) = state.batches.in_words() {
+            line += &format!(", {batches}");
+            // Batches can take a day, which is too long to repeat one line for.
+            if self.last_progress.replace(line.clone()).as_ref() == Some(&line) {
+                return;
+            }
+        } else if let Some(forecast) = analysis::forecast(state, phase, now) {
+            line += &format!(", on course for {}", forecast.usd);
+            line.extend(forecast.time_left.map(|left| format!(", about {} left", text::duration(left))));
+        }
+        line.extend(state.paused.then_some(", PAUSED"));
+        let _ = output_lines.send(OutputLine::Progress(
+            LogLine { at: now, level: Default::default(), is_failure: false, text: line }.to_string(),
+        ));
+    }
+}

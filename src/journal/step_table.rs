@@ -1,0 +1,316 @@
+//! The state of every step, as a column of small cells for each dataset, arm, repeat and grader.
+
+use std::collections::HashMap;
+
+use indexmap::{IndexMap, IndexSet};
+
+use super::ModelIndex;
+use crate::digest::Hasher;
+use crate::stored::{
+    ArmName, AttemptId, DatasetName, Grade, Grader, GraderName, ItemId, ItemInfo, PhaseWork, Seq, Spec, Status,
+    StepName,
+};
+
+/// An item's place among all that its dataset has ever selected. Amendments never change it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ItemIndex(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ColumnIndex(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct StepId {
+    pub column: ColumnIndex,
+    pub item: ItemIndex,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ColumnKey {
+    pub dataset: DatasetName,
+    pub arm: ArmName,
+    pub repeat: u32,
+    /// `None` for answers.
+    pub grader: Option<GraderName>,
+}
+
+/// A step as recorded. `skipped`, `unneeded` and a panel's grades are never recorded, only derived.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct StepState {
+    pub status: Status,
+    pub by_backup: bool,
+    pub cut: bool,
+    pub out_of_steps: bool,
+    pub found_nothing: bool,
+    pub model: Option<ModelIndex>,
+    /// Its `StepEnded`, whose payload is the answer or the rationale.
+    pub ended: Option<Seq>,
+    /// The latest of its attempts, each of which names the one before.
+    pub last_attempt: Option<AttemptId>,
+    pub grade: Option<GradeIndex>,
+}
+
+/// Equal grades share one index, so work on grades can be done once for each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct GradeIndex(pub u32);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ItemEntry {
+    pub info: ItemInfo,
+    /// Its place in the selection, while it is selected.
+    pub position: u32,
+    /// The `Items` event that holds its row, and the row's line there.
+    pub row: (Seq, u32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct ItemTable {
+    entries: IndexMap<ItemId, ItemEntry>,
+    selection: Vec<ItemIndex>,
+}
+
+/// The units of a phase: each item, then each repeat, then each arm.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct PhaseUnits {
+    /// In the order in which they start.
+    pub items: Vec<ItemIndex>,
+    /// What each item is run through, in order.
+    pub tracks: Vec<ArmRepeat>,
+}
+
+/// One arm and repeat of a phase.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ArmRepeat {
+    pub arm: ArmName,
+    pub repeat: u32,
+    pub answers: ColumnIndex,
+    /// Without panels, and without pairwise judges on their own `versus` arm.
+    pub grades: Vec<GradeColumn>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct GradeColumn {
+    pub grader: GraderName,
+    pub column: ColumnIndex,
+    /// The answers that a pairwise judge compares with.
+    pub versus: Option<ColumnIndex>,
+    /// Whether it grades a reply that was declined.
+    pub takes_refusals: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct StepTable {
+    tables: HashMap<DatasetName, ItemTable>,
+    columns: IndexMap<ColumnKey, Vec<StepState>>,
+    grades: IndexSet<Grade>,
+}
+
+impl ItemTable {
+    pub fn get(&self, item: ItemIndex) -> &ItemEntry {
+        &self.entries[item.0 as usize]
+    }
+
+    pub fn find(&self, id: &str) -> Option<ItemIndex> {
+        self.entries.get_index_of(id).map(|index| ItemIndex(index as u32))
+    }
+
+    pub fn selection(&self) -> &[ItemIndex] {
+        &self.selection
+    }
+
+    pub fn is_selected(&self, item: ItemIndex) -> bool {
+        self.selection.get(self.get(item).position as usize) == Some(&item)
+    }
+
+    fn order(&self, spec: &Spec, work: &PhaseWork) -> Vec<ItemIndex> {
+        let taken = work.narrow.positions(self.selection.iter().map(|item| &self.get(*item).info.id));
+        let mut items: Vec<_> = taken.into_iter().map(|position| self.selection[position]).collect();
+        if work.is_in_seeded_order(spec) {
+            let seed = spec.datasets[&work.dataset].select.as_ref().map_or(0, |select| select.seed);
+            items.sort_by_cached_key(|item| {
+                let info = &self.get(*item).info;
+                let cluster = info.cluster.as_deref().unwrap_or(&info.id);
+                Hasher::default().field(seed.to_be_bytes()).field(cluster).finish()
+            });
+        }
+        items
+    }
+}
+
+impl PhaseUnits {
+    pub fn units(&self) -> usize {
+        self.items.len() * self.tracks.len()
+    }
+
+    /// The `index`th unit to start.
+    pub fn unit(&self, index: usize) -> Option<(ItemIndex, &ArmRepeat)> {
+        let item = self.items.get(index.checked_div(self.tracks.len())?)?;
+        Some((*item, &self.tracks[index % self.tracks.len()]))
+    }
+
+    pub fn steps(&self) -> impl Iterator<Item = StepId> {
+        let columns = self.tracks.iter().flat_map(ArmRepeat::columns);
+        columns.flat_map(|column| self.items.iter().map(move |item| StepId { column, item: *item }))
+    }
+}
+
+impl GradeColumn {
+    /// Whether an answer that ended in this way can be graded.
+    pub fn can_grade(&self, answer: Status) -> bool {
+        answer == Status::Ok || (answer == Status::Refused && self.takes_refusals)
+    }
+}
+
+impl ArmRepeat {
+    pub fn columns(&self) -> impl Iterator<Item = ColumnIndex> {
+        std::iter::once(self.answers).chain(self.grades.iter().map(|grade| grade.column))
+    }
+}
+
+impl StepTable {
+    /// Panics for a dataset that the run has never had.
+    pub fn items(&self, dataset: &str) -> &ItemTable {
+        &self.tables[dataset]
+    }
+
+    /// `None` if no phase plans it and nothing was recorded in it.
+    pub fn column(&self, key: &ColumnKey) -> Option<ColumnIndex> {
+        self.columns.get_index_of(key).map(|index| ColumnIndex(index as u32))
+    }
+
+    pub fn columns(&self) -> impl Iterator<Item = (ColumnIndex, &ColumnKey)> {
+        (0..).map(ColumnIndex).zip(self.columns.keys())
+    }
+
+    pub fn key(&self, column: ColumnIndex) -> &ColumnKey {
+        self.columns.get_index(column.0 as usize).expect("columns are never removed").0
+    }
+
+    pub fn cell(&self, column: ColumnIndex, item: ItemIndex) -> StepState {
+        self.columns[column.0 as usize].get(item.0 as usize).copied().unwrap_or_default()
+    }
+
+    pub fn grade(&self, grade: GradeIndex) -> &Grade {
+        &self.grades[grade.0 as usize]
+    }
+
+    /// A grade's recorded status, or `skipped` if an answer that it needs has ended without text.
+    pub fn grade_status(&self, track: &ArmRepeat, grade: &GradeColumn, item: ItemIndex) -> Status {
+        let lacking = |answers| {
+            let status = self.cell(answers, item).status;
+            status != Status::Pending && !grade.can_grade(status)
+        };
+        match self.cell(grade.column, item).status {
+            Status::Pending if lacking(track.answers) || grade.versus.is_some_and(lacking) => Status::Skipped,
+            status => status,
+        }
+    }
+
+    /// Whether a step is a declined answer that has a grade. It is then a result, and is never asked for again.
+    pub fn is_graded_refusal(&self, StepId { column, item }: StepId) -> bool {
+        let answers = self.key(column);
+        let grades_it =
+            |key: &ColumnKey| (&key.dataset, &key.arm, key.repeat) == (&answers.dataset, &answers.arm, answers.repeat);
+        self.cell(column, item).status == Status::Refused
+            && answers.grader.is_none()
+            && self.columns().any(|(column, key)| grades_it(key) && self.cell(column, item).grade.is_some())
+    }
+
+    pub fn unit_has_ended(&self, track: &ArmRepeat, item: ItemIndex) -> bool {
+        self.cell(track.answers, item).status != Status::Pending
+            && track.grades.iter().all(|grade| self.grade_status(track, grade, item) != Status::Pending)
+    }
+
+    pub fn item_of(&self, step: StepId) -> &ItemEntry {
+        self.items(&self.key(step.column).dataset).get(step.item)
+    }
+
+    pub fn name(&self, step: StepId) -> StepName {
+        let ColumnKey { dataset, arm, repeat, grader } = self.key(step.column).clone();
+        StepName { dataset, item: self.item_of(step).info.id.clone(), arm, repeat, grader }
+    }
+
+    /// Every step that has ended.
+    pub fn ended(&self) -> impl Iterator<Item = (StepId, StepState)> {
+        (0..).map(ColumnIndex).zip(self.columns.values()).flat_map(|(column, cells)| {
+            let steps = (0..).map(move |item| StepId { column, item: ItemIndex(item) });
+            steps.zip(cells.iter().copied()).filter(|(_, cell)| cell.ended.is_some())
+        })
+    }
+
+    pub fn find(&self, name: &StepName) -> Option<StepId> {
+        Some(StepId { column: self.column(&ColumnKey::of(name))?, item: self.find_item(name)? })
+    }
+
+    pub fn find_item(&self, name: &StepName) -> Option<ItemIndex> {
+        self.tables.get(&name.dataset)?.find(&name.item)
+    }
+
+    pub(super) fn find_or_add(&mut self, name: &StepName) -> Option<StepId> {
+        Some(StepId { item: self.find_item(name)?, column: self.add_column(ColumnKey::of(name)) })
+    }
+
+    fn add_column(&mut self, key: ColumnKey) -> ColumnIndex {
+        let entry = self.columns.entry(key);
+        let column = ColumnIndex(entry.index() as u32);
+        entry.or_default();
+        column
+    }
+
+    pub(super) fn cell_mut(&mut self, step: StepId) -> &mut StepState {
+        let (cells, item) = (&mut self.columns[step.column.0 as usize], step.item.0 as usize);
+        if cells.len() <= item {
+            cells.resize(item + 1, StepState::default());
+        }
+        &mut cells[item]
+    }
+
+    pub(super) fn intern(&mut self, grade: &Grade) -> GradeIndex {
+        GradeIndex(self.grades.get_index_of(grade).unwrap_or_else(|| self.grades.insert_full(grade.clone()).0) as u32)
+    }
+
+    pub(super) fn select(&mut self, dataset: &DatasetName, entries: Vec<ItemEntry>) {
+        let table = self.tables.entry(dataset.clone()).or_default();
+        table.entries.reserve(entries.len().saturating_sub(table.entries.len()));
+        let add = |entry: ItemEntry| ItemIndex(table.entries.insert_full(entry.info.id.clone(), entry).0 as u32);
+        table.selection = entries.into_iter().map(add).collect();
+    }
+
+    pub(super) fn scope(&mut self, spec: &Spec, work: &PhaseWork) -> PhaseUnits {
+        let mut column = |arm: &ArmName, repeat, grader: Option<&GraderName>| {
+            let dataset = work.dataset.clone();
+            self.add_column(ColumnKey { dataset, arm: arm.clone(), repeat, grader: grader.cloned() })
+        };
+        let mut tracks = Vec::new();
+        for (repeat, arm) in (0..work.repeats).flat_map(|repeat| work.arms.iter().map(move |arm| (repeat, arm))) {
+            let answers = column(arm, repeat, None);
+            let has_step = |grader: &&GraderName| {
+                !matches!(spec.graders[*grader], Grader::Panel(_)) && spec.versus(grader) != Some(arm)
+            };
+            let grades = work.graders.iter().filter(has_step).map(|grader| GradeColumn {
+                grader: grader.clone(),
+                column: column(arm, repeat, Some(grader)),
+                versus: spec.versus(grader).map(|other| column(other, repeat, None)),
+                takes_refusals: spec.graders[grader].takes_refusals(),
+            });
+            tracks.push(ArmRepeat { arm: arm.clone(), repeat, answers, grades: grades.collect() });
+        }
+        PhaseUnits { items: self.items(&work.dataset).order(spec, work), tracks }
+    }
+}
+
+impl ColumnIndex {
+    pub(super) const FIRST: Self = Self(0);
+}
+
+impl ColumnKey {
+    /// Whether a campaign has this column's arm and grader.
+    pub fn is_declared_in(&self, spec: &Spec) -> bool {
+        let has_grader = |grader| spec.graders.contains_key(grader) || spec.rubric_of(grader).is_some();
+        spec.arms.contains_key(&self.arm) && self.grader.as_ref().is_none_or(has_grader)
+    }
+
+    fn of(step: &StepName) -> Self {
+        let StepName { dataset, arm, repeat, grader, .. } = step;
+        Self { dataset: dataset.clone(), arm: arm.clone(), repeat: *repeat, grader: grader.clone() }
+    }
+}

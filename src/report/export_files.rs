@@ -1,0 +1,181 @@
+//! Which files an export holds.
+
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread;
+
+use indexmap::IndexMap;
+
+use super::document::markdown;
+use super::findings::Findings;
+use super::{
+    ExportError, Records, Run, Written, calls, inputs, junit, memo, page, ping, receipt, results, sections, summary,
+};
+use crate::digest::{Digest, Hasher};
+use crate::journal::{Reader, RunState};
+
+/// Each holds the files of those before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ExportSet {
+    /// What is written whenever a run stops or a phase ends.
+    Automatic,
+    Full,
+    FullWithJunit,
+}
+
+const RESULTS_CSV: &str = "results.csv";
+const CALLS: &str = "calls.jsonl";
+const JUNIT: &str = "junit.xml";
+/// Threads beside the caller's. More would only queue for the disk.
+const MOST_HELPERS: usize = 3;
+
+impl ExportSet {
+    /// The least extent that holds a file or folder.
+    pub(super) fn of(name: &str) -> Self {
+        match name.split('/').next() {
+            Some(JUNIT) => Self::FullWithJunit,
+            Some(RESULTS_CSV | CALLS | "prompts" | "inputs") => Self::Full,
+            _ => Self::Automatic,
+        }
+    }
+
+    pub(super) fn found_in(folder: &Path) -> Self {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        entries.map(|entry| Self::of(&entry.file_name().to_string_lossy())).max().unwrap_or(Self::Automatic)
+    }
+}
+
+type Open<'a> = &'a (dyn Fn(&str) -> Result<Box<dyn Write>, ExportError> + Sync);
+
+/// A file that grows with the run and needs no analysis, so that any thread can write it.
+type Listing = (String, Box<dyn Fn(&Records, &mut dyn Write) -> Written + Sync>);
+
+/// Writes each file to what `open` gives for its name, and gives their hashes. The receipt comes last.
+pub(super) fn render(
+    state: &RunState,
+    reader: &Reader,
+    extent: ExportSet,
+    program: &str,
+    open: Open,
+) -> Result<IndexMap<String, Digest>, ExportError> {
+    let (listings, next, folder) = (listings(state, extent), AtomicUsize::new(0), reader.folder());
+    let take_listings = |reader: &Reader| -> Result<Files, ExportError> {
+        let mut files = Files::new(open);
+        while let Some((name, write)) = listings.get(next.fetch_add(1, Ordering::Relaxed)) {
+            reader.in_one_snapshot(|| files.add(name, |out| write(&Records { state, reader }, out)))?;
+        }
+        Ok(files)
+    };
+    let spare_cores = thread::available_parallelism().map_or(0, |cores| cores.get() - 1);
+    thread::scope(|scope| {
+        let helpers = (0..spare_cores.min(MOST_HELPERS).min(listings.len()))
+            .map(|_| scope.spawn(|| take_listings(&Reader::open(folder)?)));
+        let helpers: Vec<_> = helpers.collect();
+        let (findings, mut files) = (Findings::of(state), Files::new(open));
+        let run = Run { state, reader, head: reader.tip(state)?, program, findings: &findings };
+        reader.in_one_snapshot(|| accounts(&run, &mut files))?;
+
+        let mut listed = take_listings(reader)?.written;
+        for helper in helpers {
+            listed.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.written);
+        }
+        files.written.extend(listings.iter().map(|(name, _)| (name.clone(), listed[name])));
+        let mut automatic = files.written.clone();
+        automatic.retain(|name, _| ExportSet::of(name) == ExportSet::Automatic);
+        if extent == ExportSet::FullWithJunit {
+            files.text(JUNIT, &junit::text(&run))?;
+        }
+        files.add(receipt::FILE, |out| receipt::write(&run, &automatic, out))?;
+        Ok(files.written)
+    })
+}
+
+/// The files that tell of the analysis.
+fn accounts(run: &Run, files: &mut Files) -> Written {
+    files.text("memo.md", &memo::of_run(run.findings, Some(run.head)))?;
+    for phase in &run.findings.phases {
+        files.text(
+            &format!("memo-{}.md", file_name(&phase.result.id)),
+            &memo::of_phase(run.findings, phase, run.head),
+        )?;
+    }
+    files.text("ping.txt", &ping::text(run))?;
+    let report = sections::report(run)?;
+    files.text("report.md", &(markdown::render(&sections::opening(run)) + "\n" + &markdown::render(&report)))?;
+    files.add("report.html", |out| page::write(run, &report, out))?;
+    files.add("summary.json", |out| summary::write(run, out))
+}
+
+fn listings(state: &RunState, extent: ExportSet) -> Vec<Listing> {
+    let mut listings: Vec<Listing> = vec![("results.jsonl".to_owned(), Box::new(results::jsonl))];
+    if extent >= ExportSet::Full {
+        listings.push((CALLS.to_owned(), Box::new(calls::jsonl)));
+        listings.push((RESULTS_CSV.to_owned(), Box::new(results::csv)));
+        for (name, attempts) in calls::prompt_files(state) {
+            listings.push((name, Box::new(move |run, out| calls::prompts(run, &attempts, out))));
+        }
+        for (name, input) in inputs::list(state) {
+            listings.push((name, Box::new(move |run, out| inputs::write(run, &input, out))));
+        }
+    }
+    listings
+}
+
+struct Files<'a> {
+    open: Open<'a>,
+    written: IndexMap<String, Digest>,
+}
+
+impl<'a> Files<'a> {
+    fn new(open: Open<'a>) -> Self {
+        Self { open, written: IndexMap::new() }
+    }
+
+    fn add(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> Written) -> Written {
+        let mut out = BufWriter::with_capacity(1 << 16, Hashed((self.open)(name)?, Hasher::default()));
+        write(&mut out)?;
+        out.flush()?;
+        self.written.insert(name.to_owned(), out.get_mut().1.finish());
+        Ok(())
+    }
+
+    fn text(&mut self, name: &str, text: &str) -> Written {
+        self.add(name, |out| Ok(out.write_all(text.as_bytes())?))
+    }
+}
+
+struct Hashed(Box<dyn Write>, Hasher);
+
+impl Write for Hashed {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.0.write_all(bytes)?;
+        self.1.write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// One part of a path, which can lead nowhere else on any system. A leading dot is encoded too, so that no copy of a
+/// pinned `.git…` file acts on the folder that it is exported to.
+pub(super) fn file_name(name: &str) -> String {
+    let encode = |(at, c): (usize, char)| match c {
+        '.' if at > 0 && at + 1 < name.len() => c.to_string(),
+        c if c.is_alphanumeric() || matches!(c, '-' | '_' | '+' | '@' | ',') => c.to_string(),
+        c => c.to_string().bytes().map(|byte| format!("%{byte:02X}")).collect(),
+    };
+    name.char_indices().map(encode).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::file_name;
+
+    #[test]
+    fn a_name_stays_in_its_folder() {
+        let names = ["judge.md", "..", "a/b", "C:\\x", ".git", "größe"].map(file_name);
+        assert_eq!(names, ["judge.md", "%2E%2E", "a%2Fb", "C%3A%5Cx", "%2Egit", "größe"]);
+    }
+}

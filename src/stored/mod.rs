@@ -1,0 +1,60 @@
+//! Every type that a journal or a lock stores, as JSON. What a release has written must open in every later one, so:
+//!
+//! - A stored name keeps its spelling, and a variant is never removed.
+//! - A new field has `#[serde(default, skip_serializing_if = ...)]`, and its absence means what earlier releases did. The loader
+//!   fills in a new default, never serde. Keys of steps hash some of these types, and so stay the same too.
+//! - A hash that is checked later is taken of stored bytes: see [`Verbatim`](crate::digest::Verbatim).
+
+mod batch;
+mod call;
+mod checklist;
+mod event;
+mod gate;
+mod grade;
+mod history;
+mod level;
+mod lock;
+mod names;
+mod plan;
+mod preview;
+mod registered;
+mod registration;
+mod result;
+mod sensitivity;
+mod spec;
+mod step;
+
+pub use self::batch::{BatchChange, BatchClosure, BatchEnd, BatchMembership};
+pub use self::call::{
+    Api, CallFailure, CallPurpose, ConnectionError, ContextWindow, FailureKind, ResponseEnd, ResponseMeta, Usage,
+};
+pub use self::checklist::{CheckItem, CheckItemKind, CheckStatus, CheckSubject, Checklist, RepoHead};
+pub use self::event::{
+    AttemptId, BatchId, Charge, Event, Held, PendingEvent, RetryDecision, Seq, Settled, Steer, StepEnded, StepName,
+};
+pub use self::gate::{
+    Amendment, CappedVerdict, Clearing, Decision, Evidence, Gate, Halt, HaltReason, Question, Released, hash_to_sign,
+};
+pub use self::grade::{Grade, Mark, Status};
+pub use self::history::{LostEvents, LostRun, RunDecisions};
+pub use self::level::Level;
+pub use self::lock::{Ancestor, Change, Lock};
+pub use self::names::{
+    ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ItemId, Label, ModelName, PhaseId,
+    PoolName, RubricName,
+};
+pub use self::plan::{ModelPlan, PhasePlan, Plan, Workload};
+pub use self::preview::Preview;
+pub use self::registered::{AsRegistered, RegisteredState};
+pub use self::registration::{ItemInfo, Pin, PinRole, Registration, Selection};
+pub use self::result::{Caveat, EarlyStopSaving, HypothesisResult, IntervalMethod, MissingShare, PhaseResult, Verdict};
+pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
+pub use self::spec::{
+    Arm, Bound, Budget, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool, ContextToolOutput,
+    Corpus, Dataset, Dimension, Documents, ExtractPattern, GateSpec, Gateway, GatewayAlias, GitPin, Grader, Header,
+    Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LoopWording, Marks, Measure, Missing, Model, ModelArm,
+    Monitor, MonitorKind, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program,
+    Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Select, SimulatorSettings, Spec,
+    Split, Surcharges, Test, unbracketed,
+};
+pub use self::step::{StepEnd, meets_serves};

@@ -1,0 +1,136 @@
+use serde::{Deserialize, Serialize};
+
+use super::Program;
+use crate::stored::{ArmName, ModelName};
+
+/// A way of answering an item.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Arm {
+    Model(ModelArm),
+    Column(String),
+    /// The answers of an earlier run, matched by item and repeat.
+    Run {
+        folder: String,
+        arm: ArmName,
+    },
+    Command(CommandArm),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ModelArm {
+    pub model: ModelName,
+    /// A template, as is `prompt`.
+    pub system: Option<String>,
+    /// A column that holds a list of role and content, sent before `prompt`.
+    pub messages: Option<String>,
+    pub prompt: Option<String>,
+    pub agent: Option<RetrievalLoop>,
+}
+
+/// A retrieve-or-finish loop over an item's own corpus.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct RetrievalLoop {
+    /// The column that holds the corpus.
+    pub corpus: String,
+    pub split: Split,
+    pub top_k: usize,
+    pub steps: u32,
+    pub wording: LoopWording,
+}
+
+/// The templates of the loop.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LoopWording {
+    pub instructions: String,
+    pub results: String,
+    pub correction: String,
+    pub last_turn: String,
+}
+
+/// Where a text is cut into passages.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Split {
+    #[default]
+    Headings,
+    Paragraphs,
+    None,
+    /// Before each line that matches this regular expression.
+    Pattern(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CommandArm {
+    pub program: Program,
+    pub models: Vec<ModelName>,
+    /// Input tokens held for each image in a request. Without it, images are refused.
+    pub image_tokens: Option<u64>,
+}
+
+/// Text built for an item from rules, documents and tools.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Context {
+    /// A template for the text that rules match and documents are searched with.
+    pub query: String,
+    pub rules: Vec<ContextRule>,
+    pub documents: Option<Documents>,
+    pub tools: Vec<ContextTool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextRule {
+    pub name: String,
+    pub pattern: String,
+    pub note: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Documents {
+    pub corpus: Corpus,
+    pub split: Split,
+    pub top_k: usize,
+    pub embedding: Option<ModelName>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Corpus {
+    /// Pinned files, in path order.
+    Files(Vec<String>),
+    Column(String),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ContextTool {
+    pub name: String,
+    #[serde(flatten)]
+    pub output: ContextToolOutput,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ContextToolOutput {
+    Program(Program),
+    /// Results that exist already.
+    Column(String),
+}
+
+impl ContextTool {
+    pub fn program(&self) -> Option<&Program> {
+        match &self.output {
+            ContextToolOutput::Program(program) => Some(program),
+            ContextToolOutput::Column(_) => None,
+        }
+    }
+}
+
+impl Arm {
+    pub fn models(&self) -> &[ModelName] {
+        match self {
+            Self::Model(arm) => std::slice::from_ref(&arm.model),
+            Self::Command(arm) => &arm.models,
+            Self::Column(_) | Self::Run { .. } => &[],
+        }
+    }
+}

@@ -1,0 +1,235 @@
+//! A campaign once it is loaded: every name resolves, every default is filled in and every text is inline.
+
+mod arm;
+mod grader;
+mod header;
+mod hypothesis;
+mod model;
+mod monitor;
+mod pattern;
+mod phase;
+mod pool;
+mod terms;
+
+use std::borrow::Cow;
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+pub use self::arm::{
+    Arm, CommandArm, Context, ContextRule, ContextTool, ContextToolOutput, Corpus, Documents, LoopWording, ModelArm,
+    RetrievalLoop, Split,
+};
+pub use self::grader::{
+    Check, CheckKind, Dimension, Grader, JsonMode, Judge, Marks, Panel, Protocol, Rubric, unbracketed,
+};
+pub use self::header::{Header, Headers};
+pub use self::hypothesis::{Bound, Hypothesis, Inference, Measure, Missing, Test};
+pub use self::model::{Gateway, GatewayAlias, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
+pub use self::monitor::{Monitor, MonitorKind};
+pub use self::pattern::{ExtractPattern, PatternError, PatternMatch};
+pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
+pub use self::pool::{Period, Pool};
+pub use self::terms::{ChatApi, ProviderTerms, Surcharges};
+use crate::exact::Exact;
+use crate::money::Usd;
+use crate::stored::{
+    ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ModelName, PhaseId, RubricName,
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Spec {
+    pub id: CampaignId,
+    pub title: Option<String>,
+    /// Its `cap_usd` is always set.
+    pub budget: Budget,
+    /// Written as `budget.pool`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pool: Option<Pool>,
+    pub git: Vec<GitPin>,
+    /// Like every path here: relative to the campaign file, with `/` between its parts.
+    pub frozen: Vec<String>,
+    pub notes: IndexMap<String, String>,
+    /// The lock file of the registration that this one replaces.
+    pub supersedes: Option<String>,
+    pub checks: Vec<ReadinessCheck>,
+    /// OpenSSH public keys. With any, a phrase counts only with a signature by one of them.
+    pub ratifiers: Vec<String>,
+    /// Runs at a gate, a halt and the end.
+    pub notify: Option<Program>,
+    pub models: IndexMap<ModelName, Model>,
+    /// The gateway config files that models are taken from, by path.
+    pub gateways: IndexMap<String, Gateway>,
+    pub datasets: IndexMap<DatasetName, Dataset>,
+    pub contexts: IndexMap<ContextName, Context>,
+    pub arms: IndexMap<ArmName, Arm>,
+    pub rubrics: IndexMap<RubricName, Rubric>,
+    pub graders: IndexMap<GraderName, Grader>,
+    pub hypotheses: IndexMap<HypothesisName, Hypothesis>,
+    pub phases: Vec<Phase>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Budget {
+    pub cap_usd: Option<Usd>,
+    pub halt_usd: Option<Usd>,
+    pub attempts: Option<u64>,
+    pub input_tokens: Option<u64>,
+    pub output_tokens: Option<u64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GitPin {
+    /// `.` for the campaign's own repository.
+    pub repo: String,
+    pub head: Option<String>,
+    pub clean: bool,
+    /// Paths or globs in which a descendant of `head` may also differ.
+    pub allow: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ReadinessCheck {
+    pub name: String,
+    pub program: Program,
+}
+
+/// One of the user's own programs, run without a shell in the campaign's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Program {
+    pub command: Vec<String>,
+    /// The pinned files that it depends on: its `files`, and the arguments that name one.
+    pub files: Vec<String>,
+    pub timeout: Duration,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Dataset {
+    /// A path or a glob.
+    pub file: String,
+    /// Columns joined by `/`. With none: `id`, else the row number.
+    pub id: Vec<String>,
+    pub group: Option<String>,
+    pub cluster: Option<String>,
+    pub select: Option<Select>,
+    pub cut_at: Option<String>,
+    /// For each further column of a text file, the line that opens it.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub sections: IndexMap<String, String>,
+    pub encoding: Option<String>,
+    pub delimiter: Option<char>,
+    pub sheet: Option<String>,
+    /// The key of a JSON file that holds the list of items.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub within: Option<String>,
+    /// For a table without a header.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub columns: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Select {
+    pub n: Option<usize>,
+    pub seed: u64,
+    pub balance: Option<String>,
+}
+
+impl Spec {
+    pub fn phase(&self, id: &PhaseId) -> Option<&Phase> {
+        self.phases.iter().find(|phase| phase.id == *id)
+    }
+
+    /// True of any campaign that loads, but one read from a journal is outside input.
+    pub fn is_whole(&self) -> bool {
+        let is_member =
+            |name: &GraderName| self.graders.get(name).is_some_and(|grader| !matches!(grader, Grader::Panel(_)));
+        let grader_is_whole = |grader: &Grader| match grader {
+            Grader::Panel(panel) => !panel.members.is_empty() && panel.members.iter().all(is_member),
+            Grader::Judge(Judge { versus: Some(arm), .. }) if !self.arms.contains_key(arm) => false,
+            _ => grader.rubric().is_none_or(|rubric| self.rubrics.contains_key(rubric)),
+        };
+        let work_is_whole = |work: &PhaseWork| {
+            self.datasets.contains_key(&work.dataset)
+                && work.arms.iter().all(|arm| self.arms.contains_key(arm))
+                && work.graders.iter().all(|grader| self.graders.contains_key(grader))
+                && work.hypotheses.iter().all(|name| self.hypotheses.contains_key(name))
+        };
+        let documents = self.contexts.values().filter_map(|context| context.documents.as_ref());
+        let mut models = (self.arms.values().flat_map(Arm::models))
+            .chain(self.graders.values().flat_map(Grader::models))
+            .chain(documents.filter_map(|documents| documents.embedding.as_ref()));
+        models.all(|model| self.models.contains_key(model))
+            && self.rubrics.values().all(|rubric| !rubric.dimensions.is_empty())
+            && self.graders.values().all(grader_is_whole)
+            && self.hypotheses.values().all(|hypothesis| self.graders.contains_key(hypothesis.grader()))
+            && self.phases.iter().filter_map(|phase| phase.work.as_ref()).all(work_is_whole)
+    }
+
+    /// Whether a judge's model is of the family of one that answers in an arm.
+    pub fn is_same_family(&self, judge: &ModelName, arm: &ArmName) -> bool {
+        self.arms[arm].models().iter().any(|own| self.models[own].is_kin_of(&self.models[judge]))
+    }
+
+    /// The rubric that a grader's grades are on. A panel has its members'; a plain check has none.
+    pub fn rubric_of(&self, grader: &GraderName) -> Option<&Rubric> {
+        if let Some(rubric) = grader.reviewed_rubric() {
+            return self.rubrics.get(rubric);
+        }
+        match self.graders.get(grader)? {
+            Grader::Panel(panel) => panel.members.iter().find_map(|member| self.rubric_of(member)),
+            grader => self.rubrics.get(grader.rubric()?),
+        }
+    }
+
+    /// The labels or scale of a grader's grades.
+    pub fn marks_of(&self, grader: &GraderName) -> Cow<'_, Marks> {
+        match self.rubric_of(grader) {
+            Some(rubric) => Cow::Borrowed(&rubric.marks),
+            None if self.checks_in(grader).any(Check::gives_a_share) => {
+                Cow::Owned(Marks::Scale { low: Exact::integer(0), high: Exact::integer(1) })
+            }
+            None => Cow::Owned(Marks::pass_or_fail()),
+        }
+    }
+
+    /// A grader's own check, or those among a panel's members.
+    pub fn checks_in<'a>(&'a self, grader: &'a GraderName) -> impl Iterator<Item = &'a Check> {
+        let names = match self.graders.get(grader) {
+            Some(Grader::Panel(panel)) => &panel.members,
+            _ => std::slice::from_ref(grader),
+        };
+        names.iter().filter_map(|name| self.graders.get(name)?.check())
+    }
+
+    /// The arm that a pairwise judge, or a panel of them, compares the others with.
+    pub fn versus(&self, grader: &GraderName) -> Option<&ArmName> {
+        match self.graders.get(grader)? {
+            Grader::Judge(judge) => judge.versus.as_ref(),
+            Grader::Panel(panel) => self.versus(panel.members.first()?),
+            _ => None,
+        }
+    }
+
+    /// Every program that the campaign could run.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        let checks = self.checks.iter().map(|check| &check.program);
+        let tools = self.contexts.values().flat_map(|context| &context.tools).filter_map(ContextTool::program);
+        let arms =
+            self.arms.values().filter_map(|arm| if let Arm::Command(arm) = arm { Some(&arm.program) } else { None });
+        let graders = self.graders.values().filter_map(|grader| match grader {
+            Grader::Command { program, .. } => Some(program),
+            _ => None,
+        });
+        checks.chain(tools).chain(arms).chain(graders).chain(&self.notify)
+    }
+
+    /// Whether a phase has a command arm or a command grader.
+    pub fn runs_programs(&self, work: &PhaseWork) -> bool {
+        work.arms.iter().any(|arm| matches!(self.arms[arm], Arm::Command(_)))
+            || work.graders.iter().any(|grader| matches!(self.graders[grader], Grader::Command { .. }))
+    }
+}

@@ -1,0 +1,101 @@
+use std::collections::HashSet;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{Budget, Hypothesis, Monitor, MonitorKind, Spec};
+use crate::exact::Exact;
+use crate::stored::{ArmName, DatasetName, GraderName, HypothesisName, ItemId, PhaseId};
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Phase {
+    pub id: PhaseId,
+    /// `None` is `gate: none`.
+    pub gate: Option<GateSpec>,
+    /// `None` is a sign-off.
+    pub work: Option<PhaseWork>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct GateSpec {
+    pub name: String,
+    pub confirm: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct PhaseWork {
+    pub dataset: DatasetName,
+    pub narrow: ItemFilter,
+    pub arms: Vec<ArmName>,
+    pub repeats: u32,
+    /// Those that the phase names and the members of its panels, each once, members before their panel.
+    pub graders: Vec<GraderName>,
+    /// Those that the phase names itself.
+    pub named_graders: Vec<GraderName>,
+    pub hypotheses: Vec<HypothesisName>,
+    pub budget: Budget,
+    /// The registered ones: defaults, then the campaign's, then the phase's, less those that are `off`.
+    pub monitors: IndexMap<MonitorKind, Monitor>,
+    /// The default warnings that are `off`. See [`PhaseWork::monitors_in_force`].
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings_off: Vec<MonitorKind>,
+    /// The most units under way at once.
+    pub concurrency: Option<u32>,
+    /// A fraction of one.
+    pub max_missing: Exact,
+    pub stop_when_decided: bool,
+    /// Whether items start in seeded order even with no sequential hypothesis. The loader sets it with `stop_when_decided`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub seeded_order: bool,
+}
+
+/// Which of a dataset's selected items a phase takes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ItemFilter {
+    #[default]
+    All,
+    First(usize),
+    Ids(Vec<ItemId>),
+}
+
+impl Spec {
+    /// The hypotheses that no phase tests.
+    pub fn unlisted_hypotheses(&self) -> impl Iterator<Item = &HypothesisName> {
+        let works = || self.phases.iter().filter_map(|phase| phase.work.as_ref());
+        self.hypotheses.keys().filter(move |name| works().all(|work| !work.hypotheses.contains(name)))
+    }
+}
+
+impl PhaseWork {
+    /// Whether it runs the arms and the grader that a hypothesis is about.
+    pub fn can_measure(&self, hypothesis: &Hypothesis) -> bool {
+        self.graders.contains(hypothesis.grader()) && hypothesis.arms().iter().all(|arm| self.arms.contains(arm))
+    }
+
+    /// Whether the items that have started by any moment are a random sample of them all.
+    pub fn is_in_seeded_order(&self, spec: &Spec) -> bool {
+        self.seeded_order || self.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential())
+    }
+
+    /// Whether it registered a way to end before its last unit.
+    pub fn may_stop_early(&self, spec: &Spec) -> bool {
+        let claims = self.hypotheses.iter().map(|name| &spec.hypotheses[name]);
+        let mut deciding = claims.filter(|claim| !claim.advisory).peekable();
+        deciding.peek().is_some() && (self.stop_when_decided || deciding.all(|claim| claim.is_sequential()))
+    }
+}
+
+impl ItemFilter {
+    /// The positions that it takes of a selection with these ids, in order.
+    pub fn positions<'a>(&self, ids: impl Iterator<Item = &'a ItemId>) -> Vec<usize> {
+        match self {
+            Self::All => (0..ids.count()).collect(),
+            Self::First(count) => (0..ids.take(*count).count()).collect(),
+            Self::Ids(wanted) => {
+                let wanted: HashSet<_> = wanted.iter().collect();
+                ids.enumerate().filter_map(|(position, id)| wanted.contains(id).then_some(position)).collect()
+            }
+        }
+    }
+}

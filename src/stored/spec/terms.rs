@@ -1,0 +1,98 @@
+//! The facts about a provider and a model that shape requests, holds and charges.
+//!
+//! They are stored with each registered model, so that a later change to the built-in data cannot change how a recorded
+//! run is read.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+/// A field that is left out has its default, so the defaults must never change.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ProviderTerms {
+    pub api: ChatApi,
+    /// The request field that this provider obeys as the output limit.
+    pub limit_field: String,
+    /// Input tokens held for the chat template.
+    pub allowance: u64,
+    /// Output tokens by which the provider may pass its limit.
+    #[serde(skip_serializing_if = "is_default")]
+    pub output_allowance: u64,
+    /// Fields that pin the price or turn fallbacks off. Sent unless `params` sets them.
+    #[serde(skip_serializing_if = "is_default")]
+    pub body: Map<String, Value>,
+    /// Whether a request tells the router to use no host that costs more than the campaign's price.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routes_by_price: bool,
+    /// Whether that limit also covers a host's fee for each request.
+    #[serde(skip_serializing_if = "is_default")]
+    pub routes_by_fee: bool,
+    /// Whether streams report usage without being asked, and `stream_options` is an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub refuses_stream_options: bool,
+    /// Statuses that are free elsewhere but may be billed here.
+    #[serde(skip_serializing_if = "is_default")]
+    pub billed_statuses: Vec<u16>,
+    /// Whether a prompt past the context is cut without an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cuts_prompts: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub surcharges: Surcharges,
+}
+
+impl Default for ProviderTerms {
+    fn default() -> Self {
+        Self {
+            api: ChatApi::Chat,
+            limit_field: "max_tokens".into(),
+            allowance: 64,
+            output_allowance: 0,
+            body: Map::new(),
+            routes_by_price: false,
+            routes_by_fee: false,
+            refuses_stream_options: false,
+            billed_statuses: Vec::new(),
+            cuts_prompts: false,
+            surcharges: Surcharges::default(),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ChatApi {
+    Chat,
+    Messages,
+}
+
+/// What a provider adds to its list prices, in percent.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Surcharges {
+    /// By the service tier that a reply names. `*` is any other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub tiers: IndexMap<String, u64>,
+    /// By the region that a reply names. `*` is any other.
+    #[serde(skip_serializing_if = "is_default")]
+    pub regions: IndexMap<String, u64>,
+    /// For the region that the campaign chose, whatever a reply names.
+    #[serde(skip_serializing_if = "is_default")]
+    pub region: u64,
+    /// Held for a region that the account's settings may choose.
+    #[serde(skip_serializing_if = "is_default")]
+    pub possible_region: u64,
+    /// On the input price, for tokens that are written to the prompt cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub cache_write: u64,
+    /// The same, for those that a reply says were written for an hour.
+    #[serde(skip_serializing_if = "is_default")]
+    pub hour_cache_write: u64,
+    /// Whether requests may write the cache, so that holds include `cache_write`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub writes_cache: bool,
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

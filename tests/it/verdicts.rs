@@ -86,7 +86,7 @@ fn a_sequential_test_stops_early_at_the_same_item_whatever_the_concurrency() {
 #[test]
 fn a_pilot_that_can_no_longer_pass_leaves_its_last_item() {
     let study = echoing_judge();
-    let mut campaign = two_arms(&study, &[("00", 2), ("10", 1)], json!({"pass": "> 0", "on_items": 2}));
+    let mut campaign = two_arms(&study, &[("00", 3)], json!({"pass": "> 0", "on_items": 2}));
     campaign["phases"][0]["stop_when_decided"] = json!(true);
     campaign["phases"][0]["concurrency"] = json!(1);
     study.save(&campaign);
@@ -122,7 +122,8 @@ fn no_amendment_turns_a_fail_into_a_clean_pass() {
 #[test]
 fn the_kappa_monitor_halts_a_careless_judge_and_spares_a_good_one() {
     let campaign = |study: &Study| {
-        let mut campaign = two_arms(study, &[("10", 1), ("01", 1)].repeat(60), json!({"pass": ">= 0"}));
+        let mut campaign =
+            two_arms(study, &[("10", 1), ("01", 1)].repeat(60), json!({"pass": ">= 0", "bound": "value"}));
         campaign["graders"]["match"] = json!({"check": "equals", "value": "1", "rubric": "right"});
         campaign["graders"]["both"] = json!({"panel": ["g", "match"]});
         campaign["phases"][0]["graders"] = json!(["both"]);
@@ -138,7 +139,7 @@ fn the_kappa_monitor_halts_a_careless_judge_and_spares_a_good_one() {
 }
 
 #[test]
-fn the_memo_owns_up_to_a_bound_with_no_width_and_to_tied_votes() {
+fn a_sample_that_does_not_vary_clears_no_margin_and_the_memo_owns_up_to_tied_votes() {
     let study = Study::new();
     let rule = json!({"pass": ">= -0.03", "bound": "lower", "missing": "exclude"});
     let mut campaign = two_arms(&study, &[("11", 3), ("?1", 1)], rule);
@@ -149,9 +150,31 @@ fn the_memo_owns_up_to_a_bound_with_no_width_and_to_tied_votes() {
     });
     campaign["phases"][0]["max_missing"] = json!("50%");
     study.save(&campaign);
-    study.run(&[], DONE);
+    let said = study.run(&[], NOT_PASSED).said;
+    assert!(said.contains("H cannot be decided with 4 items"), "{said}");
+    assert!(hypothesis(&study)["interval"][0].as_f64().unwrap() < -0.5);
     let memo = study.export("memo.md");
-    assert!(memo.contains("understates the uncertainty") && memo.contains("1 panel vote ended in a tie"), "{memo}");
+    assert!(memo.contains("1 panel vote ended in a tie"), "{memo}");
+}
+
+#[test]
+fn every_export_gives_the_interval_and_several_tests_get_holms_p() {
+    let study = Study::new();
+    let mut campaign = two_arms(&study, &[("10", 30), ("11", 370)], json!({"pass": ">= 0.05", "test": "mcnemar"}));
+    campaign["graders"]["g"] = json!({"check": "equals", "value": "1"});
+    campaign["hypotheses"]["F"] =
+        json!({"delta": ["y", "x"], "by": "g", "pass": "> 0", "test": "fisher", "advisory": true});
+    campaign["phases"][0]["hypotheses"] = json!(["H", "F"]);
+    study.save(&campaign);
+    study.run(&[], DONE);
+    study.holdpoint(&["export", "study.yaml", "--junit"], DONE);
+    assert!(study.holdpoint(&["status", "study.yaml"], DONE).stdout.contains("+0.0750 [+0.0515, +0.1060]"));
+    for file in ["memo.md", "report.md", "junit.xml", "ping.txt"] {
+        assert!(study.export(file).contains("+0.0515 to +0.1060"), "{file}");
+    }
+    let summary: Value = serde_json::from_str(&study.export("summary.json")).unwrap();
+    let [p, adjusted] = ["p", "holm_p"].map(|key| summary["phases"][0]["hypotheses"]["H"][key].as_f64().unwrap());
+    assert!((adjusted / p - 2.0).abs() < 1e-9 && study.export("report.md").contains("Holm"), "{p} and {adjusted}");
 }
 
 #[test]

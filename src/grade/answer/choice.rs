@@ -231,13 +231,9 @@ fn opens_with_its_pick(mentions: &[Mention]) -> bool {
     let is_subject = [" is ", " was ", " seems ", " would ", " can", " does", "项", "選項"];
     let is_subject = is_subject.iter().any(|verb| after.starts_with(verb));
     let others = || others.iter().filter(|other| other.option != first.option);
-    LEAD.is_match(first.before)
-        && !is_subject
-        && !first.is_rejected()
-        && !(first.option == 0
-            && first.labels_a_line()
-            && others().any(Mention::labels_a_line)
-            && !after.starts_with(".\n"))
+    let heads_a_list = first.option == 0 && first.labels_a_line() && !after.starts_with(".\n");
+    let is_discussed = is_subject || first.is_rejected() || (heads_a_list && others().any(Mention::labels_a_line));
+    LEAD.is_match(first.before) && !is_discussed
 }
 
 /// Whether the first mention is offered together with the second, as in `B or C` and `A, C`.

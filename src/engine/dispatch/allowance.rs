@@ -10,6 +10,8 @@ use crate::stored::{Halt, HaltReason};
 
 /// Slices are sized to last about this long, so that their syncs cost little and a killed run leaves little reserved.
 const SLICE_TIME: SignedDuration = SignedDuration::from_secs(2);
+/// A slice has room for this many calls like the waiting one, if the pool allows.
+const FEWEST_HOLDS: u64 = 8;
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(50);
 /// How long a run waits for other processes' calls to release money before it halts.
 const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
@@ -100,16 +102,17 @@ impl Dispatcher {
     }
 
     fn claim(&mut self) -> Option<PoolRequest> {
-        let (committed, must, has_lasted) =
-            (self.committed_usd(), self.must_claim(), self.time_since_claim() >= SLICE_TIME);
+        let (committed, must, lasted) = (self.committed_usd(), self.must_claim(), self.time_since_claim());
         let allowance = &mut self.allowance;
-        let has_too_much = has_lasted && allowance.ceiling > committed + allowance.slice;
+        let has_too_much = lasted >= SLICE_TIME && allowance.ceiling > committed + allowance.slice;
         if !must && !has_too_much {
             return None;
         }
-        let slice = if has_lasted { allowance.slice.scaled(1, 2) } else { allowance.slice.scaled(4, 1) };
+        // The last slice's pace sets this one's size, from half of it to sixteen times as much.
+        let millis = |time: SignedDuration| time.as_millis() as u64;
+        let slice = allowance.slice.scaled(millis(SLICE_TIME), millis(lasted.clamp(SLICE_TIME / 16, SLICE_TIME * 2)));
         let waiting = allowance.waiting.filter(|_| must);
-        allowance.slice = slice.max(waiting.unwrap_or_default().scaled(4, 1));
+        allowance.slice = slice.max(waiting.unwrap_or_default().scaled(FEWEST_HOLDS, 1));
         // A run that waits keeps nothing unused, or runs could wait for each other.
         allowance.ceiling = allowance.ceiling.min(if must { committed } else { committed + allowance.slice });
         let need = waiting.map(|hold| committed + hold);

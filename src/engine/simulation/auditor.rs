@@ -129,9 +129,9 @@ impl Auditor {
         assert!(used <= dollars(&pool["cap_usd"]) + self.overrun, "a hold past the pool's cap: {used} of {pool}");
     }
 
-    /// Forgets a journal that a backup has replaced.
+    /// Forgets a journal that a backup has replaced. The rival is forgotten too, as it came after the holds read next.
     pub fn start_over(&mut self) {
-        *self = Self { met: std::mem::take(&mut self.met), rival_nanos: self.rival_nanos, ..Self::default() };
+        *self = Self { met: std::mem::take(&mut self.met), ..Self::default() };
     }
 
     fn may_spend(&self) -> bool {

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::Item;
 use crate::exact::Exact;
 use crate::stored::{
     Arm, Bound, Check, CheckKind, CommandArm, Context, ContextRule, ContextToolOutput, Dimension, Documents, GitPin,

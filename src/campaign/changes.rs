@@ -3,7 +3,6 @@
 use std::fmt;
 
 use indexmap::IndexSet;
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
 use crate::digest::Digest;

@@ -3,11 +3,11 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::{Problem, Problems, files};
 use crate::digest::Digest;
-use crate::stored::{Ancestor, CampaignId, Change, Lock, Plan, Registration};
+use crate::stored::{Ancestor, Lock, Plan, Registration};
 
 const LOCK_VERSION: u64 = 1;
 /// A lock holds every text of its campaign, with escapes.

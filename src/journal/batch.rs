@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{ModelIndex, RunState, StepId};
 use crate::money::{Amounts, Usd};
-use crate::stored::{AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, CallPurpose, Level, ModelName};
+use crate::stored::{AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, Level, ModelName};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -3,12 +3,9 @@
 use std::fmt;
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use super::RunState;
-use crate::digest::Digest;
-use crate::money::{Amounts, Usd};
-use crate::stored::{HaltReason, LostEvents, PhaseId, RunDecisions, Verdict};
+use crate::stored::{HaltReason, LostEvents, RunDecisions, Verdict};
 
 impl RunDecisions {
     pub fn verdict(&self) -> Option<Verdict> {

@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use serde::{Deserialize, Serialize};
-
 use crate::condition::seconds;
 use crate::stored::{Monitor, MonitorKind, ResponseEnd, RetryDecision, Seq, Settled, Status};
 

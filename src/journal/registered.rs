@@ -2,11 +2,8 @@
 
 use std::borrow::Cow;
 
-use serde::{Deserialize, Serialize};
-
 use super::{PhaseUnits, RunState, StepId, StepState};
-use crate::exact::Exact;
-use crate::stored::{AsRegistered, Hypothesis, HypothesisName, PhaseId, PhaseResult, Verdict};
+use crate::stored::{AsRegistered, PhaseResult, Verdict};
 
 impl AsRegistered {
     /// Takes in a later record of the same hypothesis. The first rule and the first verdict stand.

@@ -1,14 +1,12 @@
 //! The stages of one call: prompt, request, exchange and outcome.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
-use serde::{Deserialize, Serialize};
 
-use crate::chat::{Message, Role};
+use crate::chat::Message;
 use crate::money::{Tokens, Usd};
-use crate::stored::{Api, CallFailure, Charge, ChatApi, ConnectionError, Model, ResponseMeta, Usage};
+use crate::stored::{Api, CallFailure, Charge, ChatApi, Model, ResponseMeta, Usage};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum ReplyFormat {

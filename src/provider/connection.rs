@@ -7,7 +7,6 @@ use std::{env, io, iter};
 
 use reqwest::Client;
 use rustls::CertificateError;
-use serde::{Deserialize, Serialize};
 
 use super::route::Route;
 use crate::stored::ConnectionError;

@@ -29,7 +29,7 @@ mod sse;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use self::call::{Bill, DecodedResponse, EncodedRequest, Exchange, FinishReason, Prompt, Reply, ReplyFormat};
+pub use self::call::{DecodedResponse, EncodedRequest, Exchange, FinishReason, Prompt, Reply, ReplyFormat};
 pub use self::catalog::CatalogModel;
 pub use self::classify::LONGEST_WAIT;
 pub use self::cost::{BYTES_PER_TOKEN, bound, estimate, hold, prompt_bytes};

@@ -9,7 +9,6 @@ use memchr::memmem;
 use reqwest::Method;
 use reqwest::header::{self, HeaderName, HeaderValue};
 use secrecy::ExposeSecret;
-use serde::{Deserialize, Serialize};
 use tokio::time::Instant;
 
 use super::call::{EncodedRequest, Exchange};
@@ -23,9 +22,7 @@ use super::retry_after;
 use super::route::{HttpRequest, LARGEST_REPLY, Route, key_header};
 use super::sse::is_stream;
 use crate::secrets;
-use crate::stored::{
-    Api, CallPurpose, ConnectionError, ContextWindow, GraderName, ModelName, ResponseEnd, ResponseMeta, Spec,
-};
+use crate::stored::{Api, CallPurpose, ConnectionError, ContextWindow, ModelName, ResponseEnd, ResponseMeta, Spec};
 use crate::text::utf8;
 
 /// Tells the simulator, in JSON, what a call is for. No provider is sent it.

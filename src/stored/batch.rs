@@ -1,11 +1,8 @@
 //! What is recorded of a batch.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::{BatchId, CallPurpose};
-use crate::digest::Digest;
 
 /// A held call's place in a batch. The first call to name a batch opens it.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

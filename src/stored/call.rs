@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Grade, GraderName};
-use crate::digest::Digest;
+use super::GraderName;
 
 /// Which endpoint a request goes to, and so how its reply is read.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

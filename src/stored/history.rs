@@ -1,7 +1,5 @@
 //! What the user's record told a run: of its own lost events, and of its campaign's lost runs.
 
-use std::time::Duration;
-
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 

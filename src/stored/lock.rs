@@ -1,7 +1,5 @@
 //! The lock file's contents.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::{CampaignId, Plan, Registration};

@@ -1,11 +1,8 @@
 //! A hypothesis as it was registered, which is kept whatever is changed or removed later.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
 use super::{Hypothesis, HypothesisName, PhaseId, Verdict};
-use crate::digest::Digest;
 use crate::exact::Exact;
 
 /// A hypothesis as it stood when its phase first ended, or when an amendment first touched it after it had grades.

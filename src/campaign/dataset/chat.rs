@@ -1,6 +1,5 @@
 //! A conversation held in one column.
 
-use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::item::{Item, cell};

@@ -11,8 +11,8 @@ use super::scalars::{Count, FilePath, Whole, Word};
 use super::text_value::DatasetNeeds;
 use crate::campaign::{Item, Items, Problem, Problems};
 use crate::stored::{
-    Arm, Corpus, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole,
-    Rubric, RubricName, Select, Spec,
+    Arm, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole, Rubric,
+    RubricName, Select, Spec,
 };
 use crate::text;
 use crate::text::same_name;

@@ -10,8 +10,7 @@ use crate::preflight::PreflightError;
 use crate::provider::{self, DecodedResponse, Exchange};
 use crate::steps::{CallResult, ProgramFailure, ReplyStatus, Script};
 use crate::stored::{
-    AttemptId, CallFailure, Charge, Event, FailureKind, Halt, HaltReason, Model, ModelName, RetryDecision, Settled,
-    Status,
+    AttemptId, CallFailure, Event, FailureKind, Halt, HaltReason, Model, ModelName, RetryDecision, Settled, Status,
 };
 use crate::text;
 

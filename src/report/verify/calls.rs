@@ -13,9 +13,7 @@ use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
 use crate::provider::{self, DecodedResponse, Exchange, Reply};
 use crate::steps::{CallResult, CompiledCampaign};
-use crate::stored::{
-    Api, AttemptId, CallFailure, Charge, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded,
-};
+use crate::stored::{Api, AttemptId, CallFailure, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
 const MOST_REMEMBERED: usize = 4096;

@@ -1,20 +1,39 @@
 //! The source files that a program may load, found by name in any language.
 //!
 //! A source file or a folder is reached when its name, without the extension, is a word of the command or of a source
-//! file that was reached. That covers `import`, `require`, `source`, `-m` and their like without parsing any of them.
+//! file in its language that was reached. That covers `import`, `require`, `source`, `-m` and their like without
+//! parsing any of them. A file in another language is reached only by its whole name.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::File;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 
-const SOURCE_EXTENSIONS: &[&str] = &[
-    "py", "js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx", "sh", "bash", "zsh", "ps1", "bat", "cmd", "rb", "pl",
-    "pm", "php", "lua", "r", "jl", "go", "rs", "java", "kt", "kts", "scala", "cs", "swift", "c", "h", "cc", "cpp",
-    "hpp", "ex", "exs", "hs", "clj", "dart", "awk",
+/// The extensions of files that can import one another, and the programs that run them.
+const LANGUAGES: &[(&str, &str)] = &[
+    ("py", "python py pypy uv poetry pipenv pytest"),
+    ("js mjs cjs jsx ts mts cts tsx", "node npm npx pnpm yarn deno bun tsx ts-node"),
+    ("rb", "ruby bundle"),
+    ("pl pm", "perl"),
+    ("php", "php"),
+    ("lua", "lua luajit"),
+    ("r", "Rscript"),
+    ("jl", "julia"),
+    ("go", "go"),
+    ("rs", "cargo"),
+    ("java kt kts scala clj", "java kotlin scala clojure"),
+    ("cs", "dotnet"),
+    ("swift", "swift"),
+    ("c h cc cpp hpp", "cc gcc clang"),
+    ("ex exs", "elixir mix"),
+    ("hs", "runghc cabal"),
+    ("dart", "dart"),
+    ("awk", "awk"),
+    (SHELLS, ""),
 ];
+const SHELLS: &str = "sh bash zsh ps1 bat cmd";
 /// Files that languages load from a folder without being told to.
-const IMPLIED: &[&str] = &["__init__", "__main__", "index", "mod"];
+const IMPLIED: &str = "__init__ __main__ index mod";
 /// Folders that languages are commonly set up to search.
 const SEARCHED: &[&str] = &["src", "lib"];
 /// Tools that start from a file which the command does not name, each with that file and the words that it implies.
@@ -28,11 +47,15 @@ const TOOLS: &[(&[&str], &str, &[&str])] = &[
 const NOT_OWN: &[&str] = &["node_modules", "__pycache__", "site-packages", "target"];
 const MOST_BYTES_READ: u64 = 4 << 20;
 
+/// The extensions of one of [`LANGUAGES`]. `None` for a folder or a whole name, which any language can reach.
+type Language = Option<&'static str>;
+
 #[derive(Default)]
 struct Search {
-    words: HashSet<String>,
+    /// Each with the languages of the files that have it.
+    words: HashMap<String, HashSet<Language>>,
     /// The entries of the folders opened so far, by the word that would reach them.
-    unreached: HashMap<String, Vec<PathBuf>>,
+    unreached: HashMap<String, Vec<(PathBuf, Language)>>,
     queue: Vec<PathBuf>,
     opened: HashSet<PathBuf>,
 }
@@ -43,25 +66,27 @@ pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home
     for above in folder.ancestors().take_while(|above| above.starts_with(home)) {
         search.open(above);
     }
-    search.hear(&command.join(" "));
+    search.hear_commands(&command.join(" "));
     for (tools, file, words) in TOOLS {
-        if tools.iter().any(|tool| search.words.contains(*tool)) && folder.join(file).is_file() {
-            search.hear(&format!("{} {}", start_of(&folder.join(file), MOST_BYTES_READ), words.join(" ")));
+        if tools.iter().any(|tool| search.words.contains_key(*tool)) && folder.join(file).is_file() {
+            let text = start_of(&folder.join(file), MOST_BYTES_READ);
+            search.hear_commands(&format!("{} {text} {}", tools.join(" "), words.join(" ")));
             found.insert(folder.join(file));
         }
     }
     search.queue.extend(pinned.iter().filter_map(|path| dunce::canonicalize(folder.join(path)).ok()));
-    if !search.queue.is_empty() || command.iter().any(|argument| folder.join(argument).is_dir()) {
-        search.hear(&IMPLIED.join(" "));
-    }
-    search.hear(&SEARCHED.join(" "));
+    search.hear(&SEARCHED.join(" "), Some(SHELLS));
 
     while let Some(path) = search.queue.pop() {
         let Some(real) = dunce::canonicalize(&path).ok().filter(|real| real.starts_with(home)) else { continue };
         if real.is_dir() {
             search.open(&path);
         } else if is_source(&real) && found.insert(path) {
-            search.hear(&start_of(&real, MOST_BYTES_READ));
+            let text = start_of(&real, MOST_BYTES_READ);
+            match language_of(&real) {
+                None | Some(SHELLS) => search.hear_commands(&text),
+                language => [&text, IMPLIED].into_iter().for_each(|text| search.hear(text, language)),
+            }
             real.parent().into_iter().for_each(|beside| search.open(beside));
         }
     }
@@ -69,11 +94,25 @@ pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home
 }
 
 impl Search {
-    fn hear(&mut self, text: &str) {
-        for word in text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-')) {
-            if !self.words.contains(word) {
-                self.words.insert(word.to_owned());
-                self.queue.extend(self.unreached.remove(word).into_iter().flatten());
+    /// A command or a script speaks for each language whose program it names, with or without a version.
+    fn hear_commands(&mut self, text: &str) {
+        self.hear(text, Some(SHELLS));
+        let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-'));
+        let words: HashSet<_> = words.map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit())).collect();
+        for (language, programs) in LANGUAGES {
+            if programs.split_whitespace().any(|program| words.contains(program)) {
+                [text, IMPLIED].into_iter().for_each(|text| self.hear(text, Some(language)));
+            }
+        }
+    }
+
+    fn hear(&mut self, text: &str, language: Language) {
+        let names = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-' | '.'));
+        for word in names.flat_map(|name| name.split('.').chain([name])) {
+            if self.words.entry(word.to_owned()).or_default().insert(language)
+                && let Some(entries) = self.unreached.get_mut(word)
+            {
+                self.queue.extend(entries.extract_if(.., |(_, own)| agree(*own, language)).map(|(path, _)| path));
             }
         }
     }
@@ -85,24 +124,37 @@ impl Search {
         }
         for entry in folder.read_dir().into_iter().flatten().flatten() {
             let name = entry.file_name().to_string_lossy().into_owned();
-            match name.split('.').next().filter(|word| !word.is_empty() && !NOT_OWN.contains(word)) {
-                // Go compiles a folder's files together.
-                Some(word) if self.words.contains(word) || (name.ends_with(".go") && self.words.contains("go")) => {
-                    self.queue.push(entry.path())
+            let Some(stem) = name.split('.').next().filter(|stem| !stem.is_empty() && !NOT_OWN.contains(stem)) else {
+                continue;
+            };
+            let (path, language) = (entry.path(), language_of(name.as_ref()));
+            // Go compiles a folder's files together.
+            let stem = if language == Some("go") { "go" } else { stem };
+            for (word, own) in [(stem, language), (&name, None)] {
+                match self.words.get(word).is_some_and(|heard| heard.iter().any(|heard| agree(own, *heard))) {
+                    true => self.queue.push(path.clone()),
+                    false => self.unreached.entry(word.to_owned()).or_default().push((path.clone(), own)),
                 }
-                Some(word) => self.unreached.entry(word.to_owned()).or_default().push(entry.path()),
-                None => {}
             }
         }
     }
 }
 
+fn agree(own: Language, heard: Language) -> bool {
+    own.is_none() || own == heard
+}
+
+fn has_extension(path: &Path, among: &str) -> bool {
+    path.extension().is_some_and(|own| among.split(' ').any(|known| own.eq_ignore_ascii_case(known)))
+}
+
+fn language_of(path: &Path) -> Language {
+    LANGUAGES.iter().map(|(extensions, _)| *extensions).find(|extensions| has_extension(path, extensions))
+}
+
 fn is_source(path: &Path) -> bool {
-    path.is_file()
-        && match path.extension() {
-            Some(extension) => SOURCE_EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)),
-            None => start_of(path, 2) == "#!",
-        }
+    let is_script = || path.extension().is_none() && start_of(path, 2) == "#!";
+    path.is_file() && (language_of(path).is_some() || is_script())
 }
 
 /// Empty if the file cannot be read, which pinning it then reports.
@@ -126,6 +178,8 @@ mod tests {
             ("study/agent/tools.py", "import helpers, requests"),
             ("study/agent/unused.py", ""),
             ("study/helpers.py", ""),
+            ("src/search.rs", ""),
+            ("src/agent.rs", ""),
             ("study/calls.log", ""),
             ("study/plots.py", "import helpers"),
             ("study/app.js", "require('../common/my-util'); require('left')"),

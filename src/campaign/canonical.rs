@@ -164,7 +164,9 @@ fn grader(grader: &Grader) -> Value {
 
 fn check(Check { kind, values, all, ignore_case, negate, extract }: &Check) -> Value {
     let own = match kind {
-        CheckKind::Equals | CheckKind::Contains | CheckKind::Regex | CheckKind::Refused => json!({"check": kind}),
+        CheckKind::Equals | CheckKind::Contains | CheckKind::Regex | CheckKind::Math | CheckKind::Refused => {
+            json!({"check": kind})
+        }
         CheckKind::Number { tolerance, relative: false } => json!({"check": "number", "tolerance": number(tolerance)}),
         CheckKind::Number { tolerance, relative: true } => {
             json!({"check": "number", "tolerance": percent(tolerance)})

@@ -8,7 +8,7 @@ use regex::{Regex, RegexBuilder};
 use serde_json::Value;
 
 use super::answer::{self, ChoiceOptions};
-use super::{json_objects, words};
+use super::{json_objects, math, words};
 use crate::campaign::Template;
 use crate::exact::Exact;
 use crate::stored::{Check, CheckKind, Grade, Mark, Marks, Rubric};
@@ -64,7 +64,8 @@ impl Checker {
 
     /// The texts that one of the check's values stands for: a list of references is each of them.
     pub fn references(&self, value: Value) -> Result<Vec<String>, String> {
-        let takes_numbers = matches!(self.check.kind, CheckKind::Number { .. } | CheckKind::Choice { .. });
+        let takes_numbers =
+            matches!(self.check.kind, CheckKind::Number { .. } | CheckKind::Math | CheckKind::Choice { .. });
         let reference = |value: &Value| match value {
             Value::String(text) => Some(text.clone()),
             Value::Number(number) if takes_numbers => Some(number.to_string()),
@@ -116,7 +117,7 @@ impl Checker {
         words::f1(&self.check.plain(answer), &self.check.plain(value))
     }
 
-    /// A check that reads a number or an option leaves it in `extracted`.
+    /// A check that reads a number, a formula or an option leaves it in `extracted`.
     fn passes(
         &self,
         answer: &str,
@@ -148,6 +149,12 @@ impl Checker {
                     let wanted = answer::only_number(value).ok_or_else(|| unfit(value, "one number"))?.0;
                     let margin = if *relative { &tolerance.0 * wanted.abs() } else { tolerance.0.clone() };
                     Ok(given.as_ref().is_some_and(|given| (&given.0 - wanted).abs() <= margin))
+                })
+            }
+            CheckKind::Math => {
+                *extracted = answer::given_formula(answer);
+                self.enough(values, |value| {
+                    Ok(extracted.as_ref().is_some_and(|given| math::equal(&answer::wanted_formula(value), given)))
                 })
             }
             CheckKind::Choice { options } => {

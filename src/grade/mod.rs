@@ -4,6 +4,7 @@ mod answer;
 mod check;
 mod json_objects;
 mod matched;
+mod math;
 mod panel;
 mod reply;
 mod reply_format;

@@ -50,6 +50,16 @@ fn a_grade_keeps_what_was_read_and_the_memo_counts_the_unread() {
 }
 
 #[test]
+fn a_formula_is_graded_by_its_value_against_a_worked_solution() {
+    let study = Study::new();
+    let answers = [r"So $\boxed{\sqrt{324}}$.", "The answer is x = 36/2 cm.", r"\boxed{18\pi}", "I cannot say."];
+    let check = json!({"check": "math", "value": "Twice 9 is \\boxed{ {{ item.reference }} }."});
+    run_and_verify(&study, &on_file(&study, &answers, check));
+    assert_eq!(grades(&study, "score"), json!([1, 1, 0, 0]));
+    assert_eq!(grades(&study, "extracted"), json!([r"\sqrt{324}", "x = 36/2", r"18\pi", null]));
+}
+
+#[test]
 fn an_f1_with_no_threshold_is_the_score_of_the_part_extracted() {
     let study = Study::new();
     let check = json!({"check": "f1", "value": "green blue", "threshold": "none", "extract": "A: (.*)"});

@@ -24,6 +24,7 @@ pub enum CheckName {
     Contains,
     Regex,
     Number,
+    Math,
     Choice,
     Json,
     F1,
@@ -34,7 +35,7 @@ pub enum CheckName {
 words!(CheckName {
     "equals" => Self::Equals, "contains" => Self::Contains, "regex" => Self::Regex, "number" => Self::Number,
     "choice" => Self::Choice, "json" => Self::Json, "f1" => Self::F1, "keywords" => Self::Keywords,
-    "refused" => Self::Refused,
+    "math" => Self::Math, "refused" => Self::Refused,
 });
 
 /// A share, or `none` for a score with no pass mark.
@@ -80,9 +81,9 @@ impl CheckName {
             "options" => self == Choice,
             "schema" => self == Json,
             "threshold" => matches!(self, F1 | Keywords),
-            "ignore_case" => !matches!(self, Number | Json | Refused),
+            "ignore_case" => !matches!(self, Number | Math | Json | Refused),
             "value" | "extract" => self != Refused,
-            _ => matches!(self, Equals | Contains | Regex | Number | Json | F1),
+            _ => matches!(self, Equals | Contains | Regex | Number | Math | Json | F1),
         }
     }
 }
@@ -104,6 +105,7 @@ impl GraderKeys {
                 let (tolerance, relative) = tolerance.unwrap_or_default();
                 CheckKind::Number { tolerance, relative }
             }
+            CheckName::Math => CheckKind::Math,
             CheckName::Choice => CheckKind::Choice { options: self.options() },
             CheckName::Json => CheckKind::Json { schema: self.json_schema() },
             CheckName::F1 => CheckKind::F1 { threshold: threshold(Exact::ratio(1, 2)) },

@@ -4,6 +4,7 @@
 //! Each kind of answer then reads the last statement that holds one of its kind.
 
 mod choice;
+mod formula;
 mod markup;
 mod number;
 mod numeral;
@@ -12,6 +13,7 @@ mod statement;
 mod tests;
 
 pub use self::choice::ChoiceOptions;
+pub use self::formula::{given_formula, wanted_formula};
 pub use self::number::{given_number, only_number};
 
 /// What one statement says, to a reader that wants one kind of answer.

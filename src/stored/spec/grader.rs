@@ -164,6 +164,8 @@ pub enum CheckKind {
         tolerance: Exact,
         relative: bool,
     },
+    /// The formula that the answer gives equals the value as mathematics.
+    Math,
     /// The one option that the answer picks is the value.
     Choice {
         options: Vec<String>,
@@ -196,7 +198,8 @@ pub fn unbracketed(option: &str) -> &str {
 impl Check {
     /// Whether it reads a part of an answer, which its grades then keep.
     pub fn extracts(&self) -> bool {
-        self.extract.is_some() || matches!(self.kind, CheckKind::Number { .. } | CheckKind::Choice { .. })
+        self.extract.is_some()
+            || matches!(self.kind, CheckKind::Number { .. } | CheckKind::Math | CheckKind::Choice { .. })
     }
 
     /// Whether its score is anywhere from 0 to 1, and not a pass or a fail.

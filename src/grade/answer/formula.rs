@@ -86,11 +86,11 @@ fn announced(statement: &Statement) -> Option<String> {
     let first = all.first()?;
     let is_list_number =
         statement.on_own_line && line[first.end..].starts_with(['.', ')']) && line.len() > first.end + 2;
-    let opens = LEAD.is_match(&line[..first.start]) && !is_list_number;
+    let opens = LEAD.is_match(&line[..first.start]);
     let is_subject = !has_value(&line[first.clone()]) && all.len() > 1;
     let is_working = statement.kind == StatementKind::Announced && line.contains('=') && statement.after.contains('=');
     let at = match statement.kind {
-        _ if is_working => None,
+        _ if is_working || is_list_number => None,
         _ if opens && !is_subject => Some(first),
         StatementKind::Announced => None,
         _ => all.iter().rfind(|at| has_value(&line[(*at).clone()])),
@@ -102,7 +102,7 @@ fn announced(statement: &Statement) -> Option<String> {
 fn words(statement: &Statement) -> Option<String> {
     let sentence = bare(statement.text.split(". ").next()?);
     let is_last = statement.kind == StatementKind::Final || statement.after.trim().is_empty();
-    (is_last && is_short(sentence)).then(|| sentence.to_owned())
+    (is_last && is_short(sentence) && !has_value(sentence)).then(|| sentence.to_owned())
 }
 
 fn is_short(text: &str) -> bool {

@@ -214,6 +214,7 @@ fn the_formula_that_was_given_is_read() {
         ("答案是 $\\frac{3}{4}$。", Some(r"\frac{3}{4}")),
         ("It takes 3 steps to get **y = 4/3** for $x$.", Some("y = 4/3")),
         ("So it is 3 or 4.", Some("3 or 4")),
+        ("Add to get the final answer.\n\n**3. Solve:** it is 8.", Some("8")),
         ("x + y", Some("x + y")),
         ("I cannot work this out.", None),
         ("", None),

@@ -1,5 +1,9 @@
 //! Monitors, backups and retries: what stops a run, and what clearing it does.
 
+#[cfg(unix)]
+mod phrases;
+mod recovery;
+
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -27,7 +31,7 @@ fn a_halt_is_latched_and_clearing_restarts_its_count() {
 
     assert_eq!(study.ratify(&[]), DONE);
     study.run(&[], DONE);
-    assert_eq!(study.provider.requests(), 28);
+    assert_eq!(study.provider.requests(), 30);
     assert!(study.read("runs/study/run.log").contains("ratified by operator"));
 }
 

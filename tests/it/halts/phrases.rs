@@ -10,7 +10,7 @@ use crate::rig::*;
 /// Its checklist passes while the file `ready` exists.
 fn checked(study: &Study, items: usize) -> Value {
     let mut campaign = study.campaign(items);
-    campaign["checks"] = json!([{"name": "ready", "command": ["test", "-e", "ready"]}]);
+    campaign["checks"] = json!([{"name": "ready", "command": ["sh", "-c", "test -e ready"]}]);
     campaign["phases"][0]["concurrency"] = json!(1);
     study.write("ready", "");
     campaign

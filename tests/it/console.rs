@@ -204,7 +204,7 @@ fn a_gate_is_rejected_with_its_phrase() {
     study.save(&gated(&study, 1));
     let mut console = run(&study);
     let phrase = open_dialog(&study, &mut console, "x");
-    console.types(&format!("{phrase}\r"));
+    console.types(&format!("reject {phrase}\r"));
     console.shows("REJECTED");
     console.send("q");
     assert_eq!((console.exit_code(), study.provider.requests()), (NOT_PASSED, 0));

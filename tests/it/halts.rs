@@ -177,7 +177,7 @@ fn a_monitor_stays_armed_when_a_retry_reopens_an_earlier_phase_during_its_halt()
     study.run(&["--retry", "malformed"], HALTED);
     assert_eq!(study.ratify(&[]), DONE);
     study.halts_with("malformed_streak");
-    assert_eq!(study.provider.asked_of("judge").len(), 13);
+    assert_eq!(study.provider.asked_of("judge").len(), 18);
 }
 
 #[test]

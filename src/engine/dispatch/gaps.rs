@@ -10,6 +10,8 @@ use crate::text;
 
 /// With fewer calls than this to go, the phase runs to its end.
 const LEAST_CALLS_TO_GO: u64 = 100;
+/// A streak shorter than this is given the chance to halt first, since its halt names the cause.
+const SHORT_STREAK: u64 = 5;
 
 /// Counting gaps reads the whole phase, so it waits until enough steps have gone missing to pass the limit.
 pub struct GapWatch {
@@ -60,13 +62,22 @@ fn paid_steps_left(state: &RunState, phase: usize) -> u64 {
     left as u64
 }
 
+/// Whether all the gaps may belong to a streak that is still growing toward its halt.
+fn is_short_streak(state: &RunState, phase: usize, gaps: u64) -> bool {
+    let progress = &state.phases[phase];
+    let models = progress.gauges.iter().map(|((kind, _), gauge)| (*kind, gauge));
+    let mut counts = models.chain(progress.program_streaks.iter().map(|((kind, _), streak)| (*kind, streak)));
+    let can_halt = |kind| state.monitors(phase).any(|(known, monitor)| known == kind && monitor.halt.is_some());
+    gaps < SHORT_STREAK && counts.any(|(kind, count)| kind.is_streak() && count.value >= gaps && can_halt(kind))
+}
+
 impl Dispatcher {
     pub(super) fn watch_gaps(&mut self, pass: &mut Pass) {
         let is_due = |watch: &&mut GapWatch| watch.room == 0 && watch.steps_ended >= watch.next_look;
         let (state, Some(watch)) = (&self.buffer.state, pass.gaps.as_mut().filter(is_due)) else { return };
         let Some(gaps) = PhaseGrades::new(state, pass.phase).and_then(|sheet| sheet.worst_gaps()) else { return };
-        if let Some(spare) = gaps.allowed.checked_sub(gaps.missing) {
-            watch.room = spare + 1;
+        if gaps.missing <= gaps.allowed || is_short_streak(state, pass.phase, gaps.missing) {
+            watch.room = (gaps.allowed + 1).saturating_sub(gaps.missing);
             watch.next_look = watch.steps_ended + (watch.steps_ended / 10).min(pass.scope.units() as u64 / 100);
             return;
         }

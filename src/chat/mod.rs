@@ -1,18 +1,15 @@
-//! Messages, in no wire format.
+//! Conversations, in no wire format.
 
-use serde::{Deserialize, Serialize};
+mod answer;
+mod media;
+mod message;
+mod reply;
+mod request;
+mod tool;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum Role {
-    System,
-    User,
-    Assistant,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Message {
-    pub role: Role,
-    pub content: String,
-}
+pub use self::answer::{Answer, Transcript};
+pub use self::media::{Media, MediaKind, MediaType};
+pub use self::message::{Message, NativeTurn, Part, Role};
+pub use self::reply::{FinishReason, Reply, TokenLogprob};
+pub use self::request::{ChatRequest, ReplyFormat};
+pub use self::tool::{ToolCall, ToolDeclaration, ToolResult};

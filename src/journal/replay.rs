@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::{JournalError, Reader, RunState, Spare, StepId, StepState};
+use crate::chat::Reply;
 use crate::digest::Digest;
-use crate::provider::{self, Exchange, Reply};
+use crate::provider::{self, Exchange};
 use crate::steps::{CallResult, CompiledCampaign, Next, Script};
 use crate::stored::{Api, AttemptId, CallFailure, Event, Held, ModelName, Settled, Status, StepEnd, meets_serves};
 

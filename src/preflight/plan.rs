@@ -7,9 +7,10 @@ use indexmap::IndexMap;
 
 use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
+use crate::chat::ChatRequest;
 use crate::journal::{ArmRepeat, ColumnIndex, ItemIndex, PhaseUnits, Replay, Spare, StepId};
 use crate::money::Tokens;
-use crate::provider::{self, BYTES_PER_TOKEN, Prompt};
+use crate::provider::{self, BYTES_PER_TOKEN};
 use crate::steps::{Embeddings, ItemContext, Next, PreparedCampaign, RemainingCalls, Script, StepError};
 use crate::stored::{
     ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, PhaseWork, Plan, Preview, Spec, Status,
@@ -272,12 +273,12 @@ impl Planner<'_> {
 }
 
 /// The length of a prompt once the answers that it awaits are in it.
-fn length_with(prompt: &Prompt, answer: Length) -> Length {
+fn length_with(prompt: &ChatRequest, answer: Length) -> Length {
     let bytes = provider::prompt_bytes(prompt);
     if answer == Length::default() {
         return Length::exactly(bytes);
     }
-    let places: usize = prompt.messages.iter().map(|message| message.content.matches(UNANSWERED).count()).sum();
+    let places: usize = prompt.messages.iter().map(|message| message.text().matches(UNANSWERED).count()).sum();
     // A template that filters the answer may leave no trace of its stand-in.
     answer.times_plus(places.max(1) as u64, bytes)
 }

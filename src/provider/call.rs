@@ -1,27 +1,10 @@
 //! The stages of one call: prompt, request, exchange and outcome.
 
-use std::sync::Arc;
-
 use bytes::Bytes;
 
-use crate::chat::Message;
+use crate::chat::Reply;
 use crate::money::{Tokens, Usd};
 use crate::stored::{Api, CallFailure, Charge, ChatApi, Model, ResponseMeta, Usage};
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub enum ReplyFormat {
-    #[default]
-    Text,
-    JsonObject,
-    JsonSchema(Arc<serde_json::Value>),
-}
-
-/// What to ask, in no wire format yet.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Prompt {
-    pub messages: Vec<Message>,
-    pub format: ReplyFormat,
-}
 
 impl Api {
     /// The endpoint at which a model holds a conversation.
@@ -49,31 +32,10 @@ pub struct Exchange {
 }
 
 /// What an exchange means.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct DecodedResponse {
     pub result: Result<Reply, CallFailure>,
     pub bill: Bill,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Reply {
-    /// Without reasoning or `<think>` blocks.
-    pub text: String,
-    pub reasoning: String,
-    pub finish: FinishReason,
-    /// The model's name as the reply gives it.
-    pub served: Option<String>,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum FinishReason {
-    #[default]
-    Stop,
-    /// The output limit was reached.
-    Length,
-    /// The model or a filter declined, under whatever HTTP status.
-    Refused,
-    ToolCall,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::call::FinishReason;
 use super::cost::reported_dollars;
 use super::parsed_body::{Lenient, ParsedBody, TokenCounts, parsed, string};
+use crate::chat::FinishReason;
 use crate::money::Usd;
 
 #[derive(Deserialize)]

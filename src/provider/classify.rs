@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use super::call::{FinishReason, Reply};
 use super::retry_after;
+use crate::chat::{FinishReason, Message, Reply, Role};
 use crate::stored::{CallFailure, FailureKind, ResponseMeta};
 use crate::text;
 
@@ -274,7 +274,11 @@ impl<'a> ProviderError<'a> {
         let wait = self.wait(cause);
         let (kind, message) = match (cause, wait) {
             (ErrorCause::Refused, _) => {
-                return Ok(Reply { text: said, finish: FinishReason::Refused, ..Reply::default() });
+                return Ok(Reply {
+                    message: Message::new(Role::Assistant, said),
+                    finish: FinishReason::Refused,
+                    ..Reply::default()
+                });
             }
             (ErrorCause::BadKey, _) => (FailureKind::Blocked, format!("the key was refused ({said})")),
             (ErrorCause::NoMoney, _) => (FailureKind::Blocked, format!("out of money ({said})")),

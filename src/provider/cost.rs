@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
 
-use super::call::{Prompt, ReplyFormat};
+use crate::chat::{ChatRequest, ReplyFormat};
 use crate::money::{Tokens, Usd};
 use crate::stored::{Api, Model, Price, Rates, Usage};
 
@@ -19,8 +19,8 @@ pub(super) const PROMPTING_PARAMS: [&str; 6] =
     ["tools", "functions", "response_format", "output_config", "documents", "chat_template"];
 
 /// The bytes of a prompt that are billed as input. No token is shorter than a byte.
-pub fn prompt_bytes(prompt: &Prompt) -> u64 {
-    let text: usize = prompt.messages.iter().map(|message| message.content.len()).sum();
+pub fn prompt_bytes(prompt: &ChatRequest) -> u64 {
+    let text: usize = prompt.messages.iter().map(|message| message.text().len()).sum();
     match &prompt.format {
         ReplyFormat::JsonSchema(schema) => (text + schema.to_string().len()) as u64 + HIDDEN_INSTRUCTIONS,
         ReplyFormat::Text | ReplyFormat::JsonObject => text as u64,

@@ -1,10 +1,11 @@
 //! What an exchange means: a reply or a failure, and the bill.
 
-use super::call::{Bill, DecodedResponse, Exchange, FinishReason, Reply};
+use super::call::{Bill, DecodedResponse, Exchange};
 use super::classify::ProviderError;
 use super::cost::{priced, reported_dollars};
 use super::parsed_body::ParsedBody;
 use super::sse::{SseReader, after_comments, is_stream, read_json};
+use crate::chat::{FinishReason, Message, Part, Reply, Role};
 use crate::money::Usd;
 use crate::stored::{Api, CallFailure, ConnectionError, FailureKind, Model, ResponseEnd, ResponseMeta, Usage};
 use crate::text::utf8;
@@ -148,5 +149,7 @@ fn reply(received: ParsedBody) -> Reply {
     if answer.len() < text.len() {
         text = answer.to_owned();
     }
-    Reply { text, reasoning, finish: finish.unwrap_or(FinishReason::Stop), served }
+    let reasoning = (!reasoning.is_empty()).then_some(Part::Reasoning(reasoning));
+    let message = Message::of(Role::Assistant, reasoning.into_iter().chain([Part::Text(text)]).collect());
+    Reply { message, finish: finish.unwrap_or(FinishReason::Stop), served, logprobs: Vec::new() }
 }

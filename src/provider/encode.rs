@@ -3,10 +3,10 @@
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 
-use super::call::{EncodedRequest, Prompt, ReplyFormat};
+use super::call::EncodedRequest;
 use super::cost::{bound, prompt_bytes};
 use crate::campaign::preset::voids_hold;
-use crate::chat::{Message, Role};
+use crate::chat::{ChatRequest, Message, ReplyFormat, Role};
 use crate::money::{Tokens, Usd};
 use crate::stored::{Api, Model};
 
@@ -82,7 +82,7 @@ fn number(amount: Usd) -> Value {
     amount.to_exact().to_json()
 }
 
-pub fn encode(model: &Model, prompt: &Prompt) -> EncodedRequest {
+pub fn encode(model: &Model, prompt: &ChatRequest) -> EncodedRequest {
     let (api, text_bytes) = (Api::of(model), prompt_bytes(prompt));
     let mut body = Body::new(model, text_bytes);
     if api == Api::Messages {
@@ -95,7 +95,7 @@ pub fn encode(model: &Model, prompt: &Prompt) -> EncodedRequest {
     body.finish(api, bound(model, text_bytes, prompt.messages.len()))
 }
 
-fn write_chat(body: &mut Body, prompt: &Prompt) {
+fn write_chat(body: &mut Body, prompt: &ChatRequest) {
     body.set("messages", &prompt.messages);
     match &prompt.format {
         ReplyFormat::Text => {}
@@ -110,11 +110,11 @@ fn write_chat(body: &mut Body, prompt: &Prompt) {
 }
 
 /// This format has no mode for JSON without a schema, so `JsonObject` rests on the prompt's wording.
-fn write_messages(body: &mut Body, model: &Model, prompt: &Prompt) {
+fn write_messages(body: &mut Body, model: &Model, prompt: &ChatRequest) {
     let (system, turns): (Vec<&Message>, Vec<&Message>) =
         prompt.messages.iter().partition(|message| message.role == Role::System);
     if !system.is_empty() {
-        body.set("system", &system.iter().map(|message| message.content.as_str()).collect::<Vec<_>>().join("\n\n"));
+        body.set("system", &system.iter().map(|message| message.text()).collect::<Vec<_>>().join("\n\n"));
     }
     body.set("messages", &turns);
     if let ReplyFormat::JsonSchema(schema) = &prompt.format {

@@ -29,7 +29,9 @@ mod sse;
 #[cfg(test)]
 pub(crate) mod tests;
 
-pub use self::call::{DecodedResponse, EncodedRequest, Exchange, FinishReason, Prompt, Reply, ReplyFormat};
+#[cfg(test)]
+pub use self::call::Bill;
+pub use self::call::{DecodedResponse, EncodedRequest, Exchange};
 pub use self::catalog::CatalogModel;
 pub use self::classify::LONGEST_WAIT;
 pub use self::cost::{BYTES_PER_TOKEN, bound, estimate, hold, prompt_bytes};

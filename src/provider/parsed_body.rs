@@ -7,8 +7,8 @@ use serde::Deserializer;
 use serde::de::Visitor;
 use serde_json::value::RawValue;
 
-use super::call::FinishReason;
 use super::cost::Service;
+use crate::chat::FinishReason;
 use crate::money::Usd;
 use crate::stored::Usage;
 use crate::text::utf8;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::answer_text::{Quality, REMARKS, keywords, sentences, shared_words};
 use super::random::SeededRandom;
 use super::wire::ReceivedRequest;
+use super::wire::turn_text;
 use crate::chat::Role;
 use crate::exact::Exact;
 use crate::stored::{Arm, ModelName, Spec};
@@ -16,7 +17,7 @@ const GOOD_WITH_NOTES: f64 = 0.85;
 
 pub(super) fn answer(spec: &Spec, name: &ModelName, heard: &ReceivedRequest, dice: &mut SeededRandom) -> String {
     let steps = loop_steps(spec, name, heard);
-    let mut asks = heard.turns.iter().filter(|turn| turn.role == Role::User).map(|turn| turn.content.as_str());
+    let mut asks = heard.turns.iter().filter(|turn| turn.role == Role::User).map(turn_text);
     let task = if steps.is_some() { asks.next() } else { asks.next_back() }.unwrap_or_default();
     let question = sentences(task).rfind(|sentence| sentence.ends_with('?'));
     let question = question.or_else(|| sentences(task).next_back()).unwrap_or(task);
@@ -37,7 +38,7 @@ fn loop_steps(spec: &Spec, name: &ModelName, heard: &ReceivedRequest) -> Option<
         Arm::Model(arm) if arm.model == *name => Some(arm.agent.as_ref()?.steps),
         _ => None,
     });
-    steps.min().filter(|_| heard.turns.first().is_some_and(|first| first.content.contains("RETRIEVE:")))
+    steps.min().filter(|_| heard.turns.first().is_some_and(|first| first.text().contains("RETRIEVE:")))
 }
 
 fn compose(heard: &ReceivedRequest, question: &str, quality: Option<&Exact>, dice: &mut SeededRandom) -> String {
@@ -69,7 +70,7 @@ fn best_note<'a>(heard: &'a ReceivedRequest, question: &str) -> Option<&'a str> 
     let wanted: HashSet<_> = keywords(question).collect();
     let given = heard.turns.iter().filter(|turn| turn.role != Role::Assistant);
     let notes =
-        given.flat_map(|turn| sentences(&turn.content)).filter(|note| *note != question && !note.ends_with('?'));
+        given.flat_map(|turn| sentences(turn_text(turn))).filter(|note| *note != question && !note.ends_with('?'));
     let scored = notes.map(|note| (shared_words(&wanted, note), note));
     scored.filter(|(shared, _)| *shared >= 2).max_by_key(|(shared, _)| *shared).map(|(_, note)| note)
 }

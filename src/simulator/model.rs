@@ -9,6 +9,7 @@ use super::answer::answer;
 use super::answer_text::UNREADABLE;
 use super::judge::verdict;
 use super::random::SeededRandom;
+use super::wire::turn_text;
 use super::wire::{BYTES_PER_TOKEN, ReceivedRequest, SimulatedReply, tokens};
 use crate::exact::Exact;
 use crate::grade::AskedMarks;
@@ -58,7 +59,7 @@ impl SimulatedModel {
     }
 
     fn dice(&self, heard: &ReceivedRequest, use_for: &str) -> SeededRandom {
-        SeededRandom::new([use_for, &self.name].into_iter().chain(heard.turns.iter().map(|turn| turn.content.as_str())))
+        SeededRandom::new([use_for, &self.name].into_iter().chain(heard.turns.iter().map(turn_text)))
     }
 
     pub fn usual_latency(&self) -> Duration {
@@ -124,6 +125,6 @@ impl SimulatedModel {
             Some(index) => AskedMarks::Dimension(index),
             None => AskedMarks::All,
         };
-        Some(verdict(self.model(), rubric, asked, &heard.turns.last()?.content, dice))
+        Some(verdict(self.model(), rubric, asked, &heard.turns.last()?.text(), dice))
     }
 }

@@ -3,12 +3,12 @@ use std::sync::Arc;
 use super::Simulator;
 use super::answer_text::Quality;
 use crate::campaign::{Campaign, Template, Vars};
-use crate::chat::{Message, Role};
+use crate::chat::{ChatRequest, FinishReason, Message, Reply, Role};
 use crate::grade::{AskedMarks, JudgeReply, Malformed, read_reply};
 use crate::provider::tests::asking;
 use crate::provider::{
-    Bill, DecodedResponse, EncodedRequest, FinishReason, Keys, OutgoingCall, Prompt, Reply, Sender, decode, encode,
-    encode_embeddings, read_embeddings,
+    Bill, DecodedResponse, EncodedRequest, Keys, OutgoingCall, Sender, decode, encode, encode_embeddings,
+    read_embeddings,
 };
 use crate::stored::{CallFailure, CallPurpose, Spec};
 
@@ -74,7 +74,7 @@ impl Stage {
         result
     }
 
-    async fn ask(&self, name: &str, prompt: &Prompt) -> Result<Reply, CallFailure> {
+    async fn ask(&self, name: &str, prompt: &ChatRequest) -> Result<Reply, CallFailure> {
         self.call(name, encode(&self.spec.models[name], prompt), CallPurpose::Answer).await
     }
 
@@ -93,7 +93,7 @@ impl Stage {
         let dimension = if let AskedMarks::Dimension(index) = asked { Some(index) } else { None };
         let purpose = CallPurpose::Grade { grader: grader.into(), dimension };
         let reply = self.call(name, encode(&self.spec.models[name], &asking(&prompt)), purpose).await.unwrap();
-        read_reply(&reply.text, &[first, second], rubric, asked)
+        read_reply(&reply.text(), &[first, second], rubric, asked)
     }
 
     async fn score(&self, grader: &str, asked: AskedMarks, answers: [&str; 2]) -> f64 {
@@ -120,7 +120,7 @@ async fn every_format_answers_within_its_hold_and_the_same_each_time() {
 async fn judges_find_the_share_of_good_answers_that_the_campaign_sets() {
     let (stage, mut good) = (stage().await, 0.0);
     for index in 0..100 {
-        let answer = stage.ask("plain", &asking(&format!("What is fact {index}?"))).await.unwrap().text;
+        let answer = stage.ask("plain", &asking(&format!("What is fact {index}?"))).await.unwrap().text().into_owned();
         good += stage.score("right", AskedMarks::All, [&answer, ""]).await;
     }
     assert!((60.0..=80.0).contains(&good), "{good}");
@@ -167,12 +167,11 @@ async fn faults_pass_and_unreadable_replies_come_when_set() {
 async fn a_loop_searches_and_then_finishes_in_time() {
     let stage = stage().await;
     let mut prompt = asking("Reply RETRIEVE: or FINISH:. Where is the tidal mill?");
-    let first = stage.ask("native", &prompt).await.unwrap().text;
+    let first = stage.ask("native", &prompt).await.unwrap().text().into_owned();
     assert_eq!(first, "RETRIEVE: where tidal mill");
-    let turn =
-        [Message { role: Role::Assistant, content: first }, Message { role: Role::User, content: "None.".into() }];
+    let turn = [Message::new(Role::Assistant, first), Message::new(Role::User, "None.")];
     prompt.messages.extend([turn.clone(), turn].concat());
-    assert!(stage.ask("native", &prompt).await.unwrap().text.starts_with("FINISH: "));
+    assert!(stage.ask("native", &prompt).await.unwrap().text().into_owned().starts_with("FINISH: "));
 }
 
 #[tokio::test]

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::answer_text::keywords;
 use super::random::SeededRandom;
-use crate::chat::{Message, Role};
+use crate::chat::{Message, Part, Role};
 use crate::stored::{Api, Usage};
 
 pub(super) const BYTES_PER_TOKEN: usize = 4;
@@ -38,22 +38,29 @@ impl ReceivedRequest {
     pub fn read(body: &[u8]) -> serde_json::Result<Self> {
         let Fields { system, messages, stream } = serde_json::from_slice(body)?;
         let system = (!system.is_null()).then(|| Turn { role: "system".into(), content: system });
-        let turns = system.into_iter().chain(messages).map(|Turn { role, content }| Message {
-            role: match role.as_str() {
-                "system" | "developer" => Role::System,
-                "assistant" => Role::Assistant,
-                _ => Role::User,
-            },
-            content: match content {
-                Value::String(text) => text,
-                blocks => blocks.as_array().into_iter().flatten().filter_map(|block| block["text"].as_str()).collect(),
-            },
+        let turns = system.into_iter().chain(messages).map(|Turn { role, content }| {
+            Message::new(
+                match role.as_str() {
+                    "system" | "developer" => Role::System,
+                    "assistant" => Role::Assistant,
+                    _ => Role::User,
+                },
+                match content {
+                    Value::String(text) => text,
+                    blocks => blocks
+                        .as_array()
+                        .into_iter()
+                        .flatten()
+                        .filter_map(|block| block["text"].as_str())
+                        .collect::<String>(),
+                },
+            )
         });
         Ok(Self { turns: turns.collect(), stream })
     }
 
     pub fn input_tokens(&self) -> u64 {
-        self.turns.iter().map(|turn| tokens(&turn.content) + 4).sum::<u64>() + 3
+        self.turns.iter().map(|turn| tokens(&turn.text()) + 4).sum::<u64>() + 3
     }
 }
 
@@ -174,4 +181,8 @@ pub(super) fn embeddings(model: &str, body: &[u8]) -> serde_json::Result<Value> 
     let used: u64 = input.iter().map(|text| tokens(text) + 1).sum();
     let usage = json!({"prompt_tokens": used, "total_tokens": used});
     Ok(json!({"object": "list", "model": model, "data": data.collect::<Vec<_>>(), "usage": usage}))
+}
+
+pub(super) fn turn_text(turn: &Message) -> &str {
+    if let [Part::Text(text)] = &turn.parts[..] { text } else { "" }
 }

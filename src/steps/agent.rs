@@ -8,8 +8,8 @@ use regex::Regex;
 
 use super::context::{Index, Passage, Splitter};
 use crate::campaign::{Item, Template, Vars};
-use crate::chat::{Message, Role};
-use crate::provider::{self, Prompt};
+use crate::chat::{ChatRequest, Message, Role};
+use crate::provider::{self};
 use crate::stored::RetrievalLoop;
 
 /// At the start of a line, perhaps dressed in Markdown.
@@ -71,7 +71,7 @@ impl CompiledLoop {
 
 pub struct LoopState {
     recipe: Arc<CompiledLoop>,
-    prompt: Prompt,
+    prompt: ChatRequest,
     vars: Vars,
     passages: Vec<Passage>,
     /// Built at the first search, which a plan never makes.
@@ -81,7 +81,7 @@ pub struct LoopState {
 
 impl LoopState {
     /// `opening` is the arm's own prompt. Refuses an empty corpus.
-    pub fn new(recipe: &Arc<CompiledLoop>, opening: Prompt, item: &Item) -> Result<Self, String> {
+    pub fn new(recipe: &Arc<CompiledLoop>, opening: ChatRequest, item: &Item) -> Result<Self, String> {
         let agent = &recipe.agent;
         let mut this = Self {
             recipe: recipe.clone(),
@@ -94,14 +94,14 @@ impl LoopState {
         let instructions = this.render(&recipe.instructions, this.vars.clone())?;
         match this.prompt.messages.first_mut().filter(|first| first.role == Role::System) {
             Some(system) => append(system, &instructions),
-            None => this.prompt.messages.insert(0, Message { role: Role::System, content: instructions }),
+            None => this.prompt.messages.insert(0, Message::new(Role::System, instructions)),
         }
         this.warn_of_last_turn()?;
         Ok(this)
     }
 
     /// What to ask on this turn.
-    pub fn prompt(&self) -> Prompt {
+    pub fn prompt(&self) -> ChatRequest {
         self.prompt.clone()
     }
 
@@ -122,7 +122,7 @@ impl LoopState {
         };
         // Some providers refuse an empty message.
         if !reply.trim().is_empty() {
-            self.prompt.messages.push(Message { role: Role::Assistant, content: reply.into() });
+            self.prompt.messages.push(Message::new(Role::Assistant, reply));
         }
         self.tell(feedback);
         self.warn_of_last_turn()?;
@@ -173,7 +173,7 @@ impl LoopState {
     fn tell(&mut self, content: String) {
         match self.prompt.messages.last_mut().filter(|last| last.role == Role::User) {
             Some(last) => append(last, &content),
-            None => self.prompt.messages.push(Message { role: Role::User, content }),
+            None => self.prompt.messages.push(Message::new(Role::User, content)),
         }
     }
 
@@ -190,7 +190,8 @@ impl LoopState {
 const SEPARATOR: &str = "\n\n";
 
 fn append(message: &mut Message, text: &str) {
-    message.content.extend([SEPARATOR, text]);
+    message.push_text(SEPARATOR);
+    message.push_text(text);
 }
 
 #[cfg(test)]
@@ -207,12 +208,12 @@ mod tests {
         };
         let agent = RetrievalLoop { corpus: "notes".into(), split: Split::Headings, top_k: 1, steps, wording };
         let item = Item::from_row(serde_json::json!({"notes": corpus}).to_string().as_bytes()).unwrap();
-        let messages = vec![Message { role: Role::User, content: "Where is the key?".into() }];
-        LoopState::new(&Arc::new(CompiledLoop::new(&agent)?), Prompt { messages, ..Prompt::default() }, &item)
+        let messages = vec![Message::new(Role::User, "Where is the key?")];
+        LoopState::new(&Arc::new(CompiledLoop::new(&agent)?), ChatRequest::new(messages), &item)
     }
 
     fn last_said(agent: &LoopState) -> String {
-        agent.prompt().messages.pop().unwrap().content
+        agent.prompt().messages.pop().unwrap().text().into_owned()
     }
 
     const NOTES: &str = "# Door\nIt is blue.\n# Key\nUnder the mat.";

@@ -6,10 +6,9 @@ use std::sync::Arc;
 use super::agent::CompiledLoop;
 use super::judging::CompiledJudge;
 use crate::campaign::Template;
-use crate::chat::Role;
+use crate::chat::ChatRequest;
 use crate::digest::{Digest, Hasher};
 use crate::grade::Checker;
-use crate::provider::{Prompt, ReplyFormat};
 use crate::stored::{Arm, ArmName, Grader, GraderName, Model, ModelName, Pin, Program, Rubric, Spec};
 
 /// A fault in the campaign, with the keys that lead to it.
@@ -125,9 +124,9 @@ impl CompiledCampaign {
     }
 
     /// Tells one of a step's calls from the others, so that its recorded reply can be served again.
-    pub fn call_key(&self, model: &ModelName, prompt: &Prompt) -> Digest {
+    pub fn call_key(&self, model: &ModelName, prompt: &ChatRequest) -> Digest {
         let mut hasher = Hasher::default();
-        hash_prompt(hasher.field(self.models[model].0), prompt);
+        prompt.hash_into(hasher.field(self.models[model].0));
         hasher.finish()
     }
 
@@ -135,21 +134,4 @@ impl CompiledCampaign {
     pub fn metered_key(&self, model: &ModelName, body: &[u8]) -> Digest {
         Hasher::default().field(self.models[model].0).field(body).finish()
     }
-}
-
-pub(super) fn hash_prompt(hasher: &mut Hasher, prompt: &Prompt) {
-    for message in &prompt.messages {
-        // These numbers are part of every recorded key.
-        let role: u8 = match message.role {
-            Role::System => 0,
-            Role::User => 1,
-            Role::Assistant => 2,
-        };
-        hasher.field([role]).field(&message.content);
-    }
-    match &prompt.format {
-        ReplyFormat::Text => hasher.field("text"),
-        ReplyFormat::JsonObject => hasher.field("object"),
-        ReplyFormat::JsonSchema(schema) => hasher.field(schema.to_string()),
-    };
 }

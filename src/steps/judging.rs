@@ -7,9 +7,8 @@ use serde_json::{Map, Value};
 use super::compile::compile;
 use super::{CallResult, ReplyStatus, StepOutput};
 use crate::campaign::{Template, Vars};
-use crate::chat::{Message, Role};
+use crate::chat::{ChatRequest, FinishReason, Message, ReplyFormat, Role};
 use crate::grade::{self, AskedMarks, JudgeReply};
-use crate::provider::{FinishReason, Prompt, ReplyFormat};
 use crate::stored::{CallPurpose, Grade, GraderName, JsonMode, Judge, ModelName, Protocol, Rubric, Status, StepEnd};
 
 pub(super) struct CompiledJudge {
@@ -102,7 +101,7 @@ impl JudgeState {
         self.answers.iter().map(|answer| shown(answer, &self.recipe.rubric)).collect()
     }
 
-    pub fn prompts(&self, vars: &Vars, rendering: Rendering) -> Result<Vec<Prompt>, String> {
+    pub fn prompts(&self, vars: &Vars, rendering: Rendering) -> Result<Vec<ChatRequest>, String> {
         let (recipe, shown) = (&self.recipe, self.shown());
         let render = |(order, part): (usize, &Part)| {
             let vars =
@@ -122,10 +121,10 @@ impl JudgeState {
                             Err(error.to_string())
                         }
                     })?;
-                    messages.push(Message { role, content });
+                    messages.push(Message::new(role, content));
                 }
             }
-            Ok(Prompt { messages, format: part.format.clone() })
+            Ok(ChatRequest { messages, format: part.format.clone(), ..ChatRequest::default() })
         };
         recipe.parts.iter().enumerate().map(render).collect()
     }
@@ -154,9 +153,9 @@ impl JudgeState {
         let (shown, rubric) = (self.shown(), &self.recipe.rubric);
         match reply.finish {
             FinishReason::Length => {
-                grade::read_cut_reply(&reply.text, &shown, rubric, asked).map_err(|_| ReplyStatus::truncated())
+                grade::read_cut_reply(&reply.text(), &shown, rubric, asked).map_err(|_| ReplyStatus::truncated())
             }
-            _ => grade::read_reply(&reply.text, &shown, rubric, asked)
+            _ => grade::read_reply(&reply.text(), &shown, rubric, asked)
                 .map_err(|malformed| ReplyStatus::bad(Status::Malformed, malformed)),
         }
     }

@@ -43,7 +43,7 @@ fn message(turn: &Value) -> Result<Message, String> {
         Some(Value::Array(parts)) => parts.iter().map(|part| part.get("text")?.as_str()).collect(),
         _ => None,
     };
-    Ok(Message { role, content: content.ok_or("has no `content` that is all text")? })
+    Ok(Message::new(role, content.ok_or("has no `content` that is all text")?))
 }
 
 fn uses_tools(turn: &Map<String, Value>, role: &str) -> bool {
@@ -69,7 +69,7 @@ mod tests {
     #[test]
     fn a_list_and_its_json_text_are_one_conversation() {
         let chat = json!([{"role": "User", "content": "a"}, {"role": "assistant", "content": [{"text": "b"}]}]);
-        let expected = [(Role::User, "a"), (Role::Assistant, "b")].map(|(role, t)| Message { role, content: t.into() });
+        let expected = [(Role::User, "a"), (Role::Assistant, "b")].map(|(role, t)| Message::new(role, t));
         assert_eq!(messages(&chat).unwrap(), expected);
         assert_eq!(messages(&chat.to_string().into()).unwrap(), expected);
     }

@@ -4,10 +4,11 @@ use ratatui::text::{Line, Span};
 use serde_json::Value;
 
 use super::{View, calls, mark_words};
+use crate::chat::{FinishReason, Reply};
 use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, JournalError, Reader, RunState};
-use crate::provider::{Exchange, FinishReason, Reply};
+use crate::provider::Exchange;
 use crate::report::wording;
 use crate::stored::{Api, AttemptId, Charge, Event, Held, Settled};
 use crate::text;
@@ -109,13 +110,13 @@ pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) 
         && bodies.held.api != Api::Embeddings
     {
         page.heading("Reply");
-        page.text(&reply.text, PLAIN);
+        page.text(&reply.text(), PLAIN);
         if reply.finish == FinishReason::Length {
             page.text("… cut off by max_tokens", BAD);
         }
-        if !reply.reasoning.is_empty() {
+        if !reply.message.reasoning().is_empty() {
             page.heading("Reasoning");
-            page.text(&reply.reasoning, PLAIN);
+            page.text(&reply.message.reasoning(), PLAIN);
         }
     }
     add_request(&mut page, &bodies.request);

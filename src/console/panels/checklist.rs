@@ -59,7 +59,7 @@ pub fn prompts(state: &RunState) -> Page {
     for preview in &state.previews {
         page.heading(&format!("{} to {}, item {}", preview.title, preview.model, preview.item));
         for message in &preview.messages {
-            add_message(&mut page, &message.role.to_string(), &message.content);
+            add_message(&mut page, &message.role.to_string(), &message.text());
         }
     }
     page

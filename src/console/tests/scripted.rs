@@ -86,7 +86,7 @@ impl Run {
             item(CheckItemKind::Key, "OLLAMA_API_KEY", key, "goes to 127.0.0.1", Some("set it in .env")),
         ];
         let checklist = Box::new(Checklist { phase: "main".into(), items, heads: Vec::new() });
-        let messages = vec![Message { role: Role::User, content: "Capital of France?".to_owned() }];
+        let messages = vec![Message::new(Role::User, "Capital of France?")];
         let previews =
             vec![Preview { title: "arm none".to_owned(), model: "qwen".into(), item: "q0".into(), messages }];
         run.add(Event::Checked { checklist, plan: Box::default(), previews }, "");

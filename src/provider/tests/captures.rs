@@ -47,9 +47,9 @@ fn every_format_gives_the_servers_own_counts() {
         let Bill::Known { usage, .. } = bill else { panic!("{name}: {bill:?}") };
         let reply = result.unwrap();
         assert_eq!((usage.input, usage.output, reply.finish), (input, output, finish), "{name}");
-        assert!(reply.served.is_some() && !reply.text.is_empty(), "{name}");
+        assert!(reply.served.is_some() && !reply.text().is_empty(), "{name}");
         if output == 10 {
-            assert_eq!(reply.text, "Hello! How can I help you today?", "{name}");
+            assert_eq!(reply.text(), "Hello! How can I help you today?", "{name}");
         }
     }
 }

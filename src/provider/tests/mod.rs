@@ -12,7 +12,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::*;
-use crate::chat::{Message, Role};
+use crate::chat::{ChatRequest, FinishReason, Message, Part, Reply, ReplyFormat, Role};
 use crate::money::Usd;
 use crate::stored::{Api, Model, Price, Provider, Rates, ResponseMeta};
 
@@ -36,8 +36,8 @@ pub fn model(provider: Provider) -> Model {
     }
 }
 
-pub fn asking(text: &str) -> Prompt {
-    Prompt { messages: vec![Message { role: Role::User, content: text.into() }], format: ReplyFormat::Text }
+pub fn asking(text: &str) -> ChatRequest {
+    ChatRequest::new(vec![Message::new(Role::User, text)])
 }
 
 fn exchange(status: u16, headers: &[(&str, &str)], body: impl ToString) -> Exchange {

@@ -71,7 +71,7 @@ fn senseless_usage_keeps_the_reply_and_the_hold() {
     ];
     for usage in cases {
         let DecodedResponse { result, bill } = chat(&exchange(200, &[], completion("Yes", usage.clone())));
-        assert_eq!((result.unwrap().text.as_str(), bill), ("Yes", UNCERTAIN), "{usage}");
+        assert_eq!((&*result.unwrap().text(), bill), ("Yes", UNCERTAIN), "{usage}");
     }
     let only_cost = chat(&exchange(200, &[], completion("Yes", json!({"cost": 2}))));
     assert_eq!(only_cost.bill, Bill::Unknown { at_least: usd("2") });

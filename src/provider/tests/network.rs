@@ -199,7 +199,8 @@ async fn few_tokens_mean_a_cut_only_where_ollama_could_have_dropped_turns() {
     let turns = |text: &str, count| vec![asking(text).messages; count].concat();
     let cases = [(turns("Hi", 3), false), (turns(&"-".repeat(3000), 1), false), (turns(&"word ".repeat(900), 3), true)];
     for (messages, was_cut) in cases {
-        let request = encode(&server.model, &Prompt { messages, format: schema.clone() });
+        let request =
+            encode(&server.model, &ChatRequest { messages, format: schema.clone(), ..ChatRequest::default() });
         assert_eq!(
             chat(&server.sender.send(&"m".into(), &request, OutgoingCall::default()).await).result.is_err(),
             was_cut

@@ -8,7 +8,7 @@ use crate::stored::{Api, FailureKind, Usage};
 
 fn said(content: &str) -> (String, String) {
     let reply = chat(&exchange(200, &[], completion(content, Value::Null))).result.unwrap();
-    (reply.text, reply.reasoning)
+    (reply.text().into(), reply.message.reasoning().into())
 }
 
 #[test]
@@ -31,7 +31,7 @@ fn odd_text_does_not_lose_a_paid_reply() {
     let with = |content: &[u8]| {
         let body =
             [br#"{"error":null,"choices":[{"finish_reason":"stop","message":{"content":"#, content, b"}}]}"].concat();
-        chat(&Exchange { body: body.into(), ..exchange(200, &[], "") }).result.unwrap().text
+        chat(&Exchange { body: body.into(), ..exchange(200, &[], "") }).result.unwrap().text().into_owned()
     };
     assert!(with(br#""cut \ud83d""#).starts_with("cut \u{fffd}"));
     assert_eq!(with(br#""Yes"},"delta":{"content":"""#), "Yes");
@@ -48,7 +48,7 @@ fn a_stream_may_have_keep_alives_crlf_and_usage_on_every_chunk() {
     let chunks = [chunk("a", Value::Null, 1), chunk("b", "stop".into(), 2)];
     let body = format!("\n\n: waiting\n\n{}data: [DONE]\n\n", events(&chunks)).replace('\n', "\r\n");
     let DecodedResponse { result, bill } = chat(&exchange(200, &[], body));
-    assert_eq!(result.unwrap().text, "ab");
+    assert_eq!(result.unwrap().text().into_owned(), "ab");
     assert!(matches!(bill, Bill::Known { usage: Usage { input: 5, output: 2, .. }, .. }));
     let stopped_early = chat(&exchange(200, &[], events(&chunks[..1])));
     assert!(stopped_early.result.is_err() && matches!(stopped_early.bill, Bill::Unknown { .. }));
@@ -74,7 +74,11 @@ fn a_messages_stream_adds_cache_tokens_and_may_fail_midway() {
     );
     assert_eq!(
         whole.result,
-        Ok(Reply { text: "Yes".into(), reasoning: "hm".into(), finish: FinishReason::Stop, served: Some("m".into()) })
+        Ok(Reply {
+            message: Message::of(Role::Assistant, vec![Part::Reasoning("hm".into()), Part::Text("Yes".into())]),
+            served: Some("m".into()),
+            ..Reply::default()
+        })
     );
     let usage = Usage { input: 40, output: 9, cached: 30, cache_write: 6, reasoning: 0 };
     assert_eq!(whole.bill, Bill::Known { usage, cost: usd("0.000255") });
@@ -104,7 +108,7 @@ proptest! {
         prop_assert_eq!(said(&pieces.concat()).0, pieces.concat());
         let mut chunks: Vec<_> = pieces.iter().map(|piece| json!({"choices": [{"delta": {"content": piece}}]})).collect();
         chunks.push(json!({"choices": [{"finish_reason": "stop"}]}));
-        prop_assert_eq!(chat(&exchange(200, &[], events(&chunks))).result.unwrap().text, pieces.concat());
+        prop_assert_eq!(chat(&exchange(200, &[], events(&chunks))).result.unwrap().text().into_owned(), pieces.concat());
     }
 
     #[test]
@@ -123,6 +127,6 @@ fn groqs_usage_and_mistrals_reasoning_are_found() {
     let chunk =
         json!({"choices": [{"delta": {"content": content}, "finish_reason": "stop"}], "x_groq": {"usage": usage}});
     let DecodedResponse { result, bill } = chat(&exchange(200, &[], events(&[chunk])));
-    assert!(result.is_ok_and(|reply| reply.text == "Yes" && reply.reasoning == "hm"));
+    assert!(result.is_ok_and(|reply| reply.text() == "Yes" && reply.message.reasoning() == "hm"));
     assert!(matches!(bill, Bill::Known { usage: Usage { input: 5, output: 2, .. }, .. }));
 }

@@ -10,7 +10,7 @@ fn with(provider: Provider, params: Value) -> Model {
     Model { params: params.as_object().unwrap().clone(), ..model(provider) }
 }
 
-fn sent(model: &Model, prompt: &Prompt) -> Value {
+fn sent(model: &Model, prompt: &ChatRequest) -> Value {
     serde_json::from_slice(&encode(model, prompt).body).unwrap()
 }
 
@@ -41,7 +41,7 @@ fn presets_guard_the_price() {
 fn the_messages_format_lifts_the_system_text_and_holds_for_its_schema() {
     let model = Model { stream: true, ..with(Provider::Anthropic, json!({"output_config": {"effort": "low"}})) };
     let mut prompt = asking("Hi");
-    prompt.messages.insert(0, Message { role: Role::System, content: "Be brief.".into() });
+    prompt.messages.insert(0, Message::new(Role::System, "Be brief."));
     let plain = encode(&model, &prompt).bound.input;
     prompt.format = ReplyFormat::JsonSchema(json!({"type": "object"}).into());
     let config = json!({"effort": "low", "format": {"type": "json_schema", "schema": {"type": "object"}}});

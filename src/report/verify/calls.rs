@@ -8,10 +8,11 @@ use serde_json::Value;
 
 use super::{Audit, Recomputed};
 use crate::campaign::Item;
+use crate::chat::Reply;
 use crate::digest::Digest;
 use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
-use crate::provider::{self, DecodedResponse, Exchange, Reply};
+use crate::provider::{self, DecodedResponse, Exchange};
 use crate::steps::{CallResult, CompiledCampaign};
 use crate::stored::{Api, AttemptId, CallFailure, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded};
 

@@ -7,20 +7,19 @@ use serde_json::json;
 
 use super::{CallResult, ItemContext, ProgramJob, Script, State, StepOutput};
 use crate::campaign::{Item, Template, Vars};
-use crate::chat::{Message, Role};
+use crate::chat::{ChatRequest, Message, Role};
 use crate::digest::{Digest, Hasher};
 use crate::grade;
-use crate::provider::Prompt;
-use crate::steps::compile::{CompiledArm, GraderKind, hash_prompt};
+use crate::steps::compile::{CompiledArm, GraderKind};
 use crate::steps::judging::{self, JudgeState, Rendering};
 use crate::steps::{CompiledCampaign, LoopState, StepError, person_key};
 use crate::stored::{Arm, ArmName, Grader, GraderName, ModelArm};
 
 impl CompiledCampaign {
-    fn opening(&self, name: &ArmName, arm: &ModelArm, subject: &ItemContext) -> Result<Prompt, String> {
+    fn opening(&self, name: &ArmName, arm: &ModelArm, subject: &ItemContext) -> Result<ChatRequest, String> {
         let recipe = &self.arms[name];
         let render = |role, template: &Template| {
-            template.render(&subject.vars).map(|content| Message { role, content }).map_err(|error| error.to_string())
+            template.render(&subject.vars).map(|content| Message::new(role, content)).map_err(|error| error.to_string())
         };
         let mut messages = Vec::new();
         messages.extend(recipe.system.as_ref().map(|system| render(Role::System, system)).transpose()?);
@@ -28,7 +27,7 @@ impl CompiledCampaign {
             messages.extend(subject.item.messages(column)?);
         }
         messages.extend(recipe.prompt.as_ref().map(|prompt| render(Role::User, prompt)).transpose()?);
-        Ok(Prompt { messages, ..Prompt::default() })
+        Ok(ChatRequest::new(messages))
     }
 
     /// `earlier` is the answer from an earlier run, for an arm that takes one.
@@ -39,7 +38,7 @@ impl CompiledCampaign {
         let state = match &self.spec.arms[name] {
             Arm::Model(arm) => {
                 let prompt = self.opening(name, arm, subject).map_err(fault)?;
-                hash_prompt(&mut key, &prompt);
+                prompt.hash_into(&mut key);
                 key.field(
                     arm.agent
                         .as_ref()
@@ -94,7 +93,7 @@ impl CompiledCampaign {
             (GraderKind::Judge(judge), ..) => {
                 let judging = JudgeState::new(judge, answers);
                 let prompts = judging.prompts(&subject.vars, rendering).map_err(fault)?;
-                prompts.iter().for_each(|prompt| hash_prompt(&mut key, prompt));
+                prompts.iter().for_each(|prompt| prompt.hash_into(&mut key));
                 State::Judging { judging, prompts }
             }
             (GraderKind::Check(checker, _), grader, _) if grader.takes_refusals() && answer.is_empty() => {
@@ -138,7 +137,7 @@ impl CompiledCampaign {
     ) -> Option<StepOutput> {
         let subject = ItemContext { item: item.clone(), vars: Vars::new(item), stand_in: None };
         let state = match (grader, self.spec.arms.get(arm)?) {
-            (None, Arm::Model(asked)) => State::asking(asked, &self.arms[arm], Prompt::default(), item).ok()?,
+            (None, Arm::Model(asked)) => State::asking(asked, &self.arms[arm], ChatRequest::default(), item).ok()?,
             (None, Arm::Column(_)) => self.answer(arm, &subject, None).ok()?.state,
             (None, _) => return None,
             (Some(grader), _) => match &self.graders.get(grader).filter(|_| !answers.is_empty())?.compiled {
@@ -159,7 +158,7 @@ impl CompiledCampaign {
 }
 
 impl State {
-    fn asking(arm: &ModelArm, recipe: &CompiledArm, prompt: Prompt, item: &Item) -> Result<Self, String> {
+    fn asking(arm: &ModelArm, recipe: &CompiledArm, prompt: ChatRequest, item: &Item) -> Result<Self, String> {
         let model = arm.model.clone();
         Ok(match &recipe.agent {
             Some(agent) => Self::Looping { model, agent: Box::new(LoopState::new(agent, prompt, item)?) },

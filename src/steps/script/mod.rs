@@ -9,9 +9,9 @@ use std::sync::Arc;
 use super::judging::{self, JudgeState};
 use super::{LoopEnding, LoopState, ProgramFailure, StepError};
 use crate::campaign::{Item, Vars};
+use crate::chat::{ChatRequest, FinishReason, Reply};
 use crate::digest::Digest;
 use crate::grade::{self, AskedMarks, CheckOutcome};
-use crate::provider::{FinishReason, Prompt, Reply};
 use crate::reasoning;
 use crate::stored::{ArmName, CallPurpose, Grade, ModelName, Program, Rubric, Status, StepEnd};
 
@@ -45,15 +45,15 @@ pub struct Script {
 
 enum State {
     Ended(StepOutput),
-    Answering { model: ModelName, prompt: Prompt },
+    Answering { model: ModelName, prompt: ChatRequest },
     Looping { model: ModelName, agent: Box<LoopState> },
-    Judging { judging: JudgeState, prompts: Vec<Prompt> },
+    Judging { judging: JudgeState, prompts: Vec<ChatRequest> },
     Running { job: ProgramJob, grading: Option<(Box<Rubric>, Arc<str>)> },
     AwaitingPerson,
 }
 
 pub enum Next<'a> {
-    Ask { model: &'a ModelName, prompt: Cow<'a, Prompt>, purpose: CallPurpose },
+    Ask { model: &'a ModelName, prompt: Cow<'a, ChatRequest>, purpose: CallPurpose },
     Run(&'a ProgramJob),
     Person,
     End,
@@ -109,7 +109,7 @@ impl CallResult {
             Self::Mismatched(served) => {
                 Err(ReplyStatus::bad(Status::Mismatched, format_args!("the reply came from {served}")))
             }
-            Self::Reply(reply) => match (reply.finish, reply.text.trim().is_empty()) {
+            Self::Reply(reply) => match (reply.finish, reply.text().trim().is_empty()) {
                 (FinishReason::Refused, _) => Err(ReplyStatus::bad(Status::Refused, "the model or a filter declined")),
                 (FinishReason::Length, true) => Err(ReplyStatus::truncated()),
                 (_, true) => Err(ReplyStatus::bad(Status::Empty, "the reply has no text")),
@@ -203,9 +203,9 @@ impl Script {
                 StepOutput::lacking(read).by(model, heard)
             }
             (State::Answering { model, .. }, Ok(reply)) => {
-                StepOutput::answer(Some(reply.text.clone())).by(model, heard)
+                StepOutput::answer(Some(reply.text().into_owned())).by(model, heard)
             }
-            (State::Looping { model, agent }, Ok(reply)) => match agent.on_result(&reply.text) {
+            (State::Looping { model, agent }, Ok(reply)) => match agent.on_result(&reply.text()) {
                 Ok(None) => return ReplyStatus::OK,
                 Ok(Some(last)) => {
                     let mut ending = StepOutput::answer(Some(last.answer)).by(model, heard);
@@ -272,7 +272,7 @@ impl Script {
 
 pub enum RemainingCalls<'a> {
     Nothing,
-    Prompts(&'a ModelName, &'a [Prompt]),
+    Prompts(&'a ModelName, &'a [ChatRequest]),
     Turns(&'a ModelName, &'a LoopState),
     /// A command arm decides for itself.
     Unknown(&'a ArmName),

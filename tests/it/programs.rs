@@ -274,6 +274,7 @@ fn a_program_that_keeps_crashing_halts_the_run_and_says_why() {
     let mut campaign = study.campaign(40);
     campaign["arms"]["B"] = json!({"command": ["sh", "-c", "echo no such module >&2; exit 1"]});
     (campaign["phases"][0]["arms"], campaign["phases"][0]["concurrency"]) = (json!(["A", "B"]), json!(1));
+    campaign["phases"][0]["max_missing"] = json!("25%");
     study.save(&campaign);
     let said = study.run(&["--trust"], HALTED).said;
     assert!(said.contains("the answer of q0 in arm B failed: `sh -c"), "{said}");

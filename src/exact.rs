@@ -92,7 +92,7 @@ impl Exact {
         format!("{sign}{whole}{point}{fraction}")
     }
 
-    /// As [`Exact::fixed`], with a plus sign above zero.
+    /// Formats the number like [`Exact::fixed`], with a plus sign above zero.
     pub fn signed(&self, places: usize) -> String {
         format!("{}{}", if self.0.is_positive() { "+" } else { "" }, self.fixed(places))
     }

@@ -63,7 +63,7 @@ impl Usd {
     }
 }
 
-/// For people: cents from a dollar up, and enough decimals below that a cost never looks free.
+/// Shows cents from a dollar up, and enough decimals below that a cost never looks free.
 impl fmt::Display for Usd {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let places = match self.0 {

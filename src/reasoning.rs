@@ -12,7 +12,7 @@ const fn pair(open: &'static str, close: &'static str) -> Markers {
     Markers { open, close, may_be_unopened: true }
 }
 
-/// For markers that could be ordinary text, and so count only when both are there.
+/// These markers could be ordinary text, so they count only when both are there.
 const fn strict_pair(open: &'static str, close: &'static str) -> Markers {
     Markers { open, close, may_be_unopened: false }
 }

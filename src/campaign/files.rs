@@ -194,8 +194,8 @@ impl Files {
         }
     }
 
-    /// As [`Files::expand`], with the second names of those files that the lock or run has pinned for this path too.
-    /// Earlier releases took a folder once for each link to it.
+    /// Expands a path like [`Files::expand`], and adds the other names under which the lock or run pinned the same
+    /// files. Earlier releases read a folder once for each link to it.
     pub fn expand_as_registered(&self, written: &str, role: PinRole) -> io::Result<Vec<String>> {
         let mut found = self.expand(written)?;
         let Some((from, glob)) = self.glob(written) else { return Ok(found) };

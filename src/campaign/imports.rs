@@ -60,7 +60,8 @@ struct Search {
     opened: HashSet<PathBuf>,
 }
 
-/// From the command, and from the `pinned` files of its program. `home` bounds the search, which starts in `folder`.
+/// Finds the files that the command and its program's `pinned` files refer to. The search starts in `folder` and stays
+/// within `home`.
 pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home: &Path) -> BTreeSet<PathBuf> {
     let (mut search, mut found) = (Search::default(), BTreeSet::new());
     for above in folder.ancestors().take_while(|above| above.starts_with(home)) {
@@ -157,7 +158,7 @@ fn is_source(path: &Path) -> bool {
     path.is_file() && (language_of(path).is_some() || is_script())
 }
 
-/// Empty if the file cannot be read, which pinning it then reports.
+/// Returns nothing if the file cannot be read. Pinning it reports that error.
 fn start_of(path: &Path, most_bytes: u64) -> String {
     let mut bytes = Vec::new();
     let _ = File::open(path).and_then(|file| file.take(most_bytes).read_to_end(&mut bytes));

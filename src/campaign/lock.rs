@@ -111,7 +111,7 @@ impl Lock {
         Ok(Self { sha256: Digest::of(&text), ..serde_json::from_str(&text).map_err(damaged)? })
     }
 
-    /// Of the file, with LF line endings.
+    /// The hash of the lock file, with LF line endings.
     pub fn sha256(&self) -> Digest {
         self.sha256
     }

@@ -18,7 +18,7 @@ const QUOTE_IT: &str = "put quotes around text that starts with >, {, [, *, & or
 
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// In a mapping, the line of the key.
+    /// The line of the value or, in a mapping, of its key.
     pub line: u64,
     pub value: NodeValue,
 }

@@ -44,7 +44,7 @@ pub struct CliError {
 }
 
 impl Exit {
-    /// Of a run that its process has let go of.
+    /// The exit code for a run that no process has open.
     pub fn of(run: &Summary) -> Self {
         let passed = run.verdict() <= Some(Verdict::Pass);
         match run.state {

@@ -8,7 +8,7 @@ use crate::{console, text};
 
 /// Grade answers yourself, blind, with disagreements first
 ///
-/// Each grade is recorded as it is given, and never replaces a model's verdict. The next sitting goes on from there.
+/// Each grade is recorded as it is given, and never replaces a model's verdict. The next review goes on from there.
 #[derive(clap::Args)]
 #[command(after_help = "Example:\n  holdpoint review campaign.yaml")]
 pub struct Args {

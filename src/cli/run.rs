@@ -49,7 +49,7 @@ impl Args {
     pub fn run(self, trust: bool) -> CliResult {
         let (folder, simulated) = (self.campaign.folder()?, self.campaign.place.simulate);
         if folder.is_in_use() {
-            // It may be only a `ratify` that is about to let go.
+            // The other process may be only a `ratify` that is about to exit.
             drop(folder.lock()?);
         }
         let LoadedCampaign { campaign, run, .. } = match self.new {

@@ -115,7 +115,7 @@ fn next_step(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) 
         }
         (_, Some(gate)) => format!("decide `{}` with: holdpoint ratify {target}{then}", gate.name),
         _ if run.awaiting_review.is_some() => format!("grade the answers with: holdpoint review {target}{then}"),
-        _ if !run.failed_checks.is_empty() => format!("mend what the checklist names{then}"),
+        _ if !run.failed_checks.is_empty() => format!("fix what the checklist names{then}"),
         _ if !run.batches.is_empty() => format!("collect the batches with: holdpoint run {file}"),
         _ => format!("go on with: holdpoint run {file}"),
     })

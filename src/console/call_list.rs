@@ -16,8 +16,8 @@ pub enum Sort {
     Newest,
     #[strum(to_string = "slowest first")]
     Slowest,
-    #[strum(to_string = "dearest first")]
-    Dearest,
+    #[strum(to_string = "most expensive first")]
+    MostExpensive,
     #[strum(to_string = "longest reply first")]
     Longest,
 }
@@ -46,8 +46,8 @@ impl Sort {
     pub fn next(self) -> Self {
         match self {
             Self::Newest => Self::Slowest,
-            Self::Slowest => Self::Dearest,
-            Self::Dearest => Self::Longest,
+            Self::Slowest => Self::MostExpensive,
+            Self::MostExpensive => Self::Longest,
             Self::Longest => Self::Newest,
         }
     }
@@ -85,7 +85,7 @@ impl Query {
                 Sort::Slowest => {
                     (Reverse(attempt.end.map_or(u64::MAX - id.index() as u64, |end| end.latency_ms.into())), id)
                 }
-                Sort::Dearest => (Reverse(attempt.usd.nanos()), id),
+                Sort::MostExpensive => (Reverse(attempt.usd.nanos()), id),
                 Sort::Longest => (Reverse(attempt.end.map_or(0, |end| end.output_tokens.into())), id),
             })
             .collect();

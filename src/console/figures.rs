@@ -15,7 +15,7 @@ const TREND_POINTS: usize = 8;
 /// A trend is over at most this many of the run's latest calls.
 const TREND_CALLS: usize = 2000;
 
-/// How the phase on show is going.
+/// The progress of the displayed phase.
 #[derive(Default)]
 pub struct PhaseProgress {
     pub phase: Option<usize>,
@@ -23,7 +23,7 @@ pub struct PhaseProgress {
     pub models: Vec<ModelCalls>,
     pub arms: Vec<ArmProgress>,
     pub monitors: Vec<(MonitorReading, Vec<f64>)>,
-    /// Those that are on course to pass `max_missing`.
+    /// The missing steps that are on course to pass `max_missing`.
     pub gaps: Option<Gaps>,
 }
 

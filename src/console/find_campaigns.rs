@@ -38,7 +38,7 @@ fn campaign_id(path: &Path) -> Option<CampaignId> {
     ["holdpoint:", "\"holdpoint\":"].iter().any(|key| top.contains(key)).then(|| Campaign::peek_id(path).ok())?
 }
 
-/// Under the current folder, in order of path.
+/// Lists the campaigns and runs under the current folder, in order of path.
 pub fn find() -> Vec<FoundCampaign> {
     let (mut campaigns, mut runs) = (Vec::new(), Vec::new());
     let (mut folders, mut allowance) = (VecDeque::from([(PathBuf::new(), 0)]), MOST_ENTRIES);

@@ -39,7 +39,7 @@ impl JournalFollower {
 
     /// Says whether anything changed.
     pub fn advance(&mut self) -> Result<bool, JournalError> {
-        // Asked first, so that a process that has just let go is never taken to have left events unwritten.
+        // Liveness is read first, so that a process that has just exited does not seem to have left events unwritten.
         let live = self.reader.folder().is_in_use();
         let changed = std::mem::replace(&mut self.live, live) != live;
         self.known = self.reader.events()?;
@@ -50,7 +50,7 @@ impl JournalFollower {
         }
         self.blocked_since = None;
         let state = Arc::make_mut(&mut self.state);
-        // Small steps, since one event may list thousands of items.
+        // Events are read a few at a time, since one may list thousands of items.
         while self.reader.follow(state, if state.registrations.is_empty() { 1 } else { 256 })? > 0
             && state.events < self.known
             && started.elapsed() < SLICE

@@ -62,7 +62,7 @@ impl<K: PartialEq, T: Send + 'static> Refresher<K, T> {
 
 type QueuedCommand = Box<dyn FnOnce(&mut CommandSender) -> Result<(), Box<dyn Error>> + Send>;
 
-/// Runs errands to the run, one after another. Each carries a note for the sender's own use.
+/// Sends commands to the run, one after another. Each carries a tag for the sender's own use.
 pub struct CommandQueue<T> {
     errands: Sender<(QueuedCommand, T)>,
     outcomes: Receiver<(Result<(), String>, T)>,

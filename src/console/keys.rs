@@ -106,7 +106,7 @@ const fn bind(keys: &'static [Key], action: Action, scope: Scope, hint: &'static
     Binding { keys, action, scope, hint, help }
 }
 
-/// By heading. Within the footer, earlier keys come first.
+/// The bindings, grouped by heading. Within the footer, earlier keys come first.
 #[rustfmt::skip]
 pub const TABLE: &[(&str, &[Binding])] = {
     use KeyCode::{BackTab, Backspace, Down, End, Enter, Esc, Home, Left, PageDown, PageUp, Right, Up};

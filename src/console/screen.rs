@@ -60,7 +60,7 @@ pub struct Screen {
     pub results: Pager,
     pub log: LogScroll,
     pub memo: Pager,
-    /// As last drawn: the column at which each tab's label ends. Empty if the terminal was too small.
+    /// The column at which each tab's label ended when last drawn. This is empty if the terminal was too small.
     pub tab_ends: Vec<u16>,
 }
 

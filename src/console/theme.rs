@@ -12,7 +12,7 @@ use crate::stored::{CheckStatus, Level, Status, Verdict};
 
 pub const PLAIN: Style = Style::new();
 pub const STRONG: Style = Style::new().bold();
-/// Never for anything vital.
+/// Dim text is hard to read in some themes, so nothing vital uses it.
 pub const MUTED: Style = Style::new().dim();
 pub const ACCENT: Style = Style::new().cyan();
 pub const KEY: Style = Style::new().cyan().bold();

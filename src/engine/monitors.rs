@@ -181,18 +181,18 @@ pub(super) fn advice(kind: MonitorKind, subject: &str) -> String {
     use MonitorKind::*;
     match kind {
         ParseRate | MalformedStreak => {
-            format!("Read the replies, then mend the rubric's prompt or raise models.{subject}.max_tokens")
+            format!("Read the replies, then fix the rubric's prompt or raise models.{subject}.max_tokens")
         }
         EmptyStreak => format!("Reasoning may be using up the reply: raise models.{subject}.max_tokens"),
         ErrorRate | AttemptErrorRate | FailureStreak => {
-            format!("Read the errors, then mend the provider or models.{subject}")
+            format!("Read the errors, then fix the provider or models.{subject}")
         }
         LatencyP50 | LatencyP95 => format!("Wait for the provider, or lower models.{subject}.concurrency"),
-        Refusals => "Read the refusal, then mend the prompt or the item".to_owned(),
+        Refusals => "Read the refusal, then fix the prompt or the item".to_owned(),
         AnswerCallUsd | JudgeCallUsd => format!("Shorten the prompt, or lower models.{subject}.max_tokens"),
         UnitUsd | UnitTime => "Look at that unit's calls, then bound its arm".to_owned(),
         PhaseTime => "Clear the halt to allow as long again".to_owned(),
-        Kappa => "Read the disagreements, then mend the rubric or the panel".to_owned(),
+        Kappa => "Read the disagreements, then fix the rubric or the panel".to_owned(),
     }
 }
 

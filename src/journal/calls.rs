@@ -71,7 +71,7 @@ pub struct Calls {
 }
 
 impl Attempt {
-    /// For a reply or a timeout, outside a batch.
+    /// Only a reply or a timeout outside a batch has a latency.
     pub fn latency_ms(&self) -> Option<u32> {
         self.end.filter(|end| !self.is_batched && is_timed(end.status, end.ending)).map(|end| end.latency_ms)
     }
@@ -82,7 +82,7 @@ impl Attempt {
 }
 
 impl Calls {
-    /// In order: an attempt is at its id's `index()`.
+    /// All attempts in order. An attempt is at its id's `index()`.
     pub fn all(&self) -> &[Attempt] {
         &self.attempts
     }

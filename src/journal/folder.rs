@@ -11,7 +11,7 @@ use crate::stored::CampaignId;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunFolder(PathBuf);
 
-/// Released when dropped, and by the OS when the process dies.
+/// The lock on a run. It is released when dropped, and by the OS when the process dies.
 #[derive(Debug)]
 pub struct RunLock {
     _file: File,

@@ -29,7 +29,7 @@ impl fmt::Display for RunDecisions {
 }
 
 impl RunState {
-    /// With those of events that are lost.
+    /// The run's decisions, including those of events that are lost.
     pub fn findings(&self) -> RunDecisions {
         let own = self.spec.phases.iter().zip(&self.phases).filter_map(|(phase, progress)| {
             Some((&phase.id, progress.result.as_ref().or(progress.first_result.as_ref())?.binding_verdict()?))

@@ -23,7 +23,7 @@ pub struct Shortfall {
     pub wanted: u64,
 }
 
-/// Named as its key under `budget`.
+/// A kind of cap. It is displayed as its key under `budget`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
 pub enum Cap {

@@ -9,7 +9,7 @@ use crate::stored::{Monitor, MonitorKind, ResponseEnd, RetryDecision, Seq, Settl
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct MonitorCount {
     pub observations: u64,
-    /// Bad observations for a rate or a count, the length of a streak, or the dearest call in nano-dollars.
+    /// The bad observations of a rate or a count, the length of a streak, or the most expensive call in nano-dollars.
     pub value: u64,
     pub latencies_ms: Vec<u32>,
     /// How many of the latencies meet the warning condition.

@@ -46,7 +46,7 @@ fn is_same_file(_: &Metadata, _: &Metadata) -> bool {
     true
 }
 
-/// Not for the journal or its index: closing any handle of those would drop SQLite's locks on them.
+/// Never call this on the journal or its index: closing any handle of those would drop SQLite's locks on them.
 fn starts_with_hole(path: &Path) -> bool {
     let mut start = [0; 4];
     File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok() && start == [0; 4]

@@ -10,9 +10,9 @@ use crate::stored::AttemptId;
 
 #[derive(Default)]
 pub struct Spare {
-    /// By the key of the request and the column that it was made for, the oldest first.
+    /// The unused replies, ordered by request key, then by the column that they were made for, then by age.
     free: BTreeSet<(Digest, ColumnIndex, AttemptId)>,
-    /// Those that were taken over since this was loaded, and by which step.
+    /// The replies that were reused since this was loaded, and the step that took each.
     taken: HashMap<AttemptId, StepId>,
 }
 

@@ -68,7 +68,7 @@ pub struct RunState {
     /// A phase gate that was ratified, while its phase has yet to start.
     pub ratified: Option<Gate>,
     pub proposal: Option<Amendment>,
-    /// Those not yet cleared, the first cause first.
+    /// The halts that are not yet cleared, the first cause first.
     pub halts: Vec<Halt>,
     pub rejected: bool,
     /// How many answers the phase waits for people to grade.
@@ -92,7 +92,7 @@ pub struct RunState {
     pub superseded: u64,
     /// See [`Evidence::turn`].
     pub turn: u32,
-    /// For a step that was queued again, the last attempt before that. Only `ok` replies up to it are reused.
+    /// The last attempt of each step from before it was queued again. Only `ok` replies up to that attempt are reused.
     pub requeued: HashMap<StepId, AttemptId>,
     /// The phase of each of `halts`. A retry or a changed grade can reopen an earlier one before they are cleared.
     pub(super) halted_in: Vec<Option<usize>>,
@@ -113,14 +113,14 @@ pub struct PhaseState {
     pub first_max_missing: Option<Exact>,
     /// The hypotheses whose registered verdicts no later change can take away.
     pub registered: IndexMap<HypothesisName, AsRegistered>,
-    /// The setback that a person chose to go on from.
+    /// The verdict, other than PASS, that a person chose to override.
     pub overridden: Option<Verdict>,
     /// Each repository's HEAD when the phase last started or resumed.
     pub heads: Vec<RepoHead>,
     pub ledger: Ledger,
     pub halt_line_waived: bool,
     pub gauges: BTreeMap<(MonitorKind, ModelName), MonitorCount>,
-    /// By the name that [`RunState::program_of`] gives.
+    /// Each program's streaks, under the name that [`RunState::program_of`] gives.
     pub program_streaks: BTreeMap<(MonitorKind, String), MonitorCount>,
     /// The halts that only warn for the rest of the phase.
     pub waived: Vec<HaltReason>,
@@ -148,9 +148,9 @@ pub struct DecidedGate {
 pub struct LogLine {
     pub at: Timestamp,
     pub level: Level,
-    /// Whether it tells of one call or program that failed.
+    /// Whether the line is about one call or program that failed.
     pub is_failure: bool,
-    /// Safe to print.
+    /// The text has no control characters, so it is safe to print.
     pub text: String,
 }
 

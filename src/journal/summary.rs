@@ -94,7 +94,7 @@ pub struct HypothesisSummary {
 }
 
 impl PhaseSummary {
-    /// As [`PhaseResult::binding_verdict`].
+    /// The worse of the verdict and the registered one, like [`PhaseResult::binding_verdict`].
     pub fn binding_verdict(&self) -> Option<Verdict> {
         self.verdict.max(self.registered_verdict)
     }

@@ -8,7 +8,7 @@ use crate::stored::Seq;
 
 pub const PROGRAM: &str = concat!("holdpoint ", env!("CARGO_PKG_VERSION"));
 
-/// Each version that took up a run, with the first event that it wrote.
+/// Each version that ran the campaign, with the first event that it wrote.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Versions(Vec<(Seq, String)>);
 

@@ -82,7 +82,7 @@ fn halt(reason: HaltReason, subject: &str, message: String) -> Halt {
 }
 
 impl Write {
-    /// For a file that is written whenever a program runs, so that no result could ever be kept.
+    /// The halt for a file that is written whenever a program runs, so that no result could ever be kept.
     pub fn halt(&self) -> Halt {
         let message = format!(
             "{} keeps being written while programs run, so their results cannot be kept; stop what writes it",

@@ -7,8 +7,8 @@ use crate::journal::{PhaseUnits, Reader, RunState};
 use crate::steps::{CallResult, Embeddings, PreparedCampaign};
 use crate::stored::{Api, Event, PhaseWork};
 
-/// Every vector in the journal that still stands, whichever phase or version of the campaign bought it.
-/// `None` if the study needs none.
+/// Reads every vector in the journal that is still valid, whichever phase or version of the campaign bought it. Returns
+/// `None` if the campaign needs none.
 pub fn recall(
     study: &PreparedCampaign,
     state: &RunState,

@@ -80,7 +80,7 @@ impl Repository {
         Ok(listed.unwrap_or_default().split_terminator('\0').map(str::to_owned).collect())
     }
 
-    /// Those of these files, all under the root, that match an ignore rule and are not tracked.
+    /// Returns the files that match an ignore rule and are not tracked. All must be under the root.
     pub fn ignored<'a>(&self, files: impl Iterator<Item = &'a Path>) -> Result<HashSet<PathBuf>, GitError> {
         let mut list = tempfile::tempfile()?;
         // This command refuses literal pathspecs, so `./` keeps a leading colon from being read as magic.
@@ -133,7 +133,7 @@ impl Repository {
         Ok(())
     }
 
-    /// Those that are checked out.
+    /// The submodules that are checked out.
     fn submodules(&self) -> Result<Vec<(String, Self)>, GitError> {
         if !self.root.join(".gitmodules").exists() {
             return Ok(Vec::new());

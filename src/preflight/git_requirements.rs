@@ -123,7 +123,7 @@ impl GitRequirements {
                     heads.push(self.head(OWN_REPOSITORY, &own, &commit));
                 }
                 Ok(None) => {}
-                Err(error) => items.push(about.warn(error.to_string(), "mend that to have HEAD recorded")),
+                Err(error) => items.push(about.warn(error.to_string(), "fix that to have HEAD recorded")),
             }
         }
         for pin in &self.pins {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::git::Repository;
 use super::git_requirements::{located, real};
 
-/// Those of the paths that git ignores, or that link to a file that it ignores. If a repository cannot be asked, all of
+/// Returns the paths that git ignores, or that link to a file that it ignores. If a repository cannot be asked, all of
 /// its files count as ignored.
 pub fn ignored<'a>(folder: &Path, paths: impl Iterator<Item = &'a str>) -> HashSet<&'a str> {
     let mut by_repository = HashMap::<Repository, Vec<(&str, PathBuf)>>::new();

@@ -50,7 +50,7 @@ impl Length {
         Self { estimate: change(self.estimate), most: change(self.most) }
     }
 
-    /// So many texts of this length, and `bytes` more.
+    /// The length of `count` such texts, plus `bytes`.
     fn times_plus(self, count: u64, bytes: u64) -> Self {
         self.map(|each| each.saturating_mul(count).saturating_add(bytes))
     }

@@ -1,4 +1,4 @@
-//! From a loaded campaign to a study: its contexts, and the answers that it takes from earlier runs.
+//! Prepares a loaded campaign: builds its contexts, and reads the answers that it takes from earlier runs.
 
 use std::io;
 

@@ -1,4 +1,4 @@
-//! A run as it would stand under a study, and which of its steps the study would supersede.
+//! A run as it would be under an edited campaign, and which of its steps the edit would supersede.
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
@@ -33,7 +33,7 @@ pub struct Projection<'a> {
 }
 
 impl<'a> Projection<'a> {
-    /// For the study that the run has registered.
+    /// The projection for the campaign that the run has registered.
     pub fn as_it_is(state: &'a RunState, reader: &'a Reader) -> Self {
         Self { state: Cow::Borrowed(state), reader: Some(reader), superseded: Vec::new() }
     }

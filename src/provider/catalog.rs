@@ -103,7 +103,7 @@ impl Catalog {
 }
 
 impl CatalogModel {
-    /// An alias may be described once for each model behind it. The dearest is kept.
+    /// An alias may be described once for each model behind it. The most expensive is kept.
     fn describe(&mut self, entry: &Value) {
         let count = |places: &[&str]| places.iter().find_map(|place| entry.pointer(place)?.as_u64().filter(|n| *n > 0));
         let context = [

@@ -141,7 +141,7 @@ impl DotEnv {
                 file: dotenv.path,
                 line: None,
                 cause: format!("cannot be read: {error}"),
-                remedy: "mend it, or set the keys in the environment".into(),
+                remedy: "fix it, or set the keys in the environment".into(),
             }),
         }
     }

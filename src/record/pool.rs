@@ -25,7 +25,7 @@ pub struct PoolRequest {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PoolGrant {
     pub ceiling: Usd,
-    /// Set if the claim's need was not met.
+    /// This is set if the request's need was not met.
     pub shortage: Option<PoolShortage>,
 }
 

@@ -20,7 +20,7 @@ struct Run {
 }
 
 impl Run {
-    /// In a pool of $10.
+    /// Starts a run in a pool of $10.
     fn start(home: &TempDir, name: &str, per: Period) -> Self {
         let pool = Some(Pool { name: "team".into(), cap_usd: usd("10"), per });
         let registration = Registration { spec: Arc::new(Spec { pool, ..Spec::default() }), ..Registration::default() };

@@ -91,7 +91,7 @@ pub(super) fn render(
     })
 }
 
-/// The files that tell of the analysis.
+/// Writes the files that report the analysis.
 fn accounts(run: &Run, files: &mut Files) -> Written {
     files.text("memo.md", &memo::of_run(run.findings, Some(run.head)))?;
     for phase in &run.findings.phases {

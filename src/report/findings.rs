@@ -12,7 +12,7 @@ use crate::stored::{ArmName, GraderName, PhaseResult};
 
 pub struct Findings<'a> {
     pub state: &'a RunState,
-    /// Those that have started, in order.
+    /// The phases that have started, in order.
     pub phases: Vec<PhaseFindings<'a>>,
     pub calls: Vec<ModelCalls>,
 }
@@ -61,7 +61,7 @@ impl<'a> Findings<'a> {
         Self { state, phases: phases.collect(), calls: analysis::model_calls(state, None) }
     }
 
-    /// Those of the phases that have started, each with its index.
+    /// The grades of each phase that has started, with its index.
     pub fn sheets(&self) -> impl Iterator<Item = (usize, &PhaseGrades<'a>)> {
         self.phases.iter().filter_map(|phase| Some((phase.index, phase.sheet.as_ref()?)))
     }

@@ -16,7 +16,7 @@ const COMPLETE: &str = ".complete";
 
 pub struct Exported {
     pub head: ChainHead,
-    /// Relative to their folder, with `/` between the parts.
+    /// The paths are relative to their folder, with `/` between the parts.
     pub files: Vec<String>,
 }
 

@@ -108,7 +108,7 @@ impl<'a> GradeLine<'a> {
     }
 }
 
-/// Those of the phases that have started, each with its index.
+/// The grades of each phase that has started, with its index.
 fn sheets(state: &RunState) -> Vec<(usize, PhaseGrades<'_>)> {
     let started = (0..state.phases.len()).filter(|index| state.phases[*index].started_at.is_some());
     started.filter_map(|index| Some((index, PhaseGrades::new(state, index)?))).collect()

@@ -64,7 +64,7 @@ pub(super) fn decision(state: &RunState) -> String {
         None => "`holdpoint ratify`".to_owned(),
     };
     match RunStatus::of(state) {
-        RunStatus::Blocked(_) => "Mend what the checklist names, then run again.".to_owned(),
+        RunStatus::Blocked(_) => "Fix what the checklist names, then run again.".to_owned(),
         RunStatus::Halted(Halt { reason: HaltReason::BudgetCap, .. }) => {
             "Raise the cap, or stop here? Only `holdpoint amend` can raise it.".to_owned()
         }

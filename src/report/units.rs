@@ -29,7 +29,7 @@ struct Source<'a> {
     sheets: Vec<(usize, &'a PhaseGrades<'a>, Vec<bool>)>,
 }
 
-/// By dataset, in the order in which items were selected.
+/// Lists the items by dataset, in the order in which they were selected.
 pub fn items<'a>(
     state: &'a RunState,
     sheets: impl Iterator<Item = (usize, &'a PhaseGrades<'a>)>,

@@ -60,7 +60,7 @@ pub fn p_value(p: f64) -> String {
     }
 }
 
-/// To four decimals, or as `undefined`.
+/// Formats a value to four decimals, or as `undefined`.
 pub fn figure(value: Option<&Exact>) -> String {
     value.map_or_else(|| "undefined".to_owned(), |value| value.fixed(4))
 }

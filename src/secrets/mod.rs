@@ -72,7 +72,7 @@ pub fn redact(text: &[u8]) -> Cow<'_, [u8]> {
     replace(text, &spans(text))
 }
 
-/// As [`redact`], and also replaces short keys where they stand as words, which is safe in an error message.
+/// Redacts like [`redact`], and also replaces short keys where they stand as words, which is safe in an error message.
 pub fn redact_error(text: &[u8]) -> Cow<'_, [u8]> {
     replace(text, &known().spans_in_error(text))
 }

@@ -39,7 +39,7 @@ pub struct ResponseMeta {
     pub ending: ResponseEnd,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub status: Option<u16>,
-    /// Only those that bear on cost, waiting or reading the body. Names are in lower case.
+    /// Only headers that affect cost, waiting or reading the body are kept. Names are in lower case.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub headers: Vec<(String, String)>,
     pub latency_ms: u32,
@@ -51,7 +51,7 @@ pub struct ResponseMeta {
     /// Why the request could not reach its server.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub obstacle: Option<ConnectionError>,
-    /// Set for a server that cuts an overlong prompt without an error.
+    /// This is set for a server that cuts an overlong prompt without an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<ContextWindow>,
 }
@@ -85,7 +85,7 @@ pub struct CallFailure {
 #[serde(rename_all = "snake_case")]
 #[strum(serialize_all = "snake_case")]
 pub enum FailureKind {
-    /// A bad key, no money, a spent daily quota or a very long wait. Only a person can mend it.
+    /// A bad key, no money, a spent daily quota or a very long wait. Only a person can fix it.
     Blocked,
     RateLimited,
     Transient,

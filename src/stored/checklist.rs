@@ -61,7 +61,7 @@ pub enum CheckStatus {
 /// A repository's HEAD commit.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct RepoHead {
-    /// As in `git.repo`: `.` is the campaign's own.
+    /// The repository as `git.repo` names it: `.` is the campaign's own.
     pub repo: String,
     pub commit: String,
 }

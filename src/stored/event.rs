@@ -49,7 +49,7 @@ counters! {
     Seq,
     /// One request to a provider, from 1.
     AttemptId,
-    /// From 1.
+    /// One batch, counted from 1.
     BatchId
 }
 
@@ -64,7 +64,7 @@ pub struct PendingEvent {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Event {
-    /// Always the first. `run` tells this run from every other of its campaign.
+    /// This is always the first event. `run` distinguishes this run from every other of its campaign.
     Created {
         format: u32,
         program: String,
@@ -93,12 +93,12 @@ pub enum Event {
         lock: Digest,
         anchors: Vec<(String, String)>,
     },
-    /// A process took up the run. `earlier_usd` is what the campaign's other runs have spent.
+    /// A process opened the run. `earlier_usd` is what the campaign's other runs have spent.
     Resumed {
         program: String,
         by: String,
         earlier_usd: Usd,
-        /// Of those of them that have one, the worst first.
+        /// The verdicts of those other runs, the worst first.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         earlier_verdicts: Vec<Verdict>,
         /// Those of them whose folders are gone.
@@ -173,7 +173,7 @@ pub enum Event {
         steer: Steer,
         by: String,
     },
-    /// The process let go of the run.
+    /// The process closed the run.
     Stopped {
         interrupted: bool,
     },

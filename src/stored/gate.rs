@@ -57,7 +57,7 @@ pub enum Question {
         plan: Plan,
         reopens: Vec<PhaseId>,
         post_hoc: Vec<HypothesisName>,
-        /// Only in journals of format 2, where it stands in for `kept`.
+        /// Only journals of format 2 have this, in place of `kept`.
         #[serde(default, skip_serializing_if = "Vec::is_empty")]
         forestalled: Vec<CappedVerdict>,
         /// What stays registered of each hypothesis in `post_hoc`.

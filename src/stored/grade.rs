@@ -34,7 +34,7 @@ pub enum Status {
     Truncated,
     Empty,
     Refused,
-    /// From the wrong model.
+    /// The reply came from the wrong model.
     Mismatched,
     /// No answer to grade.
     Skipped,
@@ -60,7 +60,7 @@ pub struct Grade {
     /// The lowest over the dimensions. From a pairwise judge: `win`, `tie` or `loss` for the unit's arm.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub label: Option<Label>,
-    /// In the rubric's order. Empty if there is only one.
+    /// The marks in the rubric's order. This is empty if there is only one dimension.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub dimensions: Vec<Mark>,
     /// A pairwise judge's score for the unit's arm when it was shown first, and when it was shown second.
@@ -69,7 +69,7 @@ pub struct Grade {
 }
 
 impl Grade {
-    /// From one mark for each dimension of the rubric.
+    /// Makes a grade from one mark for each dimension of the rubric.
     pub fn of(mut marks: Vec<Mark>) -> Self {
         let score = Exact::mean(marks.iter().map(|mark| &mark.score)).unwrap_or_default();
         let label = marks.iter().min_by(|a, b| a.score.cmp(&b.score)).and_then(|lowest| lowest.label.clone());

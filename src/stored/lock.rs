@@ -9,11 +9,11 @@ use crate::digest::Digest;
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Lock {
     pub(crate) holdpoint_lock: u64,
-    /// Of the manifest without its last line, which names this file's hash.
+    /// The hash of the manifest without its last line, which names this file's hash.
     pub manifest_sha256: Digest,
     /// The registrations that this one replaces, the parent first.
     pub supersedes: Vec<Ancestor>,
-    /// From the parent's registration to this one.
+    /// What changed from the parent's registration to this one.
     pub changes: Vec<Change>,
     pub registration: Registration,
     pub plan: Plan,

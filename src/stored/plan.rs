@@ -21,7 +21,7 @@ pub struct PhasePlan {
     pub units: u64,
     #[serde(flatten)]
     pub total: Workload,
-    /// From the rate limits, the concurrency and an assumed speed of writing.
+    /// The time is estimated from the rate limits, the concurrency and an assumed output speed.
     pub seconds: u64,
     /// Units of command arms. Each is planned as one call to each of its models, but only the cap bounds it.
     pub open_ended_units: u64,

@@ -7,7 +7,7 @@ use crate::chat::Message;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preview {
-    /// Such as `arm retrieval` or `judge minimax`.
+    /// Whose prompt it is, such as `arm retrieval` or `judge minimax`.
     pub title: String,
     pub model: ModelName,
     pub item: ItemId,

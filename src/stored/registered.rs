@@ -11,7 +11,7 @@ pub struct AsRegistered {
     pub hypothesis: Hypothesis,
     /// Its phase's limit at that time.
     pub max_missing: Exact,
-    /// Set once and never changed. Until then, the hypothesis is decided on the final grades.
+    /// This is set once and never changed. Until then, the hypothesis is decided on the final grades.
     pub verdict: Option<Verdict>,
     /// False if it was first stated after its grades, or if a few of them informed a change to its steps. It then
     /// cannot pass as registered.

@@ -22,7 +22,7 @@ pub struct Registration {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Pin {
-    /// Relative to the campaign file, with `/` between its parts.
+    /// The path is relative to the campaign file, with `/` between its parts.
     pub path: String,
     pub role: PinRole,
     pub sha256: Digest,

@@ -7,7 +7,7 @@ use super::{ArmName, GraderName, HypothesisName, PhaseId};
 use crate::exact::Exact;
 use crate::money::Usd;
 
-/// From best to worst, so that a phase takes the maximum.
+/// Verdicts are ordered from best to worst, so that a phase takes the maximum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, strum::Display)]
 #[serde(rename_all = "UPPERCASE")]
 #[strum(serialize_all = "UPPERCASE")]
@@ -99,7 +99,7 @@ pub enum IntervalMethod {
     ItemBootstrap,
     #[strum(to_string = "95% bootstrap over clusters")]
     ClusterBootstrap,
-    /// At one minus the alpha of a sequential hypothesis, else at 95%.
+    /// Its level is one minus the alpha of a sequential hypothesis, and otherwise 95%.
     #[strum(to_string = "anytime-valid confidence sequence")]
     Sequence,
 }

@@ -118,7 +118,7 @@ fn embeddings_are_planned_wait_for_the_gate_and_are_bought_once() {
 #[test]
 fn a_failed_batch_halts_before_any_prompt_and_only_it_is_bought_again() {
     let study = Study::answering(|asked| match (&*asked.model, asked.nth) {
-        ("writer-b", 2) => Some(Answer::error(500, "a passing fault")),
+        ("writer-b", 2) => Some(Answer::error(500, "a transient error")),
         ("writer-b", 3) => Some(Answer::error(400, "too long")),
         _ => embed(asked),
     });

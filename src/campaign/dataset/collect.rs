@@ -21,7 +21,7 @@ use crate::text::{folded, same_name};
 pub struct RowCollector<'a> {
     dataset: &'a Dataset,
     origins: &'a Origins,
-    /// Empty when rows are known by their number.
+    /// This is empty when rows are identified by their number.
     id_columns: Vec<String>,
     columns: IndexSet<String>,
     /// The origin of every id so far.

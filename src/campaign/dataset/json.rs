@@ -51,7 +51,7 @@ pub fn read(text: TextStream, dataset: &Dataset, sink: RowSink) -> Result<(), Fi
     }
 }
 
-/// For a first line that opens an object and does not close it.
+/// The error for a first line that opens an object and does not close it.
 fn runs_on(line: &[u8]) -> Option<FileError> {
     serde_json::from_slice::<de::IgnoredAny>(line).err().filter(|error| error.is_eof() && line.ends_with(b"\n"))?;
     Some(FileError::new("an object does not end on its line", format!("write each item on one line, or {ONE_OBJECT}")))

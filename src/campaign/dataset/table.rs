@@ -108,7 +108,7 @@ fn find_header(opening: &[TableRow], dataset: &Dataset) -> Option<usize> {
 }
 
 struct Header {
-    /// Empty for a column without a name, such as a data frame's index, which is left out.
+    /// A name is empty for a column that has none, such as a data frame's index. That column is left out.
     names: Vec<String>,
     /// The most cells that a row may have, counting empty ones at its end.
     cells: usize,

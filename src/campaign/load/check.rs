@@ -172,7 +172,7 @@ impl GraderKeys {
             Either::Second(inline) => inline.clone(),
             Either::First(SchemaFile(file)) => serde_json::from_str(&file.text)
                 .map_err(|error| {
-                    file.refuse_at(Some(error.line() as u64), format!("this is not JSON ({error})"), "mend it".into());
+                    file.refuse_at(Some(error.line() as u64), format!("this is not JSON ({error})"), "fix it".into());
                 })
                 .ok()?,
         };
@@ -181,7 +181,7 @@ impl GraderKeys {
             Err(error) => {
                 let cause =
                     format!("this is not a usable JSON Schema: {}", crate::text::one_line(&error.to_string(), 200));
-                self.schema.fail(cause, "mend it, with every `$ref` inside it")
+                self.schema.fail(cause, "fix it, with every `$ref` inside it")
             }
         }
     }
@@ -211,6 +211,6 @@ pub fn check_pattern(pattern: &str, place: &KeyPath) {
     if let Err(error) = regex::Regex::new(pattern) {
         let error = error.to_string();
         let why = error.lines().last().unwrap_or_default().trim_start_matches("error: ");
-        place.refuse(format!("{} is not a regular expression: {why}", quoted(pattern)), "mend it");
+        place.refuse(format!("{} is not a regular expression: {why}", quoted(pattern)), "fix it");
     }
 }

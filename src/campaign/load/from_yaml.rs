@@ -85,7 +85,7 @@ impl<T> Field<Vec<T>> {
 }
 
 impl<T> Field<Declared<T>> {
-    /// Those that resolve. The others have had their faults reported.
+    /// Returns the entries that resolve. The errors of the others have been reported.
     pub fn resolve<N, U>(&self, mut resolve: impl FnMut(&str, &T) -> Option<U>) -> IndexMap<N, U>
     where
         N: for<'a> From<&'a str> + std::hash::Hash + Eq,

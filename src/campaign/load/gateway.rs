@@ -20,7 +20,7 @@ pub struct Gateways(IndexMap<String, Option<Aliases>>);
 
 pub struct Alias {
     pub route: GatewayAlias,
-    /// The dearest input and output prices of its entries, if they all state theirs.
+    /// The highest input and output prices of its entries, if they all state theirs.
     pub price: Option<(Usd, Usd)>,
 }
 
@@ -41,8 +41,8 @@ impl Gateways {
             }
         }
         let upstream = upstream(entries).iter().map(|model| model.replacen('*', fill, 1)).collect();
-        let dearest = |key| entries.iter().try_fold(Usd::ZERO, |most, entry| Some(most.max(per_million(entry, key)?)));
-        let price = dearest("input_cost_per_token").zip(dearest("output_cost_per_token"));
+        let highest = |key| entries.iter().try_fold(Usd::ZERO, |most, entry| Some(most.max(per_million(entry, key)?)));
+        let price = highest("input_cost_per_token").zip(highest("output_cost_per_token"));
         Some(Alias { route: GatewayAlias { config: path.clone(), upstream }, price })
     }
 

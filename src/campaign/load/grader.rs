@@ -202,7 +202,7 @@ impl GraderKeys {
     }
 }
 
-/// What keeps two graders from sitting on one panel.
+/// Says why two graders cannot be on one panel, if they cannot.
 fn difference(one: &GraderName, other: &GraderName, spec: &Spec) -> Option<&'static str> {
     let dimensions = |grader| {
         let several = spec.rubric_of(grader).map(|rubric| &rubric.dimensions).filter(|all| all.len() > 1);

@@ -157,8 +157,7 @@ impl KeyPath {
         problems.truncate(MAX_PROBLEMS);
         problems.sort_by_key(|problem| if problem.file == *file { (false, problem.line) } else { (true, None) });
         if self.is_swamped() {
-            let (cause, remedy) =
-                (format!("there are over {MAX_PROBLEMS} faults"), "mend these to see the rest".into());
+            let (cause, remedy) = (format!("there are over {MAX_PROBLEMS} faults"), "fix these to see the rest".into());
             problems.push(Problem { file: file.clone(), line: None, cause, remedy });
         }
         result.filter(|_| problems.is_empty()).ok_or(Problems(problems))

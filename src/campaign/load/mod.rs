@@ -1,6 +1,6 @@
-//! From a campaign file to a [`Campaign`], or to every fault in it.
+//! Loads a campaign file into a [`Campaign`], or reports every error in it.
 //!
-//! Each section's module declares its keys as a table, and resolves that table into the types of `spec`.
+//! Each section's module declares its keys as a table, and resolves that table into the types of `stored`.
 
 mod arm;
 mod check;
@@ -47,9 +47,9 @@ const SCHEMA_KEY: &str = "$schema";
 
 #[derive(Debug)]
 pub struct Campaign {
-    /// As the user typed it.
+    /// The path as the user typed it.
     pub path: PathBuf,
-    /// Absolute.
+    /// The absolute path of the file's folder.
     pub folder: PathBuf,
     pub spec: Arc<Spec>,
     /// One for each file, the campaign's own first.
@@ -133,7 +133,7 @@ impl Campaign {
     }
 }
 
-/// Empty if there is no lock. A damaged one is the checklist's to report.
+/// The lock's registration, or an empty one if there is no lock. The checklist reports a damaged lock.
 fn locked(campaign: &Path) -> Registration {
     Lock::beside(campaign).ok().flatten().map(|lock| Registration::clone(&lock.registration)).unwrap_or_default()
 }

@@ -57,7 +57,7 @@ table! {
         rpd: Whole<1>,
         /// The longest wait for a reply, or for a stream's next output. Default: 1m for each 1,200 output tokens, at least 5m.
         timeout: Duration,
-        /// Further attempts after a passing fault. Default: 3.
+        /// Further attempts after a transient error. Default: 3.
         retries: Whole<0, 100>,
         /// Whether replies are streamed.
         stream: bool,
@@ -72,9 +72,9 @@ table! {
         input: Usd = "state the dollars per million input tokens",
         /// Dollars per million output tokens.
         output: Usd = "state the dollars per million output tokens",
-        /// For input that is read from the provider's cache. Default: `input`.
+        /// The price of input that is read from the provider's cache. Default: `input`.
         cached_input: Usd,
-        /// For input that is written to the provider's cache. Default: `input`, or more if the preset knows better.
+        /// The price of input that is written to the provider's cache. Default: `input`, plus the preset's surcharge.
         cache_write: Usd,
         /// Prices for long requests, in rising order of length.
         long_context: Vec<PriceStepKeys>,
@@ -93,9 +93,9 @@ table! {
         input: Usd = "state the dollars per million input tokens",
         /// Dollars per million output tokens.
         output: Usd = "state the dollars per million output tokens",
-        /// For input that is read from the provider's cache. Default: this step's `input`.
+        /// The price of input that is read from the provider's cache. Default: this step's `input`.
         cached_input: Usd,
-        /// For input that is written to the provider's cache. Default: as for the base price.
+        /// The price of input that is written to the provider's cache. Default: as for the base price.
         cache_write: Usd,
     }
 
@@ -104,7 +104,7 @@ table! {
         latency: Duration,
         /// The share of answers that judges find good; for a judge, the share of verdicts that it gets right.
         quality: Share,
-        /// The share of calls that meet a passing fault.
+        /// The share of calls that meet a transient error.
         faults: Share,
         /// Which of a judge's calls, counting from 1, get an unreadable reply.
         unreadable: Vec<Whole<1>>,

@@ -60,7 +60,8 @@ pub fn program(command: &Field<Vec<String>>, files: &Field<Many<FilePath>>, time
     Some(Program { command: arguments.clone(), files: files.into_iter().collect(), timeout })
 }
 
-/// As [`program`], for an arm or a grader: its results rest on the source files that it imports, so those are pinned too.
+/// Reads an arm's or a grader's program. Its results depend on the source files that it imports, so those are pinned
+/// too.
 pub fn with_imports(command: &Field<Vec<String>>, files: &Field<Many<FilePath>>, timeout: Duration) -> Option<Program> {
     let mut program = program(command, files, timeout)?;
     let imported = command.files().imported_by(&program.command, &program.files);

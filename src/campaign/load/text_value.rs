@@ -84,7 +84,7 @@ impl TextValue {
         let template = match Template::compile(&self.text) {
             Ok(template) => template,
             Err(error) => {
-                let remedy = "mend it, or put literal braces between {% raw %} and {% endraw %}";
+                let remedy = "fix it, or put literal braces between {% raw %} and {% endraw %}";
                 self.refuse_at(error.line, format!("the template is not valid: {error}"), remedy.into());
                 return None;
             }

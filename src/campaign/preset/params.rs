@@ -39,9 +39,9 @@ pub fn voids_hold(provider: Provider, param: &str, value: &Value) -> Option<Stri
         }
         "stream" | "stream_options" => "it can hide the usage that a call is settled by; the model's `stream` sets it",
         "service_tier" if !is_one_of(&["default", "flex", "standard", "standard_only", "on_demand"]) => {
-            "it can select a dearer service tier"
+            "it can select a more expensive service tier"
         }
-        "speed" if !is_one_of(&["standard"]) => "it can select a dearer service tier",
+        "speed" if !is_one_of(&["standard"]) => "it can select a more expensive service tier",
         "num_retries" | "max_retries" | "retry_policy" if value.as_u64() != Some(0) => {
             "it has a gateway repeat the call without a hold"
         }
@@ -82,7 +82,7 @@ mod tests {
     #[test]
     fn parameters_that_void_a_hold_are_told_from_those_that_do_not() {
         let voiding = json!({
-            "n": 4, "model": "dearer", "max_completion_tokens": 9000, "service_tier": "auto",
+            "n": 4, "model": "larger", "max_completion_tokens": 9000, "service_tier": "auto",
             "extra_body": {"options": {"num_predict": -1}}, "tools": [{"type": "web_search_20250305"}],
             "provider": {"max_price": {"prompt": 99}},
         });

@@ -153,10 +153,10 @@ fn running(view: &View) -> Banner {
     let levels = state.current().into_iter().flat_map(|phase| state.phases[phase].levels.values());
     let warning = levels.filter(|(level, _)| *level == Level::Warn).map(|(_, message)| format!("{message}.")).next();
     let cap = state.spec.budget.cap_usd;
-    let dear = view.forecast().filter(|forecast| cap.is_some_and(|cap| forecast.usd > cap));
+    let over_cap = view.forecast().filter(|forecast| cap.is_some_and(|cap| forecast.usd > cap));
     let gaps = view.vitals.gaps.as_ref().filter(|_| view.vitals.phase == state.current());
     let gaps = gaps.map(|gaps| format!("{gaps}, which is more than max_missing."));
-    match cooling.or(warning).or(gaps).or(dear.map(|_| "The cap will come before the end.".to_owned())) {
+    match cooling.or(warning).or(gaps).or(over_cap.map(|_| "The cap will come before the end.".to_owned())) {
         Some(warning) => banner(CAUTION.badge("WARNING"), warning, facts),
         None => banner(FINE.badge("HEALTHY"), facts, Line::default()),
     }
@@ -199,7 +199,7 @@ fn current(view: &View, leaving: Option<PendingExit>) -> Banner {
     }
 }
 
-/// On one line if it fits, and at most `most`.
+/// Lays the banner out on one line if it fits, and otherwise on at most `most`.
 pub fn lines(view: &View, leaving: Option<PendingExit>, width: usize, most: usize) -> Vec<Line<'static>> {
     let Banner { badge, news, advice } = current(view, leaving);
     let wrap = |parts: Vec<Span<'static>>, lead: Span<'static>| {

@@ -1,4 +1,4 @@
-//! The Checklist tab: what was checked, what the gate asks, and the prompts that it would let go.
+//! The Checklist tab: what was checked, what the gate asks, and the prompts that would be sent.
 
 use ratatui::Frame;
 use ratatui::layout::{Constraint, Layout, Rect};

@@ -41,7 +41,7 @@ pub struct Plot {
 }
 
 impl Plot {
-    /// With up to `history` earlier intervals of a sequential test above it, so that they narrow toward the last.
+    /// Plots the interval below up to `history` earlier ones of a sequential test, so that they narrow toward the last.
     pub fn new(claim: &Hypothesis, result: &HypothesisResult, trace: &[TracePoint], history: usize) -> Option<Self> {
         let value = result.value.as_ref()?.to_f64();
         let ends = result.interval.as_ref().map_or([value; 2], |ends| ends.each_ref().map(Exact::to_f64));

@@ -23,7 +23,7 @@ fn sign_of(state: &RunState, model: &str) -> Sign {
     theme::series(state.calls.models.get_index_of(model).unwrap_or(0))
 }
 
-/// In milliseconds, each with its words.
+/// The latency thresholds in milliseconds, each with its label.
 fn thresholds(view: &View) -> Vec<(f64, Span<'static>)> {
     let mut found = Vec::new();
     for (kind, name) in [(MonitorKind::LatencyP95, "p95"), (MonitorKind::LatencyP50, "p50")] {
@@ -91,7 +91,7 @@ fn draw_chart(frame: &mut Frame, area: Rect, view: &View) {
         let x = plot.x + (index * usize::from(plot.width) / spread) as u16;
         buffer[(x, row_of(end.latency_ms.into()))].set_symbol(glyph).set_style(style);
     }
-    // Of those that share a row, only the lowest is named.
+    // When thresholds share a row, only the lowest is labelled.
     thresholds.sort_by(|a, b| a.0.total_cmp(&b.0));
     thresholds.dedup_by_key(|(at, _)| row_of(*at));
     for (at, words) in thresholds {

@@ -36,7 +36,7 @@ pub struct View<'a> {
     pub zone: &'a TimeZone,
     pub vitals: &'a PhaseProgress,
     pub outlook: Option<&'a HypothesisFigures>,
-    /// Set if the run is in this process.
+    /// This is set if the run is in this process.
     pub engine: Option<&'a EngineHandle>,
 }
 
@@ -45,7 +45,7 @@ impl View<'_> {
         self.state.stage(self.live)
     }
 
-    /// The phase on show.
+    /// The displayed phase.
     fn work(&self) -> Option<(usize, &PhaseWork)> {
         let phase = self.vitals.phase.filter(|phase| *phase < self.state.phases.len())?;
         Some((phase, self.state.work(phase)?.0))

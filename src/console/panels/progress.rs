@@ -32,7 +32,7 @@ fn arms(view: &View, width: usize) -> Vec<Line<'static>> {
     table((width + 1).saturating_sub(without_bars))
 }
 
-/// With as much of each plot as the rows allow.
+/// Lists the hypotheses, with as much of each plot as the rows allow.
 fn hypotheses(view: &View, width: usize, rows: usize) -> Vec<Line<'static>> {
     let Some(outlook) = view.outlook else { return Vec::new() };
     let each = rows / outlook.result.hypotheses.len().max(1);
@@ -44,7 +44,7 @@ fn hypotheses(view: &View, width: usize, rows: usize) -> Vec<Line<'static>> {
         if !fits && each < 2 {
             figure.spans.truncate(1);
         }
-        // In a narrow panel the standing moves down beside the plot, to leave room for the interval.
+        // In a narrow panel the verdict moves down beside the plot, to leave room for the interval.
         let (beside, below) = if fits || each < 2 { (Some(standing), None) } else { (None, Some(standing)) };
         lines.extend((each >= 4).then(Line::default));
         let beside = beside.into_iter().flat_map(|standing| ["  ".into(), standing]);

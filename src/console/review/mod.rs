@@ -29,7 +29,7 @@ use crate::journal::{JournalError, Reader, RunFolder, RunState};
 use crate::stored::{Grade, Mark};
 use crate::text;
 
-/// How a sitting ended.
+/// How a review ended.
 #[derive(Clone, Debug)]
 pub struct ReviewOutcome {
     pub given: u64,
@@ -200,7 +200,7 @@ impl Review {
             return Ok(());
         }
         let Some((task, _)) = self.given.pop() else {
-            self.notice = Some((CAUTION, "No grade has been given in this sitting.".to_owned()));
+            self.notice = Some((CAUTION, "No grade has been given in this review.".to_owned()));
             return Ok(());
         };
         courier.send(

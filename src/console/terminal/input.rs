@@ -13,7 +13,7 @@ use ratatui::layout::Position;
 use crate::engine::Signals;
 
 pub enum Wake {
-    /// With the time of its arrival, which tells typing from a paste however busy the screen is.
+    /// An input with its time of arrival, which distinguishes typing from a paste however busy the screen is.
     Input(Input, Instant),
     /// The window was resized, or work in the background has finished.
     Redraw,

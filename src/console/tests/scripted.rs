@@ -111,7 +111,7 @@ impl Run {
         let halt = Halt {
             reason: HaltReason::Monitor(crate::stored::MonitorKind::ParseRate),
             subject: Some("minimax".to_owned()),
-            message: "minimax gave a grade in 79 of 100 replies, and the floor is 80%; mend the rubric's prompt"
+            message: "minimax gave a grade in 79 of 100 replies, and the floor is 80%; edit the rubric's prompt"
                 .to_owned(),
             calls: vec![AttemptId::after(157)],
         };

@@ -100,7 +100,7 @@ pub fn blank(width: usize) -> Span<'static> {
     SPACES.get(..width).map_or_else(|| " ".repeat(width).into(), Span::from)
 }
 
-/// At most `width` cells of a line, ending in an ellipsis if there was more.
+/// Cuts a line to `width` cells, ending in an ellipsis if there was more.
 pub fn cut(mut line: Line<'_>, width: usize) -> Line<'_> {
     if line.width() <= width {
         return line;

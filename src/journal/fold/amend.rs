@@ -76,7 +76,7 @@ impl RunState {
         Ok(())
     }
 
-    /// Puts a study in force with no event, to see what the run would be under it.
+    /// Applies a campaign without recording an event, to see what the run would be under it.
     pub fn suppose(&mut self, study: &PreparedCampaign) -> Result<(), Violation> {
         let seq = Seq::after(self.events);
         for items in study.campaign.datasets.values() {

@@ -1,4 +1,4 @@
-//! A recorded reply passing from one step to another.
+//! Giving a recorded reply to another step that makes the same request.
 
 use super::{Checked, require};
 use crate::journal::{Attempt, RunState, StepId, StepState};

@@ -30,7 +30,7 @@ fn contexts(inputs: ChecklistInputs) -> Vec<CheckItem> {
         let subject = format!("{} {}", firing.context, firing.part);
         let about = CheckItemKind::Context.about(&subject);
         let detail = format!("fires for {} of {}", text::grouped(firing.fired), text::counted(firing.items, "item"));
-        if firing.fired > 0 { about.ok(detail) } else { about.fail(detail, "mend it or remove it") }
+        if firing.fired > 0 { about.ok(detail) } else { about.fail(detail, "fix it or remove it") }
     };
     inputs.study.contexts.firings().iter().map(check).collect()
 }

@@ -22,7 +22,7 @@ pub struct ChecklistInputs<'a> {
     pub study: &'a PreparedCampaign,
     pub state: Option<&'a RunState>,
     pub phase: &'a Phase,
-    /// Of the work that remains.
+    /// The plan of the work that remains.
     pub plan: &'a Plan,
     pub keys: &'a Keys,
     pub sender: &'a Sender,
@@ -44,7 +44,7 @@ impl<'a> ChecklistInputs<'a> {
         self.state.zip(self.state?.spec.phases.iter().position(|phase| phase.id == self.phase.id))
     }
 
-    /// For a fault that a rehearsal may go on with.
+    /// Turns a failure into a warning in a rehearsal, which can run despite it.
     fn excused_in_rehearsal(&self, item: CheckItem) -> CheckItem {
         if self.simulated { item.at_worst(CheckStatus::Warn) } else { item }
     }
@@ -54,7 +54,7 @@ impl<'a> ChecklistInputs<'a> {
 pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     let anchors = GitRequirements::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
     let on_disk = async {
-        // After the checks, which may write files.
+        // The commands run first, since they may write files.
         let commands = commands(inputs).await;
         let looked = tokio::task::spawn_blocking(move || anchors.check()).await;
         (commands, looked.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())))
@@ -79,7 +79,7 @@ async fn commands(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
         let folder = &inputs.study.campaign.folder;
         items.push(match steps::run_program(&check.program, folder, Vec::new(), &[]).await {
             Ok(output) => about.ok(text::one_line(output.trim_end().lines().next_back().unwrap_or("passed"), 200)),
-            Err(failure) => about.fail(failure.to_string(), "mend what it found"),
+            Err(failure) => about.fail(failure.to_string(), "fix what it found"),
         });
     }
     items

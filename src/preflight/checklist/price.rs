@@ -77,7 +77,7 @@ fn doubt(model: &Model, published: Option<Rates>, is_free: bool, now: Timestamp)
             "that is so low that it may be a price per token or per thousand".into()
         }
         () if input.max(output) > HIGHEST => "that is above any known price".into(),
-        () if input > output && output > Usd::ZERO => "input is dearer than output, so they may be swapped".into(),
+        () if input > output && output > Usd::ZERO => "input costs more than output, so they may be swapped".into(),
         () if age > STALE_AFTER_DAYS => format!("that is more than {STALE_AFTER_DAYS} days ago"),
         () if age < -1 => "that is in the future".into(),
         () => return None,

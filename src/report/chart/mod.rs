@@ -51,7 +51,7 @@ pub fn interval((value, shown): (f64, &str), ends: Option<[f64; 2]>, zones: &[Zo
         zones.iter().map(|zone| zone.threshold).chain(ends.into_iter().flatten()).chain([value]).collect();
     let tight = Axis::covering(marks.iter().copied());
     let axis = Axis::covering(marks.iter().flat_map(|mark| [mark - tight.step / 2.0, mark + tight.step / 2.0]));
-    // In percent, so that the drawing stretches with the page and its text does not.
+    // Positions are in percent, so that the drawing stretches with the page and its text does not.
     let x = |share: f64| 2.0 + 96.0 * share;
     let at = |value: f64| x(axis.share(value));
     let mut svg = String::new();

@@ -93,7 +93,7 @@ impl Document {
         self.blocks.extend(drawn.map(Block::Figure));
     }
 
-    /// As [`Document::section`], for detail that few readers need.
+    /// Adds a section that starts collapsed, for detail that few readers need.
     pub fn folded(&mut self, title: impl Into<String>, fill: impl FnOnce(&mut Self)) {
         let mut inner = Self::default();
         fill(&mut inner);
@@ -134,7 +134,7 @@ impl DocumentTable {
         self.rows.is_empty()
     }
 
-    /// Without the columns that are blank throughout. `None` without rows.
+    /// Drops the columns that are blank throughout. Returns `None` if there are no rows.
     fn tidied(mut self) -> Option<Self> {
         for column in (0..self.head.len()).rev() {
             if self.rows.iter().all(|row| matches!(row[column], TableCell::Blank)) {

@@ -14,7 +14,7 @@ use crate::report::wording::{clipped, listed, part_of, sentence};
 use crate::stored::{CheckItemKind, CheckStatus, Grader, Status, Verdict};
 use crate::text::{counted, grouped};
 
-/// At most one of each kind, the gravest first.
+/// Returns at most one caveat of each kind, the most serious first.
 pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
     let caveats = [
         simulated(state),
@@ -102,7 +102,7 @@ fn untested(state: &RunState) -> Option<Point> {
         .filter(|_| !names.is_empty())
 }
 
-/// Running a study again until it passes is no pass.
+/// Earlier runs are named, since a study could otherwise be repeated until it passes.
 fn earlier_runs(state: &RunState) -> Option<Point> {
     let verdicts = Some(&state.earlier_verdicts).filter(|verdicts| !verdicts.is_empty() && !state.simulated)?;
     let (runs, came_to) =
@@ -168,7 +168,7 @@ fn unrated(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
     }
 }
 
-/// Of the latest phase that lacks any, since phases share steps and so cannot be added up.
+/// Describes only the latest phase with missing steps, since phases share steps and so cannot be added up.
 fn missing(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
     phases.iter().rev().find_map(|phase| {
         let is_panel = |steps: &StepCounts| {
@@ -181,7 +181,7 @@ fn missing(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
             *causes.entry(status).or_default() += count;
         }
         let advice = if causes.contains_key(&Status::Truncated) {
-            " A higher `max_tokens` would mend the truncated."
+            " A higher `max_tokens` would fix the truncated."
         } else {
             ""
         };

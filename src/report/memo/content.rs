@@ -23,7 +23,7 @@ pub struct MemoContent<'a> {
     pub figures: Vec<KeyFigure>,
     pub operations: Point,
     pub cost: Point,
-    /// The gravest first.
+    /// The most serious comes first.
     pub caveats: Vec<Point>,
     pub decision: String,
 }
@@ -155,7 +155,7 @@ fn operations(calls: &[ModelCalls]) -> Point {
         (0, _) => "no errors".to_owned(),
         (errors, 0) => counted(errors, "error"),
         (errors, failed) => {
-            format!("{}, {} of them not mended by a retry", counted(errors, "error"), text::grouped(failed))
+            format!("{}, {} of them not fixed by a retry", counted(errors, "error"), text::grouped(failed))
         }
     };
     let replies = total(|model| model.parsed[1]);

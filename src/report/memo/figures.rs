@@ -33,7 +33,7 @@ impl KeyFigure {
     }
 }
 
-/// Those that decide come first, the worst among them first, and then those of the latest phase.
+/// Deciding figures come first, the worst among them first, and then those of the latest phase.
 pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<KeyFigure> {
     let mut figures = Vec::new();
     for (age, phase) in phases.iter().rev().enumerate() {

@@ -17,7 +17,7 @@ const LONGEST_TEXT: usize = 20_000;
 const MOST_FIELDS: usize = 40;
 
 pub struct AnswerSample {
-    /// Safe inside a script element.
+    /// The JSON is escaped, so it is safe inside a script element.
     pub json: String,
     /// What the page holds and what it leaves out.
     pub extent: String,

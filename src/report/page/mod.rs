@@ -16,7 +16,7 @@ const STYLE: &str = include_str!("../../../assets/report/style.css");
 const SCRIPT: &str = include_str!("../../../assets/report/page.js");
 const BROWSER: &str = include_str!("../../../assets/report/browser.html");
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
-/// In the banner, which is for a glance.
+/// The banner is read at a glance, so it shows few figures.
 const MOST_FIGURES: usize = 12;
 
 fn banner(run: &Run, account: &MemoContent) -> String {

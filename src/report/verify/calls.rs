@@ -21,7 +21,7 @@ const MOST_REMEMBERED: usize = 4096;
 
 pub struct CallChecker<'a> {
     reader: &'a Reader,
-    /// For the registration in force from this event.
+    /// The campaign compiled from the registration that is in force from this event.
     compiled: Option<(Seq, CompiledCampaign)>,
     holds: HashMap<AttemptId, (Api, Usd)>,
     outcomes: HashMap<AttemptId, Result<Reply, CallFailure>>,

@@ -53,7 +53,7 @@ pub struct Audit {
     pub exports: Option<(ChainHead, u64)>,
     pub calls: u64,
     pub steps_recomputed: u64,
-    /// The word of programs, people and earlier runs.
+    /// Steps that cannot be recomputed, because a program, a person or an earlier run gave them.
     pub steps_on_trust: u64,
     pub gates: u64,
     pub signatures: u64,
@@ -76,7 +76,7 @@ impl Audit {
         }
     }
 
-    /// As [`Audit::require`], for a rule that an earlier release may not have shared.
+    /// Checks a rule that an earlier release may not have shared. A breach by that release is only a difference.
     fn expect(&mut self, holds: bool, kind: Recomputed, state: &RunState, seq: Seq, otherwise: impl Display) {
         match state.versions.earlier_at(seq) {
             Some(_) if !holds => self.differs(kind, format_args!("event {seq} {otherwise}")),
@@ -157,7 +157,7 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
     exports::check(reader, stamp, exported, audit)
 }
 
-/// Without what depends on the moment: whether a process has the run, and the provisional values of an open phase.
+/// Removes what depends on the moment: whether a process has the run, and the provisional values of an open phase.
 fn comparable(summary: Summary) -> Summary {
     let mut summary = summary.without_process();
     for phase in summary.phases.iter_mut().filter(|phase| !phase.ended) {

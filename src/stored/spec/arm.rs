@@ -56,7 +56,7 @@ pub enum Split {
     Headings,
     Paragraphs,
     None,
-    /// Before each line that matches this regular expression.
+    /// Cuts before each line that matches this regular expression.
     Pattern(String),
 }
 

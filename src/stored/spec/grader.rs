@@ -17,7 +17,7 @@ pub struct Rubric {
     /// A template, as is `system`. Set for every rubric that a judge uses.
     pub prompt: Option<String>,
     pub system: Option<String>,
-    /// Never empty.
+    /// There is always at least one.
     pub dimensions: Vec<Dimension>,
     /// The key of the reply under which the dimensions are nested.
     pub within: Option<String>,
@@ -45,7 +45,7 @@ impl Marks {
         Self::Labels(halves.map(|(label, half)| (label.into(), Exact::ratio(half, 2).unwrap_or_default())).into())
     }
 
-    /// Those of a check without a rubric.
+    /// The marks of a check that has no rubric.
     pub fn pass_or_fail() -> Self {
         Self::Labels([("pass".into(), Exact::integer(1)), ("fail".into(), Exact::integer(0))].into())
     }

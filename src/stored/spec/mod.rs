@@ -49,7 +49,7 @@ pub struct Spec {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
     pub git: Vec<GitPin>,
-    /// Like every path here: relative to the campaign file, with `/` between its parts.
+    /// Every path here is relative to the campaign file, with `/` between its parts.
     pub frozen: Vec<String>,
     pub notes: IndexMap<String, String>,
     /// The lock file of the registration that this one replaces.
@@ -117,7 +117,7 @@ pub struct Dataset {
     pub cluster: Option<String>,
     pub select: Option<Select>,
     pub cut_at: Option<String>,
-    /// For each further column of a text file, the line that opens it.
+    /// The further columns of a text file, each with the line that opens it.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub sections: IndexMap<String, String>,
     pub encoding: Option<String>,
@@ -126,7 +126,7 @@ pub struct Dataset {
     /// The key of a JSON file that holds the list of items.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub within: Option<String>,
-    /// For a table without a header.
+    /// The column names of a table that has no header.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
 }

@@ -152,7 +152,7 @@ impl Model {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Price {
     pub rates: Rates,
-    /// In rising order. The last one that a request's input is above prices the whole request.
+    /// The steps are in rising order. The last one that a request's input is above prices the whole request.
     pub long_context: Vec<PriceStep>,
     /// Dollars for each call, beside its tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -193,7 +193,7 @@ pub struct SimulatorSettings {
     pub latency: Option<Duration>,
     /// The share of answers that judges will find good; for a judge, the share of verdicts that it gets right.
     pub quality: Option<Exact>,
-    /// The share of calls that meet a passing fault.
+    /// The share of calls that meet a transient error.
     pub faults: Option<Exact>,
     /// Which of a judge's calls, counting from 1, get an unreadable reply.
     pub unreadable: Vec<u64>,

@@ -28,9 +28,9 @@ pub struct PhaseWork {
     pub narrow: ItemFilter,
     pub arms: Vec<ArmName>,
     pub repeats: u32,
-    /// Those that the phase names and the members of its panels, each once, members before their panel.
+    /// The graders that the phase names and the members of its panels, each once, members before their panel.
     pub graders: Vec<GraderName>,
-    /// Those that the phase names itself.
+    /// The graders that the phase names itself.
     pub named_graders: Vec<GraderName>,
     pub hypotheses: Vec<HypothesisName>,
     pub budget: Budget,

@@ -70,19 +70,19 @@ pub enum ChatApi {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Surcharges {
-    /// By the service tier that a reply names. `*` is any other.
+    /// The surcharge for each service tier that a reply may name. `*` is any other.
     #[serde(skip_serializing_if = "is_default")]
     pub tiers: IndexMap<String, u64>,
-    /// By the region that a reply names. `*` is any other.
+    /// The surcharge for each region that a reply may name. `*` is any other.
     #[serde(skip_serializing_if = "is_default")]
     pub regions: IndexMap<String, u64>,
-    /// For the region that the campaign chose, whatever a reply names.
+    /// The surcharge for the region that the campaign chose, whatever a reply names.
     #[serde(skip_serializing_if = "is_default")]
     pub region: u64,
     /// Held for a region that the account's settings may choose.
     #[serde(skip_serializing_if = "is_default")]
     pub possible_region: u64,
-    /// On the input price, for tokens that are written to the prompt cache.
+    /// The surcharge on the input price for tokens that are written to the prompt cache.
     #[serde(skip_serializing_if = "is_default")]
     pub cache_write: u64,
     /// The same, for those that a reply says were written for an hour.

@@ -7,6 +7,7 @@ use indexmap::IndexSet;
 use super::amendment_impact::AmendmentImpact;
 use super::committer::Committer;
 use super::event_buffer::EventBuffer;
+use super::refusal::Refusal;
 use super::{RunError, RunInputs, register};
 use crate::campaign::changes;
 use crate::digest::Verbatim;
@@ -20,27 +21,24 @@ pub async fn propose(
     reason: &str,
     by: String,
 ) -> Result<(), RunError> {
-    let refuse = |why: &str| Err(RunError::Refused(why.to_owned()));
     let state = &buffer.state;
     if reason.trim().is_empty() {
-        return refuse("an amendment needs a reason");
+        return Err(Refusal::AmendmentWithoutReason.into());
     }
     if state.rejected {
         return Err(RunError::Rejected);
     }
     if !state.batches.open.is_empty() {
-        return refuse(
-            "batches are out; undo the edit, `run` to collect them or `run --batches cancel`, and amend then",
-        );
+        return Err(Refusal::AmendmentWithBatches.into());
     }
     let source = RunInputs::reread(campaign, state.registration(), state.simulated).await?;
     let registration = source.study.registration();
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {
-        return refuse("the campaign is as its run registered it; edit it first");
+        return Err(Refusal::NothingChanged.into());
     }
     if registration.spec.id != state.spec.id {
-        return refuse("a run keeps its campaign's id; put it back, or start another run");
+        return Err(Refusal::IdChanged.into());
     }
 
     let projection = Projection::new(&source.study, Some((state, reader)))?;

@@ -1,6 +1,7 @@
 //! What an amendment would mean for a run's phases.
 
-use super::RunError;
+use super::error::RunError;
+use super::refusal::Refusal;
 use crate::analysis::BeforeAndAfter;
 use crate::journal::RunState;
 use crate::stored::{PhaseId, RegisteredState, StepName};
@@ -19,10 +20,7 @@ impl AmendmentImpact {
         let is_removed = |id: &&PhaseId| after.spec.phase(id).is_none_or(|phase| phase.work.is_none());
         let mut removed = before.spec.phases.iter().map(|phase| &phase.id).filter(is_removed);
         if let Some(id) = removed.find(|id| amended.owes_verdict(id)) {
-            return Err(RunError::Refused(format!(
-                "there are grades for what phase {id} decides, so it must give its verdict; put it back, or end the run \
-                 with `holdpoint ratify --reject`"
-            )));
+            return Err(Refusal::OwesVerdict(id.clone()).into());
         }
 
         let mut this = Self::default();

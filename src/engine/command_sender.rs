@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use super::committer::Committer;
 use super::event_buffer::EventBuffer;
 use super::inbox::{self, CommandRequest};
+use super::refusal::Refusal;
 use super::run_log::RunLog;
 use super::{Command, RunError, amend, block_on, guard_secrets_of, history, operator};
 use crate::campaign::Campaign;
@@ -16,7 +17,7 @@ use crate::report::{self, ExportSet};
 /// Sends commands to one run. Each returns once it is durable in the journal.
 pub struct CommandSender {
     pub folder: RunFolder,
-    /// The run as the last command left it, so that a sitting's grades do not each read the whole journal.
+    /// The run as the last command left it, so that each grade of a review need not read the whole journal.
     known: Option<(RunState, ChainHead)>,
 }
 
@@ -35,12 +36,12 @@ impl CommandSender {
         self.deliver(CommandRequest { command: Command::Amend { reason }, by: operator(), campaign })
     }
 
-    fn deliver(&mut self, letter: CommandRequest) -> Result<(), RunError> {
+    fn deliver(&mut self, request: CommandRequest) -> Result<(), RunError> {
         let reader = Reader::open(&self.folder)?;
         loop {
             if self.folder.is_in_use() {
-                match inbox::post(&self.folder, &letter)? {
-                    Some(answer) => return answer.map_err(RunError::Refused),
+                match inbox::post(&self.folder, &request)? {
+                    Some(reply) => return reply.map_err(RunError::Refused),
                     None => continue,
                 }
             }
@@ -52,14 +53,14 @@ impl CommandSender {
             let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
             let state = reader.fold_on(known.map(|(state, _)| state).unwrap_or_default())?;
             guard_secrets_of(&state, &self.folder);
-            let state = block_on(obey(state, &reader, lock, letter))?;
+            let state = block_on(apply_directly(state, &reader, lock, request))?;
             self.known = reader.tip(&state).ok().map(|tip| (state, tip));
             return Ok(());
         }
     }
 }
 
-async fn obey(
+async fn apply_directly(
     state: RunState,
     reader: &Reader,
     lock: RunLock,
@@ -76,11 +77,10 @@ async fn obey(
     match command {
         Command::Amend { reason } => {
             let campaign = campaign.or_else(|| history::campaign_file(&buffer.state, reader.folder()));
-            let why = "this run's campaign file is not where it was; propose it with `holdpoint amend`";
-            let campaign = campaign.ok_or_else(|| RunError::Refused(why.to_owned()))?;
+            let campaign = campaign.ok_or(Refusal::CampaignMoved)?;
             amend::propose((&mut buffer, &mut committer, reader), &campaign, &reason, by).await?;
         }
-        command => buffer.obey(command, by).map_err(RunError::Refused)?,
+        command => buffer.apply_command(command, by)?,
     }
     committer.flush(&mut buffer).await?;
     run_log.catch_up(&buffer.state.log);

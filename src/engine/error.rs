@@ -1,5 +1,6 @@
 //! Why a run could not start or go on.
 
+use super::refusal::Refusal;
 use crate::campaign::Problems;
 use crate::journal::JournalError;
 use crate::preflight::PreflightError;
@@ -33,9 +34,8 @@ pub enum RunError {
     Untrusted(Vec<String>),
     #[error("this run was rejected; start another with `run --new`")]
     Rejected,
-    /// A request that does not fit the run as it stands.
-    #[error("{0}")]
-    Refused(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
     #[error("{0}; nothing more was sent, and all that was recorded is kept. Free some disk space and run again")]
     CannotRecord(JournalError),
     #[error(

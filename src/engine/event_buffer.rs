@@ -1,10 +1,11 @@
-//! Where events are written up: applied to the state at once, and queued for the next commit.
+//! New events, which are applied to the state at once and queued for the next commit.
 
 use bytes::Bytes;
 use jiff::Timestamp;
 
-use super::Command;
+use super::command::Command;
 use super::committer::CommitGroup;
+use super::refusal::Refusal;
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::journal::{PhaseState, RunState, Summary};
@@ -12,8 +13,8 @@ use crate::record::EntryUpdate;
 use crate::secrets;
 use crate::steps::person_key;
 use crate::stored::{
-    Charge, Clearing, Decision, Event, Evidence, Gate, Grade, Grader, PendingEvent, PhaseResult, Question, ResponseEnd,
-    ResponseMeta, RetryDecision, Settled, Status, Steer, StepEnd, StepEnded, StepName, hash_to_sign,
+    Charge, Clearing, Decision, Event, Evidence, Gate, Grade, Grader, Halt, PendingEvent, PhaseResult, Question,
+    ResponseEnd, ResponseMeta, RetryDecision, Settled, Status, Steer, StepEnd, StepEnded, StepName, hash_to_sign,
 };
 
 /// Past either, work waits for the commit, so that memory does not follow the size of a run.
@@ -77,6 +78,13 @@ impl EventBuffer {
         self.records.push(PendingEvent { at: self.now, event, payload });
     }
 
+    /// Halts the run, unless it already has a halt with the same reason and subject.
+    pub fn halt(&mut self, halt: Halt) {
+        if !self.state.halts.iter().any(|known| (known.reason, &known.subject) == (halt.reason, &halt.subject)) {
+            self.emit(Event::Halted(halt));
+        }
+    }
+
     pub fn is_clear(&self) -> bool {
         self.records.is_empty()
     }
@@ -102,31 +110,27 @@ impl EventBuffer {
     }
 
     /// Records a command that needs no more than the journal, or says why not.
-    pub fn obey(&mut self, command: Command, by: String) -> Result<(), String> {
+    pub fn apply_command(&mut self, command: Command, by: String) -> Result<(), Refusal> {
         match command {
             Command::Ratify { gate, reason, signature, waive } => {
-                let reason = written(reason);
+                let reason = non_blank(reason);
                 if self.open_gate(gate)?.needs_reason() && reason.is_none() {
-                    return Err("going on after a verdict other than PASS needs a reason".to_owned());
+                    return Err(Refusal::OverrideWithoutReason);
                 }
                 if waive && !self.open_gate(gate)?.can_be_waived() {
-                    return Err("only a monitor's halt or `max_missing` can be waived".to_owned());
+                    return Err(Refusal::CannotBeWaived);
                 }
                 if waive && reason.is_none() {
-                    return Err("a waiver needs a reason".to_owned());
+                    return Err(Refusal::WaiverWithoutReason);
                 }
                 let clearing = if waive { Clearing::Waive } else { Clearing::AskAgain };
                 let clearing = (!self.state.halts.is_empty()).then_some(clearing);
                 let (by, signature) = match (&self.state.spec.ratifiers[..], signature) {
                     ([], _) => (by, None),
-                    (_, None) => {
-                        return Err("this campaign's gates need a signature by one of its ratifiers".to_owned());
+                    (_, None) => return Err(Refusal::Unsigned),
+                    (ratifiers, Some(armored)) => {
+                        (signature::verify(ratifiers, &hash_to_sign(gate, waive), &armored)?, Some(armored))
                     }
-                    (ratifiers, Some(armored)) => (
-                        signature::verify(ratifiers, &hash_to_sign(gate, waive), &armored)
-                            .map_err(|error| error.to_string())?,
-                        Some(armored),
-                    ),
                 };
                 self.emit(Event::Ratified(Decision { gate, by, reason, signature, clearing }));
             }
@@ -135,7 +139,7 @@ impl EventBuffer {
                 self.emit(Event::Rejected(Decision {
                     gate,
                     by,
-                    reason: written(reason),
+                    reason: non_blank(reason),
                     signature: None,
                     clearing: None,
                 }));
@@ -143,31 +147,31 @@ impl EventBuffer {
             Command::Steer(steer @ (Steer::Note(_) | Steer::Export)) => self.emit(Event::Steered { steer, by }),
             Command::Grade { step, grade } => self.record_grade(step, grade, by)?,
             Command::Steer(_) | Command::Recheck | Command::Amend { .. } => {
-                return Err("no process has this run; start it with `holdpoint run`".to_owned());
+                return Err(Refusal::NotRunning);
             }
         }
         Ok(())
     }
 
-    fn open_gate(&self, sha256: Digest) -> Result<&Gate, String> {
-        let gate = self.state.awaiting().ok_or("nothing awaits a phrase any more")?;
-        (gate.sha256 == sha256).then_some(gate).ok_or_else(|| "the evidence has changed; read it again".to_owned())
+    fn open_gate(&self, sha256: Digest) -> Result<&Gate, Refusal> {
+        let gate = self.state.awaiting().ok_or(Refusal::NoGate)?;
+        (gate.sha256 == sha256).then_some(gate).ok_or(Refusal::EvidenceChanged)
     }
 
-    fn record_grade(&mut self, step: StepName, grade: Option<Grade>, by: String) -> Result<(), String> {
+    fn record_grade(&mut self, step: StepName, grade: Option<Grade>, by: String) -> Result<(), Refusal> {
         let (spec, grid) = (self.state.spec.clone(), &self.state.grid);
         let is_persons = |grader: &&_| matches!(spec.graders.get(*grader), None | Some(Grader::Human { .. }));
         let rubric = step.grader.as_ref().filter(is_persons).and_then(|grader| spec.rubric_of(grader));
-        let rubric = rubric.ok_or("a person's grade cannot take the place of another grader's")?;
+        let rubric = rubric.ok_or(Refusal::NotHumanGrader)?;
         let cell = |name: &StepName| grid.find(name).map(|step| grid.cell(step.column, step.item)).unwrap_or_default();
         if self.state.rejected && step.grader.as_ref().is_some_and(|grader| spec.graders.contains_key(grader)) {
-            return Err("this run was rejected, so the grades that its verdicts rest on are final".to_owned());
+            return Err(Refusal::GradesAreFinal);
         }
         if self.state.proposal.is_some() {
-            return Err("an amendment awaits its phrase; decide it first".to_owned());
+            return Err(Refusal::AmendmentPending);
         }
         if cell(&StepName { grader: None, ..step.clone() }).status != Status::Ok {
-            return Err("that unit has no answer to grade".to_owned());
+            return Err(Refusal::NoAnswer);
         }
         if cell(&step).ended.is_some() {
             self.emit(Event::Withdrawn { step: step.clone(), by: by.clone() });
@@ -190,6 +194,6 @@ fn may_quote(event: &Event) -> bool {
     }
 }
 
-fn written(reason: Option<String>) -> Option<String> {
+fn non_blank(reason: Option<String>) -> Option<String> {
     reason.map(|reason| reason.trim().to_owned()).filter(|reason| !reason.is_empty())
 }

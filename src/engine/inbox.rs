@@ -1,4 +1,4 @@
-//! Commands for the process that has a run, as files in its folder. A letter is removed only after its answer is there.
+//! Commands for the process that has a run, as files in its folder. A request is removed only once its reply is there.
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -6,12 +6,14 @@ use std::{fs, io, thread};
 
 use serde::{Deserialize, Serialize};
 
-use super::Command;
+use super::command::Command;
+use super::refusal::Refusal;
 use crate::journal::RunFolder;
 
-const LETTER: &str = "letter";
-const ANSWER: &str = "answer";
-const PATIENCE: Duration = Duration::from_secs(120);
+// Earlier releases use the same extensions, and may share a run with this one.
+const REQUEST_EXTENSION: &str = "letter";
+const REPLY_EXTENSION: &str = "answer";
+const REPLY_TIMEOUT: Duration = Duration::from_secs(120);
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct CommandRequest {
@@ -21,9 +23,22 @@ pub struct CommandRequest {
     pub campaign: Option<PathBuf>,
 }
 
-pub type CommandReply = Result<(), String>;
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum CommandReply {
+    #[serde(rename = "Ok")]
+    Done(()),
+    /// The reason, in words for the user.
+    #[serde(rename = "Err")]
+    Refused(String),
+}
 
-/// A letter that has been read and awaits its answer.
+impl<E: std::error::Error> From<Result<(), E>> for CommandReply {
+    fn from(result: Result<(), E>) -> Self {
+        result.map_or_else(|error| Self::Refused(error.to_string()), Self::Done)
+    }
+}
+
+/// A request that has been read and awaits its reply.
 pub struct OpenRequest(PathBuf);
 
 pub struct Inbox {
@@ -31,37 +46,36 @@ pub struct Inbox {
     opened: Vec<PathBuf>,
 }
 
-fn put(path: &Path, content: &impl Serialize) -> io::Result<()> {
+fn write_atomically(path: &Path, content: &impl Serialize) -> io::Result<()> {
     let draft = path.with_extension("draft");
     fs::write(&draft, serde_json::to_vec(content)?)?;
     fs::rename(draft, path)
 }
 
 impl Inbox {
-    /// Starts empty: a letter to an earlier process is not for this one.
+    /// Starts empty, since a request to an earlier process is not meant for this one.
     pub fn open(run: &RunFolder) -> io::Result<Self> {
         let _ = fs::remove_dir_all(run.inbox());
         fs::create_dir_all(run.inbox())?;
         Ok(Self { folder: run.inbox(), opened: Vec::new() })
     }
 
-    /// The oldest letter that has not been read.
-    pub fn take(&mut self) -> Option<(OpenRequest, Result<CommandRequest, String>)> {
+    /// The oldest request that has not been read.
+    pub fn take(&mut self) -> Option<(OpenRequest, Result<CommandRequest, Refusal>)> {
         let entries = fs::read_dir(&self.folder).inspect_err(|_| drop(fs::create_dir(&self.folder)));
         let paths = entries.ok()?.flatten().map(|entry| entry.path());
         let path = paths
-            .filter(|path| path.extension().is_some_and(|kind| kind == LETTER) && !self.opened.contains(path))
+            .filter(|path| {
+                path.extension().is_some_and(|kind| kind == REQUEST_EXTENSION) && !self.opened.contains(path)
+            })
             .min()?;
-        let letter = serde_json::from_slice(&fs::read(&path).ok()?);
+        let request = serde_json::from_slice(&fs::read(&path).ok()?);
         self.opened.push(path.clone());
-        Some((
-            OpenRequest(path),
-            letter.map_err(|error| format!("the running holdpoint cannot read this command: {error}")),
-        ))
+        Some((OpenRequest(path), request.map_err(Refusal::Unreadable)))
     }
 
-    pub fn answer(&mut self, OpenRequest(path): OpenRequest, answer: &CommandReply) {
-        if put(&path.with_extension(ANSWER), answer).is_ok() && fs::remove_file(&path).is_ok() {
+    pub fn reply(&mut self, OpenRequest(path): OpenRequest, reply: &CommandReply) {
+        if write_atomically(&path.with_extension(REPLY_EXTENSION), reply).is_ok() && fs::remove_file(&path).is_ok() {
             self.opened.retain(|opened| *opened != path);
         }
     }
@@ -73,30 +87,31 @@ impl Drop for Inbox {
     }
 }
 
-/// Waits for the answer. `None` if no process took the letter, so that it may be tried again.
-pub fn post(run: &RunFolder, letter: &CommandRequest) -> io::Result<Option<CommandReply>> {
+/// Sends a request and waits for the reply. `None` if no process took the request, so that it may be sent again.
+pub fn post(run: &RunFolder, request: &CommandRequest) -> io::Result<Option<Result<(), Refusal>>> {
     let name = format!("{:024}-{}", jiff::Timestamp::now().as_nanosecond(), std::process::id());
-    let path = run.inbox().join(name).with_extension(LETTER);
-    match put(&path, letter) {
+    let path = run.inbox().join(name).with_extension(REQUEST_EXTENSION);
+    match write_atomically(&path, request) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
             thread::sleep(Duration::from_millis(50));
             return Ok(None);
         }
         posted => posted?,
     }
-    let (answer, since) = (path.with_extension(ANSWER), Instant::now());
+    let (reply, since) = (path.with_extension(REPLY_EXTENSION), Instant::now());
     loop {
         thread::sleep(Duration::from_millis(5));
-        let in_vain = !path.exists() || !run.is_in_use();
-        if let Ok(bytes) = fs::read(&answer) {
-            let _ = fs::remove_file(&answer);
-            return Ok(Some(serde_json::from_slice(&bytes)?));
+        let is_abandoned = !path.exists() || !run.is_in_use();
+        if let Ok(bytes) = fs::read(&reply) {
+            let _ = fs::remove_file(&reply);
+            return Ok(Some(match serde_json::from_slice(&bytes)? {
+                CommandReply::Done(()) => Ok(()),
+                CommandReply::Refused(why) => Err(Refusal::Relayed(why)),
+            }));
         }
-        if in_vain || since.elapsed() > PATIENCE {
+        if is_abandoned || since.elapsed() > REPLY_TIMEOUT {
             let _ = fs::remove_file(&path);
-            return Ok(
-                (!in_vain).then(|| Err("the process that has this run does not answer; is it suspended?".to_owned()))
-            );
+            return Ok((!is_abandoned).then_some(Err(Refusal::NoReply)));
         }
     }
 }

@@ -19,6 +19,7 @@ mod http_runtime;
 mod inbox;
 pub mod meter;
 mod monitors;
+mod refusal;
 mod register;
 mod run_inputs;
 mod run_log;

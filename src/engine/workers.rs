@@ -8,14 +8,15 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, MeterRequestId};
+use super::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Input, MeterRequestId};
 use super::drift::{SharedWatch, WriteStreak};
+use super::error::RunError;
 use super::handle::{SharedState, locked};
 use super::http_runtime::{HttpRuntime, LONG_TURN};
 use super::meter::{FailedCall, Meter, Metered, MeteredCall};
 use super::{RunInputs, batch_worker};
 use crate::journal::{RunFolder, StepId};
-use crate::preflight::{Disturbance, DriftWatch, PreflightError, Write};
+use crate::preflight::{Disturbance, DriftWatch, Write};
 use crate::provider::batch::{BatchClient, BatchError, BatchResults};
 use crate::provider::{EncodedRequest, Exchange, LiveText, OutgoingCall, Sender};
 use crate::steps::{ProgramFailure, ProgramJob, run_for_reply};
@@ -148,7 +149,7 @@ impl Workers {
                 self.programs.remove(&step);
                 self.tickets.retain(|_, (of, _)| *of != step);
             }
-            Effect::Deliver { ticket, answer } => {
+            Effect::Deliver { request: ticket, answer } => {
                 if let Some(((_, reply), answer)) = self.tickets.remove(&ticket).zip(answer) {
                     let _ = reply.send(answer);
                 }
@@ -195,46 +196,43 @@ impl Workers {
     }
 
     /// Tells the dispatcher what a worker reported.
-    pub fn relay(&mut self, report: WorkerReport, dispatcher: &mut Dispatcher) -> Result<(), PreflightError> {
+    pub fn relay(&mut self, report: WorkerReport, dispatcher: &mut Dispatcher) -> Result<(), RunError> {
         match report {
             WorkerReport::Exchanged(attempt, exchange) => {
                 self.calls.remove(&attempt);
                 locked(&self.shared.streams).remove(&attempt);
-                dispatcher.exchanged(attempt, exchange)
+                dispatcher.handle(Input::Exchange(attempt, exchange))
             }
             WorkerReport::Batch(batch, report) => {
                 let (news, download) = *report;
                 self.errands.remove(&batch);
                 self.downloads.extend(download.map(|download| (batch, download)));
-                dispatcher.hear_of_batch(batch, news)
+                dispatcher.handle(Input::Batch(batch, Box::new(news)))
             }
             WorkerReport::Tainted(step, write) => {
                 self.act(Effect::Kill(step), false);
-                self.writes.add(write).into_iter().for_each(|halt| dispatcher.halt(halt));
-                dispatcher.discard_program(step)
+                self.writes.add(write).into_iter().for_each(|halt| dispatcher.buffer.halt(halt));
+                dispatcher.handle(Input::ProgramDiscarded(step))
             }
             WorkerReport::Ran(step, output) => {
                 self.writes.end();
                 self.act(Effect::Kill(step), false);
-                dispatcher.ran(step, output)
+                dispatcher.handle(Input::ProgramEnded(step, output))
             }
             WorkerReport::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
                 let ticket = self.issue_ticket(step, reply);
-                dispatcher.metered(step, ticket, &model, request)
+                dispatcher.handle(Input::MeterRequest { step, id: ticket, model, request })
             }
-            WorkerReport::Metered(step, Metered::Refused(why)) => {
-                dispatcher.meter_refused(step, &why);
-                Ok(())
-            }
+            WorkerReport::Metered(step, Metered::Refused(why)) => dispatcher.handle(Input::MeterRefusal(step, why)),
             WorkerReport::HungUp(step, ticket) => {
                 if self.tickets.remove(&ticket).is_some() {
-                    dispatcher.hung_up(step, ticket);
+                    dispatcher.handle(Input::HangUp(step, ticket))?;
                 }
                 Ok(())
             }
             WorkerReport::Drifted(halt) => {
                 if self.drift.take().is_some() {
-                    dispatcher.halt(halt);
+                    dispatcher.buffer.halt(halt);
                 }
                 Ok(())
             }

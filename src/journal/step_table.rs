@@ -141,12 +141,6 @@ impl PhaseUnits {
         self.items.len() * self.tracks.len()
     }
 
-    /// The `index`th unit to start.
-    pub fn unit(&self, index: usize) -> Option<(ItemIndex, &ArmRepeat)> {
-        let item = self.items.get(index.checked_div(self.tracks.len())?)?;
-        Some((*item, &self.tracks[index % self.tracks.len()]))
-    }
-
     pub fn steps(&self) -> impl Iterator<Item = StepId> {
         let columns = self.tracks.iter().flat_map(ArmRepeat::columns);
         columns.flat_map(|column| self.items.iter().map(move |item| StepId { column, item: *item }))

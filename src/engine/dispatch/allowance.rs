@@ -2,8 +2,7 @@
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::Dispatcher;
-use crate::engine::committer::CommitGroup;
+use crate::journal::RunState;
 use crate::money::Usd;
 use crate::record::{PoolGrant, PoolRequest, PoolShortage};
 use crate::stored::{Halt, HaltReason};
@@ -14,10 +13,10 @@ const SLICE_TIME: SignedDuration = SignedDuration::from_secs(2);
 const FEWEST_HOLDS: u64 = 8;
 const ASK_AGAIN_AFTER: SignedDuration = SignedDuration::from_millis(50);
 /// How long a run waits for other processes' calls to release money before it halts.
-const PATIENCE: SignedDuration = SignedDuration::from_secs(60);
+const LONGEST_WAIT: SignedDuration = SignedDuration::from_secs(60);
 
 #[derive(Default)]
-pub(super) struct Allowance {
+pub struct Allowance {
     /// The run's spent and held money may rise to this.
     ceiling: Usd,
     slice: Usd,
@@ -35,6 +34,10 @@ struct Refusal {
     need: Usd,
     shortage: PoolShortage,
     since: Timestamp,
+}
+
+fn committed(state: &RunState) -> Usd {
+    state.ledger.committed().usd
 }
 
 impl Allowance {
@@ -62,80 +65,62 @@ impl Allowance {
         let due = self.asked_at.checked_add(ASK_AGAIN_AFTER).ok()?;
         (self.is_refused() && due > now).then_some(due)
     }
-}
-
-impl Dispatcher {
-    fn committed_usd(&self) -> Usd {
-        self.buffer.state.ledger.committed().usd
-    }
 
     /// Whether a hold fits in the reserved part of the pool. If not, the next commit claims more.
-    pub(super) fn pool_admits(&mut self, hold: Usd) -> bool {
-        let state = &self.buffer.state;
+    pub fn admits(&mut self, state: &RunState, hold: Usd) -> bool {
         let is_free = state.spec.pool.is_none() || state.simulated || hold == Usd::ZERO;
-        let fits = is_free || self.committed_usd() + hold <= self.allowance.ceiling;
+        let fits = is_free || committed(state) + hold <= self.ceiling;
         if !fits {
-            self.allowance.waiting = Some(self.allowance.waiting.map_or(hold, |other| other.min(hold)));
+            self.waiting = Some(self.waiting.map_or(hold, |other| other.min(hold)));
         }
         fits
     }
 
     /// Whether a claim is worth a commit of its own: a call waits for room, or the run has stopped with some unused.
-    pub(super) fn must_claim(&self) -> bool {
-        let allowance = &self.allowance;
-        let may_ask = allowance.refusal.is_none() || self.time_since_claim() >= ASK_AGAIN_AFTER;
-        let is_idle = !allowance.is_spending && allowance.ceiling > self.committed_usd();
-        allowance.asked.is_none() && ((allowance.waiting.is_some() && may_ask) || is_idle)
+    pub fn must_claim(&self, state: &RunState, now: Timestamp) -> bool {
+        let may_ask = self.refusal.is_none() || self.time_since_claim(now) >= ASK_AGAIN_AFTER;
+        let is_idle = !self.is_spending && self.ceiling > committed(state);
+        self.asked.is_none() && ((self.waiting.is_some() && may_ask) || is_idle)
     }
 
-    fn time_since_claim(&self) -> SignedDuration {
-        self.buffer.now.duration_since(self.allowance.asked_at).abs()
+    fn time_since_claim(&self, now: Timestamp) -> SignedDuration {
+        now.duration_since(self.asked_at).abs()
     }
 
-    /// The events to commit next, with any claim. Its answer goes to [`Dispatcher::hear_grant`].
-    pub fn take_group(&mut self) -> CommitGroup {
-        let mut group = self.buffer.take();
-        if let Some(note) = &mut group.note {
-            note.claim = self.claim();
-        }
-        group
-    }
-
-    fn claim(&mut self) -> Option<PoolRequest> {
-        let (committed, must, lasted) = (self.committed_usd(), self.must_claim(), self.time_since_claim());
-        let allowance = &mut self.allowance;
-        let has_too_much = lasted >= SLICE_TIME && allowance.ceiling > committed + allowance.slice;
+    /// The claim to send with the next commit, if any. Its answer goes to [`Allowance::on_grant`].
+    pub fn claim(&mut self, state: &RunState, now: Timestamp) -> Option<PoolRequest> {
+        let (committed, must, lasted) = (committed(state), self.must_claim(state, now), self.time_since_claim(now));
+        let has_too_much = lasted >= SLICE_TIME && self.ceiling > committed + self.slice;
         if !must && !has_too_much {
             return None;
         }
-        // The last slice's pace sets this one's size, from half of it to sixteen times as much.
+        // The pace of the last slice sets the size of this one, from half as much to sixteen times as much.
         let millis = |time: SignedDuration| time.as_millis() as u64;
-        let slice = allowance.slice.scaled(millis(SLICE_TIME), millis(lasted.clamp(SLICE_TIME / 16, SLICE_TIME * 2)));
-        let waiting = allowance.waiting.filter(|_| must);
-        allowance.slice = slice.max(waiting.unwrap_or_default().scaled(FEWEST_HOLDS, 1));
-        // A run that waits keeps nothing unused, or runs could wait for each other.
-        allowance.ceiling = allowance.ceiling.min(if must { committed } else { committed + allowance.slice });
+        let slice = self.slice.scaled(millis(SLICE_TIME), millis(lasted.clamp(SLICE_TIME / 16, SLICE_TIME * 2)));
+        let waiting = self.waiting.filter(|_| must);
+        self.slice = slice.max(waiting.unwrap_or_default().scaled(FEWEST_HOLDS, 1));
+        // A run that waits keeps nothing unused. Otherwise runs could wait for each other.
+        self.ceiling = self.ceiling.min(if must { committed } else { committed + self.slice });
         let need = waiting.map(|hold| committed + hold);
-        allowance.asked = Some(PoolRequest { keep: allowance.ceiling, need, slice: allowance.slice });
-        allowance.asked_at = self.buffer.now;
-        allowance.asked
+        self.asked = Some(PoolRequest { keep: self.ceiling, need, slice: self.slice });
+        self.asked_at = now;
+        self.asked
     }
 
-    pub fn hear_grant(&mut self, PoolGrant { ceiling, shortage }: PoolGrant) {
-        let allowance = &mut self.allowance;
-        allowance.ceiling = ceiling;
-        let Some(need) = allowance.asked.take().and_then(|claim| claim.need) else { return };
-        allowance.slice = ceiling - need;
-        let since = allowance.refusal.as_ref().map_or(self.buffer.now, |refusal| refusal.since);
-        allowance.refusal = shortage.map(|shortage| Refusal { need, shortage, since });
+    pub fn on_grant(&mut self, PoolGrant { ceiling, shortage }: PoolGrant, now: Timestamp) {
+        self.ceiling = ceiling;
+        let Some(need) = self.asked.take().and_then(|claim| claim.need) else { return };
+        self.slice = ceiling - need;
+        let since = self.refusal.as_ref().map_or(now, |refusal| refusal.since);
+        self.refusal = shortage.map(|shortage| Refusal { need, shortage, since });
     }
 
-    /// With nothing in flight, the halt for a pool that has refused the waiting call and is not about to have room.
-    pub(super) fn pool_halt(&self) -> Option<Halt> {
-        let (pool, hold) = (self.buffer.state.spec.pool.as_ref()?, self.allowance.waiting?);
-        let Refusal { need, shortage, since } = self.allowance.refusal.as_ref()?;
-        let may_pass = shortage.may_pass && self.buffer.now.duration_since(*since).abs() < PATIENCE;
-        if may_pass || *need != self.committed_usd() + hold {
+    /// The halt for a pool that has refused the waiting call and is not about to have room. Nothing may be in flight.
+    pub fn halt(&self, state: &RunState, now: Timestamp) -> Option<Halt> {
+        let (pool, hold) = (state.spec.pool.as_ref()?, self.waiting?);
+        let Refusal { need, shortage, since } = self.refusal.as_ref()?;
+        let may_pass = shortage.may_pass && now.duration_since(*since).abs() < LONGEST_WAIT;
+        if may_pass || *need != committed(state) + hold {
             return None;
         }
         let message = format!(
@@ -144,11 +129,7 @@ impl Dispatcher {
              type its phrase.",
             pool.name, shortage.used, pool.cap_usd, pool.per
         );
-        Some(Halt {
-            reason: HaltReason::BudgetCap,
-            subject: Some(format!("pool {}", pool.name)),
-            message,
-            calls: Vec::new(),
-        })
+        let subject = Some(format!("pool {}", pool.name));
+        Some(Halt { reason: HaltReason::BudgetCap, subject, message, calls: Vec::new() })
     }
 }

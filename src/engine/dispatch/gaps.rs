@@ -1,13 +1,12 @@
 //! Halting a phase that has lost more steps than `max_missing` allows, while there is still money to save.
 
-use super::Dispatcher;
-use super::monitoring::CULPRITS_KEPT;
-use super::units::Pass;
 use crate::analysis::PhaseGrades;
 use crate::journal::RunState;
-use crate::stored::{AttemptId, Grader, Halt, HaltReason, PhasePlan, Status};
+use crate::stored::{Grader, Halt, HaltReason, PhasePlan, Status};
 use crate::text;
 
+/// The most calls that a halt lists as its causes.
+pub const CALLS_LISTED: usize = 50;
 /// With fewer calls than this to go, the phase runs to its end.
 const LEAST_CALLS_TO_GO: u64 = 100;
 /// A streak shorter than this is given the chance to halt first, since its halt names the cause.
@@ -15,6 +14,7 @@ const SHORT_STREAK: u64 = 5;
 
 /// Counting gaps reads the whole phase, so it waits until enough steps have gone missing to pass the limit.
 pub struct GapWatch {
+    phase: usize,
     /// The calls that were planned when the pass began, and the steps that make them.
     planned: (u64, u64),
     /// A panel's tie is a gap too, and any step can complete one.
@@ -31,6 +31,7 @@ impl GapWatch {
         let (work, _) = state.work(phase)?;
         let is_waived = state.phases[phase].waived.contains(&HaltReason::MaxMissing);
         (plan.total.calls >= LEAST_CALLS_TO_GO && !is_waived).then(|| Self {
+            phase,
             planned: (plan.total.calls, paid_steps_left(state, phase)),
             has_panel: work.graders.iter().any(|name| matches!(state.spec.graders[name], Grader::Panel(_))),
             steps_ended: 0,
@@ -39,9 +40,38 @@ impl GapWatch {
         })
     }
 
-    pub fn step_ended(&mut self, status: Status) {
+    pub fn on_step_ended(&mut self, status: Status) {
         self.steps_ended += 1;
         self.room = self.room.saturating_sub(u64::from(self.has_panel || status != Status::Ok));
+    }
+
+    /// Counts the gaps if they may have passed the limit, and gives a halt if they have.
+    pub fn check(&mut self, state: &RunState) -> Option<Halt> {
+        if self.room > 0 || self.steps_ended < self.next_look {
+            return None;
+        }
+        let (_, scope) = state.work(self.phase)?;
+        let gaps = PhaseGrades::new(state, self.phase)?.worst_gaps()?;
+        if gaps.missing <= gaps.allowed || is_short_streak(state, self.phase, gaps.missing) {
+            self.room = (gaps.allowed + 1).saturating_sub(gaps.missing);
+            self.next_look = self.steps_ended + (self.steps_ended / 10).min(scope.units() as u64 / 100);
+            return None;
+        }
+        self.next_look = u64::MAX;
+        let (calls, steps) = self.planned;
+        let to_go = (calls.saturating_mul(paid_steps_left(state, self.phase))).checked_div(steps).unwrap_or(calls);
+        if to_go < LEAST_CALLS_TO_GO {
+            return None;
+        }
+        let message = format!(
+            "{gaps}, and max_missing allows {}. The phase is INCONCLUSIVE at best, with about {} to go. Fix the \
+             cause and clear the halt to ask again for them, or waive it to go on without them.",
+            text::grouped(gaps.allowed),
+            text::counted(to_go, "call")
+        );
+        let cells = scope.steps().map(|step| state.grid.cell(step.column, step.item));
+        let calls = cells.filter(|cell| cell.status.is_missing()).filter_map(|cell| cell.last_attempt);
+        Some(Halt { reason: HaltReason::MaxMissing, subject: None, message, calls: calls.take(CALLS_LISTED).collect() })
     }
 }
 
@@ -69,36 +99,4 @@ fn is_short_streak(state: &RunState, phase: usize, gaps: u64) -> bool {
     let mut counts = models.chain(progress.program_streaks.iter().map(|((kind, _), streak)| (*kind, streak)));
     let can_halt = |kind| state.monitors(phase).any(|(known, monitor)| known == kind && monitor.halt.is_some());
     gaps < SHORT_STREAK && counts.any(|(kind, count)| kind.is_streak() && count.value >= gaps && can_halt(kind))
-}
-
-impl Dispatcher {
-    pub(super) fn watch_gaps(&mut self, pass: &mut Pass) {
-        let is_due = |watch: &&mut GapWatch| watch.room == 0 && watch.steps_ended >= watch.next_look;
-        let (state, Some(watch)) = (&self.buffer.state, pass.gaps.as_mut().filter(is_due)) else { return };
-        let Some(gaps) = PhaseGrades::new(state, pass.phase).and_then(|sheet| sheet.worst_gaps()) else { return };
-        if gaps.missing <= gaps.allowed || is_short_streak(state, pass.phase, gaps.missing) {
-            watch.room = (gaps.allowed + 1).saturating_sub(gaps.missing);
-            watch.next_look = watch.steps_ended + (watch.steps_ended / 10).min(pass.scope.units() as u64 / 100);
-            return;
-        }
-        let (calls, steps) = watch.planned;
-        let to_go = (calls.saturating_mul(paid_steps_left(state, pass.phase))).checked_div(steps).unwrap_or(calls);
-        pass.gaps = None;
-        if to_go >= LEAST_CALLS_TO_GO {
-            let message = format!(
-                "{gaps}, and max_missing allows {}. The phase is INCONCLUSIVE at best, with about {} to go. Fix the \
-                 cause and clear the halt to ask again for them, or waive it to go on without them.",
-                text::grouped(gaps.allowed),
-                text::counted(to_go, "call")
-            );
-            let calls = self.calls_of_gaps(pass);
-            self.halt(Halt { reason: HaltReason::MaxMissing, subject: None, message, calls });
-        }
-    }
-
-    fn calls_of_gaps(&self, pass: &Pass) -> Vec<AttemptId> {
-        let cells = pass.scope.steps().map(|step| self.buffer.state.grid.cell(step.column, step.item));
-        let calls = cells.filter(|cell| cell.status.is_missing()).filter_map(|cell| cell.last_attempt);
-        calls.take(CULPRITS_KEPT).collect()
-    }
 }

@@ -2,56 +2,81 @@
 
 use std::time::Duration;
 
-use super::lanes::{PendingCall, later};
-use super::{Dispatcher, Stop};
-use crate::digest::Hasher;
-use crate::stored::{AttemptId, CallFailure, Event, FailureKind, ResponseEnd, RetryDecision};
+use jiff::Timestamp;
+
+use super::time::later;
+use crate::digest::{Digest, Hasher};
+use crate::stored::{AttemptId, CallFailure, FailureKind, ResponseEnd, RetryDecision};
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(500);
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
-/// What follows a failure that is not tried again. `None` if it is.
-pub(super) fn without_retry(failure: &CallFailure, retries_used: u32, retries: u32) -> Option<RetryDecision> {
-    match failure.kind {
-        FailureKind::Blocked => Some(RetryDecision::Pending),
-        FailureKind::Rejected => Some(RetryDecision::Final),
-        FailureKind::Transient | FailureKind::RateLimited => (retries_used >= retries).then_some(RetryDecision::Final),
-    }
+pub struct RetryPolicy {
+    /// The run's id seeds the jitter, so that the dispatcher needs no source of randomness.
+    run: Digest,
 }
 
-impl Dispatcher {
-    /// For a call outside a batch.
-    pub(super) fn sequel(
-        &mut self,
-        attempt: AttemptId,
-        call: &mut PendingCall,
-        failure: &CallFailure,
-        ending: ResponseEnd,
-    ) -> RetryDecision {
-        let (now, (name, model)) = (self.buffer.now, self.model_of(call.lane));
-        let (name, retries) = (name.clone(), model.retries);
-        let jitter = Hasher::default().field(self.buffer.state.run.0).field(attempt.get().to_be_bytes()).finish().0[0];
-        let backoff = |tries: u32| {
-            let longest = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACKOFF);
-            longest / 2 + longest * u32::from(jitter) / 512
+pub struct FailedAttempt<'a> {
+    pub attempt: AttemptId,
+    pub failure: &'a CallFailure,
+    pub ending: ResponseEnd,
+    /// How many retries the call has had, in this process and earlier ones.
+    pub retries_used: u32,
+    pub retries_allowed: u32,
+}
+
+/// How the attempt was sent, as far as that bears on a retry.
+#[derive(Clone, Copy)]
+pub enum Circumstances {
+    Direct {
+        /// The run is stopping and has abandoned its calls.
+        is_abandoning: bool,
+    },
+    /// It got a 429, and its route opens again at `opens_at`.
+    RateLimited {
+        opens_at: Timestamp,
+        was_alone: bool,
+    },
+    InBatch,
+}
+
+impl RetryPolicy {
+    pub fn new(run: Digest) -> Self {
+        Self { run }
+    }
+
+    /// Doubles with each try, and lies between half of that limit and all of it.
+    pub fn backoff(&self, attempt: AttemptId, tries: u32) -> Duration {
+        let jitter = Hasher::default().field(self.run.0).field(attempt.get().to_be_bytes()).finish().0[0];
+        let longest = FIRST_BACKOFF.saturating_mul(2u32.saturating_pow(tries)).min(LONGEST_BACKOFF);
+        longest / 2 + longest * u32::from(jitter) / 512
+    }
+
+    pub fn decide(&self, failed: &FailedAttempt, circumstances: Circumstances, now: Timestamp) -> RetryDecision {
+        let FailedAttempt { attempt, failure, ending, retries_used, retries_allowed } = *failed;
+        let had_no_chance = match circumstances {
+            Circumstances::Direct { is_abandoning } => {
+                ending == ResponseEnd::Unsent || (ending == ResponseEnd::Abandoned && is_abandoning)
+            }
+            Circumstances::RateLimited { .. } => false,
+            Circumstances::InBatch => ending != ResponseEnd::Complete,
         };
-        if ending == ResponseEnd::Unsent || (ending == ResponseEnd::Abandoned && self.stop == Stop::Now) {
+        if had_no_chance || failure.kind == FailureKind::Blocked {
             return RetryDecision::Pending;
         }
-        let retry = if failure.kind == FailureKind::RateLimited {
-            // While the route can still slow down, a 429 is the pace's fault and not this call's.
-            let was_alone = self.lanes.was_alone(call);
-            let wait = |strikes| failure.wait.unwrap_or_else(|| backoff(strikes + 1));
-            if let Some((until, concurrency)) = self.lanes.cool(call, now, wait) {
-                self.buffer.emit(Event::CooledDown { model: name, until, concurrency });
+        if failure.kind == FailureKind::Rejected || retries_used >= retries_allowed {
+            return RetryDecision::Final;
+        }
+        match circumstances {
+            Circumstances::Direct { .. } => {
+                let wait = self.backoff(attempt, retries_used).max(failure.wait.unwrap_or_default());
+                RetryDecision::RetryAt(later(now, wait))
             }
-            let due = self.lanes.opens_at(call.lane).max(now);
-            if was_alone { RetryDecision::RetryAt(due) } else { RetryDecision::DeferredTo(due) }
-        } else {
-            RetryDecision::RetryAt(later(now, backoff(call.retries_used).max(failure.wait.unwrap_or_default())))
-        };
-        let sequel = without_retry(failure, call.retries_used, retries).unwrap_or(retry);
-        call.retries_used += u32::from(sequel.uses_retry());
-        sequel
+            Circumstances::RateLimited { opens_at, was_alone: true } => RetryDecision::RetryAt(opens_at.max(now)),
+            // While the route can still slow down, the pace is to blame, so the call does not use up a retry.
+            Circumstances::RateLimited { opens_at, was_alone: false } => RetryDecision::DeferredTo(opens_at.max(now)),
+            // The call goes into a later batch, which is a long enough wait.
+            Circumstances::InBatch => RetryDecision::RetryAt(now),
+        }
     }
 }

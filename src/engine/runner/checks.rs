@@ -37,7 +37,12 @@ impl Runner {
                 Err(error) => {
                     let checklist = unreadable(&self.dispatcher.buffer.state.spec.phases[phase].id, error);
                     self.announce(&checklist);
-                    self.dispatcher.checked(self.workers.source.study.clone(), checklist, Plan::default(), Vec::new());
+                    self.dispatcher.on_checked(
+                        self.workers.source.study.clone(),
+                        checklist,
+                        Plan::default(),
+                        Vec::new(),
+                    );
                     return Ok(());
                 }
             }
@@ -78,7 +83,7 @@ impl Runner {
         // Nothing is waiting now, so the journal's times can return to the system's.
         self.clock = Clock::start();
         self.dispatcher.buffer.set_time(self.clock.now());
-        self.dispatcher.checked(study, checklist, plan, previews);
+        self.dispatcher.on_checked(study, checklist, plan, previews);
         Ok(())
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::Runner;
 use crate::engine::committer::CommitGroup;
-use crate::engine::dispatch::{Effect, Stop};
+use crate::engine::dispatch::{Effect, Input, Stop};
 use crate::engine::{RunError, WhenIdle};
 use crate::provider::Exchange;
 use crate::stored::{Charge, Event, ResponseEnd, ResponseMeta};
@@ -43,7 +43,7 @@ impl Runner {
         for effect in &commit.effects {
             if let Effect::Send { attempt, .. } = effect {
                 let wire = ResponseMeta { ending: ResponseEnd::Unsent, ..ResponseMeta::default() };
-                self.dispatcher.exchanged(*attempt, Exchange { wire, ..Exchange::default() })?;
+                self.dispatcher.handle(Input::Exchange(*attempt, Exchange { wire, ..Exchange::default() }))?;
             }
         }
         group.extend(self.dispatcher.buffer.take());

@@ -19,6 +19,7 @@ use super::committer::{Committer, RecordUpdate, Uncommitted};
 use super::dispatch::{Dispatcher, Effect, Need, Stop};
 use super::handle::{SharedState, locked};
 use super::inbox::{CommandReply, CommandRequest, Inbox, OpenRequest};
+use super::refusal::Refusal;
 use super::run_log::RunLog;
 use super::signals::{Signal, Signals};
 use super::workers::{WorkerReport, Workers};
@@ -52,7 +53,7 @@ pub struct Runner {
     first_plan: Option<(Plan, Vec<Preview>)>,
     /// Whether the campaign was read so recently that a checklist need not read it again.
     just_read: bool,
-    /// Answers to letters whose events are still on the desk.
+    /// Answers to requests whose events are still on the desk.
     answers: Vec<(OpenRequest, CommandReply)>,
     under_way: Option<Commit>,
     /// Until when the next commit waits for a program's next call.
@@ -107,7 +108,7 @@ impl Runner {
                     Need::Work => {}
                     Need::DriftCheck => {
                         let drift = self.workers.look_for_drift().await?;
-                        self.dispatcher.drift_checked(drift);
+                        self.dispatcher.on_drift_checked(drift);
                         continue;
                     }
                     Need::Checklist(phase) => {
@@ -218,7 +219,7 @@ impl Runner {
         let Some(mut commit) = self.under_way.take() else { return };
         match result {
             Ok(Ok(None)) => {}
-            Ok(Ok(Some(grant))) => self.dispatcher.hear_grant(grant),
+            Ok(Ok(Some(grant))) => self.dispatcher.on_grant(grant),
             Ok(Err(error)) if self.dispatcher.buffer.state.spec.pool.is_some() => {
                 self.stop_for(RunError::NoPool(error))
             }
@@ -242,23 +243,23 @@ impl Runner {
         let may_send = self.dispatcher.may_send();
         commit.effects.into_iter().for_each(|effect| self.workers.act(effect, may_send));
         self.run_log.catch_up(&self.dispatcher.buffer.state.log[..commit.log_lines]);
-        commit.answers.into_iter().for_each(|(letter, answer)| self.inbox.answer(letter, &answer));
+        commit.answers.into_iter().for_each(|(request, answer)| self.inbox.reply(request, &answer));
     }
 
     async fn read_inbox(&mut self) -> Result<(), RunError> {
         while self.fatal.is_none()
-            && let Some((opened, letter)) = self.inbox.take()
+            && let Some((opened, request)) = self.inbox.take()
         {
             self.dispatcher.buffer.set_time(self.clock.now());
-            let answer = match letter {
+            let answer = match request {
                 Ok(CommandRequest { command: Command::Amend { reason }, by, campaign }) => {
                     match self.propose(campaign, &reason, by).await {
                         Err(fatal @ RunError::CannotRecord(_)) => return Err(fatal),
-                        proposed => proposed.map_err(|error| error.to_string()),
+                        proposed => proposed.into(),
                     }
                 }
-                Ok(CommandRequest { command, by, .. }) => self.dispatcher.command(command, by),
-                Err(unreadable) => Err(unreadable),
+                Ok(CommandRequest { command, by, .. }) => self.dispatcher.command(command, by).into(),
+                Err(unreadable) => Err(unreadable).into(),
             };
             self.answers.push((opened, answer));
         }
@@ -272,9 +273,7 @@ impl Runner {
         by: String,
     ) -> Result<(), RunError> {
         if self.dispatcher.is_busy() || self.under_way.as_ref().is_some_and(|commit| commit.failed.is_some()) {
-            return Err(RunError::Refused(
-                "calls are being made; pause the run, let them finish, and amend then".to_owned(),
-            ));
+            return Err(Refusal::AmendmentDuringCalls.into());
         }
         if self.under_way.is_some() {
             let result = self.committer.committed().await.map_err(|failed| RunError::CannotRecord(failed.error));

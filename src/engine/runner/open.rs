@@ -16,6 +16,7 @@ use crate::engine::event_buffer::EventBuffer;
 use crate::engine::handle::SharedState;
 use crate::engine::history::History;
 use crate::engine::inbox::Inbox;
+use crate::engine::refusal::Refusal;
 use crate::engine::run_log::RunLog;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
@@ -45,8 +46,7 @@ impl Runner {
 
         let is_out = |run: Summary| !run.simulated && !run.batches.is_empty();
         if anew && Reader::open(&folder).and_then(|reader| reader.summary()).is_ok_and(is_out) {
-            let why = "the present run has batches out, which are being paid for; collect them first, or `run --batches cancel`";
-            return Err(RunError::Refused(why.to_owned()));
+            return Err(Refusal::NewRunWithBatches.into());
         }
         let mut history = History::read((!simulated).then(state_folder), &folder, (&path, &registration))?;
         let emptied = history.check_start(anew)?;
@@ -58,17 +58,14 @@ impl Runner {
             reader => drop(reader?.follow(&mut state, usize::MAX)?),
         }
         if state.events > 0 && state.simulated != simulated {
-            let (kind, flag) = if state.simulated { ("a rehearsal", "with") } else { ("a real run", "without") };
-            return Err(RunError::Refused(format!(
-                "{} holds {kind}; run it {flag} --simulate",
-                folder.path().display()
-            )));
+            let refusal = if state.simulated { Refusal::IsRehearsal } else { Refusal::IsRealRun };
+            return Err(refusal(folder.path().to_owned()).into());
         }
         if state.rejected && !retry.is_empty() {
             return Err(RunError::Rejected);
         }
         if batches == WithBatches::Cancel && state.batches.open.is_empty() {
-            return Err(RunError::Refused("this run has no batch to cancel".to_owned()));
+            return Err(Refusal::NoBatch.into());
         }
         let drift = state.registrations.last().map(|(_, registered)| changes(registered, &registration));
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());

@@ -15,7 +15,7 @@ use super::random::Dice;
 use super::scenario;
 use super::user::User;
 use crate::engine::committer::{CommitGroup, Committer};
-use crate::engine::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Need, Stop};
+use crate::engine::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Input, Need, Stop};
 use crate::engine::event_buffer::EventBuffer;
 use crate::engine::history::History;
 use crate::engine::{Command, RunInputs, amend, register};
@@ -216,7 +216,7 @@ impl World {
             && (process.network.is_empty() || self.dice.one_in(2))
             && let Some((batch, news)) = process.batch_news.pop_first()
         {
-            process.dispatcher.hear_of_batch(batch, news).unwrap();
+            process.dispatcher.handle(Input::Batch(batch, Box::new(news))).unwrap();
             return Fate::GoesOn;
         }
         let arrival = process.network.keys().next().map(|(at, _)| *at);
@@ -229,7 +229,7 @@ impl World {
                 let ((_, attempt), exchange) = process.network.pop_first().unwrap();
                 self.now = self.now.max(arrival);
                 dispatcher.buffer.set_time(self.now);
-                dispatcher.exchanged(attempt, exchange).unwrap();
+                dispatcher.handle(Input::Exchange(attempt, exchange)).unwrap();
             }
             // The clocks' monitors ask to be woken often, and a real timer may be late too.
             (Need::Work, _, Some(wake)) => self.now = wake + SignedDuration::from_millis(self.dice.pick(&[1, 2_000])),
@@ -246,9 +246,9 @@ impl World {
                 let (plan, previews) =
                     preflight::plan(study, &Projection::as_it_is(state, &dispatcher.reader)).unwrap();
                 let checklist = Checklist { phase: state.spec.phases[phase].id.clone(), ..Checklist::default() };
-                dispatcher.checked(study.clone(), checklist, plan, previews);
+                dispatcher.on_checked(study.clone(), checklist, plan, previews);
             }
-            (Need::DriftCheck, ..) => dispatcher.drift_checked(None),
+            (Need::DriftCheck, ..) => dispatcher.on_drift_checked(None),
             (Need::Person, ..) => self.decide(process),
             (Need::Nothing, ..) => {
                 return if dispatcher.buffer.state.current().is_none() { Fate::Complete } else { Fate::Ends };
@@ -261,7 +261,7 @@ impl World {
         let (group, effects) = process.committing.take().unwrap();
         process.committer.submit(group);
         let noted = self.runtime.block_on(process.committer.committed()).ok().expect("the commit succeeds");
-        noted.unwrap().into_iter().for_each(|grant| process.dispatcher.hear_grant(grant));
+        noted.unwrap().into_iter().for_each(|grant| process.dispatcher.on_grant(grant));
         self.auditor.catch_up(&self.folder.journal());
         let ended =
             |ending| Exchange { wire: ResponseMeta { ending, ..ResponseMeta::default() }, ..Exchange::default() };

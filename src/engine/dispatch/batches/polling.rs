@@ -1,281 +1,294 @@
 //! Taking each batch from its holds to its end. No batch is submitted while the fate of another is unknown, and none
 //! is submitted again unless the provider has shown that it does not have it.
 
+use std::collections::HashMap;
+
 use jiff::{SignedDuration, Timestamp};
 
-use super::{BatchOp, BatchOpResult, PollState};
-use crate::engine::dispatch::lanes::later;
-use crate::engine::dispatch::units::Pass;
-use crate::engine::dispatch::{Dispatcher, Effect, Stop};
-use crate::journal::{BatchStage, OpenBatch};
-use crate::preflight::PreflightError;
-use crate::provider::batch::{BatchError, BatchProgress, BatchSearch, DEADLINE};
+use super::op::{BatchOp, BatchOpResult};
+use crate::engine::dispatch::context::{Context, Stop};
+use crate::engine::dispatch::effect::Effect;
+use crate::engine::dispatch::halts;
+use crate::engine::dispatch::time::later;
+use crate::engine::event_buffer::EventBuffer;
+use crate::journal::{BatchStage, OpenBatch, RunState};
+use crate::provider::Exchange;
+use crate::provider::batch::{BatchProgress, BatchSearch, DEADLINE};
 use crate::stored::{
-    BatchChange, BatchClosure, BatchId, CallFailure, Event, FailureKind, Halt, HaltReason, PhasePlan, Seq,
+    AttemptId, BatchChange, BatchEnd, BatchId, CallFailure, Event, FailureKind, Halt, HaltReason, Seq,
 };
 
 const SHORTEST_WAIT: SignedDuration = SignedDuration::from_millis(200);
 const LONGEST_POLL: SignedDuration = SignedDuration::from_secs(60);
 const LONGEST_BACKOFF: SignedDuration = SignedDuration::from_mins(5);
 
-impl Dispatcher {
-    /// A pass that only cancels and collects, for a process that finds a halted run with batches open.
-    pub(in crate::engine::dispatch) fn clearing_pass(&mut self) -> Option<Pass> {
-        let state = &self.buffer.state;
-        let is_needed = !state.batches.open.is_empty() && (state.rejected || !state.halts.is_empty());
-        let phase = state.current().filter(|_| is_needed && !self.has_tended)?;
-        Pass::new(state, phase, &PhasePlan::default(), self.buffer.now)
+#[derive(Default)]
+pub struct BatchPoller {
+    states: HashMap<BatchId, PollState>,
+}
+
+#[derive(Default)]
+struct PollState {
+    /// When the operation that is under way began.
+    busy_since: Option<Timestamp>,
+    /// Whether that operation is the submission itself.
+    is_submitting: bool,
+    /// Whether this pass made the submission, and so searches with the same key.
+    is_own: bool,
+    due: Timestamp,
+    failures: u32,
+    /// The last moment at which a submission with no answer can have been on its way.
+    lost_at: Option<Timestamp>,
+    /// Whether the provider has shown the batch to this pass.
+    is_seen: bool,
+    /// Set while its results are being collected.
+    end: Option<BatchEnd>,
+    /// Nothing more can be done about it until a halt has been cleared.
+    is_stalled: bool,
+}
+
+/// What the pass is doing with its batches.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Intent {
+    GoOn,
+    Cancel,
+    /// They stay with the provider for a later pass.
+    Leave,
+}
+
+/// What an operation leaves to be settled.
+pub enum Polled {
+    Results(Vec<(AttemptId, Exchange)>),
+    Ended {
+        end: BatchEnd,
+        whole: bool,
+    },
+    /// A person has agreed that the batch cannot be found.
+    Lost,
+}
+
+pub fn batch_halt(id: BatchId, message: String) -> Halt {
+    Halt { reason: HaltReason::Batch, subject: Some(format!("batch {id}")), message, calls: Vec::new() }
+}
+
+fn record(buffer: &mut EventBuffer, batch: BatchId, change: BatchChange) {
+    buffer.emit(Event::Batch { batch, change });
+}
+
+fn calls_of(state: &RunState, batch: &OpenBatch) -> Vec<Seq> {
+    batch.holds.keys().filter_map(|attempt| Some(state.calls.get(*attempt)?.held)).collect()
+}
+
+impl BatchPoller {
+    pub fn next_wake(&self, now: Timestamp) -> Option<Timestamp> {
+        let idle = self.states.values().filter(|poll| poll.busy_since.is_none() && !poll.is_stalled);
+        idle.map(|poll| poll.due).filter(|due| *due > now).min()
     }
 
-    /// Whether the run has nothing to do but wait for batches that it has just asked after.
-    pub fn only_awaits_batches(&self) -> bool {
-        let open = &self.buffer.state.batches.open;
-        self.pass.as_ref().is_some_and(|pass| {
-            let is_at_rest = |(id, batch): (_, &OpenBatch)| {
-                pass.batching.polling.get(id).is_some_and(|polling| {
-                    let is_idle = polling.busy_since.is_none() && polling.due > self.buffer.now;
-                    is_idle && polling.is_seen && polling.end.is_none() && batch.stage != BatchStage::Unsent
-                })
-            };
-            self.may_go_on(pass) && pass.batching.is_quiet && !open.is_empty() && open.iter().all(is_at_rest)
-        })
+    pub fn is_collecting(&self) -> bool {
+        self.states.values().any(|poll| poll.end.is_some() && poll.failures == 0)
     }
 
-    /// Sends the errands that are due, and says whether the pass must stay for its batches.
-    pub(in crate::engine::dispatch) fn tend_batches(&mut self, pass: &mut Pass) -> Result<bool, PreflightError> {
-        if !pass.batching.is_on {
-            return Ok(false);
+    /// Whether the provider has just shown that the batch is still running.
+    pub fn is_between_polls(&self, id: BatchId, now: Timestamp) -> bool {
+        let poll = self.states.get(&id);
+        poll.is_some_and(|poll| poll.busy_since.is_none() && poll.due > now && poll.is_seen && poll.end.is_none())
+    }
+
+    pub fn forget(&mut self, id: BatchId) {
+        self.states.remove(&id);
+    }
+
+    /// Starts a batch's next operation if that is due, and says whether the pass must wait for the batch.
+    pub fn poll(&mut self, cx: &mut Context, id: BatchId, intent: Intent, is_filling: bool) -> bool {
+        let (batch, poll) = (&cx.buffer.state.batches.open[&id], self.states.entry(id).or_default());
+        let is_busy = poll.busy_since.is_some();
+        if cx.stop > Stop::No || intent == Intent::Leave || poll.is_stalled {
+            // The answer to a submission spares the next process a search.
+            return is_busy && (cx.stop == Stop::No || (cx.stop < Stop::Now && poll.is_submitting));
         }
-        self.has_tended = true;
-        let (goes_on, state) = (self.may_go_on(pass), &self.buffer.state);
-        let cancels = state.rejected || !state.halts.is_empty() || pass.decided;
-        let mut stays = false;
-        for id in state.batches.open.keys().copied().collect::<Vec<_>>() {
-            let batch = &self.buffer.state.batches.open[&id];
-            if batch.stage == BatchStage::Unsent && !goes_on {
-                self.close_batch(pass, id, BatchClosure::Withdrawn, false)?;
-                continue;
-            }
-            let polling = pass.batching.polling.entry(id).or_default();
-            let is_busy = polling.busy_since.is_some();
-            if self.stop > Stop::No || !(goes_on || cancels) || polling.is_stalled {
-                // The answer to a submission spares the next process a search.
-                stays |= is_busy && (self.stop == Stop::No || (self.stop < Stop::Now && polling.is_submitting));
-                continue;
-            }
-            stays = true;
-            let is_running = matches!(batch.stage, BatchStage::Accepted { .. }) && polling.end.is_none();
-            if cancels && is_running && polling.is_seen && !batch.is_cancelling && !is_busy {
-                polling.due = self.buffer.now;
-                self.change(id, BatchChange::Cancelling);
-            }
-            if !is_busy
-                && polling.due <= self.buffer.now
-                && let Some(operation) = self.next_errand(pass, id)
-            {
-                self.send_errand(pass, id, operation);
-            }
+        let is_running = matches!(batch.stage, BatchStage::Accepted { .. }) && poll.end.is_none();
+        if intent == Intent::Cancel && is_running && poll.is_seen && !batch.is_cancelling && !is_busy {
+            poll.due = cx.buffer.now;
+            record(cx.buffer, id, BatchChange::Cancelling);
         }
-        Ok(stays || (goes_on && pass.batching.has_news))
+        if !is_busy
+            && poll.due <= cx.buffer.now
+            && let Some(operation) = self.next_operation(&cx.buffer.state, id, is_filling)
+        {
+            self.start(cx, id, operation);
+        }
+        true
     }
 
-    fn next_errand(&self, pass: &Pass, id: BatchId) -> Option<BatchOp> {
-        let (state, batching) = (&self.buffer.state, &pass.batching);
+    fn next_operation(&self, state: &RunState, id: BatchId, is_filling: bool) -> Option<BatchOp> {
         let batch = &state.batches.open[&id];
         Some(match &batch.stage {
             BatchStage::Unsent => {
                 let is_ahead = |(other, batch): (&BatchId, &OpenBatch)| match batch.stage {
-                    BatchStage::Unsent => batching.polling.get(other).is_some_and(|other| other.busy_since.is_some()),
+                    BatchStage::Unsent => self.states.get(other).is_some_and(|other| other.busy_since.is_some()),
                     BatchStage::Submitting { .. } => true,
                     BatchStage::Accepted { .. } => false,
                 };
-                let is_gathering = batching.gathering.values().any(|(gathering, _)| *gathering == id);
-                if state.paused || is_gathering || state.batches.open.iter().any(is_ahead) {
+                if state.paused || is_filling || state.batches.open.iter().any(is_ahead) {
                     return None;
                 }
-                BatchOp::Prepare { calls: self.calls_of(batch) }
+                BatchOp::Prepare { calls: calls_of(state, batch) }
             }
             BatchStage::Submitting { marker } => {
                 BatchOp::Search { marker: marker.clone(), calls: batch.calls, began: batch.since }
             }
-            BatchStage::Accepted { id: theirs } if batching.polling[&id].end.is_some() => {
+            BatchStage::Accepted { id: theirs } if self.states[&id].end.is_some() => {
                 BatchOp::Collect { id: theirs.clone() }
             }
             BatchStage::Accepted { id } => BatchOp::Poll { id: id.clone(), cancel: batch.is_cancelling },
         })
     }
 
-    fn calls_of(&self, batch: &OpenBatch) -> Vec<Seq> {
-        batch.holds.keys().filter_map(|attempt| Some(self.buffer.state.calls.get(*attempt)?.held)).collect()
-    }
-
-    fn send_errand(&mut self, pass: &mut Pass, batch: BatchId, operation: BatchOp) {
-        polling(pass, batch).busy_since = Some(self.buffer.now);
-        let state = &self.buffer.state;
+    fn start(&mut self, cx: &mut Context, batch: BatchId, operation: BatchOp) {
+        self.states.entry(batch).or_default().busy_since = Some(cx.buffer.now);
+        let state = &cx.buffer.state;
         let (model, tag) = (state.batches.open[&batch].model.clone(), format!("hp-{}-{batch}", state.run.short(16)));
-        self.effects.push(Effect::Batch { batch, model, tag, operation: Box::new(operation) });
+        cx.effects.push(Effect::Batch { batch, model, tag, operation: Box::new(operation) });
     }
 
-    pub(super) fn change(&mut self, batch: BatchId, change: BatchChange) {
-        self.buffer.emit(Event::Batch { batch, change });
+    /// Notes that a batch's operation is over, and gives when it began. `None` if this pass did not start it.
+    pub fn finish(&mut self, id: BatchId) -> Option<Timestamp> {
+        self.states.get_mut(&id)?.busy_since.take()
     }
 
-    /// Answers [`Effect::Batch`].
-    pub fn hear_of_batch(
+    pub fn on_result(
         &mut self,
-        id: BatchId,
-        news: Result<BatchOpResult, BatchError>,
-    ) -> Result<(), PreflightError> {
-        self.in_pass(|this, pass| {
-            let asked_at = pass.batching.polling.get_mut(&id).and_then(|polling| polling.busy_since.take());
-            let Some(asked_at) = asked_at else { return Ok(()) };
-            match news {
-                Ok(news) => this.take_news(pass, id, news, asked_at),
-                Err(BatchError::Declined(failure)) => this.take_failure(pass, id, failure, false),
-                Err(BatchError::Unanswered(failure)) => this.take_failure(pass, id, failure, true),
-                Err(BatchError::Local(error)) => Err(error.into()),
-            }
-        })
-    }
-
-    fn take_news(
-        &mut self,
-        pass: &mut Pass,
-        id: BatchId,
-        news: BatchOpResult,
-        asked_at: Timestamp,
-    ) -> Result<(), PreflightError> {
-        let (now, may_submit) = (self.buffer.now, self.may_go_on(pass) && !self.buffer.state.paused);
-        let (batch, mind) = (&self.buffer.state.batches.open[&id], polling(pass, id));
-        // The older a batch, the less often it is asked after.
+        cx: &mut Context,
+        (id, began): (BatchId, Timestamp),
+        result: BatchOpResult,
+        may_submit: bool,
+    ) -> Option<Polled> {
+        let (now, state) = (cx.buffer.now, &cx.buffer.state);
+        let (batch, poll) = (&state.batches.open[&id], self.states.entry(id).or_default());
+        // The older a batch is, the less often it is polled.
         let next_poll = later(now, (now.duration_since(batch.since) / 4).clamp(SHORTEST_WAIT, LONGEST_POLL));
-        match news {
+        match result {
             BatchOpResult::Prepared(marker) if may_submit => {
-                let calls = self.calls_of(batch);
-                (mind.lost_at, mind.is_submitting, mind.is_own) = (None, true, true);
-                self.change(id, BatchChange::Submitting { marker: marker.clone() });
-                self.send_errand(pass, id, BatchOp::Submit { marker, calls });
+                let calls = calls_of(state, batch);
+                (poll.lost_at, poll.is_submitting, poll.is_own) = (None, true, true);
+                record(cx.buffer, id, BatchChange::Submitting { marker: marker.clone() });
+                self.start(cx, id, BatchOp::Submit { marker, calls });
             }
             BatchOpResult::Prepared(_) => {}
             BatchOpResult::Withheld => {
-                mind.is_submitting = false;
-                self.change(id, BatchChange::Unmade { cause: "the run stopped first".to_owned() });
+                poll.is_submitting = false;
+                record(cx.buffer, id, BatchChange::Unmade { cause: "the run stopped first".to_owned() });
             }
             BatchOpResult::Accepted(theirs) => {
-                *mind = PollState { due: next_poll, is_seen: true, ..PollState::default() };
-                self.change(id, BatchChange::Accepted { id: theirs });
+                *poll = PollState { due: next_poll, is_seen: true, ..PollState::default() };
+                record(cx.buffer, id, BatchChange::Accepted { id: theirs });
             }
             BatchOpResult::Searched(BatchSearch::Found(theirs)) => {
-                *mind = PollState::default();
-                self.change(id, BatchChange::Accepted { id: theirs });
+                *poll = PollState::default();
+                record(cx.buffer, id, BatchChange::Accepted { id: theirs });
             }
             BatchOpResult::Searched(BatchSearch::NotYet) => {
-                (mind.due, mind.is_seen) = (next_poll, true);
-                // It may well be there, so a person's earlier word no longer lets it be given up.
+                (poll.due, poll.is_seen) = (next_poll, true);
+                // The batch may well be there, so a person's earlier decision no longer lets it be given up.
                 if batch.is_doubted {
-                    self.change(id, BatchChange::Progressed { done: batch.done });
+                    record(cx.buffer, id, BatchChange::Progressed { done: batch.done });
                 }
             }
             BatchOpResult::Searched(BatchSearch::Absent) => {
-                // A request that was cut off may still be at work in the provider.
-                let lost_at = *mind.lost_at.get_or_insert(asked_at.min(later(batch.since, DEADLINE)));
-                let is_sure_at = later(lost_at, self.buffer.state.spec.models[&batch.model].timeout);
-                if asked_at < is_sure_at {
-                    mind.due = next_poll.min(is_sure_at);
-                    return Ok(());
+                // The provider may still be working on a request that was cut off.
+                let lost_at = *poll.lost_at.get_or_insert(began.min(later(batch.since, DEADLINE)));
+                let is_sure_at = later(lost_at, state.spec.models[&batch.model].timeout);
+                if began < is_sure_at {
+                    poll.due = next_poll.min(is_sure_at);
+                    return None;
                 }
                 let message = "its submission had no answer, and the provider does not list it".to_owned();
-                // With no marker to see, another workspace's list looks just like that of one that never got it.
-                if !mind.is_own && batch.stage == (BatchStage::Submitting { marker: None }) {
-                    return self.doubt(pass, id, &message);
+                // Without a marker, another workspace's list looks just like a list that never got the batch.
+                if !poll.is_own && batch.stage == (BatchStage::Submitting { marker: None }) {
+                    return self.on_not_found(cx.buffer, id, &message);
                 }
-                self.change(id, BatchChange::Unmade { cause: message.clone() });
-                self.take_failure(pass, id, CallFailure { kind: FailureKind::Transient, message, wait: None }, false)?;
+                record(cx.buffer, id, BatchChange::Unmade { cause: message.clone() });
+                let failure = CallFailure { kind: FailureKind::Transient, message, wait: None };
+                return self.on_failure(cx.buffer, id, &failure, false);
             }
             BatchOpResult::Searched(BatchSearch::CannotTell(why)) => {
-                self.doubt(pass, id, &format!("its submission had no answer, and {why}"))?;
+                return self.on_not_found(cx.buffer, id, &format!("its submission had no answer, and {why}"));
             }
             BatchOpResult::Polled(BatchProgress { done, end }) => {
-                *mind = PollState {
-                    due: if end.is_some() { now } else { next_poll },
-                    is_seen: true,
-                    end,
-                    ..PollState::default()
-                };
-                if mind.end.is_none() && (done != batch.done || batch.is_doubted) {
-                    self.change(id, BatchChange::Progressed { done });
+                let due = if end.is_some() { now } else { next_poll };
+                *poll = PollState { due, is_seen: true, end, ..PollState::default() };
+                if poll.end.is_none() && (done != batch.done || batch.is_doubted) {
+                    record(cx.buffer, id, BatchChange::Progressed { done });
                 }
             }
             BatchOpResult::Results(results) => {
-                mind.failures = 0;
+                poll.failures = 0;
                 if batch.is_doubted {
-                    self.change(id, BatchChange::Progressed { done: batch.done });
+                    record(cx.buffer, id, BatchChange::Progressed { done: batch.done });
                 }
-                self.collect(pass, id, results)?;
+                return Some(Polled::Results(results));
             }
-            BatchOpResult::Drained { whole } => {
-                if let Some(end) = mind.end.take() {
-                    self.end_batch(pass, id, end, whole)?;
-                }
-            }
+            BatchOpResult::Drained { whole } => return poll.end.take().map(|end| Polled::Ended { end, whole }),
         }
-        Ok(())
+        None
     }
 
-    fn take_failure(
+    /// `is_unanswered` says that the provider may have acted on the request.
+    pub fn on_failure(
         &mut self,
-        pass: &mut Pass,
+        buffer: &mut EventBuffer,
         id: BatchId,
-        failure: CallFailure,
-        may_be_made: bool,
-    ) -> Result<(), PreflightError> {
-        let (now, mind) = (self.buffer.now, polling(pass, id));
-        if std::mem::take(&mut mind.is_submitting) {
-            if may_be_made {
-                (mind.lost_at, mind.due) = (Some(now), later(now, SHORTEST_WAIT));
-                return Ok(());
+        failure: &CallFailure,
+        is_unanswered: bool,
+    ) -> Option<Polled> {
+        let (now, poll) = (buffer.now, self.states.entry(id).or_default());
+        if std::mem::take(&mut poll.is_submitting) {
+            if is_unanswered {
+                (poll.lost_at, poll.due) = (Some(now), later(now, SHORTEST_WAIT));
+                return None;
             }
-            self.change(id, BatchChange::Unmade { cause: failure.message.clone() });
+            record(buffer, id, BatchChange::Unmade { cause: failure.message.clone() });
         }
-        mind.failures += 1;
-        let backoff = (SHORTEST_WAIT * (1 << mind.failures.min(16))).min(LONGEST_BACKOFF);
-        mind.due = later(now, backoff).max(later(now, failure.wait.unwrap_or_default()));
+        poll.failures += 1;
+        let backoff = (SHORTEST_WAIT * (1 << poll.failures.min(16))).min(LONGEST_BACKOFF);
+        poll.due = later(now, backoff).max(later(now, failure.wait.unwrap_or_default()));
 
-        let state = &self.buffer.state;
+        let state = &buffer.state;
         let (batch, cause) = (&state.batches.open[&id], failure.message.trim_end_matches('.'));
         let (name, is_unsent) = (&batch.model, batch.stage == BatchStage::Unsent);
-        let has_tried_enough = mind.failures > state.spec.models[name].retries;
-        // A halt would cancel the batches that are out, so an outage is waited out while there are any.
+        let retries = state.spec.models[name].retries;
+        let has_tried_enough = poll.failures > retries;
+        // A halt would cancel the batches that the provider has, so an outage is waited out while there are any.
         let none_is_out = state.batches.open.values().all(|batch| batch.stage == BatchStage::Unsent);
-        let (reason, subject, message) = match failure.kind {
-            FailureKind::Blocked => (HaltReason::Blocked, name.to_string(), self.blocked(name, &failure)),
-            FailureKind::Rejected if !is_unsent => return self.doubt(pass, id, cause),
+        let halt = match failure.kind {
+            FailureKind::Blocked => halts::blocked(&state.spec, name, failure),
+            FailureKind::Rejected if !is_unsent => return self.on_not_found(buffer, id, cause),
             kind if is_unsent && (kind == FailureKind::Rejected || (has_tried_enough && none_is_out)) => {
                 let message = format!(
-                    "batch {id} to {name} could not be submitted: {cause}. Nothing was charged for it. Mend that, then \
+                    "batch {id} to {name} could not be submitted: {cause}. Nothing was charged for it. Fix that, then \
                      clear the halt."
                 );
-                (HaltReason::Batch, format!("batch {id}"), message)
+                batch_halt(id, message)
             }
             _ => {
-                mind.is_stalled = has_tried_enough && !is_unsent && !state.halts.is_empty();
-                if mind.failures == state.spec.models[name].retries + 1 {
-                    self.change(id, BatchChange::Unreachable { cause: cause.to_owned() });
+                poll.is_stalled = has_tried_enough && !is_unsent && !state.halts.is_empty();
+                if poll.failures == retries + 1 {
+                    record(buffer, id, BatchChange::Unreachable { cause: cause.to_owned() });
                 }
-                return Ok(());
+                return None;
             }
         };
-        mind.is_stalled = true;
-        self.halt(Halt { reason, subject: Some(subject), message, calls: Vec::new() });
-        Ok(())
+        poll.is_stalled = true;
+        buffer.halt(halt);
+        None
     }
 
-    /// Asks a person about a batch that cannot be found, and gives it up only once they have answered.
-    fn doubt(&mut self, pass: &mut Pass, id: BatchId, why: &str) -> Result<(), PreflightError> {
-        let state = &self.buffer.state;
-        let batch = &state.batches.open[&id];
-        if batch.is_doubted && state.halts.is_empty() {
-            return self.close_batch(pass, id, BatchClosure::Lost, true);
+    /// Halts for a batch that cannot be found, and gives it up only once a person has cleared that halt.
+    fn on_not_found(&mut self, buffer: &mut EventBuffer, id: BatchId, why: &str) -> Option<Polled> {
+        let batch = &buffer.state.batches.open[&id];
+        if batch.is_doubted && buffer.state.halts.is_empty() {
+            return Some(Polled::Lost);
         }
         let message = format!(
             "batch {id} to {} cannot be found: {why}. If the key is now another project's or workspace's, put the old \
@@ -283,17 +296,9 @@ impl Dispatcher {
              calls are bought again.",
             batch.model, batch.held
         );
-        polling(pass, id).is_stalled = true;
-        self.change(id, BatchChange::Doubted);
-        self.halt_for_batch(id, message);
-        Ok(())
+        self.states.entry(id).or_default().is_stalled = true;
+        record(buffer, id, BatchChange::Doubted);
+        buffer.halt(batch_halt(id, message));
+        None
     }
-
-    pub(super) fn halt_for_batch(&mut self, id: BatchId, message: String) {
-        self.halt(Halt { reason: HaltReason::Batch, subject: Some(format!("batch {id}")), message, calls: Vec::new() });
-    }
-}
-
-fn polling(pass: &mut Pass, id: BatchId) -> &mut PollState {
-    pass.batching.polling.entry(id).or_default()
 }

@@ -1,0 +1,292 @@
+//! The only owner of a run's state. It holds the pass under way, and decides what comes between passes.
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::allowance::Allowance;
+use super::batches::BatchOpResult;
+use super::call::MeterRequestId;
+use super::context::{Context, Stop};
+use super::effect::Effect;
+use super::gates::{self, Gatekeeper};
+use super::pass::Pass;
+use crate::engine::command::Command;
+use crate::engine::committer::CommitGroup;
+use crate::engine::error::RunError;
+use crate::engine::event_buffer::EventBuffer;
+use crate::engine::refusal::Refusal;
+use crate::journal::{Reader, StepId};
+use crate::provider::batch::BatchError;
+use crate::provider::{EncodedRequest, Exchange};
+use crate::record::PoolGrant;
+use crate::steps::{PreparedCampaign, ProgramFailure};
+use crate::stored::{
+    AttemptId, BatchId, Checklist, Event, Halt, ModelName, PhasePlan, PhaseResult, Plan, Preview, Steer,
+};
+
+/// What the dispatcher needs before it can go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Need {
+    /// Replies, programs or time.
+    Work,
+    Checklist(usize),
+    /// A last look at the pinned files and HEAD, before a phase ends.
+    DriftCheck,
+    Person,
+    /// The run is complete, rejected or stopped.
+    Nothing,
+}
+
+/// What came of an [`Effect`].
+pub enum Input {
+    Exchange(AttemptId, Exchange),
+    Batch(BatchId, Box<Result<BatchOpResult, BatchError>>),
+    ProgramEnded(StepId, Result<String, ProgramFailure>),
+    /// The program's result must not be used, so the next pass runs it again.
+    ProgramDiscarded(StepId),
+    MeterRequest {
+        step: StepId,
+        id: MeterRequestId,
+        model: ModelName,
+        request: EncodedRequest,
+    },
+    /// The meter turned down a program's request, for this reason.
+    MeterRefusal(StepId, String),
+    /// The client of a request to the meter has stopped waiting.
+    HangUp(StepId, MeterRequestId),
+}
+
+pub struct Dispatcher {
+    pub buffer: EventBuffer,
+    /// Only for events that were committed before the pass under way began.
+    pub reader: Reader,
+    campaign: Arc<PreparedCampaign>,
+    effects: Vec<Effect>,
+    allowance: Allowance,
+    gatekeeper: Gatekeeper,
+    pass: Option<Pass>,
+    stop: Stop,
+    allowed_while_paused: u32,
+    /// Whether this process has had a pass, which sees to any batches that were open.
+    has_had_pass: bool,
+    /// Whether the pass that is about to end has had its [`Need::DriftCheck`].
+    drift_checked: bool,
+}
+
+impl Dispatcher {
+    pub fn new(buffer: EventBuffer, reader: Reader, campaign: Arc<PreparedCampaign>) -> Self {
+        Self {
+            buffer,
+            reader,
+            campaign,
+            effects: Vec::new(),
+            allowance: Allowance::default(),
+            gatekeeper: Gatekeeper::default(),
+            pass: None,
+            stop: Stop::No,
+            allowed_while_paused: 0,
+            has_had_pass: false,
+            drift_checked: false,
+        }
+    }
+
+    fn pass(&mut self) -> Option<(&mut Pass, Context<'_>)> {
+        let Self { buffer, reader, effects, allowance, allowed_while_paused, stop, .. } = self;
+        Some((self.pass.as_mut()?, Context { buffer, reader, effects, allowance, allowed_while_paused, stop: *stop }))
+    }
+
+    fn begin_pass(&mut self, phase: usize, plan: &PhasePlan) {
+        self.pass = Pass::new(self.campaign.clone(), &self.buffer, phase, plan);
+        self.has_had_pass = true;
+    }
+
+    /// Does all that can be done now.
+    pub fn advance(&mut self) -> Result<Need, RunError> {
+        self.allowance.begin_turn();
+        let state = &self.buffer.state;
+        // A process that finds a halted run with open batches has a pass that only cancels and collects them.
+        if !self.has_had_pass
+            && !state.batches.open.is_empty()
+            && (state.rejected || !state.halts.is_empty())
+            && let Some(phase) = state.current()
+        {
+            self.begin_pass(phase, &PhasePlan::default());
+        }
+        if let Some((pass, mut cx)) = self.pass() {
+            if pass.advance(&mut cx)? {
+                return Ok(Need::Work);
+            }
+            let (phase, is_decided) = (pass.phase(), pass.is_decided());
+            if !std::mem::take(&mut self.drift_checked) && self.buffer.state.open_phase() == Some(phase) {
+                return Ok(Need::DriftCheck);
+            }
+            self.pass = None;
+            gates::after_pass(&self.buffer.state, phase, is_decided).into_iter().for_each(|end| self.buffer.emit(end));
+        }
+        gates::open_halt_gate(&mut self.buffer);
+        Ok(self.need_between_passes())
+    }
+
+    fn need_between_passes(&self) -> Need {
+        let state = &self.buffer.state;
+        let failed = state.checked.as_ref().is_some_and(|(checklist, _)| !checklist.passes());
+        let waiting = failed || state.gate.is_some() || state.review_awaited.is_some();
+        match state.current() {
+            _ if self.stop > Stop::No || state.rejected => Need::Nothing,
+            _ if state.proposal.is_some() || !state.halts.is_empty() => Need::Person,
+            None => Need::Nothing,
+            Some(_) if waiting && self.gatekeeper.has_checked() => Need::Person,
+            Some(phase) => Need::Checklist(phase),
+        }
+    }
+
+    pub fn handle(&mut self, input: Input) -> Result<(), RunError> {
+        let Some((pass, mut cx)) = self.pass() else {
+            if let Input::MeterRequest { id, .. } = input {
+                self.effects.push(Effect::Deliver { request: id, answer: None });
+            }
+            return Ok(());
+        };
+        match input {
+            Input::Exchange(attempt, exchange) => pass.on_exchange(&mut cx, attempt, exchange)?,
+            Input::Batch(id, result) => pass.on_batch_result(&mut cx, id, *result)?,
+            Input::ProgramEnded(step, output) => pass.on_program_ended(&mut cx, step, Some(output))?,
+            Input::ProgramDiscarded(step) => pass.on_program_ended(&mut cx, step, None)?,
+            Input::MeterRequest { step, id, model, request } => {
+                pass.on_meter_request(&mut cx, (step, id), &model, request)?
+            }
+            Input::MeterRefusal(step, why) => pass.on_meter_refusal(step, &why),
+            Input::HangUp(step, request) => pass.on_hang_up(step, request),
+        }
+        Ok(())
+    }
+
+    /// Answers [`Need::Checklist`]. If the checklist passes, `campaign` must be the one that the run has registered.
+    pub fn on_checked(&mut self, campaign: Arc<PreparedCampaign>, list: Checklist, plan: Plan, previews: Vec<Preview>) {
+        let Some(phase) = self.buffer.state.current() else { return };
+        let phase_plan = plan.phase(&list.phase).cloned().unwrap_or_default();
+        self.campaign = campaign;
+        if self.gatekeeper.on_checked(&mut self.buffer, phase, (list, plan, previews)) {
+            self.begin_pass(phase, &phase_plan);
+            if self.pass.is_none() {
+                let id = self.buffer.state.spec.phases[phase].id.clone();
+                self.buffer.emit(Event::PhaseEnded(Box::new(PhaseResult { id, ..PhaseResult::default() })));
+            }
+        }
+    }
+
+    /// Answers [`Need::DriftCheck`].
+    pub fn on_drift_checked(&mut self, drift: Option<Halt>) {
+        self.drift_checked = true;
+        drift.into_iter().for_each(|halt| self.buffer.halt(halt));
+    }
+
+    /// Whether a call whose hold has just become durable may still leave.
+    pub fn may_send(&self) -> bool {
+        self.stop == Stop::No && self.buffer.state.open_phase().is_some()
+    }
+
+    /// When time alone will next let something happen.
+    pub fn next_wake(&self) -> Option<Timestamp> {
+        let for_pass = self.pass.as_ref()?.next_wake(&self.buffer, self.stop);
+        for_pass.into_iter().chain(self.allowance.next_wake(self.buffer.now)).min()
+    }
+
+    /// Whether the run has nothing to do but wait for batches that it has just polled.
+    pub fn only_awaits_batches(&self) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.only_awaits_batches(&self.buffer, self.stop))
+    }
+
+    pub fn take_effects(&mut self) -> Vec<Effect> {
+        std::mem::take(&mut self.effects)
+    }
+
+    pub fn take_deliveries(&mut self) -> Vec<Effect> {
+        self.effects.extract_if(.., |effect| matches!(effect, Effect::Deliver { .. })).collect()
+    }
+
+    pub fn effect_count(&self) -> usize {
+        self.effects.len()
+    }
+
+    pub fn has_output(&self) -> bool {
+        !self.effects.is_empty() || self.needs_commit()
+    }
+
+    pub fn needs_commit(&self) -> bool {
+        !self.buffer.is_clear() || self.allowance.must_claim(&self.buffer.state, self.buffer.now)
+    }
+
+    /// The events to commit next, with any claim on the pool. The claim's answer goes to [`Dispatcher::on_grant`].
+    pub fn take_group(&mut self) -> CommitGroup {
+        let mut group = self.buffer.take();
+        if let Some(note) = &mut group.note {
+            note.claim = self.allowance.claim(&self.buffer.state, self.buffer.now);
+        }
+        group
+    }
+
+    pub fn on_grant(&mut self, grant: PoolGrant) {
+        self.allowance.on_grant(grant, self.buffer.now);
+    }
+
+    pub fn stopping(&self) -> Stop {
+        self.stop
+    }
+
+    pub fn stop(&mut self, stop: Stop) {
+        if stop == Stop::Now && self.stop < stop {
+            self.effects.extend(self.buffer.state.calls.in_flight.keys().copied().map(Effect::Abandon));
+        }
+        self.stop = self.stop.max(stop);
+    }
+
+    /// Whether calls are in flight or about to be, so that the campaign must not change under them.
+    pub fn is_busy(&self) -> bool {
+        self.pass.as_ref().is_some_and(|pass| pass.any_in_flight() || !self.buffer.state.paused)
+    }
+
+    pub fn command(&mut self, command: Command, by: String) -> Result<(), Refusal> {
+        let (state, pass) = (&self.buffer.state, self.pass.as_ref());
+        match command {
+            Command::Recheck if pass.is_some() || !state.halts.is_empty() || state.current().is_none() => {
+                Err(Refusal::NoChecklistDue)
+            }
+            Command::Recheck => {
+                self.gatekeeper.recheck();
+                Ok(())
+            }
+            Command::Ratify { .. } if pass.is_some_and(Pass::any_in_flight) => Err(Refusal::CallsInFlight),
+            Command::Ratify { .. } if pass.is_some() && !state.batches.open.is_empty() => {
+                Err(Refusal::CollectingBatches)
+            }
+            Command::Steer(steer) => self.steer(steer, by),
+            other => self.buffer.apply_command(other, by),
+        }
+    }
+
+    fn steer(&mut self, steer: Steer, by: String) -> Result<(), Refusal> {
+        let state = &self.buffer.state;
+        match steer {
+            Steer::Pause if state.current().is_none() => return Err(Refusal::RunComplete),
+            Steer::OneCall if !state.paused => return Err(Refusal::NotPaused),
+            Steer::Concurrency(Some(0)) => return Err(Refusal::ZeroConcurrency),
+            Steer::Cancel(attempt) if self.pass.as_ref().is_some_and(|pass| pass.is_in_flight(attempt)) => {
+                self.effects.push(Effect::Abandon(attempt))
+            }
+            Steer::Cancel(attempt) => {
+                let is_in_batch = state.calls.get(attempt).is_some_and(|call| call.is_batched && call.end.is_none());
+                return Err(if is_in_batch { Refusal::CallInBatch } else { Refusal::CallEnded });
+            }
+            Steer::OneCall => self.allowed_while_paused += 1,
+            Steer::Pause | Steer::Resume => {
+                self.allowed_while_paused = 0;
+                self.pass.iter_mut().for_each(Pass::note_pause);
+            }
+            Steer::Concurrency(_) | Steer::Note(_) | Steer::Export => {}
+        }
+        self.buffer.emit(Event::Steered { steer, by });
+        Ok(())
+    }
+}

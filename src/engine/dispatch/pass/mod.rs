@@ -1,0 +1,147 @@
+//! One pass over a phase's units, from a checklist until the phase ends, halts or stops.
+//!
+//! The pass only routes between its parts, each of which owns its state: [`sending`] on the way out, [`results`] on
+//! the way back, and [`batching`] for calls in batches.
+
+mod batching;
+mod results;
+mod sending;
+
+use std::sync::Arc;
+
+use jiff::Timestamp;
+
+use super::batches::BatchManager;
+use super::call::Caller;
+use super::context::{Context, Stop};
+use super::effect::Effect;
+use super::meter_traffic::MeterTraffic;
+use super::monitors::Monitors;
+use super::rate_limiter::RateLimiter;
+use super::retry::RetryPolicy;
+use super::scheduler::Scheduler;
+use super::steps::{StepDriver, StepUpdate};
+use crate::engine::error::RunError;
+use crate::engine::event_buffer::EventBuffer;
+use crate::journal::{PhaseUnits, RunState};
+use crate::steps::PreparedCampaign;
+use crate::stored::{AttemptId, PhasePlan};
+
+pub struct Pass {
+    phase: usize,
+    scope: Arc<PhaseUnits>,
+    campaign: Arc<PreparedCampaign>,
+    scheduler: Scheduler,
+    limiter: RateLimiter,
+    retry: RetryPolicy,
+    steps: StepDriver,
+    meter: MeterTraffic,
+    monitors: Monitors,
+    batches: BatchManager,
+}
+
+impl Pass {
+    /// `None` for a sign-off, which has no units.
+    pub fn new(campaign: Arc<PreparedCampaign>, buffer: &EventBuffer, phase: usize, plan: &PhasePlan) -> Option<Self> {
+        let (state, now) = (&buffer.state, buffer.now);
+        let (work, scope) = state.work(phase)?;
+        let monitors = Monitors::new(state, phase, work, plan, now);
+        Some(Self {
+            phase,
+            scope: scope.clone(),
+            scheduler: Scheduler::new(&state.spec, phase, work, scope.clone()),
+            limiter: RateLimiter::new(state, now),
+            retry: RetryPolicy::new(state.run),
+            steps: StepDriver::new(campaign.clone(), state, phase, scope.clone()),
+            meter: MeterTraffic::default(),
+            batches: BatchManager::new(&state.spec, phase, work, plan, monitors.can_stop_early()),
+            monitors,
+            campaign,
+        })
+    }
+
+    pub fn phase(&self) -> usize {
+        self.phase
+    }
+
+    pub fn is_decided(&self) -> bool {
+        self.monitors.is_decided()
+    }
+
+    pub fn is_in_flight(&self, attempt: AttemptId) -> bool {
+        self.scheduler.is_in_flight(attempt)
+    }
+
+    pub fn any_in_flight(&self) -> bool {
+        self.scheduler.any_in_flight()
+    }
+
+    pub fn note_pause(&mut self) {
+        self.scheduler.programs.note_pause();
+    }
+
+    fn may_go_on(&self, state: &RunState, stop: Stop) -> bool {
+        stop == Stop::No && !self.monitors.is_decided() && state.open_phase() == Some(self.phase)
+    }
+
+    fn is_exhausted(&self) -> bool {
+        self.scheduler.next_unit().is_none() && self.steps.is_idle()
+    }
+
+    /// Does all that can be done now, and says whether the pass has more to do or to wait for.
+    pub fn advance(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+        if self.may_go_on(&cx.buffer.state, cx.stop) {
+            self.monitors.on_turn(cx.buffer, || self.steps.oldest_unit());
+            self.start_work(cx)?;
+        }
+        let awaits_batches = self.poll_batches(cx)?;
+        let may_go_on = self.may_go_on(&cx.buffer.state, cx.stop);
+        if !may_go_on {
+            // Their steps stay pending, whatever the programs have printed.
+            for step in self.scheduler.programs.end_all() {
+                self.steps.forget(step);
+                cx.effects.push(Effect::Kill(step));
+            }
+        }
+        Ok(awaits_batches || self.any_in_flight() || (may_go_on && !self.is_exhausted()))
+    }
+
+    /// When time alone will next let something happen.
+    pub fn next_wake(&self, buffer: &EventBuffer, stop: Stop) -> Option<Timestamp> {
+        let (state, now) = (&buffer.state, buffer.now);
+        let is_sending = self.may_go_on(state, stop) && !state.paused;
+        let for_calls = [self.limiter.next_opening(now), self.scheduler.calls.next_retry(), self.monitors.next_wake()];
+        let for_calls = for_calls.into_iter().flatten().filter(|at| is_sending && *at > now);
+        for_calls.chain(self.batches.next_wake(now)).min()
+    }
+
+    /// Whether the pass has nothing to do but wait for batches that it has just polled.
+    pub fn only_awaits_batches(&self, buffer: &EventBuffer, stop: Stop) -> bool {
+        self.may_go_on(&buffer.state, stop) && self.batches.only_waits(&buffer.state, buffer.now)
+    }
+
+    /// Follows each use of the step driver.
+    fn apply_step_updates(&mut self, buffer: &mut EventBuffer) {
+        while let Some(update) = self.steps.next_update() {
+            match update {
+                StepUpdate::Call(call) => self.scheduler.calls.push(call),
+                StepUpdate::Program(step, job) => self.scheduler.programs.push(step, job),
+                StepUpdate::Ended(status) => self.monitors.on_step_ended(status),
+                StepUpdate::UnitEnded(unit, usage) => {
+                    let is_last = self.is_exhausted();
+                    self.monitors.on_unit_ended(buffer, unit, usage, is_last);
+                }
+            }
+        }
+    }
+
+    /// Takes back the waiting calls whose steps are no longer running.
+    fn withdraw_calls(&mut self, effects: &mut Vec<Effect>) {
+        let (calls, steps) = (&mut self.scheduler.calls, &self.steps);
+        for call in calls.withdraw(|call| call.caller != Caller::Retrieval && !steps.is_running(call.step)) {
+            if let Caller::Program(request) = call.caller {
+                effects.push(Effect::Deliver { request, answer: None });
+            }
+        }
+    }
+}

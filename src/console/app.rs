@@ -237,6 +237,7 @@ impl Console<'_> {
                 .outlook
                 .as_ref()
                 .filter(|outlook| Some(outlook.phase) == self.background.vitals.phase),
+            pool_used: self.background.pool_used,
             engine: self.engine,
         };
         let context = KeyContext { view: &view, reader: &self.follower.reader, can_sign: self.key_file.is_some() };

@@ -14,8 +14,9 @@ use super::panels::{memo, results};
 use super::screen::Screen;
 use super::terminal::Wake;
 use crate::journal::{RunStage, RunState};
-use crate::report;
+use crate::money::Usd;
 use crate::stored::AttemptId;
+use crate::{record, report};
 
 const OFTEN: Duration = Duration::from_millis(200);
 const SELDOM: Duration = Duration::from_secs(1);
@@ -24,9 +25,13 @@ const SELDOM: Duration = Duration::from_secs(1);
 pub struct Background {
     pub vitals: PhaseProgress,
     pub outlook: Option<HypothesisFigures>,
+    /// Spent or reserved by all runs, if this one draws on a pool.
+    pub pool_used: Option<Usd>,
     /// Its inputs include the second while the phase's clock runs.
     vitals_job: Refresher<(usize, Option<i64>), PhaseProgress>,
     outlook_job: Refresher<usize, Option<HypothesisFigures>>,
+    /// Its input is the time, since other runs draw on the pool too.
+    pool_job: Refresher<i64, Option<Usd>>,
     findings_job: Refresher<usize, Vec<PhaseTables>>,
     memo_job: Refresher<usize, String>,
     listing_job: Refresher<usize, Option<Vec<AttemptId>>>,
@@ -39,6 +44,8 @@ impl Background {
         Self {
             vitals: PhaseProgress::default(),
             outlook: None,
+            pool_used: None,
+            pool_job: Refresher::every(SELDOM),
             vitals_job: Refresher::every(OFTEN),
             outlook_job: Refresher::every(SELDOM),
             findings_job: Refresher::every(SELDOM),
@@ -92,6 +99,12 @@ impl Background {
             }
             Tab::Checklist | Tab::Log => None,
         });
+        if screen.tab == Tab::Live && state.spec.pool.is_some() && !state.simulated {
+            let now = Timestamp::now();
+            let work = move |state: &RunState| record::pool_used(state.spec.pool.as_ref()?, now).ok();
+            let used = self.pool_job.poll(waker, state, now.as_second(), work);
+            arrived = arrived.or(used.map(|used| self.pool_used = used));
+        }
         arrived.is_some()
     }
 }

@@ -26,6 +26,8 @@ pub struct RunEntry {
     pub pool: Option<Pool>,
     /// How far the run's spent and held money may rise on what it has reserved of the pool.
     pub ceiling: Usd,
+    /// The system's boot id when the run was last opened, where it has one.
+    pub boot: Option<String>,
     pub progress: RunProgress,
 }
 

@@ -15,7 +15,7 @@ mod tests;
 #[cfg(test)]
 pub use self::entry::RunTotals;
 pub use self::entry::{Fingerprint, RunEntry};
-pub use self::pool::{PoolGrant, PoolRequest, PoolShortage};
+pub use self::pool::{PoolGrant, PoolRequest, PoolShortage, pool_used};
 pub use self::recorder::{EntryUpdate, Recorder};
 pub use self::spending::Spending;
 pub use self::store::{RecordError, STATE_VARIABLE, UserRecord, state_folder};

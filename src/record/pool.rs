@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::Date;
 
 use super::entry::{RunEntry, day_of};
-use super::store::{RecordError, UserRecord};
+use super::store::{RecordError, UserRecord, state_folder};
 use crate::money::Usd;
 use crate::stored::Pool;
 
@@ -37,6 +37,15 @@ pub struct PoolShortage {
     pub may_pass: bool,
 }
 
+/// What this user's runs have spent or reserved of a pool in its present period.
+pub fn pool_used(pool: &Pool, now: Timestamp) -> Result<Usd, RecordError> {
+    let Some(record) = UserRecord::existing(&state_folder()?)? else { return Ok(Usd::ZERO) };
+    let _snapshot = record.connection.unchecked_transaction()?;
+    let (start, rows) = (pool.per.start(day_of(now)), record.rows("reserving = ?", [&*pool.name])?);
+    let reserved = rows.iter().filter(|row| record.counts_since(row, start)).map(|row| record.outstanding(row));
+    Ok(record.spent_since(pool, start)? + reserved.sum::<Usd>())
+}
+
 impl UserRecord {
     /// Decides a claim against the other runs' rows. Call it under [`UserRecord::lock`], once `own` has been put.
     pub(super) fn grant(
@@ -53,7 +62,7 @@ impl UserRecord {
             if self.is_live(other.run) && !other.standing().has_batches {
                 passing += other.outstanding();
             } else if self.counts_since(other, start) {
-                lasting += other.outstanding();
+                lasting += self.outstanding(other);
             }
         }
         let (wanted, room) = (need - own.standing().spent.usd, pool.cap_usd - lasting - passing);

@@ -9,7 +9,7 @@ use jiff::{SignedDuration, Timestamp};
 
 use super::entry::{Fingerprint, RunEntry, RunProgress, RunTotals, day_of};
 use super::pool::{PoolGrant, PoolRequest};
-use super::store::{RecordError, UserRecord, with_progress_in};
+use super::store::{RecordError, UserRecord, boot_id, with_progress_in};
 use crate::digest::Digest;
 use crate::journal::{ChainHead, Reader, RunState, lock_patiently};
 use crate::money::Usd;
@@ -72,7 +72,7 @@ impl Recorder {
             entry.file = file.to_string_lossy().into_owned();
         }
         // The journal says what became of any slice that a killed process left.
-        entry.ceiling = Usd::ZERO;
+        (entry.ceiling, entry.boot) = (Usd::ZERO, boot_id());
         // What the record did not know of was spent by an earlier process, so it does not belong to today.
         let at = if self.is_known { entry.progress.at } else { state.created_at };
         let standing = RunTotals::of(state);

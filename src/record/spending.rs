@@ -83,7 +83,7 @@ impl UserRecord {
                 && self.counts_since(&entry, pool.per.start(day_of(now)))
             {
                 pool.usd += unsaved;
-                pool.reserved_usd += row.outstanding() - unsaved;
+                pool.reserved_usd += self.outstanding(&row) - unsaved;
             }
             spending.usd += usd;
             spending.campaigns.entry(entry.campaign.clone()).or_default().usd += usd;

@@ -127,6 +127,18 @@ impl UserRecord {
         }
     }
 
+    /// What a run may take from its pool beyond the spend in its row. A killed run will not use the rest of its slice,
+    /// and its own file has every call that left, unless the system has restarted and so may have lost that write.
+    pub(super) fn outstanding(&self, row: &RunEntry) -> Usd {
+        let was_killed =
+            row.ceiling > Usd::ZERO && row.boot.is_some() && row.boot == boot_id() && !self.is_live(row.run);
+        let last = was_killed.then(|| progress_in(&File::open(self.progress_file(row.run)).ok()?)).flatten();
+        match last.filter(|last| last.version >= row.progress.version) {
+            Some(last) => last.standing.committed().usd - row.standing().spent.usd,
+            None => row.outstanding(),
+        }
+    }
+
     pub(super) fn row(&self, run: Digest) -> Result<Option<RunEntry>, RecordError> {
         Ok(self.rows("run = ?", [run.to_string()])?.pop())
     }
@@ -170,10 +182,18 @@ fn parse<T: DeserializeOwned>(json: &str) -> Result<T, RecordError> {
     serde_json::from_str(json).map_err(|error| RecordError::Damaged(error.to_string()))
 }
 
+/// Differs after each restart of the system. Only Linux has it.
+pub(super) fn boot_id() -> Option<String> {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()
+}
+
+fn progress_in(file: &File) -> Option<RunProgress> {
+    parse(&BufReader::new(file).lines().next()?.ok()?).ok()
+}
+
 /// A power cut can leave the file old or torn, and the row then stands.
 pub(super) fn with_progress_in(file: &File, entry: RunEntry) -> RunEntry {
-    let line = BufReader::new(file).lines().next().and_then(Result::ok);
-    match line.and_then(|line| parse::<RunProgress>(&line).ok()) {
+    match progress_in(file) {
         Some(progress) if progress.version > entry.progress.version => RunEntry { progress, ..entry },
         _ => entry,
     }

@@ -292,6 +292,41 @@ fn a_kill_frees_nothing_of_a_pool_and_an_amendment_raises_it() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
+fn a_killed_run_keeps_only_its_calls_of_a_pool_unless_its_last_write_may_be_lost() {
+    let study = slow();
+    study.save(&pooled(&study, "study", 2000, 50.0));
+    let run = study.start(&[]);
+    until("some calls", || study.provider.requests() > 20);
+    drop(run);
+    let spent = spend(&study);
+    assert!(amount(&spent["pools"]["team"]["usd"]) >= study.provider.bill());
+    assert_eq!(spent["pools"]["team"]["reserved_usd"], "0");
+
+    let record = Path::new(&study.env["HOME"]).join(".local/state/holdpoint/record");
+    fs::write(record.join(&spent["runs"][0]["run"].as_str().unwrap()[..32]), "").unwrap();
+    assert!(amount(&spend(&study)["pools"]["team"]["reserved_usd"]) > Usd::ZERO);
+}
+
+#[test]
+fn the_checklist_and_the_console_show_what_other_runs_left_of_a_pool() {
+    let study = Study::new();
+    study.write("other.yaml", pooled(&study, "other", 20, 1.0).to_string());
+    study.holdpoint(&["run", "other.yaml"], DONE);
+    let left = usd("0.02") - study.provider.bill();
+    study.save(&pooled(&study, "study", 20, 0.02));
+    study.check(&[], DONE).has("warn budget pool team", &format!("{left} left"));
+
+    study.save(&pooled(&study, "study", 20, 1.0));
+    study.check(&[], DONE).has("ok budget pool team", "left under the cap");
+    study.run(&[], DONE);
+    let mut console = Terminal::open(&study, &["watch", "study.yaml"], (120, 40));
+    console.shows("Memo");
+    console.send("2");
+    console.shows(&format!("pool team {} of $1.00 in all", study.provider.bill()));
+}
+
+#[test]
 fn a_pool_needs_the_record_but_its_rehearsal_does_not() {
     let mut study = Study::new();
     without_home(&mut study);

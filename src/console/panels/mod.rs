@@ -25,6 +25,7 @@ use crate::analysis::Forecast;
 use crate::engine::EngineHandle;
 use crate::exact::Exact;
 use crate::journal::{RunStage, RunState};
+use crate::money::Usd;
 use crate::stored::{AttemptId, Label, PhaseWork};
 use crate::text;
 
@@ -36,6 +37,8 @@ pub struct View<'a> {
     pub zone: &'a TimeZone,
     pub vitals: &'a PhaseProgress,
     pub outlook: Option<&'a HypothesisFigures>,
+    /// What all of the user's runs have spent or reserved of this run's pool.
+    pub pool_used: Option<Usd>,
     /// This is set if the run is in this process.
     pub engine: Option<&'a EngineHandle>,
 }

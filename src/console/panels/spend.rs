@@ -83,6 +83,10 @@ fn rows(view: &View, width: u16) -> Vec<(Line<'static>, Line<'static>)> {
         line.extend(limits.spans.into_iter().filter(|span| span.style == PLAIN));
         rows.push(alone(line));
     }
+    if let Some((pool, used)) = state.spec.pool.as_ref().zip(view.pool_used) {
+        let cap = format!(" of {} {}", pool.cap_usd, pool.per);
+        rows.push((spans![format!("pool {} ", pool.name), strong(used), cap], muted("spent or reserved").into()));
+    }
     let counted = [
         (budget.attempts, spent.attempts, "attempts"),
         (budget.input_tokens, spent.input_tokens, "input tokens"),

@@ -72,8 +72,16 @@ impl Seat {
 
     fn with<T>(&mut self, task: impl FnOnce(&mut Screen, &KeyContext) -> T) -> T {
         let (state, zone, outlook) = (&self.run.state, &TimeZone::UTC, self.outlook.as_ref());
-        let view =
-            View { state, live: self.live, now: self.run.now, zone, vitals: &self.vitals, outlook, engine: None };
+        let view = View {
+            state,
+            live: self.live,
+            now: self.run.now,
+            zone,
+            vitals: &self.vitals,
+            outlook,
+            pool_used: None,
+            engine: None,
+        };
         self.screen.listing.found = self.screen.listing.query.answer(state);
         task(&mut self.screen, &KeyContext { view: &view, reader: &self.reader, can_sign: false })
     }

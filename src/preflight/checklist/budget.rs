@@ -7,7 +7,7 @@ use crate::money::{Amounts, Usd};
 use crate::stored::{
     Budget, CheckItem, CheckItemKind, ModelName, ModelPlan, MonitorKind, PhasePlan, PhaseWork, Workload,
 };
-use crate::{condition, text};
+use crate::{condition, record, text};
 
 pub fn check(inputs: ChecklistInputs) -> Vec<CheckItem> {
     let models = inputs.phase_plan().into_iter().flat_map(|plan| plan.models.values());
@@ -16,6 +16,7 @@ pub fn check(inputs: ChecklistInputs) -> Vec<CheckItem> {
     let in_force = |budget: Budget, waived: bool| Budget { halt_usd: budget.halt_usd.filter(|_| !waived), ..budget };
     let budget = in_force(inputs.spec().budget, inputs.state.is_some_and(|state| state.halt_line_waived));
     let mut items = vec![against("campaign", &budget, used, &inputs.plan.total, largest_hold)];
+    items.extend(pool(inputs, largest_hold));
     let Some((work, plan)) = inputs.phase.work.as_ref().zip(inputs.phase_plan()) else { return items };
     if work.budget != Budget::default() {
         let progress = inputs.in_run().map(|(state, index)| &state.phases[index]);
@@ -57,6 +58,21 @@ fn against(subject: &str, budget: &Budget, used: Amounts, planned: &Workload, la
         Some(cap) => about.ok(format!("{plan}, with {} left under the cap", left(cap))),
         None => about.ok(plan),
     }
+}
+
+fn pool(inputs: ChecklistInputs, largest_hold: Usd) -> Option<CheckItem> {
+    let pool = inputs.spec().pool.as_ref().filter(|_| !inputs.simulated)?;
+    let subject = format!("pool {}", pool.name);
+    Some(match record::pool_used(pool, jiff::Timestamp::now()) {
+        Ok(usd) => {
+            let budget = Budget { cap_usd: Some(pool.cap_usd), ..Budget::default() };
+            against(&subject, &budget, Amounts { usd, ..Amounts::default() }, &inputs.plan.total, largest_hold)
+        }
+        Err(error) => CheckItemKind::Budget.about(&subject).warn(
+            format!("your record of runs cannot be read: {error}"),
+            format!("set {} to a folder that you can write, since a pool needs the record", record::STATE_VARIABLE),
+        ),
+    })
 }
 
 fn time(work: &PhaseWork, plan: &PhasePlan) -> Option<CheckItem> {

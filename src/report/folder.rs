@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::receipt::{self, ReceiptHeader};
 use super::{ExportError, ExportSet, export_files};
@@ -63,9 +63,14 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: ExportSet) -> R
 pub(super) fn take_turn(folder: &RunFolder) -> Option<File> {
     let file = File::options().create(true).append(true).read(true).open(folder.path().join("export.lock")).ok()?;
     file.lock().ok()?;
-    // If it fails, the check that follows names the files that are out of date.
+    // If it fails, the check that follows reads the files where they wait.
     let _ = put_in_place(&folder.exports());
     Some(file)
+}
+
+/// Where the files of a killed export wait, if they could not be moved into place, as in a read-only folder.
+pub(super) fn waiting_in(folder: &Path) -> Option<PathBuf> {
+    Some(folder.join(COMPLETE)).filter(|complete| is_folder(complete) && complete.join(receipt::FILE).exists())
 }
 
 /// Moves a complete set of exports into place, if the folder has one waiting.
@@ -95,7 +100,7 @@ fn with_parent(path: &Path) -> io::Result<&Path> {
 }
 
 /// Where the files are written before any is moved into place. Removed when dropped, or by the next exporter.
-struct Staging(std::path::PathBuf);
+struct Staging(PathBuf);
 
 impl Staging {
     fn new(to: &Path) -> io::Result<Self> {

@@ -138,6 +138,22 @@ fn an_edit_to_any_export_is_named() {
 }
 
 #[test]
+fn a_killed_export_that_cannot_be_finished_is_checked_where_it_waits() {
+    let study = moved_run();
+    study.holdpoint(&["export", "moved"], DONE);
+    for name in ["memo.md", "calls.jsonl", "receipt.json"] {
+        study.write(&format!("moved/exports/.complete/{name}"), study.read(format!("moved/exports/{name}")));
+        study.write(&format!("moved/exports/{name}"), "of an earlier export");
+    }
+    // As in a read-only folder, the lock cannot be opened.
+    fs::remove_file(study.folder.join("moved/export.lock")).unwrap();
+    fs::create_dir(study.folder.join("moved/export.lock")).unwrap();
+    assert!(study.holdpoint(&["verify", "moved"], DONE).said.contains("An export was cut off"));
+    study.write("moved/exports/.complete/memo.md", "PASS");
+    finds(&study, "moved", "memo.md");
+}
+
+#[test]
 fn an_edit_to_the_journal_breaks_its_chain() {
     let study = moved_run();
     let edits = [

@@ -6,6 +6,7 @@ use std::io::{self, ErrorKind, Write};
 use super::{Audit, earlier_exports};
 use crate::digest::Digest;
 use crate::journal::{Reader, RunState, is_earlier_release};
+use crate::report::folder::waiting_in;
 use crate::report::receipt::{self, ReceiptHeader};
 use crate::report::wording::listed;
 use crate::report::{ExportError, ExportSet, export_files};
@@ -53,10 +54,19 @@ pub fn check(
         return earlier_exports::check(reader, &stamp, state, audit);
     }
     let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
-    let expected = export_files::render(state, reader, ExportSet::found_in(&folder), &stamp.exported_by, &discard)?;
+    let waiting = waiting_in(&folder);
+    let set = waiting.iter().map(|waiting| ExportSet::found_in(waiting)).fold(ExportSet::found_in(&folder), Ord::max);
+    let expected = export_files::render(state, reader, set, &stamp.exported_by, &discard)?;
+    if let Some(waiting) = &waiting {
+        audit.notes.push(format!(
+            "An export was cut off. The files that wait in {} were checked, and not the ones that they replace in exports/.",
+            waiting.display()
+        ));
+    }
     let mut checked = 0;
     for (name, digest) in &expected {
-        match File::open(folder.join(name)).and_then(Digest::of_reader) {
+        let newer = waiting.as_ref().map(|waiting| waiting.join(name)).filter(|path| path.exists());
+        match File::open(newer.unwrap_or_else(|| folder.join(name))).and_then(Digest::of_reader) {
             Ok(found) if found == *digest => checked += 1,
             Ok(_) => audit.fault(format_args!("exports/{name} is not what the journal gives")),
             // The bulky files of a full export may be left out when a run is passed on.

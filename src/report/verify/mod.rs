@@ -112,7 +112,8 @@ pub fn verify(folder: &RunFolder, head: Option<&str>) -> Result<Audit, ExportErr
 }
 
 fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), ExportError> {
-    let stamp = ReceiptHeader::read(&reader.folder().exports());
+    let exports = reader.folder().exports();
+    let stamp = ReceiptHeader::read(&folder::waiting_in(&exports).unwrap_or(exports));
     let exported_head = stamp.as_ref().ok().map(|stamp| stamp.head);
     let last = reader.events()?;
     let (mut state, mut replies, mut earlier) = (RunState::default(), CallChecker::new(reader), None);

@@ -58,6 +58,8 @@ pub struct ModelState {
     pub accepted: IndexSet<String>,
     /// The latest cool-down, which may be over, and the concurrency that it left.
     pub cool_down: Option<(Timestamp, u32)>,
+    /// The highest percentage that a reply's service tier has added to its price. Later holds allow for it.
+    pub tier_surcharge: u64,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -49,6 +49,11 @@ pub(super) struct Service {
 
 /// The most that any usage within `bound` can cost, in the service tier that requests ask for.
 pub fn hold(model: &Model, bound: Tokens) -> Usd {
+    hold_in_tier(model, bound, 0)
+}
+
+/// As [`hold`], for a provider that has been serving calls in a tier that adds this percentage.
+pub fn hold_in_tier(model: &Model, bound: Tokens, tier_surcharge: u64) -> Usd {
     let surcharges = &model.terms().surcharges;
     let cache_write = if surcharges.writes_cache { surcharges.cache_write } else { 0 };
     let (mut input, mut output) = (Usd::ZERO, Usd::ZERO);
@@ -56,7 +61,7 @@ pub fn hold(model: &Model, bound: Tokens) -> Usd {
         input = input.max(raised(rates.input, cache_write)).max(rates.cached_input).max(rates.cache_write);
         output = output.max(rates.output);
     }
-    let tokens = Usd::for_tokens([(bound.input, input), (bound.output, output)]);
+    let tokens = raised(Usd::for_tokens([(bound.input, input), (bound.output, output)]), tier_surcharge);
     raised(tokens, surcharges.region.max(surcharges.possible_region)) + model.price.request.unwrap_or_default()
 }
 
@@ -78,9 +83,12 @@ pub(super) fn priced(model: &Model, usage: Usage, service: &Service) -> Usd {
         (for_an_hour, write_rate(surcharges.cache_write.max(surcharges.hour_cache_write))),
         (usage.output, rates.output),
     ]);
-    let tier = surcharge_for(&surcharges.tiers, service.tier.as_deref());
     let region = surcharge_for(&surcharges.regions, service.region.as_deref()).max(surcharges.region);
-    raised(raised(tokens, tier), region) + model.price.request.unwrap_or_default()
+    raised(raised(tokens, tier_surcharge(model, service)), region) + model.price.request.unwrap_or_default()
+}
+
+pub(super) fn tier_surcharge(model: &Model, service: &Service) -> u64 {
+    surcharge_for(&model.terms().surcharges.tiers, service.tier.as_deref())
 }
 
 fn surcharge_for(percents: &IndexMap<String, u64>, name: Option<&str>) -> u64 {

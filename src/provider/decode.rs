@@ -2,7 +2,7 @@
 
 use super::call::{Bill, DecodedResponse, Exchange};
 use super::classify::ProviderError;
-use super::cost::{priced, reported_dollars};
+use super::cost::{priced, reported_dollars, tier_surcharge};
 use super::parsed_body::ParsedBody;
 use super::sse::{SseReader, after_comments, is_stream, read_json};
 use crate::chat::{FinishReason, Message, Part, Reply, Role};
@@ -75,7 +75,9 @@ fn bill(model: &Model, wire: &ResponseMeta, received: &ParsedBody, usage: Option
         matches!(status, 400..=407 | 409..=500 | 503 | 529) && !model.terms().billed_statuses.contains(&status)
     };
     match usage {
-        Some(usage) if received.counts_are_final && !repeated => Bill::Known { usage, cost },
+        Some(usage) if received.counts_are_final && !repeated => {
+            Bill::Known { usage: Usage { tier_surcharge: tier_surcharge(model, &received.service), ..usage }, cost }
+        }
         None if cost == Usd::ZERO && wire.status.is_some_and(is_free) => Bill::Released,
         _ => Bill::Unknown { at_least: cost },
     }

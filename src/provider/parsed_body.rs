@@ -68,7 +68,14 @@ impl TokenCounts {
             output = completion.saturating_add(reasoning);
         }
         let reasoning = reasoning.max(if self.output.is_some() { output - completion } else { 0 });
-        (input > 0 && cache <= input).then_some(Usage { input, output, cached, cache_write, reasoning })
+        (input > 0 && cache <= input).then_some(Usage {
+            input,
+            output,
+            cached,
+            cache_write,
+            reasoning,
+            tier_surcharge: 0,
+        })
     }
 }
 

@@ -105,6 +105,9 @@ pub struct Usage {
     pub cache_write: u64,
     #[serde(skip_serializing_if = "is_zero")]
     pub reasoning: u64,
+    /// The percentage that the service tier which the reply names adds to its price.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub tier_surcharge: u64,
 }
 
 fn is_zero(count: &u64) -> bool {

@@ -81,6 +81,8 @@ impl RunState {
         if let RetryDecision::RetryAt(due) | RetryDecision::DeferredTo(due) = settled.sequel {
             self.calls.retries.insert(settled.attempt, due);
         }
+        let highest = &mut self.calls.model_mut(model).tier_surcharge;
+        *highest = settled.usage.unwrap_or_default().tier_surcharge.max(*highest);
         if let Some(served) = &settled.served {
             let usage = self.calls.model_mut(model);
             match usage.served.get_mut(served) {

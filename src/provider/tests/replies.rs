@@ -80,7 +80,7 @@ fn a_messages_stream_adds_cache_tokens_and_may_fail_midway() {
             ..Reply::default()
         })
     );
-    let usage = Usage { input: 40, output: 9, cached: 30, cache_write: 6, reasoning: 0 };
+    let usage = Usage { input: 40, output: 9, cached: 30, cache_write: 6, ..Usage::default() };
     assert_eq!(whole.bill, Bill::Known { usage, cost: usd("0.000255") });
     let overloaded =
         closed_by(json!({"type": "error", "error": {"type": "overloaded_error", "message": "Overloaded"}}));

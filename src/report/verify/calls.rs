@@ -46,11 +46,10 @@ impl<'a> CallChecker<'a> {
             Event::Held(held) => {
                 audit.calls += 1;
                 self.holds.insert(held.attempt, (held.api, held.usd));
-                let fault = state
-                    .spec
-                    .models
-                    .get(&held.model)
-                    .map_or(Some("calls an undeclared model"), |model| hold_fault(model, held, payload));
+                let tier_surcharge = state.calls.models.get(&held.model).map_or(0, |model| model.tier_surcharge);
+                let fault = state.spec.models.get(&held.model).map_or(Some("calls an undeclared model"), |model| {
+                    hold_fault(model, held, tier_surcharge, payload)
+                });
                 audit.expect(fault.is_none(), Recomputed::Call, state, seq, fault.unwrap_or_default());
             }
             Event::Settled(settled) => self.settlement(state, seq, settled, payload, audit),
@@ -196,7 +195,7 @@ fn remember<K: std::hash::Hash + Eq, V>(memory: &mut HashMap<K, V>, key: K, valu
     memory.insert(key, value);
 }
 
-fn hold_fault(model: &Model, held: &Held, request: &[u8]) -> Option<&'static str> {
+fn hold_fault(model: &Model, held: &Held, tier_surcharge: u64, request: &[u8]) -> Option<&'static str> {
     let request: Value = serde_json::from_slice(request).unwrap_or_default();
     let contents = request["messages"].as_array().into_iter().flatten().map(|message| &message["content"]);
     let texts = contents
@@ -208,6 +207,8 @@ fn hold_fault(model: &Model, held: &Held, request: &[u8]) -> Option<&'static str
         held.api == Api::Embeddings || (limit == Some(model.max_tokens) && held.bound.output >= model.output_tokens());
     // An object may have been merged with one that the wire format needs.
     let has_params = model.params.iter().all(|(name, value)| value.is_object() || request[name] == *value);
+    // A batch is in no tier.
+    let prices = [0, tier_surcharge].map(|percent| provider::hold_in_tier(model, held.bound, percent));
     let faults = [
         (request["model"] != *model.id, "sends a request for another model than the registered one"),
         (!has_params, "sends a request without the registered parameters"),
@@ -215,7 +216,7 @@ fn hold_fault(model: &Model, held: &Held, request: &[u8]) -> Option<&'static str
             !is_limited || held.bound.input < text_bytes as u64,
             "holds fewer tokens than its request could be billed for",
         ),
-        (held.usd != provider::hold(model, held.bound), "holds an amount that the registered price does not give"),
+        (!prices.contains(&held.usd), "holds an amount that the registered price does not give"),
     ];
     faults.into_iter().find_map(|(is_found, fault)| is_found.then_some(fault))
 }

@@ -176,6 +176,11 @@ impl ModelKeys {
     }
 
     fn check_requirements(&self, model: &Model) {
+        // An earlier release did not ask for these keys. Its runs still load, and the checklist stops new calls.
+        let registered = self.place.files().registered.spec.clone();
+        if registered.models.values().any(|earlier| earlier.terms.is_none() && earlier.id == model.id) {
+            return;
+        }
         if let Some(why) = preset::why_required(model, Requirement::ReasoningTokens) {
             self.reasoning_tokens.require(&format!("{why}, so state the most that one call may reason, or 0"));
         }

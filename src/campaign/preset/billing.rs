@@ -115,14 +115,18 @@ pub fn why_required(model: &Model, key: Requirement) -> Option<&'static str> {
 
 /// The key that the entry would need if its `id` were the name that a reply gave, and why.
 pub fn missing_for_served(model: &Model, served: &str) -> Option<(&'static str, &'static str)> {
-    let named = Model { id: served.to_owned(), ..model.clone() };
+    missing_key(&Model { id: served.to_owned(), ..model.clone() })
+}
+
+/// The key that the entry lacks for its holds to bound its calls, and why.
+pub fn missing_key(model: &Model) -> Option<(&'static str, &'static str)> {
     let keys = [
         ("reasoning_tokens", Requirement::ReasoningTokens, model.reasoning_tokens.is_none()),
         ("price.request", Requirement::RequestPrice, model.price.request.is_none()),
     ];
     keys.into_iter()
         .filter(|(.., is_unset)| *is_unset)
-        .find_map(|(key, need, _)| Some((key, why_required(&named, need)?)))
+        .find_map(|(key, need, _)| Some((key, why_required(model, need)?)))
 }
 
 #[cfg(test)]

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-pub use self::billing::{Requirement, missing_for_served, terms, why_required};
+pub use self::billing::{Requirement, missing_for_served, missing_key, terms, why_required};
 pub use self::params::voids_hold;
 use crate::money::Usd;
 use crate::stored::{Model, Provider, ProviderTerms};

@@ -5,6 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{ChecklistInputs, price};
 use crate::campaign::preset;
+use crate::journal::RunState;
 use crate::money::Usd;
 use crate::preflight::trust::origin;
 use crate::provider::{CatalogModel, KeyStatus, NoCatalog, Probe};
@@ -63,7 +64,8 @@ pub async fn check(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
         let found = [
             key(inputs, model, probe),
             Some(in_catalog(inputs, name, model, probe)),
-            Some(price::check(name, model, listed, longest_input, jiff::Timestamp::now())),
+            unbounded(inputs, name, model)
+                .or_else(|| Some(price::check(name, model, listed, longest_input, jiff::Timestamp::now()))),
             params(name, model, listed),
             window(inputs, name, model, listed),
         ];
@@ -79,6 +81,20 @@ pub async fn check(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     }
     items.sort_by_key(|item| item.kind as usize);
     items
+}
+
+/// Only a model that an earlier release registered can load without a key that its holds need.
+fn unbounded(inputs: ChecklistInputs, name: &ModelName, model: &Model) -> Option<CheckItem> {
+    let (key, why) = preset::missing_key(model)?;
+    let next = if inputs.state.is_some_and(RunState::has_begun) {
+        "amend`; nothing is bought again"
+    } else {
+        "freeze --replace`"
+    };
+    Some(inputs.excused_in_rehearsal(CheckItemKind::Price.about(name).fail(
+        format!("no hold can bound its calls: {why}"),
+        format!("set models.{name}.{key}, then run `holdpoint {next}"),
+    )))
 }
 
 fn key(inputs: ChecklistInputs, model: &Model, probe: &Probe) -> Option<CheckItem> {

@@ -12,9 +12,6 @@ use crate::preflight::{self, Projection};
 use crate::stored::{Plan, Spec, Workload};
 use crate::text;
 
-/// A worst case of this many times the estimate is explained.
-const WIDE_WORST_CASE: u64 = 10;
-
 /// Show the calls, tokens, cost and time of the work that remains
 ///
 /// It needs no key and no network, and writes nothing.
@@ -86,17 +83,14 @@ fn describe(spec: &Spec, plan: &Plan, spent: Usd) {
     let cap = spec.budget.cap_usd.unwrap_or_default();
     let fit = match cap - spent {
         room if plan.total.worst_case_usd <= room => "The worst case fits",
-        room if plan.total.estimate_usd <= room => "The estimate fits, but the worst case is over",
+        room if plan.total.estimate_usd <= room => "The estimate fits",
         _ => "The estimate is over",
     };
     let spent = (spent > Usd::ZERO).then(|| format!(", of which {spent} is spent"));
     say(format_args!("\n{fit} the cap of {cap}{}.", spent.unwrap_or_default()));
-    say("The estimate takes every reply to be max_tokens long, and counts no retries or backups.");
-    if plan.total.worst_case_usd > plan.total.estimate_usd.scaled(WIDE_WORST_CASE, 1) {
-        say(
-            "The worst case also takes every token of an answer to be as long as a token can be. A rubric's `answer_bytes` lowers it.",
-        );
-    }
+    say(
+        "Both figures take every reply to be max_tokens long, and count no retries or backups. A run stops at its cap.",
+    );
     notes.iter().for_each(say);
     for (name, selection) in &plan.datasets {
         say(format_args!(

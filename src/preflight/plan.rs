@@ -24,16 +24,21 @@ const TOKENS_A_SECOND: u64 = 50;
 /// Replies rarely run to a generous `max_tokens`.
 const USUAL_REPLY_TOKENS: u64 = 500;
 
-/// The longest tokens in published vocabularies are runs of this many spaces or dashes.
-const MOST_BYTES_PER_TOKEN: u64 = 128;
+/// The most input tokens that the worst case counts for each token of a reply that another model reads. Its
+/// tokenizer may split the text down to bytes, and prose and code average well under this many bytes a token.
+const TOKENS_READ_BY_ANOTHER: u64 = 8;
+/// The same for a model's own earlier turns, which its tokenizer splits about as it wrote them.
+const TOKENS_READ_BY_WRITER: u64 = 3;
 
 /// What both providers allow themselves for one batch. Its size has no known bearing on its time.
 const BATCH_SECONDS: u64 = 86_400;
 
-/// The bytes of a text that may hold replies that have yet to be given. A hold counts a token for each byte.
+/// The length of a text that may hold replies that have yet to be given.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Length {
+    /// In bytes.
     estimate: u64,
+    /// In billed tokens: one for each byte that is known.
     most: u64,
 }
 
@@ -42,8 +47,8 @@ impl Length {
         Self { estimate: bytes, most: bytes }
     }
 
-    fn of_reply(tokens: u64) -> Self {
-        Self { estimate: tokens.saturating_mul(BYTES_PER_TOKEN), most: tokens.saturating_mul(MOST_BYTES_PER_TOKEN) }
+    fn of_reply(tokens: u64, most_each: u64) -> Self {
+        Self { estimate: tokens.saturating_mul(BYTES_PER_TOKEN), most: tokens.saturating_mul(most_each) }
     }
 
     fn map(self, change: impl Fn(u64) -> u64) -> Self {
@@ -184,7 +189,7 @@ impl Planner<'_> {
         }
         let spec = self.study.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
-        let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS));
+        let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS), TOKENS_READ_BY_ANOTHER);
         Ok(Some(Given { text: UNANSWERED.into(), awaited }))
     }
 
@@ -211,8 +216,10 @@ impl Planner<'_> {
                 }
             }
             RemainingCalls::Turns(model, agent) => {
-                let (mut reply, messages) =
-                    (Length::of_reply(spec.models[model].max_tokens), agent.prompt().messages.len());
+                let (mut reply, messages) = (
+                    Length::of_reply(spec.models[model].max_tokens, TOKENS_READ_BY_WRITER),
+                    agent.prompt().messages.len(),
+                );
                 // The results of a search may quote its query, which is part of the reply.
                 reply.most = reply.most.saturating_mul(1 + agent.query_quotations());
                 let turns = agent.worst_case_bytes().map_err(|cause| {

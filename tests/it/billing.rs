@@ -131,17 +131,29 @@ fn an_alias_that_turns_out_to_need_a_bound_costs_one_call() {
 }
 
 #[test]
-fn the_worst_case_covers_the_holds_for_judging_answers_of_long_tokens() {
+fn the_worst_case_covers_a_judge_that_is_billed_a_token_for_each_byte_of_an_answer() {
     // No reply has usage, so every hold is spent in full.
     let study = Study::answering(|asked| {
-        let answer = if asked.model == "writer" { Answer::text(&"-".repeat(128 * 100)) } else { verdict("correct") };
+        let answer = if asked.model == "writer" { Answer::text(&"lengthy ".repeat(100)) } else { verdict("correct") };
         Some(answer.with("usage", Value::Null))
     });
     study.save(&study.campaign(2));
-    let (estimate, worst_case) = (planned(&study, "estimate_usd"), planned(&study, "worst_case_usd"));
+    let worst_case = planned(&study, "worst_case_usd");
     study.run(&[], DONE);
-    assert!(estimate.scaled(5, 1) < study.spent() && study.spent() <= worst_case);
-    assert!(worst_case < study.spent().scaled(101, 100));
+    assert!(study.spent() <= worst_case && worst_case < study.spent().scaled(102, 100));
+}
+
+#[test]
+fn a_model_that_an_earlier_release_registered_without_a_bound_loads_but_is_not_called() {
+    let study = Study::new();
+    study.write("items.jsonl", "{\"id\": \"q0\", \"q\": \"Why?\"}\n");
+    study.write("study.lock.json", include_str!("../fixtures/formats/2-unbounded/study.lock.json"));
+    let campaign = include_str!("../fixtures/formats/2-unbounded/study.yaml");
+    study.write("study.yaml", campaign);
+    study.run(&["--simulate"], DONE);
+
+    study.write("study.yaml", campaign.replace("http://127.0.0.1:1/v1", study.provider.url()));
+    study.check(&["--trust"], CHECK_FAILED).has("fail price writer", "no hold can bound");
 }
 
 #[test]

@@ -5,6 +5,7 @@ use super::{CliResult, Exit, output, ratify, status};
 use crate::engine::CommandSender;
 use crate::journal::JournalError;
 use crate::preflight::trust::Capabilities;
+use crate::report::export_to_run_folder;
 
 /// Propose the edited campaign to its run
 ///
@@ -31,7 +32,7 @@ impl Args {
             trust.into(),
         )?;
         drop(campaign);
-        CommandSender::to(&folder).propose(&self.campaign.campaign, self.reason)?;
+        CommandSender::to(&folder, export_to_run_folder).propose(&self.campaign.campaign, self.reason)?;
         reader.follow(&mut state, usize::MAX)?;
         if let Some(gate) = state.awaiting() {
             ratify::show(&state, gate);

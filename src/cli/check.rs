@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::output::{say, say_json, say_labelled};
+use super::rehearsal::SIMULATOR;
 use super::target::{CampaignArg, LoadedCampaign, require_trust};
 use super::{CliResult, Exit};
 use crate::engine::{RunInputs, block_on, connect};
@@ -36,7 +37,7 @@ impl Args {
             let (plan, _) = preflight::plan(study, &projection)?;
             let phases = &study.spec().phases;
             let phase = &phases[projection.state.current().unwrap_or(phases.len() - 1)];
-            let (sender, _simulator) = connect(&source, simulated.then_some(&folder)).await?;
+            let (sender, _simulator) = connect(&source, simulated.then_some(SIMULATOR), &folder).await?;
             let (state, run_folder) = (run.as_ref().map(|(state, _)| state), folder.path());
             let inputs =
                 ChecklistInputs { study, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };

@@ -13,6 +13,7 @@ mod models;
 mod output;
 mod plan;
 mod ratify;
+mod rehearsal;
 mod review;
 mod run;
 mod schema;

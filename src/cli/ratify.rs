@@ -8,6 +8,7 @@ use super::{CliResult, Exit, status};
 use crate::campaign::signature;
 use crate::engine::{self, Command, CommandSender};
 use crate::journal::{Reader, RunState};
+use crate::report::export_to_run_folder;
 use crate::stored::{Gate, Question, hash_to_sign};
 
 /// Show the waiting gate, halt or amendment, and ask for its phrase
@@ -109,7 +110,8 @@ impl DecisionArgs {
         }
         let (folder, sha256) = (reader.folder(), gate.sha256);
         if self.reject {
-            CommandSender::to(folder).send(Command::Reject { gate: sha256, reason: self.reason })?;
+            CommandSender::to(folder, export_to_run_folder)
+                .send(Command::Reject { gate: sha256, reason: self.reason })?;
             return Ok(if state.proposal.is_some() { Exit::Done } else { Exit::NotPassed });
         }
 
@@ -129,7 +131,12 @@ impl DecisionArgs {
             (None, Some(key)) => Some(signature::sign(&key, &to_sign).map_err(|error| Exit::BadInput.because(error))?),
             (None, None) => None,
         };
-        CommandSender::to(folder).send(Command::Ratify { gate: sha256, reason, signature, waive: self.waive })?;
+        CommandSender::to(folder, export_to_run_folder).send(Command::Ratify {
+            gate: sha256,
+            reason,
+            signature,
+            waive: self.waive,
+        })?;
         say(if self.waive { "Waived." } else { "Ratified." });
         Ok(Exit::Done)
     }

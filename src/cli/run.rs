@@ -5,11 +5,13 @@ use std::sync::mpsc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::rehearsal::SIMULATOR;
 use super::target::{CampaignArg, Consent, LoadedCampaign, require_trust};
 use super::{CliResult, Exit, output, status};
 use crate::engine::{Engine, OutputLine, RunInputs, RunOptions, WhenIdle, WithBatches};
 use crate::journal::{JournalError, Reader};
 use crate::preflight::trust::Capabilities;
+use crate::report::export_to_run_folder;
 use crate::stored::Status;
 
 const RETRYABLE: [&str; 6] = ["failed", "malformed", "truncated", "empty", "refused", "mismatched"];
@@ -35,7 +37,7 @@ pub struct Args {
     pub wait: bool,
     /// What to do about batches that are with a provider
     #[arg(long, value_enum, default_value_t, value_name = "HOW")]
-    pub batches: WithBatches,
+    pub batches: BatchesArg,
     /// Move the present run, whole, to a sibling folder and start another
     #[arg(long)]
     pub new: bool,
@@ -43,6 +45,17 @@ pub struct Args {
     #[arg(long, value_name = "STATUS", value_delimiter = ',', conflicts_with = "new")]
     #[arg(value_parser = PossibleValuesParser::new(RETRYABLE).try_map(|status| status.parse::<Status>()))]
     pub retry: Vec<Status>,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum BatchesArg {
+    /// Stay until they have ended
+    #[default]
+    Wait,
+    /// Exit with code 4 once there is nothing to do but wait; a later run collects them
+    Leave,
+    /// Halt the run, which cancels them and keeps what has finished
+    Cancel,
 }
 
 impl Args {
@@ -63,27 +76,32 @@ impl Args {
         if run.is_none() && !self.retry.is_empty() {
             return Err(JournalError::NoRun(folder.path().to_owned()).into());
         }
-        let in_console = !self.plain && self.batches != WithBatches::Leave && crate::console::is_available();
+        let in_console = !self.plain && self.batches != BatchesArg::Leave && crate::console::is_available();
         let consent = if in_console && !trust { Consent::Ask } else { trust.into() };
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, consent)?;
 
         let (output_lines, news) = mpsc::channel();
-        let launch = RunOptions {
+        let options = RunOptions {
             campaign,
             folder: folder.clone(),
             known: run.map(|(state, _)| state),
-            simulated,
-            anew: self.new,
+            rehearsal: simulated.then_some(SIMULATOR),
+            exporter: export_to_run_folder,
+            start_over: self.new,
             retry: self.retry,
-            batches: self.batches,
-            linger: match (in_console, self.wait) {
-                (true, _) => WhenIdle::UntilStopped,
-                (_, true) => WhenIdle::WhileWaiting,
-                _ => WhenIdle::No,
+            batches: match self.batches {
+                BatchesArg::Wait => WithBatches::Wait,
+                BatchesArg::Leave => WithBatches::Leave,
+                BatchesArg::Cancel => WithBatches::Cancel,
+            },
+            when_idle: match (in_console, self.wait) {
+                (true, _) => WhenIdle::StayUntilStopped,
+                (_, true) => WhenIdle::WaitForPerson,
+                _ => WhenIdle::Exit,
             },
             output_lines: (!in_console).then_some(output_lines),
         };
-        let engine = output::while_doing("Opening the run", || Engine::start(launch))?;
+        let engine = output::while_doing("Opening the run", || Engine::start(options))?;
         let shown = if in_console { crate::console::open(&folder, Some(engine.handle())) } else { Ok(()) };
         if in_console {
             engine.handle().stop()

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use super::terminal::Wake;
 use crate::engine::{Command, CommandSender};
 use crate::journal::{RunFolder, RunState};
+use crate::report::export_to_run_folder;
 
 /// Work rests for this many times as long as it took, which keeps it to a small share of one core.
 const REST: u32 = 50;
@@ -73,7 +74,7 @@ impl<T: Send + 'static> CommandQueue<T> {
     pub fn to(folder: RunFolder, waker: Sender<Wake>) -> Self {
         let ((errands, queue), (report, outcomes)) = (mpsc::channel::<(QueuedCommand, T)>(), mpsc::channel());
         thread::spawn(move || {
-            let mut remote = CommandSender::to(&folder);
+            let mut remote = CommandSender::to(&folder, export_to_run_folder);
             queue.into_iter().all(|(errand, note)| {
                 let outcome = errand(&mut remote).map_err(|error| error.to_string());
                 report.send((outcome, note)).is_ok() && waker.send(Wake::Redraw).is_ok()

@@ -31,8 +31,8 @@ pub async fn propose(
     if !state.batches.open.is_empty() {
         return Err(Refusal::AmendmentWithBatches.into());
     }
-    let source = RunInputs::reread(campaign, state.registration(), state.simulated).await?;
-    let registration = source.study.registration();
+    let inputs = RunInputs::reread(campaign, state.registration(), state.simulated).await?;
+    let registration = inputs.study.registration();
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {
         return Err(Refusal::NothingChanged.into());
@@ -41,7 +41,7 @@ pub async fn propose(
         return Err(Refusal::IdChanged.into());
     }
 
-    let projection = Projection::new(&source.study, Some((state, reader)))?;
+    let projection = Projection::new(&inputs.study, Some((state, reader)))?;
     let (mut after, superseded) = (projection.state.into_owned(), projection.superseded);
     let AmendmentImpact { reopens, kept } = AmendmentImpact::of(state, &after, &superseded)?;
     for (phase, progress) in after.spec.phases.iter().zip(&mut after.phases) {
@@ -50,7 +50,7 @@ pub async fn propose(
     let count = superseded.len() as u64;
     // Its phrase also clears the halts, which asks again for the steps that failed.
     let after = Projection { state: after.without_halts(), reader: Some(reader), superseded };
-    let (plan, _) = preflight::plan(&source.study, &after)?;
+    let (plan, _) = preflight::plan(&inputs.study, &after)?;
 
     let post_hoc: IndexSet<_> = kept.iter().map(|kept| kept.name.clone()).collect();
     let (reason, post_hoc, clears) = (reason.trim().to_owned(), post_hoc.into_iter().collect(), state.halts.clone());
@@ -71,7 +71,7 @@ pub async fn propose(
     gate.evidence.registration = registration.sha256();
     let (gate, evidence) = Gate::new(&gate.name, gate.evidence);
     let superseded = after.superseded;
-    register::archive(buffer, committer, &source).await?;
+    register::archive(buffer, committer, &inputs).await?;
     buffer.emit_with(Event::Proposed(Box::new(Amendment { gate, by, registration, superseded })), evidence);
     Ok(())
 }

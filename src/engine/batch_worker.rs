@@ -1,4 +1,4 @@
-//! Running a batch's errands. Its requests come from the journal and its results go through a temporary file.
+//! Carrying out an operation on a batch. Its requests come from the journal and its results go through a temporary file.
 
 use std::io;
 
@@ -11,7 +11,7 @@ use crate::stored::{AttemptId, Event, Seq};
 const RESULTS_AT_ONCE: usize = 1024;
 const RESULT_BYTES_AT_ONCE: usize = 4 << 20;
 
-/// `download` is kept between the errands of one batch.
+/// `download` is kept between the operations on one batch.
 pub async fn run(
     operation: BatchOp,
     batch: BatchClient,

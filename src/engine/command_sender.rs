@@ -7,23 +7,24 @@ use jiff::Timestamp;
 use super::committer::Committer;
 use super::event_buffer::EventBuffer;
 use super::inbox::{self, CommandRequest};
+use super::options::Exporter;
 use super::refusal::Refusal;
 use super::run_log::RunLog;
 use super::{Command, RunError, amend, block_on, guard_secrets_of, history, operator};
 use crate::campaign::Campaign;
 use crate::journal::{ChainHead, DiskReserve, JournalError, Reader, RunFolder, RunLock, RunState, Writer};
-use crate::report::{self, ExportSet};
 
 /// Sends commands to one run. Each returns once it is durable in the journal.
 pub struct CommandSender {
     pub folder: RunFolder,
+    exporter: Exporter,
     /// The run as the last command left it, so that each grade of a review need not read the whole journal.
     known: Option<(RunState, ChainHead)>,
 }
 
 impl CommandSender {
-    pub fn to(folder: &RunFolder) -> Self {
-        Self { folder: folder.clone(), known: None }
+    pub fn to(folder: &RunFolder, exporter: Exporter) -> Self {
+        Self { folder: folder.clone(), exporter, known: None }
     }
 
     pub fn send(&mut self, command: Command) -> Result<(), RunError> {
@@ -53,7 +54,7 @@ impl CommandSender {
             let known = self.known.take().filter(|(state, tip)| reader.tip(state).is_ok_and(|now| now == *tip));
             let state = reader.fold_on(known.map(|(state, _)| state).unwrap_or_default())?;
             guard_secrets_of(&state, &self.folder);
-            let state = block_on(apply_directly(state, &reader, lock, request))?;
+            let state = block_on(apply_directly(state, &reader, lock, request, self.exporter))?;
             self.known = reader.tip(&state).ok().map(|tip| (state, tip));
             return Ok(());
         }
@@ -65,6 +66,7 @@ async fn apply_directly(
     reader: &Reader,
     lock: RunLock,
     CommandRequest { command, by, campaign }: CommandRequest,
+    exporter: Exporter,
 ) -> Result<RunState, RunError> {
     let mut committer = Committer::new(Writer::open(reader.folder(), lock)?);
     let mut run_log = RunLog::open(reader.folder(), &state, None);
@@ -84,9 +86,9 @@ async fn apply_directly(
     }
     committer.flush(&mut buffer).await?;
     run_log.catch_up(&buffer.state.log);
-    // No run follows a rejection to write them, and none need follow an amendment.
+    // No `run` follows a rejection, and none need follow an amendment, so the exports are written here.
     if buffer.state.rejected || buffer.state.registrations.len() > registrations {
-        report::export(&buffer.state, reader, &reader.folder().exports(), ExportSet::Automatic)?;
+        exporter(&buffer.state, reader).map_err(RunError::Export)?;
     }
     Ok(buffer.state)
 }

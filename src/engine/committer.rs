@@ -5,18 +5,10 @@ use std::thread::{self, JoinHandle};
 
 use tokio::sync::mpsc::{UnboundedReceiver, unbounded_channel};
 
-use super::RunError;
-use super::event_buffer::EventBuffer;
-use crate::journal::{JournalError, Summary, Writer};
+use super::error::RunError;
+use super::event_buffer::{CommitGroup, EventBuffer};
+use crate::journal::{JournalError, Writer};
 use crate::record::{EntryUpdate, PoolGrant, RecordError, Recorder};
-use crate::stored::PendingEvent;
-
-pub struct CommitGroup {
-    pub records: Vec<PendingEvent>,
-    /// Both are `None` until the run is registered.
-    pub summary: Option<Summary>,
-    pub note: Option<EntryUpdate>,
-}
 
 /// A group that could not be committed. Nothing of it was written, so it can be tried again.
 pub struct Uncommitted {
@@ -27,6 +19,8 @@ pub struct Uncommitted {
 /// How the user's record took a group that is durable, with the answer to any claim on the pool.
 pub type RecordUpdate = Result<Option<PoolGrant>, RecordError>;
 
+pub type CommitResult = Result<RecordUpdate, Box<Uncommitted>>;
+
 enum Job {
     Commit(Box<CommitGroup>),
     KeepRecord(Box<Recorder>),
@@ -34,24 +28,11 @@ enum Job {
 
 pub struct Committer {
     jobs: Option<mpsc::Sender<Job>>,
-    results: UnboundedReceiver<Result<RecordUpdate, Box<Uncommitted>>>,
+    results: UnboundedReceiver<CommitResult>,
     thread: Option<JoinHandle<()>>,
 }
 
-impl CommitGroup {
-    /// Appends the next group, which must make no claim.
-    pub fn extend(&mut self, Self { records, summary, note }: Self) {
-        let claim = self.note.as_ref().and_then(|note| note.claim);
-        self.records.extend(records);
-        (self.summary, self.note) = (summary, note.map(|note| EntryUpdate { claim, ..note }));
-    }
-}
-
-fn commit(
-    writer: &mut Writer,
-    recorder: Option<&mut Recorder>,
-    group: CommitGroup,
-) -> Result<RecordUpdate, Box<Uncommitted>> {
+fn commit(writer: &mut Writer, recorder: Option<&mut Recorder>, group: CommitGroup) -> CommitResult {
     if !group.records.is_empty()
         && let Err(error) = writer.commit(&group.records, group.summary.as_ref())
     {
@@ -97,11 +78,11 @@ impl Committer {
         }
     }
 
-    pub async fn committed(&mut self) -> Result<RecordUpdate, Box<Uncommitted>> {
+    pub async fn committed(&mut self) -> CommitResult {
         self.results.recv().await.expect("the journal's thread outlives its committer")
     }
 
-    /// Commits what is on the desk, when no other group is under way. No call rests on it, so the record may fail.
+    /// Commits the buffer's events, when no other group is under way. No call rests on it, so the record may fail.
     pub async fn flush(&mut self, buffer: &mut EventBuffer) -> Result<(), RunError> {
         if buffer.is_clear() {
             return Ok(());

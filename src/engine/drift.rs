@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use super::handle::locked;
+use super::shared_state::locked;
 use crate::preflight::{Disturbance, DriftWatch, Write};
 use crate::stored::Halt;
 

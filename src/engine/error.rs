@@ -6,7 +6,6 @@ use crate::journal::JournalError;
 use crate::preflight::PreflightError;
 use crate::provider::BadEndpoint;
 use crate::record::{RecordError, STATE_VARIABLE};
-use crate::report::ExportError;
 use crate::stored::{Change, LostRun};
 use crate::text;
 
@@ -21,7 +20,7 @@ pub enum RunError {
     #[error(transparent)]
     Endpoint(#[from] BadEndpoint),
     #[error(transparent)]
-    Export(#[from] ExportError),
+    Export(std::io::Error),
     #[error(transparent)]
     Io(#[from] std::io::Error),
     #[error(

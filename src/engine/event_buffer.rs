@@ -4,7 +4,6 @@ use bytes::Bytes;
 use jiff::Timestamp;
 
 use super::command::Command;
-use super::committer::CommitGroup;
 use super::refusal::Refusal;
 use crate::campaign::signature;
 use crate::digest::Digest;
@@ -28,6 +27,23 @@ pub struct EventBuffer {
     pub provisional: Option<PhaseResult>,
     records: Vec<PendingEvent>,
     bytes: usize,
+}
+
+/// Events that are committed together.
+pub struct CommitGroup {
+    pub records: Vec<PendingEvent>,
+    /// Both are `None` until the run is registered.
+    pub summary: Option<Summary>,
+    pub note: Option<EntryUpdate>,
+}
+
+impl CommitGroup {
+    /// Appends the next group, which must make no claim.
+    pub fn extend(&mut self, Self { records, summary, note }: Self) {
+        let claim = self.note.as_ref().and_then(|note| note.claim);
+        self.records.extend(records);
+        (self.summary, self.note) = (summary, note.map(|note| EntryUpdate { claim, ..note }));
+    }
 }
 
 impl EventBuffer {

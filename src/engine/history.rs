@@ -1,4 +1,4 @@
-//! Taking up a run in the light of the user's record and of the campaign's other runs.
+//! What the user's record and the campaign's other runs mean for a run that is being opened.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -19,7 +19,7 @@ pub struct History {
     needs_record: bool,
     record: Option<UserRecord>,
     /// Why there is no record, if that does not stop the run.
-    trouble: Option<RecordError>,
+    problem: Option<RecordError>,
     /// The record's runs with this campaign's id, from its file or with its content. The oldest first.
     runs: Vec<RunEntry>,
     /// Whether the run that `--new` sets aside had halted for money, with this same campaign.
@@ -52,7 +52,7 @@ impl History {
             fingerprint: Fingerprint::of(registration),
             needs_record: registration.spec.pool.is_some(),
             record: None,
-            trouble: None,
+            problem: None,
             runs: Vec::new(),
             replaces_money_halt: false,
         };
@@ -73,14 +73,14 @@ impl History {
             Ok(value) => Ok(Some(value)),
             Err(error) if self.needs_record => Err(RunError::NoPool(error)),
             Err(error) => {
-                self.trouble = Some(error);
+                self.problem = Some(error);
                 Ok(None)
             }
         }
     }
 
-    pub fn trouble(&self) -> Option<&RecordError> {
-        self.trouble.as_ref()
+    pub fn problem(&self) -> Option<&RecordError> {
+        self.problem.as_ref()
     }
 
     /// The latest run that the record has in this folder.
@@ -89,17 +89,17 @@ impl History {
         self.runs.iter().rfind(|run| run.is_in(&path))
     }
 
-    /// Refuses to start a run in place of a lost one, unless `anew`. Gives the id of a run whose journal is there but
+    /// Refuses to start a run in place of a lost one, unless `start_over`. Gives the id of a run whose journal is there but
     /// has lost every event, since that run goes on.
-    pub fn check_start(&mut self, anew: bool) -> Result<Option<Digest>, RunError> {
+    pub fn check_start(&mut self, start_over: bool) -> Result<Option<Digest>, RunError> {
         // A process whose folder has gone may still have calls in flight. Otherwise the folder's own lock decides.
         let is_live = |(last, record): (&RunEntry, &UserRecord)| record.is_live(last.run);
         if !self.folder.journal().exists() && self.last_here().zip(self.record.as_ref()).is_some_and(is_live) {
             return Err(RunError::CopyInUse);
         }
         match Reader::open(&self.folder) {
-            Ok(reader) if anew => self.replaces_money_halt = self.is_halted_for_money(&reader),
-            Err(JournalError::NoRun(_)) if !anew => return self.check_for_loss(),
+            Ok(reader) if start_over => self.replaces_money_halt = self.is_halted_for_money(&reader),
+            Err(JournalError::NoRun(_)) if !start_over => return self.check_for_loss(),
             _ => {}
         }
         Ok(None)

@@ -1,12 +1,14 @@
 //! The one dispatcher that owns a run, and the I/O around it.
 //!
-//! [`dispatch`] decides and does nothing. The runner commits what it decided, and only then acts on it.
+//! [`dispatch`] makes every decision and does no I/O. [`commit_loop`] has its events committed, and only then has
+//! [`workers`] carry out its effects. [`runner`] connects them to the disk, the clock and the operator.
 
 mod amend;
 mod amendment_impact;
 mod batch_worker;
 mod command;
 mod command_sender;
+mod commit_loop;
 mod committer;
 mod dispatch;
 mod drift;
@@ -19,11 +21,13 @@ mod http_runtime;
 mod inbox;
 pub mod meter;
 mod monitors;
+mod options;
 mod refusal;
 mod register;
 mod run_inputs;
 mod run_log;
 mod runner;
+mod shared_state;
 mod signals;
 #[cfg(test)]
 mod simulation;
@@ -33,9 +37,10 @@ pub use self::command::{Command, operator};
 pub use self::command_sender::CommandSender;
 pub use self::error::RunError;
 pub use self::gate_summary::gate_summary;
-pub use self::handle::{Engine, EngineHandle, OutputLine, RunOptions, WhenIdle, WithBatches, block_on};
+pub use self::handle::{Engine, EngineHandle, block_on};
 pub use self::history::campaign_file;
 pub use self::monitors::{MonitorReading, readings};
+pub use self::options::{OutputLine, RehearsalServer, RunOptions, StartRehearsal, WhenIdle, WithBatches};
 pub use self::run_inputs::{RunInputs, guard_secrets_of};
 pub use self::runner::connect;
 pub use self::signals::Signals;

@@ -25,18 +25,18 @@ pub fn create(buffer: &mut EventBuffer, run: Digest, simulated: bool) {
 pub async fn register(
     buffer: &mut EventBuffer,
     committer: &mut Committer,
-    source: &RunInputs,
+    inputs: &RunInputs,
     simulated: bool,
 ) -> Result<(), RunError> {
-    let registration = source.study.registration();
+    let registration = inputs.study.registration();
     let lock =
-        Lock::beside(&source.study.campaign.path)?.filter(|lock| changes(&lock.registration, &registration).is_empty());
+        Lock::beside(&inputs.study.campaign.path)?.filter(|lock| changes(&lock.registration, &registration).is_empty());
     if buffer.state.events == 0 {
         let mut run = Digest::default();
         getrandom::fill(&mut run.0).map_err(std::io::Error::other)?;
         create(buffer, run, simulated);
     }
-    archive(buffer, committer, source).await?;
+    archive(buffer, committer, inputs).await?;
     buffer
         .emit(Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) });
     Ok(())
@@ -44,8 +44,8 @@ pub async fn register(
 
 /// Until the run begins, keeps the record of its lock current: a campaign may be frozen, and its lock committed, while
 /// the first gate waits.
-pub fn anchor(buffer: &mut EventBuffer, source: &RunInputs) {
-    let campaign = &source.study.campaign;
+pub fn anchor(buffer: &mut EventBuffer, inputs: &RunInputs) {
+    let campaign = &inputs.study.campaign;
     if !buffer.state.has_begun()
         && let Ok(Some(lock)) = Lock::beside(&campaign.path)
         && changes(&lock.registration, buffer.state.registration()).is_empty()
@@ -58,8 +58,8 @@ pub fn anchor(buffer: &mut EventBuffer, source: &RunInputs) {
 }
 
 /// Records the items and the pinned files that the journal lacks.
-pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, source: &RunInputs) -> Result<(), RunError> {
-    let campaign = &source.study.campaign;
+pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, inputs: &RunInputs) -> Result<(), RunError> {
+    let campaign = &inputs.study.campaign;
     let before = buffer.state.registrations.last().map(|(_, before)| before.clone());
     refuse_key(&serde_json::to_vec(&campaign.spec).unwrap_or_default(), "the campaign or its prompts", || {
         (campaign.path.display().to_string(), None)

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 
 use jiff::Timestamp;
 
-use super::OutputLine;
+use super::options::OutputLine;
 use crate::journal::{LogLine, RunFolder, RunState};
 use crate::{analysis, text};
 

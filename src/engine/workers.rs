@@ -8,12 +8,13 @@ use bytes::Bytes;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Input, MeterRequestId};
+use super::commit_loop::Executor;
+use super::dispatch::{BatchOpResult, Dispatcher, Effect, Input, MeterRequestId};
 use super::drift::{SharedWatch, WriteStreak};
 use super::error::RunError;
-use super::handle::{SharedState, locked};
 use super::http_runtime::{HttpRuntime, LONG_TURN};
 use super::meter::{FailedCall, Meter, Metered, MeteredCall};
+use super::shared_state::{SharedState, locked};
 use super::{RunInputs, batch_worker};
 use crate::journal::{RunFolder, StepId};
 use crate::preflight::{Disturbance, DriftWatch, Write};
@@ -24,7 +25,7 @@ use crate::stored::{Arm, AttemptId, BatchId, CallPurpose, Halt, ModelName, Respo
 
 pub enum WorkerReport {
     Exchanged(AttemptId, Exchange),
-    /// With the download that the next errand goes on from.
+    /// With the download that the next operation goes on from.
     Batch(BatchId, Box<(Result<BatchOpResult, BatchError>, Option<BatchResults>)>),
     Ran(StepId, Result<String, ProgramFailure>),
     Metered(StepId, Metered),
@@ -34,7 +35,7 @@ pub enum WorkerReport {
     /// A pinned file was written while this step's program ran, so its result is not used.
     Tainted(StepId, Write),
     /// Something on this machine failed that no step is to blame for.
-    Broke(std::io::Error),
+    Failed(std::io::Error),
 }
 
 /// A task that ends when it is dropped.
@@ -55,7 +56,7 @@ impl Drop for Task {
 }
 
 pub struct Workers {
-    pub source: RunInputs,
+    pub inputs: RunInputs,
     pub sender: Sender,
     /// Where calls are made for the rest of a pass that has had a long turn.
     pub aside: Option<HttpRuntime>,
@@ -63,44 +64,40 @@ pub struct Workers {
     reports: mpsc::UnboundedSender<WorkerReport>,
     calls: HashMap<AttemptId, (Task, Instant)>,
     programs: HashMap<StepId, Task>,
-    tickets: HashMap<MeterRequestId, (StepId, oneshot::Sender<Result<Bytes, FailedCall>>)>,
-    tickets_issued: u64,
+    meter_requests: HashMap<MeterRequestId, (StepId, oneshot::Sender<Result<Bytes, FailedCall>>)>,
+    meter_request_count: u64,
     drift: Option<(SharedWatch, Task)>,
     writes: WriteStreak,
     folder: RunFolder,
-    errands: HashMap<BatchId, Task>,
+    batch_operations: HashMap<BatchId, Task>,
     downloads: HashMap<BatchId, BatchResults>,
 }
 
 impl Workers {
     pub fn new(
-        source: RunInputs,
+        inputs: RunInputs,
         sender: Sender,
         folder: RunFolder,
         shared: Arc<SharedState>,
         reports: mpsc::UnboundedSender<WorkerReport>,
     ) -> Self {
-        let (calls, programs, tickets, errands, downloads) = Default::default();
+        let (calls, programs, meter_requests, batch_operations, downloads) = Default::default();
         Self {
-            source,
+            inputs,
             sender,
             aside: None,
             shared,
             reports,
             calls,
             programs,
-            tickets,
-            tickets_issued: 0,
+            meter_requests,
+            meter_request_count: 0,
             drift: None,
             writes: WriteStreak::default(),
             folder,
-            errands,
+            batch_operations,
             downloads,
         }
-    }
-
-    pub fn call_count(&self) -> usize {
-        self.calls.len()
     }
 
     /// Takes the time at which the dispatcher began the work that it has just done.
@@ -110,55 +107,8 @@ impl Workers {
         }
     }
 
-    /// Carries out an effect whose events are durable.
-    pub fn act(&mut self, effect: Effect, may_send: bool) {
-        match effect {
-            Effect::Send { attempt, model, request, purpose } if may_send => {
-                self.send(attempt, model, request, purpose)
-            }
-            Effect::Send { attempt, .. } => self.give_up(attempt, ResponseEnd::Unsent, Duration::ZERO),
-            Effect::Abandon(attempt) => {
-                // A finished call's report is already on its way, with a reply that was paid for.
-                if let Some((_, since)) = self.calls.remove(&attempt).filter(|(task, _)| !task.0.is_finished()) {
-                    self.give_up(attempt, ResponseEnd::Abandoned, since.elapsed());
-                }
-            }
-            Effect::Batch { batch, operation, .. } if !may_send && matches!(*operation, BatchOp::Submit { .. }) => {
-                let _ = self.reports.send(WorkerReport::Batch(batch, Box::new((Ok(BatchOpResult::Withheld), None))));
-            }
-            Effect::Batch { batch, model, tag, operation } => {
-                let (client, mut download) =
-                    (BatchClient::new(self.sender.clone(), model, tag), self.downloads.remove(&batch));
-                let (folder, reports) = (self.folder.clone(), self.reports.clone());
-                let task = Task::spawn(async move {
-                    let news = batch_worker::run(*operation, client, folder, &mut download).await;
-                    let _ = reports.send(WorkerReport::Batch(batch, Box::new((news, download))));
-                });
-                self.errands.insert(batch, task);
-            }
-            Effect::Run { step, job, spec } => {
-                let (source, reports) = (self.source.clone(), self.reports.clone());
-                let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
-                let task = Task::spawn(async move {
-                    let report = run_watched(step, job, spec, &source, &reports, watch).await;
-                    let _ = reports.send(report.unwrap_or_else(WorkerReport::Broke));
-                });
-                self.programs.insert(step, task);
-            }
-            Effect::Kill(step) => {
-                self.programs.remove(&step);
-                self.tickets.retain(|_, (of, _)| *of != step);
-            }
-            Effect::Deliver { request: ticket, answer } => {
-                if let Some(((_, reply), answer)) = self.tickets.remove(&ticket).zip(answer) {
-                    let _ = reply.send(answer);
-                }
-            }
-        }
-    }
-
     fn send(&mut self, attempt: AttemptId, model: ModelName, request: EncodedRequest, purpose: CallPurpose) {
-        let live = self.source.study.spec().models[&model].stream.then(LiveText::default);
+        let live = self.inputs.study.spec().models[&model].stream.then(LiveText::default);
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
         }
@@ -171,9 +121,9 @@ impl Workers {
         self.calls.insert(attempt, (task, Instant::now()));
     }
 
-    fn give_up(&self, attempt: AttemptId, ending: ResponseEnd, after: Duration) {
+    fn report_abandoned(&self, attempt: AttemptId, after: Duration) {
         let wire = ResponseMeta {
-            ending,
+            ending: ResponseEnd::Abandoned,
             latency_ms: after.as_millis().try_into().unwrap_or(u32::MAX),
             ..ResponseMeta::default()
         };
@@ -181,18 +131,22 @@ impl Workers {
     }
 
     /// Names a metered call, and watches for its client to hang up until the call is answered.
-    fn issue_ticket(&mut self, step: StepId, mut client: oneshot::Sender<Result<Bytes, FailedCall>>) -> MeterRequestId {
-        self.tickets_issued += 1;
-        let (ticket, (reply, replied), reports) =
-            (MeterRequestId(self.tickets_issued), oneshot::channel(), self.reports.clone());
-        self.tickets.insert(ticket, (step, reply));
+    fn track_meter_request(
+        &mut self,
+        step: StepId,
+        mut client: oneshot::Sender<Result<Bytes, FailedCall>>,
+    ) -> MeterRequestId {
+        self.meter_request_count += 1;
+        let (id, (reply, replied), reports) =
+            (MeterRequestId(self.meter_request_count), oneshot::channel(), self.reports.clone());
+        self.meter_requests.insert(id, (step, reply));
         tokio::spawn(async move {
             tokio::select! {
                 answer = replied => drop(answer.map(|answer| client.send(answer))),
-                () = client.closed() => drop(reports.send(WorkerReport::HungUp(step, ticket))),
+                () = client.closed() => drop(reports.send(WorkerReport::HungUp(step, id))),
             }
         });
-        ticket
+        id
     }
 
     /// Tells the dispatcher what a worker reported.
@@ -204,29 +158,29 @@ impl Workers {
                 dispatcher.handle(Input::Exchange(attempt, exchange))
             }
             WorkerReport::Batch(batch, report) => {
-                let (news, download) = *report;
-                self.errands.remove(&batch);
+                let (result, download) = *report;
+                self.batch_operations.remove(&batch);
                 self.downloads.extend(download.map(|download| (batch, download)));
-                dispatcher.handle(Input::Batch(batch, Box::new(news)))
+                dispatcher.handle(Input::Batch(batch, Box::new(result)))
             }
             WorkerReport::Tainted(step, write) => {
-                self.act(Effect::Kill(step), false);
+                self.execute(Effect::Kill(step));
                 self.writes.add(write).into_iter().for_each(|halt| dispatcher.buffer.halt(halt));
                 dispatcher.handle(Input::ProgramDiscarded(step))
             }
             WorkerReport::Ran(step, output) => {
                 self.writes.end();
-                self.act(Effect::Kill(step), false);
+                self.execute(Effect::Kill(step));
                 dispatcher.handle(Input::ProgramEnded(step, output))
             }
             WorkerReport::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
-                let ticket = self.issue_ticket(step, reply);
-                dispatcher.handle(Input::MeterRequest { step, id: ticket, model, request })
+                let id = self.track_meter_request(step, reply);
+                dispatcher.handle(Input::MeterRequest { step, id, model, request })
             }
             WorkerReport::Metered(step, Metered::Refused(why)) => dispatcher.handle(Input::MeterRefusal(step, why)),
-            WorkerReport::HungUp(step, ticket) => {
-                if self.tickets.remove(&ticket).is_some() {
-                    dispatcher.handle(Input::HangUp(step, ticket))?;
+            WorkerReport::HungUp(step, id) => {
+                if self.meter_requests.remove(&id).is_some() {
+                    dispatcher.handle(Input::HangUp(step, id))?;
                 }
                 Ok(())
             }
@@ -236,7 +190,7 @@ impl Workers {
                 }
                 Ok(())
             }
-            WorkerReport::Broke(error) => Err(error.into()),
+            WorkerReport::Failed(error) => Err(error.into()),
         }
     }
 
@@ -246,7 +200,7 @@ impl Workers {
         self.drift = watch.map(SharedWatch::new).map(|watch| {
             let drift = watch.clone().until_drift();
             let report =
-                async move { drop(reports.send(drift.await.map_or_else(WorkerReport::Broke, WorkerReport::Drifted))) };
+                async move { drop(reports.send(drift.await.map_or_else(WorkerReport::Failed, WorkerReport::Drifted))) };
             (watch, Task::spawn(report))
         });
     }
@@ -258,17 +212,63 @@ impl Workers {
     }
 }
 
+impl Executor for Workers {
+    fn execute(&mut self, effect: Effect) {
+        match effect {
+            Effect::Send { attempt, model, request, purpose } => self.send(attempt, model, request, purpose),
+            Effect::Abandon(attempt) => {
+                // A finished call's report is already on its way, with a reply that was paid for.
+                if let Some((_, since)) = self.calls.remove(&attempt).filter(|(task, _)| !task.0.is_finished()) {
+                    self.report_abandoned(attempt, since.elapsed());
+                }
+            }
+            Effect::Batch { batch, model, tag, operation } => {
+                let (client, mut download) =
+                    (BatchClient::new(self.sender.clone(), model, tag), self.downloads.remove(&batch));
+                let (folder, reports) = (self.folder.clone(), self.reports.clone());
+                let task = Task::spawn(async move {
+                    let result = batch_worker::run(*operation, client, folder, &mut download).await;
+                    let _ = reports.send(WorkerReport::Batch(batch, Box::new((result, download))));
+                });
+                self.batch_operations.insert(batch, task);
+            }
+            Effect::Run { step, job, spec } => {
+                let (inputs, reports) = (self.inputs.clone(), self.reports.clone());
+                let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
+                let task = Task::spawn(async move {
+                    let report = run_watched(step, job, spec, &inputs, &reports, watch).await;
+                    let _ = reports.send(report.unwrap_or_else(WorkerReport::Failed));
+                });
+                self.programs.insert(step, task);
+            }
+            Effect::Kill(step) => {
+                self.programs.remove(&step);
+                self.meter_requests.retain(|_, (of, _)| *of != step);
+            }
+            Effect::Deliver { request: id, answer } => {
+                if let Some(((_, reply), answer)) = self.meter_requests.remove(&id).zip(answer) {
+                    let _ = reply.send(answer);
+                }
+            }
+        }
+    }
+
+    fn calls_in_flight(&self) -> usize {
+        self.calls.len()
+    }
+}
+
 /// A program may read any pinned file, so its result is used only if none was written while it ran.
 async fn run_watched(
     step: StepId,
     job: ProgramJob,
     spec: Arc<Spec>,
-    source: &RunInputs,
+    inputs: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,
     watch: Option<SharedWatch>,
 ) -> std::io::Result<WorkerReport> {
     let started = Instant::now();
-    let output = run(step, job, spec, source, reports).await?;
+    let output = run(step, job, spec, inputs, reports).await?;
     let Some(watch) = watch else { return Ok(WorkerReport::Ran(step, output)) };
     Ok(match watch.after_program(started).await? {
         None => WorkerReport::Ran(step, output),

@@ -46,6 +46,11 @@ pub enum ExportError {
     WouldOverwrite(PathBuf),
 }
 
+/// Writes the exports that a run keeps in its own folder.
+pub fn export_to_run_folder(state: &RunState, reader: &Reader) -> io::Result<()> {
+    export(state, reader, &reader.folder().exports(), ExportSet::Automatic).map(drop).map_err(io::Error::other)
+}
+
 type Written = Result<(), ExportError>;
 
 /// What the files that list units, calls and inputs are made from.

@@ -12,9 +12,8 @@ use super::effect::Effect;
 use super::gates::{self, Gatekeeper};
 use super::pass::Pass;
 use crate::engine::command::Command;
-use crate::engine::committer::CommitGroup;
 use crate::engine::error::RunError;
-use crate::engine::event_buffer::EventBuffer;
+use crate::engine::event_buffer::{CommitGroup, EventBuffer};
 use crate::engine::refusal::Refusal;
 use crate::journal::{Reader, StepId};
 use crate::provider::batch::BatchError;
@@ -202,7 +201,8 @@ impl Dispatcher {
         std::mem::take(&mut self.effects)
     }
 
-    pub fn take_deliveries(&mut self) -> Vec<Effect> {
+    /// The effects that need not wait for a commit.
+    pub fn take_immediate_effects(&mut self) -> Vec<Effect> {
         self.effects.extract_if(.., |effect| matches!(effect, Effect::Deliver { .. })).collect()
     }
 

@@ -1,5 +1,6 @@
 //! The meter: a provider's endpoints on loopback, through which a command arm's own calls reach the dispatcher.
 
+mod request;
 mod routes;
 
 use std::net::Ipv4Addr;
@@ -7,14 +8,14 @@ use std::sync::Arc;
 use std::{env, io};
 
 use axum::serve::ListenerExt;
-use bytes::Bytes;
 use tokio::net::TcpListener;
 use tokio::sync::{mpsc, oneshot};
 
+pub use self::request::{FailedCall, Metered, MeteredCall};
 use self::routes::MeterState;
 use crate::digest::Digest;
-use crate::provider::{EncodedRequest, Keys};
-use crate::stored::{CommandArm, ModelName, Spec};
+use crate::provider::Keys;
+use crate::stored::{CommandArm, Spec};
 
 /// The meter of one unit, on a port and under a token of its own. Both end when it is dropped.
 pub struct Meter {
@@ -23,27 +24,6 @@ pub struct Meter {
     has_models: bool,
     requests: mpsc::Receiver<Metered>,
     _open: oneshot::Sender<()>,
-}
-
-/// What became of a program's request.
-pub enum Metered {
-    Call(MeteredCall),
-    /// The meter has turned it down, for this reason.
-    Refused(String),
-}
-
-/// A request that is ready to be held and sent. If `reply` is dropped, the program is told that the run has stopped.
-pub struct MeteredCall {
-    pub model: ModelName,
-    pub request: EncodedRequest,
-    pub reply: oneshot::Sender<Result<Bytes, FailedCall>>,
-}
-
-/// A call that failed for good, as the program is told of it.
-pub struct FailedCall {
-    /// The provider's, if it gave one.
-    pub status: Option<u16>,
-    pub message: String,
 }
 
 impl Meter {

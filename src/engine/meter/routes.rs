@@ -10,7 +10,7 @@ use axum::{Json, Router};
 use serde_json::{Map, Value, json};
 use tokio::sync::{mpsc, oneshot};
 
-use super::{FailedCall, Metered, MeteredCall};
+use super::request::{FailedCall, Metered, MeteredCall};
 use crate::digest::Digest;
 use crate::provider::{self, RelayedRequest};
 use crate::stored::{Api, CommandArm, ModelName, Spec};

@@ -3,27 +3,27 @@
 use super::Runner;
 use super::clock::Clock;
 use crate::campaign::changes;
-use crate::engine::{RunError, RunInputs, register};
+use crate::engine::{RehearsalServer, RunError, RunInputs, StartRehearsal, register};
 use crate::journal::RunFolder;
 use crate::preflight::{self, ChecklistInputs, DriftWatch, Projection};
 use crate::provider::Sender;
-use crate::simulator::Simulator;
 use crate::stored::{CheckItem, CheckItemKind, CheckStatus, Checklist, PhaseId, Plan};
 use crate::text;
 
 const FAULTS_LISTED: usize = 20;
 
-/// In a rehearsal, a sender that can reach nothing but the simulator.
+/// The sender for a campaign's calls. In a rehearsal it can reach nothing but the rehearsal's server.
 pub async fn connect(
-    source: &RunInputs,
-    rehearsal: Option<&RunFolder>,
-) -> Result<(Sender, Option<Simulator>), RunError> {
-    let spec = &source.study.campaign.spec;
-    let simulator = match rehearsal {
-        Some(folder) => Some(Simulator::keeping_batches(spec.clone(), folder.path().join("simulator")).await?),
+    inputs: &RunInputs,
+    rehearsal: Option<StartRehearsal>,
+    folder: &RunFolder,
+) -> Result<(Sender, Option<RehearsalServer>), RunError> {
+    let spec = &inputs.study.campaign.spec;
+    let server = match rehearsal {
+        Some(start) => Some(start(spec.clone(), folder.path().join("simulator")).await?),
         None => None,
     };
-    Ok((Sender::new(spec, source.keys.clone(), simulator.as_ref().map(Simulator::url))?, simulator))
+    Ok((Sender::new(spec, inputs.keys.clone(), server.as_ref().map(|server| server.url.as_str()))?, server))
 }
 
 impl Runner {
@@ -36,9 +36,9 @@ impl Runner {
                 Err(fatal @ (RunError::CannotRecord(_) | RunError::Journal(_))) => return Err(fatal),
                 Err(error) => {
                     let checklist = unreadable(&self.dispatcher.buffer.state.spec.phases[phase].id, error);
-                    self.announce(&checklist);
+                    self.print_warnings(&checklist);
                     self.dispatcher.on_checked(
-                        self.workers.source.study.clone(),
+                        self.workers.inputs.study.clone(),
                         checklist,
                         Plan::default(),
                         Vec::new(),
@@ -48,7 +48,7 @@ impl Runner {
             }
         }
 
-        let RunInputs { study, keys } = self.workers.source.clone();
+        let RunInputs { study, keys } = self.workers.inputs.clone();
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
         let (plan, previews) = match self.first_plan.take() {
             Some(planned) => planned,
@@ -72,11 +72,11 @@ impl Runner {
                 return Ok(());
             }
             signal = self.signals.next() => {
-                self.take_signal(signal);
+                self.on_signal(signal);
                 return Ok(());
             }
         };
-        self.announce(&checklist);
+        self.print_warnings(&checklist);
         let state = &self.dispatcher.buffer.state;
         self.workers
             .watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
@@ -90,28 +90,28 @@ impl Runner {
     /// Hours may have passed at a gate, and an amendment may have been ratified.
     async fn reread(&mut self) -> Result<(), RunError> {
         let buffer = &mut self.dispatcher.buffer;
-        let (path, simulated) = (self.workers.source.study.campaign.file(), buffer.state.simulated);
-        let source = RunInputs::reread(&path, buffer.state.registration(), simulated).await?;
-        let drift = changes(buffer.state.registration(), &source.study.registration());
+        let (path, simulated) = (self.workers.inputs.study.campaign.file(), buffer.state.simulated);
+        let inputs = RunInputs::reread(&path, buffer.state.registration(), simulated).await?;
+        let drift = changes(buffer.state.registration(), &inputs.study.registration());
         self.first_plan = None;
         if !drift.is_empty() {
-            if !buffer.state.is_untouched() || source.study.spec().id != buffer.state.spec.id {
+            if !buffer.state.is_untouched() || inputs.study.spec().id != buffer.state.spec.id {
                 return Err(RunError::Drifted(drift));
             }
-            self.first_plan = Some(preflight::plan(&source.study, &Projection::new(&source.study, None)?)?);
-            register::register(buffer, &mut self.committer, &source, simulated).await?;
+            self.first_plan = Some(preflight::plan(&inputs.study, &Projection::new(&inputs.study, None)?)?);
+            register::register(buffer, &mut self.committer, &inputs, simulated).await?;
         }
-        register::anchor(buffer, &source);
-        // The simulator counts calls, so it is kept for as long as it plays the same campaign.
-        if !simulated || source.study.spec() != self.workers.source.study.spec() {
-            (self.workers.sender, self.simulator) =
-                connect(&source, simulated.then(|| self.dispatcher.reader.folder()).cloned().as_ref()).await?;
+        register::anchor(buffer, &inputs);
+        // A rehearsal's server counts calls, so it is kept for as long as it plays the same campaign.
+        if !simulated || inputs.study.spec() != self.workers.inputs.study.spec() {
+            (self.workers.sender, self.rehearsal_server) =
+                connect(&inputs, self.rehearsal, self.dispatcher.reader.folder()).await?;
         }
-        self.workers.source = source;
+        self.workers.inputs = inputs;
         Ok(())
     }
 
-    fn announce(&self, checklist: &Checklist) {
+    fn print_warnings(&self, checklist: &Checklist) {
         checklist.with(CheckStatus::Warn).for_each(|item| self.run_log.say(format!("  {item}")));
     }
 }

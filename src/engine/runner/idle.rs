@@ -1,12 +1,11 @@
-//! What happens when a run has nothing to send: exports, notifications, and letting go of it.
+//! What happens when a run has nothing to send: exports, notifications, and releasing it.
 
 use super::Runner;
 use crate::analysis;
 use crate::engine::dispatch::{Need, Stop};
-use crate::engine::handle::locked;
+use crate::engine::shared_state::locked;
 use crate::engine::{OutputLine, RunError, RunInputs, WhenIdle};
 use crate::journal::{RunStage, RunState, Summary};
-use crate::report::{self, ExportSet};
 use crate::steps::run_program;
 use crate::stored::Event;
 use crate::text;
@@ -29,15 +28,15 @@ impl Runner {
     /// Comes before the commit that records the need, so that `status` gives the values that the run stopped on.
     pub(super) fn note_need(&mut self, need: Need) {
         let buffer = &mut self.dispatcher.buffer;
-        self.rested.phases_ended.get_or_insert_with(|| phases_ended(&buffer.state));
+        self.last_done.phases_ended.get_or_insert_with(|| phases_ended(&buffer.state));
         if matches!(need, Need::Work | Need::DriftCheck) {
-            (self.rested.has_provisional, self.rested.notified, buffer.provisional) = (false, None, None);
+            (self.last_done.has_provisional, self.last_done.notified, buffer.provisional) = (false, None, None);
             return;
         }
         self.workers.watch_for_drift(None);
         if matches!(need, Need::Person | Need::Nothing) {
             (self.just_read, self.first_plan) = (false, None);
-            if !std::mem::replace(&mut self.rested.has_provisional, true) {
+            if !std::mem::replace(&mut self.last_done.has_provisional, true) {
                 let under_way = buffer.state.current().filter(|phase| buffer.state.phases[*phase].started_at.is_some());
                 buffer.provisional = under_way.map(|phase| analysis::provisional(&buffer.state, phase));
             }
@@ -47,16 +46,16 @@ impl Runner {
     pub(super) fn is_leaving(&self, need: Need) -> bool {
         let state = &self.dispatcher.buffer.state;
         let awaits_person = state.awaiting().is_some() || state.review_awaited.is_some();
-        match self.linger {
+        match self.when_idle {
             _ if self.dispatcher.stopping() > Stop::No => true,
-            WhenIdle::No => true,
-            WhenIdle::WhileWaiting => need == Need::Nothing || !awaits_person,
-            WhenIdle::UntilStopped => false,
+            WhenIdle::Exit => true,
+            WhenIdle::WaitForPerson => need == Need::Nothing || !awaits_person,
+            WhenIdle::StayUntilStopped => false,
         }
     }
 
-    pub(super) fn rest(&mut self) -> Result<(), RunError> {
-        if self.rested.exported_lines != self.dispatcher.buffer.state.log.len() {
+    pub(super) fn export_and_notify(&mut self) -> Result<(), RunError> {
+        if self.last_done.exported_lines != self.dispatcher.buffer.state.log.len() {
             self.export()?;
             self.notify();
         }
@@ -78,15 +77,15 @@ impl Runner {
             .columns()
             .any(|(_, key)| key.grader.as_ref().is_some_and(|grader| grader.reviewed_rubric().is_some()));
         if has_reviews || buffer.state.review_awaited.is_some() {
-            self.rested.exported_lines = 0;
+            self.last_done.exported_lines = 0;
         }
-        self.rest()?;
+        self.export_and_notify()?;
         while self.notifications.join_next().await.is_some() {}
-        Ok(self.signalled)
+        Ok(self.was_signalled)
     }
 
     pub(super) fn export_ended_phases(&mut self) -> Result<(), RunError> {
-        if self.rested.phases_ended < Some(phases_ended(&self.dispatcher.buffer.state)) {
+        if self.last_done.phases_ended < Some(phases_ended(&self.dispatcher.buffer.state)) {
             self.export()
         } else {
             Ok(())
@@ -95,18 +94,17 @@ impl Runner {
 
     fn export(&mut self) -> Result<(), RunError> {
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
-        (self.rested.exported_lines, self.rested.phases_ended) = (state.log.len(), Some(phases_ended(state)));
-        report::export(state, reader, &reader.folder().exports(), ExportSet::Automatic)?;
-        Ok(())
+        (self.last_done.exported_lines, self.last_done.phases_ended) = (state.log.len(), Some(phases_ended(state)));
+        (self.exporter)(state, reader).map_err(RunError::Export)
     }
 
     /// Runs the campaign's `notify` command once for each gate, halt or end, with the status on its input.
     fn notify(&mut self) {
-        let (state, RunInputs { study, .. }) = (&self.dispatcher.buffer.state, self.workers.source.clone());
+        let (state, RunInputs { study, .. }) = (&self.dispatcher.buffer.state, self.workers.inputs.clone());
         let summary = Summary::of(state, self.dispatcher.buffer.provisional.as_ref()).without_process();
         let occasion = Some((summary.state, summary.gate.as_ref().map(|gate| gate.phrase.clone())));
-        let Some(program) = study.spec().notify.clone().filter(|_| self.rested.notified != occasion) else { return };
-        self.rested.notified = occasion;
+        let Some(program) = study.spec().notify.clone().filter(|_| self.last_done.notified != occasion) else { return };
+        self.last_done.notified = occasion;
         let simulated = if state.simulated { " (SIMULATED)" } else { "" };
         let detail = summary.halt.as_ref().map(|halt| format!(": {}", halt.message)).unwrap_or_default();
         let message = text::one_line(&format!("{}{simulated} is {}{detail}", summary.campaign, summary.state), 1000);
@@ -116,9 +114,9 @@ impl Runner {
         let output_lines = self.run_log.output_lines();
         self.notifications.spawn(async move {
             if let Err(failure) = run_program(&program, &study.campaign.folder, status, &env).await {
-                let trouble = text::one_line(&format!("notify failed: {failure}"), 300);
-                let _ = output_lines.map(|output_lines| output_lines.send(OutputLine::Line(trouble.clone())));
-                *locked(&shared.trouble) = Some(trouble);
+                let problem = text::one_line(&format!("notify failed: {failure}"), 300);
+                let _ = output_lines.map(|output_lines| output_lines.send(OutputLine::Line(problem.clone())));
+                *locked(&shared.problem) = Some(problem);
             }
         });
     }

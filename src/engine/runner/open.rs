@@ -1,5 +1,6 @@
-//! Taking up a run: nothing is written until the campaign has proved sound and the same as the registered one.
+//! Opening a run. Nothing is written until the campaign has proved valid and the same as the registered one.
 
+use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Instant;
 
@@ -10,14 +11,15 @@ use super::Runner;
 use super::checks::connect;
 use super::clock::Clock;
 use crate::campaign::changes;
+use crate::engine::commit_loop::CommitLoop;
 use crate::engine::committer::Committer;
 use crate::engine::dispatch::{Dispatcher, Stop};
 use crate::engine::event_buffer::EventBuffer;
-use crate::engine::handle::SharedState;
 use crate::engine::history::History;
 use crate::engine::inbox::Inbox;
 use crate::engine::refusal::Refusal;
 use crate::engine::run_log::RunLog;
+use crate::engine::shared_state::SharedState;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
 use crate::engine::{RunError, RunInputs, RunOptions, WhenIdle, WithBatches, operator, register};
@@ -29,28 +31,40 @@ use crate::text;
 
 impl Runner {
     pub async fn open(
-        launch: RunOptions,
+        options: RunOptions,
         shared: Arc<SharedState>,
         stops: UnboundedReceiver<Stop>,
     ) -> Result<Self, RunError> {
-        let RunOptions { campaign, folder, known, simulated, anew, retry, linger, batches, output_lines } = launch;
+        let RunOptions {
+            campaign,
+            folder,
+            known,
+            rehearsal,
+            start_over,
+            retry,
+            when_idle,
+            batches,
+            exporter,
+            output_lines,
+        } = options;
+        let simulated = rehearsal.is_some();
         let path = campaign.file();
-        let source = RunInputs::prepare(campaign, simulated).await?;
-        let registration = source.study.registration();
-        let mut state = known.filter(|_| !anew).unwrap_or_default();
+        let inputs = RunInputs::prepare(campaign, simulated).await?;
+        let registration = inputs.study.registration();
+        let mut state = known.filter(|_| !start_over).unwrap_or_default();
         let is_open_to_change = |state: &RunState| state.registrations.is_empty() || state.is_untouched();
         let first_plan =
-            is_open_to_change(&state).then(|| preflight::plan(&source.study, &Projection::new(&source.study, None)?));
+            is_open_to_change(&state).then(|| preflight::plan(&inputs.study, &Projection::new(&inputs.study, None)?));
         let first_plan = first_plan.transpose()?;
-        let (sender, simulator) = connect(&source, simulated.then_some(&folder)).await?;
+        let (sender, rehearsal_server) = connect(&inputs, rehearsal, &folder).await?;
 
         let is_out = |run: Summary| !run.simulated && !run.batches.is_empty();
-        if anew && Reader::open(&folder).and_then(|reader| reader.summary()).is_ok_and(is_out) {
+        if start_over && Reader::open(&folder).and_then(|reader| reader.summary()).is_ok_and(is_out) {
             return Err(Refusal::NewRunWithBatches.into());
         }
         let mut history = History::read((!simulated).then(state_folder), &folder, (&path, &registration))?;
-        let emptied = history.check_start(anew)?;
-        let set_aside = (anew && history.has_run_here()).then(|| folder.set_aside()).transpose()?;
+        let emptied = history.check_start(start_over)?;
+        let set_aside = (start_over && history.has_run_here()).then(|| folder.set_aside()).transpose()?;
         let signals = Signals::listen()?;
         let lock = DiskReserve::recover(&folder, folder.claim()?)?;
         match Reader::open(&folder) {
@@ -71,7 +85,7 @@ impl Runner {
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());
         let awaits_amendment =
             state.proposal.as_ref().is_some_and(|proposal| changes(&proposal.registration, &registration).is_empty());
-        let may_differ = must_register || (awaits_amendment && linger != WhenIdle::No);
+        let may_differ = must_register || (awaits_amendment && when_idle != WhenIdle::Exit);
         if let Some(drift) = drift.filter(|drift| !drift.is_empty() && !may_differ) {
             return Err(RunError::Drifted(drift));
         }
@@ -87,7 +101,7 @@ impl Runner {
             register::create(&mut buffer, run, simulated);
         }
         if must_register {
-            register::register(&mut buffer, &mut committer, &source, simulated).await?;
+            register::register(&mut buffer, &mut committer, &inputs, simulated).await?;
             let pins = registration.files.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway));
             let left_out: Vec<_> =
                 pins.filter(|pin| !buffer.state.archive.contains_key(&pin.sha256)).map(|pin| &pin.path).collect();
@@ -96,7 +110,7 @@ impl Runner {
                 run_log.say(format!("pinned but not copied, as possibly secret or too large: {files}"));
             }
         }
-        register::anchor(&mut buffer, &source);
+        register::anchor(&mut buffer, &inputs);
         history.resume(&mut buffer, &mut committer).await?;
         retry.into_iter().for_each(|status| buffer.emit(Event::Retried { status, by: operator() }));
         if batches == WithBatches::Cancel {
@@ -111,36 +125,36 @@ impl Runner {
         let reserve = reserve.map_err(|error| RunError::CannotRecord(JournalError::io(folder.path())(error)))?;
         let (report, reports) = unbounded_channel();
         let mut runner = Self {
-            rested: Default::default(),
+            last_done: Default::default(),
+            commits: CommitLoop::new(&buffer, Instant::now()),
             clock: Clock::start(),
-            dispatcher: Dispatcher::new(buffer, Reader::open(&folder)?, source.study.clone()),
-            workers: Workers::new(source, sender, folder.clone(), shared.clone(), report),
+            dispatcher: Dispatcher::new(buffer, Reader::open(&folder)?, inputs.study.clone()),
+            workers: Workers::new(inputs, sender, folder.clone(), shared.clone(), report),
             inbox: Inbox::open(&folder)?,
             reports,
             stops,
             signals,
-            signalled: false,
+            was_signalled: false,
             shared,
-            linger,
+            when_idle,
+            exporter,
             leaves_batches: batches == WithBatches::Leave,
             run_log,
-            simulator,
+            rehearsal,
+            rehearsal_server,
             first_plan,
             just_read: !awaits_amendment,
-            answers: Vec::new(),
-            under_way: None,
-            gathering_until: None,
-            committed_at: Instant::now(),
-            place: OpenFiles::of(&folder),
+            replies: VecDeque::new(),
+            open_files: OpenFiles::of(&folder),
             fatal: None,
             reserve,
-            waits_for_room: false,
-            is_unrecorded: false,
+            has_warned_of_disk: false,
+            has_warned_of_record: false,
             notifications: Default::default(),
             committer,
         };
         runner.run_log.catch_up(&runner.dispatcher.buffer.state.log);
-        history.trouble().into_iter().for_each(|error| runner.warn_of_record(error));
+        history.problem().into_iter().for_each(|error| runner.warn_of_record(error));
         Ok(runner)
     }
 }

@@ -21,7 +21,7 @@ pub struct Agreement {
     /// Whether κ has quadratic weights, as it does on a scale.
     pub weighted: bool,
     pub overall: PairAgreement,
-    /// For κ, at 95%. `None` in a phase that is cut short, since the stop could bias it.
+    /// κ's 95% interval. `None` in a phase that is cut short, since the stop could bias it.
     #[serde(serialize_with = "super::json::pair")]
     pub interval: Option<[Exact; 2]>,
     /// Empty unless both have the same several dimensions.
@@ -30,7 +30,7 @@ pub struct Agreement {
     pub groups: IndexMap<Arc<str>, PairAgreement>,
 }
 
-/// Over the units that both graded themselves, not by a backup.
+/// Agreement over the units that both graded themselves, not by a backup.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PairAgreement {
     pub n: u64,
@@ -60,29 +60,29 @@ impl<'a> PhaseGrades<'a> {
     pub fn agreements(&self) -> Vec<Agreement> {
         let (graders, groups) = (self.graders(), self.groups());
         let is_cut_short = self.may_stop_early() && self.units().any(|unit| !self.has_ended(unit));
-        let sits_on = |member: &GraderGrades, panel: &GraderGrades| {
+        let is_member = |member: &GraderGrades, panel: &GraderGrades| {
             panel.panel.is_some_and(|panel| panel.members.contains(member.name))
         };
         let pairs = graders.iter().enumerate().flat_map(|(index, a)| graders[index + 1..].iter().map(move |b| [a, b]));
         let compare = |pair: [&GraderGrades<'a>; 2]| {
             let [a, b] = pair;
-            let concord = |items, dimension| PairAgreement::of(&Ratings::read(self, &pair, items, dimension), a);
+            let pair_agreement = |items, dimension| PairAgreement::of(&Ratings::read(self, &pair, items, dimension), a);
             let ratings = Ratings::clustered(self, &pair, None);
             let overall = Some(PairAgreement::of(&ratings, a)).filter(|overall| overall.n > 0)?;
             let dimensions = a.dimensions().into_iter().enumerate().filter(|_| a.dimensions() == b.dimensions());
-            let groups = groups.iter().map(|(&name, items)| (name.clone(), concord(items, None)));
+            let groups = groups.iter().map(|(&name, items)| (name.clone(), pair_agreement(items, None)));
             Some(Agreement {
                 graders: pair.map(|grader| grader.name.clone()),
                 weighted: matches!(ratings.legend, CategoryNames::Scores(_)),
                 interval: if is_cut_short { None } else { ratings.least_kappa().interval(&ratings.complete()) },
                 overall,
                 dimensions: dimensions
-                    .map(|(index, name)| (name.to_owned(), concord(&self.scope.items, Some(index))))
+                    .map(|(index, name)| (name.to_owned(), pair_agreement(&self.scope.items, Some(index))))
                     .collect(),
-                groups: groups.filter(|(_, concord)| concord.n > 0).collect(),
+                groups: groups.filter(|(_, pair_agreement)| pair_agreement.n > 0).collect(),
             })
         };
-        pairs.filter(|[a, b]| a.is_comparable(b) && !sits_on(a, b) && !sits_on(b, a)).filter_map(compare).collect()
+        pairs.filter(|[a, b]| a.is_comparable(b) && !is_member(a, b) && !is_member(b, a)).filter_map(compare).collect()
     }
 }
 

@@ -1,60 +1,51 @@
-//! Things about a study's set-up that a reader of its results should know.
-
-use serde::Serialize;
+//! Faults in a phase's design that show before any item is graded.
 
 use super::PhaseGrades;
-use crate::exact::Exact;
+use super::measures::estimator;
 use crate::journal::RunState;
-use crate::stored::{ArmName, GraderName, HypothesisName, Measure, ModelName, PhaseWork, Spec};
+use crate::stats::{Sample, least_that_holds};
+use crate::stored::{DesignWarning, HypothesisName, ItemFilter};
 
-/// A judge, or its backup, that grades answers from its own family.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct SameFamily {
-    pub grader: GraderName,
-    pub model: ModelName,
-    pub arms: Vec<ArmName>,
+/// The search for a number of items that would be enough gives up here.
+const MOST_ITEMS: u64 = 50_000;
+
+pub fn design_warnings(state: &RunState, phase: usize) -> Vec<DesignWarning> {
+    let Some(grades) = PhaseGrades::new(state, phase) else { return Vec::new() };
+    let too_few = grades.work.hypotheses.iter().filter_map(|name| too_few_items(&grades, name));
+    let unlisted =
+        state.spec.unlisted_hypotheses().filter(|name| grades.work.can_measure(&state.spec.hypotheses[*name]));
+    let untested = unlisted.map(|name| DesignWarning::Untested { hypothesis: name.clone() });
+    too_few.chain(top_of_file(&grades)).chain(untested).collect()
 }
 
-pub fn same_family(spec: &Spec, work: &PhaseWork) -> Vec<SameFamily> {
-    let judges = work.graders.iter().flat_map(|grader| spec.graders[grader].models().map(move |model| (grader, model)));
-    let find = |(grader, model): (&GraderName, &ModelName)| {
-        let arms: Vec<ArmName> = work.arms.iter().filter(|arm| spec.is_same_family(model, arm)).cloned().collect();
-        (!arms.is_empty()).then(|| SameFamily { grader: grader.clone(), model: model.clone(), arms })
+fn top_of_file(grades: &PhaseGrades) -> Option<DesignWarning> {
+    let (dataset, first) = (&grades.work.dataset, grades.scope.items.len() as u64);
+    let of = grades.state.grid.items(dataset).selection().len() as u64;
+    let is_in_file_order = grades.state.spec.datasets[dataset].select.is_none();
+    (matches!(grades.work.narrow, ItemFilter::First(_)) && is_in_file_order && first < of)
+        .then(|| DesignWarning::TopOfFile { dataset: dataset.clone(), first, of })
+}
+
+fn too_few_items(grades: &PhaseGrades, name: &HypothesisName) -> Option<DesignWarning> {
+    let hypothesis = &grades.state.spec.hypotheses[name];
+    let depends_on_size = hypothesis.uses_interval() || hypothesis.inference.is_some();
+    let estimator = estimator(grades, hypothesis).filter(|_| depends_on_size)?;
+    let planned: Vec<u32> = grades.scope.items.iter().map(|&item| grades.cluster(item)).collect();
+    if estimator.would_pass(&planned)? {
+        return None;
+    }
+    let items = planned.len() as u64;
+    let clusters = Sample::new(planned.iter().map(|&cluster| (cluster, ()))).clusters();
+    let is_enough = |more: u64| {
+        let like_the_planned: Vec<u32> = (0..more).map(|item| (item * clusters / items) as u32).collect();
+        estimator.would_pass(&like_the_planned) == Some(true)
     };
-    judges.filter_map(find).collect()
+    let needed = least_that_is_enough(items, is_enough);
+    Some(DesignWarning::TooFewItems { hypothesis: name.clone(), items, outcome: estimator.assumed_scores(), needed })
 }
 
-/// A difference that even a perfect score in the other arm would not reach.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-pub struct NoHeadroom {
-    pub hypothesis: HypothesisName,
-    pub baseline: ArmName,
-    /// The phase in which the baseline was measured.
-    pub measured_in: usize,
-    #[serde(serialize_with = "super::json::number")]
-    pub mean: Exact,
-    pub n: u64,
-    /// The highest score that the grader gives.
-    #[serde(serialize_with = "super::json::number")]
-    pub top: Exact,
-}
-
-/// For the differences that a phase will test, going by the latest phase up to it that graded each one's baseline.
-pub fn no_headroom(state: &RunState, phase: usize) -> Vec<NoHeadroom> {
-    let check = |name: &HypothesisName| {
-        let claim = &state.spec.hypotheses[name];
-        let Measure::Delta { arms: [first, second], by, .. } = &claim.measure else { return None };
-        let upward = claim.pass.operator.is_upward();
-        let baseline = if upward { second } else { first };
-        let measured = (0..=phase).rev().find_map(|measured_in| {
-            let sheet = PhaseGrades::new(state, measured_in)?;
-            let grader = sheet.grader(by)?;
-            let figure = sheet.figure(baseline, grader, grader.dimension(claim.dimension.as_deref()));
-            let ([_, top], hypothesis, baseline) = (grader.range(), name.clone(), baseline.clone());
-            Some(NoHeadroom { hypothesis, baseline, measured_in, mean: figure.mean?, n: figure.n, top })
-        })?;
-        let room = &measured.top.0 - &measured.mean.0;
-        (!claim.pass.holds(&Exact(if upward { room } else { -room }))).then_some(measured)
-    };
-    state.work(phase).iter().flat_map(|(work, _)| &work.hypotheses).filter_map(check).collect()
+fn least_that_is_enough(too_few: u64, is_enough: impl Fn(u64) -> bool) -> Option<u64> {
+    let doublings = std::iter::successors(Some(too_few * 2), |items| Some(items * 2));
+    let enough = doublings.take_while(|items| (1..=MOST_ITEMS).contains(items)).find(|&items| is_enough(items))?;
+    Some(least_that_holds(enough / 2, enough, is_enough))
 }

@@ -14,29 +14,32 @@ pub struct Dispute {
     pub tied: bool,
     /// The widest gap between two graders on the same marks, as a share of their range.
     pub spread: f64,
-    /// From every grader that has one, panels apart.
+    /// The mark of every grader that has one, except panels.
     pub marks: Vec<(GraderName, Mark)>,
 }
 
-/// A tie first, then the spread in millionths, then the mere fact that labels differ.
+/// Sorts by a tie first, then by the spread in millionths, then by whether labels differ.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-struct Heat {
+struct Disagreement {
     tied: bool,
     spread: u32,
     labels_differ: bool,
 }
 
 impl<'a> PhaseGrades<'a> {
-    /// How many units are disputed, and the `limit` most so.
+    /// How many units are disputed, and the `limit` that are disputed most.
     pub fn disputes(&self, limit: usize) -> (u64, Vec<Dispute>) {
-        let heat = self.heat();
-        let mut disputed: Vec<_> =
-            self.units().map(|unit| (unit, heat(unit))).filter(|(_, heat)| *heat != Heat::default()).collect();
-        disputed.sort_by_key(|(_, heat)| Reverse(*heat));
-        let describe = |&(unit, heat): &(Unit, Heat)| {
+        let disagreement = self.disagreement();
+        let mut disputed: Vec<_> = self
+            .units()
+            .map(|unit| (unit, disagreement(unit)))
+            .filter(|(_, disagreement)| *disagreement != Disagreement::default())
+            .collect();
+        disputed.sort_by_key(|(_, disagreement)| Reverse(*disagreement));
+        let describe = |&(unit, disagreement): &(Unit, Disagreement)| {
             let mark = |grader: &GraderGrades| Some((grader.name.clone(), Mark::clone(grader.of(unit)?.mark(None)?)));
             let marks = self.graders().iter().filter(|grader| grader.panel.is_none()).filter_map(mark).collect();
-            Dispute { unit, tied: heat.tied, spread: f64::from(heat.spread) / 1e6, marks }
+            Dispute { unit, tied: disagreement.tied, spread: f64::from(disagreement.spread) / 1e6, marks }
         };
         (disputed.len() as u64, disputed.iter().take(limit).map(describe).collect())
     }
@@ -44,7 +47,7 @@ impl<'a> PhaseGrades<'a> {
     /// The answered units that have no grade under `person`, a `human` grader or [`GraderName::reviewer`]: ties, then
     /// disagreements, then the rest. Equals come in a seeded order that does not give their arms away.
     pub fn review_queue(&self, person: &GraderName) -> Vec<Unit> {
-        let (grid, heat) = (&self.state.grid, self.heat());
+        let (grid, disagreement) = (&self.state.grid, self.disagreement());
         let columns = self.scope.tracks.iter().map(|track| {
             let (dataset, arm) = (self.work.dataset.clone(), track.arm.clone());
             grid.column(&ColumnKey { dataset, arm, repeat: track.repeat, grader: Some(person.clone()) })
@@ -55,20 +58,20 @@ impl<'a> PhaseGrades<'a> {
         let mut queue: Vec<Unit> =
             self.units().filter(|&unit| self.answer(unit) == Status::Ok).filter(ungraded).collect();
         queue.sort_by_cached_key(|&unit| {
-            let mut lot = Hasher::default();
-            lot.field(self.seed().to_be_bytes()).field(&*self.info(unit.item).id);
-            (Reverse(heat(unit)), lot.field((unit.track as u64).to_be_bytes()).finish())
+            let mut hasher = Hasher::default();
+            hasher.field(self.seed().to_be_bytes()).field(&*self.info(unit.item).id);
+            (Reverse(disagreement(unit)), hasher.field((unit.track as u64).to_be_bytes()).finish())
         });
         queue
     }
 
     /// Tells whether a unit is among the [`PhaseGrades::disputes`].
     pub fn disputed(&self) -> impl Fn(Unit) -> bool {
-        let heat = self.heat();
-        move |unit| heat(unit) != Heat::default()
+        let disagreement = self.disagreement();
+        move |unit| disagreement(unit) != Disagreement::default()
     }
 
-    fn heat(&self) -> impl Fn(Unit) -> Heat {
+    fn disagreement(&self) -> impl Fn(Unit) -> Disagreement {
         let (panels, singles): (Vec<_>, Vec<_>) = self.graders().iter().partition(|grader| grader.panel.is_some());
         let mut pairs = Vec::new();
         for (index, a) in singles.iter().enumerate() {
@@ -84,7 +87,7 @@ impl<'a> PhaseGrades<'a> {
                 Some((((a.approximate() - b.approximate()).abs() / span * 1e6).round() as u32, a.label != b.label))
             };
             let (spread, labels_differ) = pairs.iter().filter_map(gap).max().unwrap_or_default();
-            Heat { tied, spread, labels_differ }
+            Disagreement { tied, spread, labels_differ }
         }
     }
 }

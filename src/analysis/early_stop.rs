@@ -1,9 +1,11 @@
 //! Finds the moment from which no outcome of a phase's remaining steps could change its verdict.
 
 use super::PhaseGrades;
-use super::hypothesis::{ANYTHING, PossibleVerdicts, is_wide_open, outlook};
+use super::hypothesis::outlook;
+use super::measures::estimator;
 use super::rows::ScoreRows;
 use super::sequential::SequentialProgress;
+use super::verdict::{ANY_VERDICT, PossibleVerdicts};
 use crate::journal::RunState;
 use crate::stored::{Hypothesis, Verdict};
 
@@ -12,8 +14,8 @@ use crate::stored::{Hypothesis, Verdict};
 #[derive(Clone, Debug)]
 pub struct EarlyStop {
     phase: usize,
-    /// The deciding hypotheses, with a walk for each that is sequential.
-    claims: Vec<(Hypothesis, Option<SequentialProgress>)>,
+    /// The deciding hypotheses, with the progress of each that is sequential.
+    hypotheses: Vec<(Hypothesis, Option<SequentialProgress>)>,
     revision: Revision,
     calls: usize,
     next_look: usize,
@@ -30,14 +32,18 @@ fn revision(state: &RunState) -> Revision {
 impl EarlyStop {
     /// `None` for a phase that runs to its end whatever happens.
     pub fn new(state: &RunState, phase: usize) -> Option<Self> {
-        let sheet = PhaseGrades::new(state, phase)?;
-        let deciding =
-            sheet.work.hypotheses.iter().map(|name| &state.spec.hypotheses[name]).filter(|claim| !claim.advisory);
-        let walk = |claim| SequentialProgress::new(&ScoreRows::of(&sheet, claim)?, claim);
-        let claims: Vec<_> = deciding.map(|claim| (claim.clone(), walk(claim))).collect();
-        sheet.may_stop_early().then(|| Self {
+        let grades = PhaseGrades::new(state, phase)?;
+        let deciding = grades
+            .work
+            .hypotheses
+            .iter()
+            .map(|name| &state.spec.hypotheses[name])
+            .filter(|hypothesis| !hypothesis.advisory);
+        let progress = |hypothesis| SequentialProgress::new(&ScoreRows::of(&grades, hypothesis)?, hypothesis);
+        let hypotheses: Vec<_> = deciding.map(|hypothesis| (hypothesis.clone(), progress(hypothesis))).collect();
+        grades.may_stop_early().then(|| Self {
             phase,
-            claims,
+            hypotheses,
             revision: revision(state),
             calls: 0,
             next_look: 0,
@@ -51,36 +57,38 @@ impl EarlyStop {
             let Some(fresh) = Self::new(state, self.phase) else { return false };
             *self = fresh;
         }
-        let Some(sheet) = PhaseGrades::new(state, self.phase).filter(|_| !self.decided) else { return self.decided };
+        let Some(grades) = PhaseGrades::new(state, self.phase).filter(|_| !self.decided) else { return self.decided };
         self.calls += 1;
-        let mut has_fallen = false;
-        for (claim, walk) in &mut self.claims {
-            if let Some(walk) = walk.as_mut().filter(|walk| walk.ruling().is_none())
-                && let Some(rows) = ScoreRows::of(&sheet, claim)
+        let mut has_new_verdict = false;
+        for (hypothesis, progress) in &mut self.hypotheses {
+            if let Some(progress) = progress.as_mut().filter(|progress| progress.ruling().is_none())
+                && let Some(rows) = ScoreRows::of(&grades, hypothesis)
             {
-                while walk.step(&rows, claim) {}
-                has_fallen |= walk.ruling().is_some();
+                while progress.step(&rows, hypothesis) {}
+                has_new_verdict |= progress.ruling().is_some();
             }
         }
-        if has_fallen || self.calls >= self.next_look {
-            self.next_look = self.calls + (self.calls / 10).min(sheet.scope.units() / 100);
-            self.decided = self.look(&sheet);
+        if has_new_verdict || self.calls >= self.next_look {
+            self.next_look = self.calls + (self.calls / 10).min(grades.scope.units() / 100);
+            self.decided = self.look(&grades);
         }
         self.decided
     }
 
-    fn look(&self, sheet: &PhaseGrades) -> bool {
-        let outlooks = self.claims.iter().map(|(claim, walk)| match walk {
-            Some(walk) => walk.ruling().map_or(ANYTHING, |(verdict, _)| verdict..=verdict),
-            None if is_wide_open(sheet, claim) => ANYTHING,
-            None => outlook(sheet, claim),
+    fn look(&self, grades: &PhaseGrades) -> bool {
+        let outlooks = self.hypotheses.iter().map(|(hypothesis, progress)| match progress {
+            Some(progress) => progress.ruling().map_or(ANY_VERDICT, |(verdict, _)| verdict..=verdict),
+            None if estimator(grades, hypothesis).is_some_and(|estimator| estimator.is_far_from_decided()) => {
+                ANY_VERDICT
+            }
+            None => outlook(grades, hypothesis),
         });
         let hypotheses = outlooks.fold(Verdict::Pass..=Verdict::Pass, worse_of);
         if *hypotheses.end() == Verdict::Fail {
             return *hypotheses.start() == Verdict::Fail;
         }
         // A share that is over the limit now may yet come back under it, so that is no time to stop.
-        let (steps, limit) = (sheet.required_steps(), &sheet.work.max_missing);
+        let (steps, limit) = (grades.required_steps(), &grades.work.max_missing);
         let verdict = |over| if over { Verdict::Inconclusive } else { Verdict::Pass };
         let over_for_good = steps.iter().any(|steps| steps.is_over(limit, steps.planned()));
         let over_now = steps.iter().any(|steps| steps.is_over(limit, steps.ended()));

@@ -1,4 +1,4 @@
-//! What the rest of a phase will cost and take, going by the steps that have ended.
+//! What the rest of a phase will cost and take, estimated from the steps that have ended.
 
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ pub struct Forecast {
     pub usd: Usd,
     /// About a 95% range, if the remaining steps are like those so far.
     pub range: [Usd; 2],
-    /// At the phase's pace so far.
+    /// Estimated from the phase's pace so far.
     pub time_left: Option<Duration>,
 }
 
@@ -23,11 +23,11 @@ pub struct Forecast {
 pub fn forecast(state: &RunState, phase: usize, now: Timestamp) -> Option<Forecast> {
     let remaining = RemainingWork::of(state, phase)?;
     let total = |rest: f64| state.ledger.spent.usd + Usd::from_nanos(rest as u64);
-    let reach = 2.0 * remaining.variance.sqrt();
+    let margin = 2.0 * remaining.variance.sqrt();
     let running = state.phases[phase].running_time(now).as_secs_f64();
     Some(Forecast {
         usd: total(remaining.nanos),
-        range: [total(remaining.nanos - reach), total(remaining.nanos + reach)],
+        range: [total(remaining.nanos - margin), total(remaining.nanos + margin)],
         time_left: Duration::try_from_secs_f64(running * remaining.steps / remaining.steps_done).ok(),
     })
 }
@@ -48,7 +48,7 @@ struct Costs {
     sum: f64,
     squares: f64,
     pending: f64,
-    /// Already settled toward steps that have not ended.
+    /// The amount already spent on steps that have not ended.
     advanced: f64,
 }
 
@@ -103,7 +103,7 @@ impl Costs {
     }
 }
 
-/// With its retries, re-asks and backups, but without calls that the latest amendment superseded.
+/// A step's cost with its retries, re-asks and backups, but without calls that the latest amendment superseded.
 fn settled_nanos(state: &RunState, cell: &StepState) -> f64 {
     let amended = state.registrations.last().map(|(seq, _)| *seq);
     let is_current = |held| cell.ended.is_some_and(|ended| Some(ended) < amended) || Some(held) > amended;

@@ -30,7 +30,7 @@ impl PhaseGrades<'_> {
         Gaps { arm, grader, missing: steps.missing(), ended: steps.ended(), allowed: allowed.unwrap_or_default() }
     }
 
-    /// Those that are nearest to the limit, or furthest past it. Of equals, answers come before their grades.
+    /// The gaps that are nearest to the limit, or furthest past it. On a tie, answers come before their grades.
     pub fn worst_gaps(&self) -> Option<Gaps> {
         let steps = self.required_steps();
         steps
@@ -39,7 +39,7 @@ impl PhaseGrades<'_> {
             .min_by_key(|gaps| i128::from(gaps.allowed) - i128::from(gaps.missing))
     }
 
-    /// The first that will pass the limit if the phase goes on as it has.
+    /// The first gaps that will exceed the limit if the phase goes on as it has.
     pub fn gaps_on_course(&self) -> Option<Gaps> {
         let steps = self.required_steps();
         let over = steps.iter().filter(|steps| steps.is_over(&self.work.max_missing, steps.ended()));

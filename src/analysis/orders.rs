@@ -1,4 +1,4 @@
-//! Whether a pairwise judge holds to its verdicts when the two answers change places.
+//! Whether a pairwise judge gives the same verdict when the two answers change places.
 
 use super::{GraderGrades, PhaseGrades, Unit};
 use crate::stored::Hypothesis;
@@ -13,20 +13,20 @@ pub(super) struct OrderConsistency {
 
 impl OrderConsistency {
     /// For each pairwise judge that a hypothesis rests on: over the whole phase, and over the hypothesis's own arms.
-    pub fn of(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> Vec<Self> {
-        let Some(grader) = sheet.grader(hypothesis.grader()).filter(|grader| grader.versus.is_some()) else {
+    pub fn of(grades: &PhaseGrades, hypothesis: &Hypothesis) -> Vec<Self> {
+        let Some(grader) = grades.grader(hypothesis.grader()).filter(|grader| grader.versus.is_some()) else {
             return Vec::new();
         };
-        let judges = if grader.panel.is_some() { sheet.members(grader) } else { vec![grader] };
-        let own_units = || hypothesis.arms().iter().flat_map(|arm| sheet.units_in(arm));
-        let count = |judge| [Self::count(sheet, judge, sheet.units()), Self::count(sheet, judge, own_units())];
+        let judges = if grader.panel.is_some() { grades.members(grader) } else { vec![grader] };
+        let own_units = || hypothesis.arms().iter().flat_map(|arm| grades.units_in(arm));
+        let count = |judge| [Self::count(grades, judge, grades.units()), Self::count(grades, judge, own_units())];
         judges.into_iter().flat_map(count).collect()
     }
 
-    fn count(sheet: &PhaseGrades, judge: &GraderGrades, units: impl Iterator<Item = Unit>) -> Self {
+    fn count(grades: &PhaseGrades, judge: &GraderGrades, units: impl Iterator<Item = Unit>) -> Self {
         let mut orders = Self::default();
         for grade in units.filter_map(|unit| judge.of(unit)) {
-            match grade.cell.grade.and_then(|grade| sheet.state.grid.grade(grade).orders.as_deref()) {
+            match grade.cell.grade.and_then(|grade| grades.state.grid.grade(grade).orders.as_deref()) {
                 Some([first, second]) if first == second => orders.agree += 1,
                 Some(_) => orders.disagree += 1,
                 None => orders.open += u64::from(grade.is_open()),

@@ -1,4 +1,4 @@
-//! How a panel's members stand to one another.
+//! Agreement and tie-breaks among a panel's members.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -47,7 +47,7 @@ pub struct TieBreaks {
     pub judge: GraderName,
     pub between: [GraderName; 2],
     pub disputes: u64,
-    /// With each of `between`. The rest are with neither.
+    /// How often it sided with each of `between`. In the other disputes it sided with neither.
     pub sided: [u64; 2],
 }
 
@@ -89,7 +89,7 @@ impl<'a> PhaseGrades<'a> {
                 ),
                 groups: groups.iter().map(|(&name, items)| (name.clone(), least_kappa(items))).collect(),
                 sizes: arms.map(|arm| (arm.clone(), self.sizes(panel, arm))).collect(),
-                sidings: sidings(&members, &ratings),
+                sidings: tie_breaks(&members, &ratings),
                 common_judges: self.work.hypotheses.iter().filter_map(|name| self.common_judges(panel, name)).collect(),
             }
         };
@@ -106,7 +106,8 @@ impl<'a> PhaseGrades<'a> {
     }
 
     fn common_judges(&self, panel: &GraderGrades, name: &HypothesisName) -> Option<CommonJudges> {
-        let hypothesis = Some(&self.state.spec.hypotheses[name]).filter(|claim| claim.grader() == panel.name)?;
+        let hypothesis =
+            Some(&self.state.spec.hypotheses[name]).filter(|hypothesis| hypothesis.grader() == panel.name)?;
         let rows = ScoreRows::of(self, hypothesis).filter(ScoreRows::is_difference)?;
         let mut uneven_items = 0;
         let common = Sample::of_rows(self.scope.items.iter().map(|&item| {
@@ -120,7 +121,7 @@ impl<'a> PhaseGrades<'a> {
     }
 }
 
-fn sidings(members: &[&GraderGrades], ratings: &Ratings) -> Vec<TieBreaks> {
+fn tie_breaks(members: &[&GraderGrades], ratings: &Ratings) -> Vec<TieBreaks> {
     let scores: Vec<Exact> =
         if let CategoryNames::Scores(scores) = &ratings.legend { scores.clone() } else { Vec::new() };
     let side = |own: u32, [a, b]: [u32; 2]| match scores.get(own as usize) {
@@ -130,7 +131,7 @@ fn sidings(members: &[&GraderGrades], ratings: &Ratings) -> Vec<TieBreaks> {
             toward_b.is_ne().then(|| usize::from(toward_b.is_gt() == (b > a)))
         }
     };
-    let mut sidings = Vec::new();
+    let mut tie_breaks = Vec::new();
     let count = members.len();
     for (judge, a, b) in
         (0..count).flat_map(|judge| (0..count).flat_map(move |a| (a + 1..count).map(move |b| (judge, a, b))))
@@ -148,12 +149,12 @@ fn sidings(members: &[&GraderGrades], ratings: &Ratings) -> Vec<TieBreaks> {
             }
         }
         let between = [a, b].map(|member| members[member].name.clone());
-        sidings.extend((disputes > 0).then(|| TieBreaks {
+        tie_breaks.extend((disputes > 0).then(|| TieBreaks {
             judge: members[judge].name.clone(),
             between,
             disputes,
             sided,
         }));
     }
-    sidings
+    tie_breaks
 }

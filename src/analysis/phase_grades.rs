@@ -6,19 +6,11 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::GraderGrades;
+use super::{GraderGrades, Unit};
 use crate::journal::{ItemIndex, ItemTable, PhaseUnits, RunState};
 use crate::stored::{ArmName, Dataset, GraderName, IntervalMethod, ItemInfo, PhaseWork, Status};
 
-/// An item in one arm and repeat.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Unit {
-    pub item: ItemIndex,
-    /// An index into the phase's `Scope::tracks`.
-    pub track: usize,
-}
-
-/// Cheap to make. It remembers each panel decision that it works out, so keep one for all of a phase's tables.
+/// A phase's grades. It is cheap to make and remembers each panel decision that it works out, so keep one for all of a phase's tables.
 pub struct PhaseGrades<'a> {
     pub state: &'a RunState,
     pub work: &'a PhaseWork,
@@ -31,7 +23,7 @@ pub struct PhaseGrades<'a> {
 }
 
 impl<'a> PhaseGrades<'a> {
-    /// `None` for a sign-off.
+    /// `None` for a phase with no work.
     pub fn new(state: &'a RunState, phase: usize) -> Option<Self> {
         let (work, scope) = state.work(phase)?;
         let stopped = state.phases[phase].result.as_ref().is_some_and(|result| result.stopped_early);
@@ -55,7 +47,7 @@ impl<'a> PhaseGrades<'a> {
         self.graders.iter().find(|grader| &**grader.name == name)
     }
 
-    /// In the order in which they start.
+    /// Every unit, in the order in which they start.
     pub fn units(&self) -> impl Iterator<Item = Unit> {
         self.units_of(&self.scope.items)
     }
@@ -81,7 +73,7 @@ impl<'a> PhaseGrades<'a> {
         tracks.into_iter().flat_map(|track| self.scope.items.iter().map(move |&item| Unit { item, track }))
     }
 
-    /// One for each repeat.
+    /// An arm's tracks, one for each repeat.
     pub(super) fn tracks_of(&self, arm: &ArmName) -> Vec<usize> {
         (0..self.scope.tracks.len()).filter(|&track| self.scope.tracks[track].arm == *arm).collect()
     }
@@ -121,7 +113,7 @@ impl<'a> PhaseGrades<'a> {
         self.work.may_stop_early(&self.state.spec)
     }
 
-    /// A number that an item shares with the others of its cluster alone: that of the cluster's first item.
+    /// Identifies an item's cluster by the index of the cluster's first item.
     pub(super) fn cluster(&self, item: ItemIndex) -> u32 {
         let firsts = || {
             let named = |item: &ItemIndex| Some((self.info(*item).cluster.as_deref()?, item.0));
@@ -130,7 +122,7 @@ impl<'a> PhaseGrades<'a> {
         self.info(item).cluster.as_deref().map_or(item.0, |name| self.clusters.get_or_init(firsts)[name])
     }
 
-    /// In items.
+    /// The number of items in the largest cluster.
     pub(super) fn largest_cluster(&self) -> usize {
         let mut sizes = HashMap::<&str, usize>::new();
         for name in self.scope.items.iter().filter_map(|&item| self.info(item).cluster.as_deref()) {

@@ -5,27 +5,27 @@ use std::borrow::Cow;
 use indexmap::IndexSet;
 
 use super::PhaseGrades;
-use super::conclude::phase_verdict;
 use super::hypothesis::evaluate;
+use super::verdict::phase_verdict;
 use crate::stored::{PhaseResult, Verdict};
 
 /// Marks what is post hoc in a result, and gives it its registered verdicts.
 ///
 /// Each is the one that the journal has settled or, failing that, what the registered rule makes of the grades
 /// without any retry.
-pub(super) fn mark(sheet: &PhaseGrades, phase: usize, result: &mut PhaseResult) {
-    let (progress, unretried) = (&sheet.state.phases[phase], sheet.state.without_retries());
+pub(super) fn mark(grades: &PhaseGrades, phase: usize, result: &mut PhaseResult) {
+    let (progress, unretried) = (&grades.state.phases[phase], grades.state.without_retries());
     let was_retried = matches!(unretried, Cow::Owned(_));
-    let same_limit = progress.first_max_missing.as_ref() == Some(&sheet.work.max_missing);
+    let same_limit = progress.first_max_missing.as_ref() == Some(&grades.work.max_missing);
     if progress.registered.is_empty() && progress.first_result.is_none() && same_limit && !was_retried {
         return;
     }
     let Some(first_grades) = &PhaseGrades::new(&unretried, phase) else { return };
 
     let mut deciding = Vec::new();
-    for name in progress.registered.keys().chain(&sheet.work.hypotheses).collect::<IndexSet<_>>() {
+    for name in progress.registered.keys().chain(&grades.work.hypotheses).collect::<IndexSet<_>>() {
         let (kept, now) = (progress.registered.get(name), result.hypotheses.get(name).and_then(|now| now.verdict));
-        let hypothesis = kept.map_or_else(|| &sheet.state.spec.hypotheses[name], |kept| &kept.hypothesis);
+        let hypothesis = kept.map_or_else(|| &grades.state.spec.hypotheses[name], |kept| &kept.hypothesis);
         let registered = match kept {
             Some(kept) => kept.beside(kept.verdict.or_else(|| evaluate(first_grades, hypothesis).verdict), now),
             None if was_retried => evaluate(first_grades, hypothesis).verdict,
@@ -45,7 +45,7 @@ pub(super) fn mark(sheet: &PhaseGrades, phase: usize, result: &mut PhaseResult) 
         Some(first) => deciding.into_iter().flatten().filter(is_setback).chain(first.as_registered()).max(),
         None => {
             let kept_limits = progress.registered.values().map(|kept| &kept.max_missing);
-            let limit = kept_limits.chain(&progress.first_max_missing).fold(&sheet.work.max_missing, Ord::min);
+            let limit = kept_limits.chain(&progress.first_max_missing).fold(&grades.work.max_missing, Ord::min);
             let too_many_missing = first_grades.required_steps().iter().any(|steps| steps.excess(limit).is_some());
             // One hypothesis can fail a phase, but it takes them all to pass it.
             phase_verdict(deciding.iter().copied(), too_many_missing)

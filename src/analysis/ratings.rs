@@ -10,9 +10,9 @@ use crate::stats::{Categories, LeastKappa, Sample};
 use crate::stored::{Label, Marks};
 
 /// Each rater's mark for a unit.
-type Marking = Vec<Option<SharedMark>>;
+type RaterMarks = Vec<Option<SharedMark>>;
 
-fn own_marks(raters: &[&GraderGrades], unit: Unit, dimension: Option<usize>) -> Marking {
+fn own_marks(raters: &[&GraderGrades], unit: Unit, dimension: Option<usize>) -> RaterMarks {
     raters.iter().map(|rater| rater.own_mark(unit, dimension)).collect()
 }
 
@@ -34,19 +34,19 @@ pub(super) struct Ratings {
 
 impl Ratings {
     /// There is at least one rater, and all grade on the same marks. Grades by a backup are left out.
-    pub fn read(sheet: &PhaseGrades, raters: &[&GraderGrades], items: &[ItemIndex], dimension: Option<usize>) -> Self {
-        Self::of(raters, Sample::of_rows(sheet.units_of(items).map(|unit| own_marks(raters, unit, dimension))))
+    pub fn read(grades: &PhaseGrades, raters: &[&GraderGrades], items: &[ItemIndex], dimension: Option<usize>) -> Self {
+        Self::of(raters, Sample::of_rows(grades.units_of(items).map(|unit| own_marks(raters, unit, dimension))))
     }
 
-    /// Of the whole phase, for an interval: units are clustered by item, or by the dataset's clusters.
-    pub fn clustered(sheet: &PhaseGrades, raters: &[&GraderGrades], dimension: Option<usize>) -> Self {
+    /// Reads the whole phase, for an interval. Units are clustered by item, or by the dataset's clusters.
+    pub fn clustered(grades: &PhaseGrades, raters: &[&GraderGrades], dimension: Option<usize>) -> Self {
         Self::of(
             raters,
-            Sample::new(sheet.units().map(|unit| (sheet.cluster(unit.item), own_marks(raters, unit, dimension)))),
+            Sample::new(grades.units().map(|unit| (grades.cluster(unit.item), own_marks(raters, unit, dimension)))),
         )
     }
 
-    fn of(raters: &[&GraderGrades], marked: Sample<Marking>) -> Self {
+    fn of(raters: &[&GraderGrades], marked: Sample<RaterMarks>) -> Self {
         let seen: IndexSet<&SharedMark, RandomState> = marked.counts().flat_map(|(marks, _)| marks).flatten().collect();
         let legend = match &*raters[0].marks {
             Marks::Labels(labels) => CategoryNames::Labels(labels.keys().cloned().collect()),
@@ -96,8 +96,17 @@ impl CategoryNames {
 }
 
 impl<'a> PhaseGrades<'a> {
-    /// Empty unless it is a panel.
+    /// A panel's members. Any other grader has none.
     pub(super) fn members(&self, panel: &GraderGrades) -> Vec<&GraderGrades<'a>> {
         panel.panel.iter().flat_map(|panel| &panel.members).filter_map(|member| self.grader(member)).collect()
+    }
+
+    /// How many units a panel's members have finished with, and how many they have not.
+    pub(super) fn member_progress(&self, panel: &GraderGrades) -> (u64, u64) {
+        let members = self.members(panel);
+        let is_open = |unit| members.iter().map(|member| member.of(unit).map(|grade| grade.is_open())).max().flatten();
+        self.units()
+            .filter_map(is_open)
+            .fold((0, 0), |(ended, open), is_open| (ended + u64::from(!is_open), open + u64::from(is_open)))
     }
 }

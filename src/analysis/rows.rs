@@ -4,11 +4,11 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::unit_grades::MemberGrades;
-use super::{GraderGrades, PhaseGrades, SharedMark, Unit, UnitGrade, sequential};
+use super::{GraderGrades, PhaseGrades, SharedMark, Unit, UnitGrade};
 use crate::exact::Exact;
 use crate::journal::ItemIndex;
-use crate::stats::{Sample, ScoreTest};
-use crate::stored::{ArmName, Hypothesis, IntervalMethod, Mark, Measure, Missing, Panel, Status};
+use crate::stats::{ConfidenceSequence, Observation, Sample, ScoreTest, rounded};
+use crate::stored::{ArmName, Hypothesis, IntervalMethod, Mark, Missing, Panel, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum ScoreSlot {
@@ -27,7 +27,7 @@ impl ScoreSlot {
     }
 }
 
-/// An item's slots, the first arm's repeats before the second's. For a count, one unit's.
+/// An item's slots, the first arm's repeats before the second's. For a count of flags, a row is one unit's slot.
 pub(super) type ScoreRow = Vec<ScoreSlot>;
 
 /// What stands in for a grade that is not there.
@@ -42,7 +42,7 @@ pub(super) enum GapFill {
 }
 
 impl GapFill {
-    /// For the value that is reported.
+    /// The fill that gives the reported value.
     pub fn reported(hypothesis: &Hypothesis) -> Self {
         match hypothesis.missing {
             Missing::Strict | Missing::Exclude => Self::Dropped,
@@ -52,7 +52,7 @@ impl GapFill {
         }
     }
 
-    /// For the value at one extreme.
+    /// The fill that gives the value at one extreme.
     pub fn toward(extreme: Self, hypothesis: &Hypothesis) -> Self {
         if hypothesis.missing == Missing::Strict { extreme } else { Self::reported(hypothesis) }
     }
@@ -70,8 +70,8 @@ impl ArmMeans {
 
 /// Reads the rows of one measure.
 pub(super) struct ScoreRows<'s, 'a> {
-    pub sheet: &'s PhaseGrades<'a>,
-    pub grading: &'s GraderGrades<'a>,
+    pub grades: &'s PhaseGrades<'a>,
+    pub grader: &'s GraderGrades<'a>,
     shape: Shape<'s>,
     /// The least and the most that a slot can hold.
     pub range: [Exact; 2],
@@ -93,17 +93,17 @@ enum Shape<'s> {
 }
 
 impl<'s, 'a> ScoreRows<'s, 'a> {
-    /// For the mean of one arm, or the difference of two.
+    /// Rows for the mean of one arm, or the difference of two.
     pub fn scores(
-        sheet: &'s PhaseGrades<'a>,
-        grading: &'s GraderGrades<'a>,
+        grades: &'s PhaseGrades<'a>,
+        grader: &'s GraderGrades<'a>,
         arms: &[ArmName],
         dimension: Option<usize>,
     ) -> Self {
-        let (range, arms) = (grading.range(), arms.iter().map(|arm| sheet.tracks_of(arm)).collect());
+        let (range, arms) = (grader.range(), arms.iter().map(|arm| grades.tracks_of(arm)).collect());
         Self {
-            sheet,
-            grading,
+            grades,
+            grader,
             shape: Shape::Scores { arms, dimension },
             lowest: range[0].clone(),
             range,
@@ -111,30 +111,34 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
         }
     }
 
-    /// `None` for κ, and for a registered hypothesis on a grader, arm or flag that an amendment has taken out.
-    pub fn of(sheet: &'s PhaseGrades<'a>, hypothesis: &'s Hypothesis) -> Option<Self> {
-        let grading = sheet.grader(hypothesis.grader())?;
+    /// Rows of one unit each, which hold one if the hypothesis's panel gives the unit `flag`.
+    pub fn flags(grades: &'s PhaseGrades<'a>, hypothesis: &Hypothesis, flag: &'s str) -> Option<Self> {
+        let grader = grades.grader(hypothesis.grader())?;
         let incomplete = (hypothesis.missing == Missing::Strict).then(RefCell::default);
-        if let Measure::Count { flag, .. } = &hypothesis.measure {
-            let lowest_is_flagged = grading.panel?.flags.get(flag)?.holds(&grading.range()[0]);
-            let range = [0, 1].map(Exact::integer);
-            let marks = range.clone().map(|score| grading.share(&Mark { score, label: None }));
-            let lowest = range[usize::from(lowest_is_flagged)].clone();
-            return Some(Self { sheet, grading, shape: Shape::Flag { name: flag, marks }, range, lowest, incomplete });
-        }
+        let lowest_is_flagged = grader.panel?.flags.get(flag)?.holds(&grader.range()[0]);
+        let range = [0, 1].map(Exact::integer);
+        let marks = range.clone().map(|score| grader.share(&Mark { score, label: None }));
+        let lowest = range[usize::from(lowest_is_flagged)].clone();
+        Some(Self { grades, grader, shape: Shape::Flag { name: flag, marks }, range, lowest, incomplete })
+    }
+
+    /// The scores of a hypothesis's arms. `None` if it names none, or if the phase lacks one of them or its grader.
+    pub fn of(grades: &'s PhaseGrades<'a>, hypothesis: &Hypothesis) -> Option<Self> {
+        let grader = grades.grader(hypothesis.grader())?;
+        let incomplete = (hypothesis.missing == Missing::Strict).then(RefCell::default);
         let arms = Some(hypothesis.arms()).filter(|arms| !arms.is_empty())?;
-        let dimension = grading.dimension(hypothesis.dimension.as_deref());
+        let dimension = grader.dimension(hypothesis.dimension.as_deref());
         arms.iter()
-            .all(|arm| sheet.work.arms.contains(arm))
-            .then(|| Self { incomplete, ..Self::scores(sheet, grading, arms, dimension) })
+            .all(|arm| grades.work.arms.contains(arm))
+            .then(|| Self { incomplete, ..Self::scores(grades, grader, arms, dimension) })
     }
 
     pub fn read(&self, items: &[ItemIndex]) -> Sample<ScoreRow> {
-        let cluster = |item| self.sheet.cluster(item);
+        let cluster = |item| self.grades.cluster(item);
         match &self.shape {
             Shape::Scores { .. } => Sample::new(items.iter().map(|&item| (cluster(item), self.row(item)))),
             Shape::Flag { .. } => Sample::new(
-                self.sheet.units_of(items).filter_map(|unit| Some((cluster(unit.item), vec![self.unit_slot(unit)?]))),
+                self.grades.units_of(items).filter_map(|unit| Some((cluster(unit.item), vec![self.unit_slot(unit)?]))),
             ),
         }
     }
@@ -149,16 +153,16 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
         self.units(item).map(|unit| self.unit_slot(unit).unwrap_or(ScoreSlot::Gap)).collect()
     }
 
-    /// A panel's row if only the members that graded all of the item's units had sat, and whether that is fewer than
+    /// A panel's row if only the members that graded all of the item's units had voted, and whether that is fewer than
     /// graded some of them.
     pub fn row_by_common_members(&self, item: ItemIndex) -> (ScoreRow, bool) {
-        let mut votes: Vec<_> = self.units(item).map(|unit| self.grading.votes(unit)).collect();
+        let mut votes: Vec<_> = self.units(item).map(|unit| self.grader.votes(unit)).collect();
         let members = votes.first().map_or(0, Vec::len);
         let graded =
             |member: usize| votes.iter().filter(|votes| votes.get(member).is_some_and(Option::is_some)).count();
         let uneven: Vec<usize> = (0..members).filter(|&member| (1..votes.len()).contains(&graded(member))).collect();
         let row = self.row(item);
-        let Some(panel) = self.grading.panel.filter(|_| !uneven.is_empty() && !row.contains(&ScoreSlot::Open)) else {
+        let Some(panel) = self.grader.panel.filter(|_| !uneven.is_empty() && !row.contains(&ScoreSlot::Open)) else {
             return (row, false);
         };
         let any_quorum = Panel { quorum: 1, ..panel.clone() };
@@ -167,7 +171,7 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
                 return slot;
             }
             uneven.iter().for_each(|&member| votes[member] = None);
-            let (status, marked) = self.grading.decide(&any_quorum, votes);
+            let (status, marked) = self.grader.decide(&any_quorum, votes);
             self.slot(&UnitGrade { status, cell: Default::default(), marked })
         };
         (votes.iter_mut().zip(row).map(decide).collect(), true)
@@ -175,10 +179,10 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
 
     /// `None` where the grader has no step.
     fn unit_slot(&self, unit: Unit) -> Option<ScoreSlot> {
-        let grade = self.grading.of(unit)?;
-        Some(match (self.slot(&grade), self.grading.panel, &self.incomplete) {
+        let grade = self.grader.of(unit)?;
+        Some(match (self.slot(&grade), self.grader.panel, &self.incomplete) {
             (ScoreSlot::Gap, Some(panel), Some(known)) if grade.status == Status::NoQuorum => {
-                let votes = self.grading.votes(unit);
+                let votes = self.grader.votes(unit);
                 known.borrow_mut().entry(votes).or_insert_with_key(|votes| self.bounded(panel, votes)).clone()
             }
             (slot, ..) => slot,
@@ -189,11 +193,11 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
     fn bounded(&self, panel: &Panel, votes: &MemberGrades) -> ScoreSlot {
         let [least, most] = match &self.shape {
             Shape::Scores { dimension, .. } => {
-                let scores = self.grading.possible_scores(panel, votes, *dimension);
-                scores.map(|score| self.grading.share(&Mark { score, label: None }))
+                let scores = self.grader.possible_scores(panel, votes, *dimension);
+                scores.map(|score| self.grader.share(&Mark { score, label: None }))
             }
             Shape::Flag { name, marks } => {
-                self.grading.possible_flag(panel, votes, name).map(|has_it| marks[usize::from(has_it)].clone())
+                self.grader.possible_flag(panel, votes, name).map(|has_it| marks[usize::from(has_it)].clone())
             }
         };
         if least == most { ScoreSlot::Scored(least) } else { ScoreSlot::Between([least, most]) }
@@ -218,7 +222,7 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
     }
 
     /// The least and the most that a row's difference can be.
-    pub fn reach(&self) -> [Exact; 2] {
+    pub fn value_range(&self) -> [Exact; 2] {
         let [low, high] = &self.range;
         if self.is_difference() { [Exact(&low.0 - &high.0), Exact(&high.0 - &low.0)] } else { self.range.clone() }
     }
@@ -268,7 +272,7 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
                 None => gaps += 1.0,
             }
         }
-        let [low, high] = self.reach().map(|end| end.to_f64());
+        let [low, high] = self.value_range().map(|end| end.to_f64());
         [open * low + gaps * high, open * high + gaps * low].map(|rest| (sum + rest) / items.len() as f64)
     }
 
@@ -279,23 +283,36 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
 
     /// Whether the phase may have stopped, or may yet stop, because of these rows.
     pub fn is_cut_short(&self, rows: &Sample<ScoreRow>) -> bool {
-        self.sheet.may_stop_early() && rows.count(|row| row.contains(&ScoreSlot::Open)) > 0
+        self.grades.may_stop_early() && rows.count(|row| row.contains(&ScoreSlot::Open)) > 0
     }
 
     /// The interval for the mean of a number of values that was fixed beforehand.
     pub fn interval(&self, values: &Sample<Exact>) -> Option<([Exact; 2], IntervalMethod)> {
-        Some((ScoreTest::of(values, &self.reach())?.interval(), self.sheet.interval_method()))
+        Some((ScoreTest::of(values, &self.value_range())?.interval(), self.grades.interval_method()))
     }
 
     /// The interval for rows that are cut short, where a stop would bias the usual one.
     pub fn interval_so_far(&self, gaps: GapFill) -> Option<([Exact; 2], IntervalMethod)> {
-        let (sheet, items) = (self.sheet, &self.sheet.scope.items);
+        let (grades, items) = (self.grades, &self.grades.scope.items);
         // What ended ahead of a slower item may differ from it, so the sample ends at the first open cluster.
         let has_ended = |cluster: &&[ItemIndex]| cluster.iter().all(|&item| !self.row(item).contains(&ScoreSlot::Open));
-        let clusters = items.chunk_by(|a, b| sheet.cluster(*a) == sheet.cluster(*b));
+        let clusters = items.chunk_by(|a, b| grades.cluster(*a) == grades.cluster(*b));
         let ended = clusters.take_while(has_ended).map(<[_]>::len).sum();
         let values = self.values(&self.read(&items[..ended]), gaps);
-        let is_random = sheet.work.is_in_seeded_order(&sheet.state.spec) && !values.is_empty();
-        is_random.then(|| (sequential::interval(self, &values, 0.05), IntervalMethod::Sequence))
+        let is_random = grades.work.is_in_seeded_order(&grades.state.spec) && !values.is_empty();
+        is_random.then(|| (self.confidence_sequence(&values, 0.05), IntervalMethod::Sequence))
+    }
+
+    /// The confidence sequence after some whole clusters of a measure's values.
+    pub fn confidence_sequence(&self, values: &Sample<Exact>, alpha: f64) -> [Exact; 2] {
+        let ([floor, ceiling], largest) =
+            (self.value_range().map(|end| end.to_f64()), self.grades.largest_cluster() as f64);
+        let (mut sequence, span) = (ConfidenceSequence::default(), (ceiling - floor).max(f64::MIN_POSITIVE));
+        for (cluster, count) in values.patterns() {
+            let size = cluster.len() as f64 / largest;
+            let sum = cluster.map(|value| (value.to_f64() - floor) / span).sum::<f64>() / largest;
+            sequence.add(Observation { size, least: sum, most: sum }, count as f64);
+        }
+        sequence.interval(alpha).map(|end| rounded(floor + end * span))
     }
 }

@@ -51,7 +51,7 @@ pub struct ItemDifference {
     pub meets: Option<bool>,
 }
 
-/// How far a pairwise judge goes by where an answer stands.
+/// How much an answer's position sways a pairwise judge.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct PositionBias {
     pub grader: GraderName,
@@ -79,7 +79,7 @@ impl<'a> PhaseGrades<'a> {
         MeanScore::of(&self.values(arm, grader, dimension, &self.scope.items))
     }
 
-    /// For each grader, each arm that it has steps in.
+    /// The scores of each arm by each grader that has steps in it.
     pub fn scores(&self) -> Vec<ArmScores> {
         let groups = self.groups();
         let score = |grader: &GraderGrades<'a>, arm: &ArmName| {
@@ -112,7 +112,7 @@ impl<'a> PhaseGrades<'a> {
         scores.filter(|scores| scores.overall.n > 0 || scores.grader.reviewed_rubric().is_none()).collect()
     }
 
-    /// For the first `limit` items. Empty unless the hypothesis is a difference.
+    /// The differences on the first `limit` items. Empty unless the hypothesis is a difference.
     pub fn item_differences(&self, hypothesis: &Hypothesis, limit: usize) -> Vec<ItemDifference> {
         let Some(rows) = ScoreRows::of(self, hypothesis).filter(ScoreRows::is_difference) else { return Vec::new() };
         let describe = |&item: &ItemIndex| {
@@ -129,7 +129,7 @@ impl<'a> PhaseGrades<'a> {
         self.scope.items.iter().take(limit).map(describe).collect()
     }
 
-    /// For each pairwise judge.
+    /// The position bias of each pairwise judge.
     pub fn position_bias(&self) -> Vec<PositionBias> {
         let measure = |judge: &GraderGrades| {
             let graded = self.units().filter_map(|unit| judge.of(unit)?.cell.grade);

@@ -3,18 +3,18 @@
 use serde::Serialize;
 
 use super::PhaseGrades;
-use super::hypothesis::{Judgement, UNDEFINED, ruled};
 use super::rows::{GapFill, ScoreRows, ScoreSlot};
+use super::verdict::{Ruling, UNDEFINED, with_ruling};
 use crate::exact::Exact;
 use crate::journal::RunState;
-use crate::stats::{ConfidenceSequence, Mean, Observation, Sample, SequentialTest, Side, rounded};
+use crate::stats::{ConfidenceSequence, Mean, Observation, SequentialTest, Side, rounded};
 use crate::stored::{Caveat, Hypothesis, HypothesisResult, IntervalMethod, Verdict};
 
 /// The confidence sequence after some items, on the hypothesis's own scale.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct TracePoint {
     pub items: u64,
-    /// Over the items that have a score.
+    /// The mean over the items that have a score.
     pub value: Option<f64>,
     pub low: f64,
     pub high: f64,
@@ -23,57 +23,46 @@ pub struct TracePoint {
 /// A sequential hypothesis's interval from its first item to its verdict or its latest item, at some 50 points for each
 /// tenfold growth. Empty for any other hypothesis.
 pub fn trace(state: &RunState, phase: usize, hypothesis: &Hypothesis) -> Vec<TracePoint> {
-    let sheet = PhaseGrades::new(state, phase);
-    let rows = sheet.as_ref().and_then(|sheet| ScoreRows::of(sheet, hypothesis));
-    let Some((mut walk, rows)) = rows.and_then(|rows| Some((SequentialProgress::new(&rows, hypothesis)?, rows))) else {
+    let grades = PhaseGrades::new(state, phase);
+    let rows = grades.as_ref().and_then(|grades| ScoreRows::of(grades, hypothesis));
+    let Some((mut progress, rows)) = rows.and_then(|rows| Some((SequentialProgress::new(&rows, hypothesis)?, rows)))
+    else {
         return Vec::new();
     };
     let (mut points, mut due) = (Vec::new(), 0);
-    while walk.step(&rows, hypothesis) {
-        if walk.entered > due {
-            points.push(walk.point());
-            due = walk.entered + walk.entered / 20;
+    while progress.step(&rows, hypothesis) {
+        if progress.entered > due {
+            points.push(progress.point());
+            due = progress.entered + progress.entered / 20;
         }
     }
-    if points.last().is_some_and(|last| last.items < walk.entered as u64) {
-        points.push(walk.point());
+    if points.last().is_some_and(|last| last.items < progress.entered as u64) {
+        points.push(progress.point());
     }
     points
 }
 
-pub(super) fn evaluate(sheet: &PhaseGrades, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
-    let rows = ScoreRows::of(sheet, hypothesis)?;
-    let mut walk = SequentialProgress::new(&rows, hypothesis)?;
-    while walk.step(&rows, hypothesis) {}
-    let entered = rows.read(&sheet.scope.items[..walk.entered]);
+/// `None` unless the hypothesis is sequential.
+pub(super) fn evaluate(rows: &ScoreRows, hypothesis: &Hypothesis) -> Option<HypothesisResult> {
+    let (grades, mut progress) = (rows.grades, SequentialProgress::new(rows, hypothesis)?);
+    while progress.step(rows, hypothesis) {}
+    let entered = rows.read(&grades.scope.items[..progress.entered]);
     let values = rows.values(&entered, GapFill::reported(hypothesis));
-    let (value, point) = (values.value(&Mean::over(&values)), walk.point());
+    let (value, point) = (values.value(&Mean::over(&values)), progress.point());
     let ruling = match value {
         None => UNDEFINED,
-        Some(_) => walk.ruling().unwrap_or((Verdict::Inconclusive, Some(Caveat::CutShort))),
+        Some(_) => progress.ruling().unwrap_or((Verdict::Inconclusive, Some(Caveat::CutShort))),
     };
     let result = HypothesisResult {
         n: values.len(),
         interval: value.as_ref().map(|_| [point.low, point.high].map(rounded)),
         method: value.as_ref().map(|_| IntervalMethod::Sequence),
         value,
-        clusters: sheet.is_clustered().then(|| values.clusters()),
+        clusters: grades.is_clustered().then(|| values.clusters()),
         gaps: entered.count(|row| row.iter().any(ScoreSlot::is_gap)),
         ..HypothesisResult::default()
     };
-    Some(ruled(result, ruling))
-}
-
-/// The confidence sequence after some whole clusters of a measure's values.
-pub(super) fn interval(rows: &ScoreRows, values: &Sample<Exact>, alpha: f64) -> [Exact; 2] {
-    let ([floor, ceiling], largest) = (rows.reach().map(|end| end.to_f64()), rows.sheet.largest_cluster() as f64);
-    let (mut sequence, span) = (ConfidenceSequence::default(), (ceiling - floor).max(f64::MIN_POSITIVE));
-    for (cluster, count) in values.patterns() {
-        let size = cluster.len() as f64 / largest;
-        let sum = cluster.map(|value| (value.to_f64() - floor) / span).sum::<f64>() / largest;
-        sequence.add(Observation { size, least: sum, most: sum }, count as f64);
-    }
-    sequence.interval(alpha).map(|end| rounded(floor + end * span))
+    Some(with_ruling(result, ruling))
 }
 
 /// How far a sequential test has got.
@@ -98,12 +87,12 @@ impl SequentialProgress {
     /// `None` unless the hypothesis is sequential.
     pub fn new(rows: &ScoreRows, hypothesis: &Hypothesis) -> Option<Self> {
         let alpha = hypothesis.inference.as_ref().filter(|_| hypothesis.is_sequential())?.alpha.to_f64();
-        let [floor, ceiling] = rows.reach().map(|end| end.to_f64());
+        let [floor, ceiling] = rows.value_range().map(|end| end.to_f64());
         let span = (ceiling - floor).max(f64::MIN_POSITIVE);
         Some(Self {
             entered: 0,
-            planned: rows.sheet.scope.items.len(),
-            largest_cluster: rows.sheet.largest_cluster() as f64,
+            planned: rows.grades.scope.items.len(),
+            largest_cluster: rows.grades.largest_cluster() as f64,
             alpha,
             floor,
             span,
@@ -114,18 +103,18 @@ impl SequentialProgress {
         })
     }
 
-    /// Set once the verdict has fallen or every item is in.
-    pub fn ruling(&self) -> Option<Judgement> {
+    /// Set once the verdict is known or every item is in.
+    pub fn ruling(&self) -> Option<Ruling> {
         let unsettled = (self.entered == self.planned).then_some((Verdict::Inconclusive, Some(Caveat::Unsettled)));
         self.verdict.map(|verdict| (verdict, None)).or(unsettled)
     }
 
-    /// Takes in the next cluster, unless some of it has yet to end or the verdict has fallen.
+    /// Takes in the next cluster, unless some of it has yet to end or the verdict is known.
     pub fn step(&mut self, rows: &ScoreRows, hypothesis: &Hypothesis) -> bool {
-        let sheet = rows.sheet;
+        let grades = rows.grades;
         let same_cluster =
-            |a: &_, b: &_| sheet.info(*a).cluster.is_some() && sheet.info(*a).cluster == sheet.info(*b).cluster;
-        let next = sheet.scope.items[self.entered..].chunk_by(same_cluster).next();
+            |a: &_, b: &_| grades.info(*a).cluster.is_some() && grades.info(*a).cluster == grades.info(*b).cluster;
+        let next = grades.scope.items[self.entered..].chunk_by(same_cluster).next();
         let Some(items) = next.filter(|_| self.verdict.is_none()) else { return false };
         // The last item starts last, so looking from the end finds an open one soonest.
         let ended = items.iter().rev().map(|&item| Some(rows.row(item)).filter(|row| !row.contains(&ScoreSlot::Open)));
@@ -150,7 +139,7 @@ impl SequentialProgress {
         self.entered += items.len();
         self.sequence.add(observation, 1.0);
         let side = self.test.observe(observation);
-        self.verdict = settle(side, &rows.reach(), hypothesis).filter(|_| self.scored.1 > 0);
+        self.verdict = verdict_for(side, &rows.value_range(), hypothesis).filter(|_| self.scored.1 > 0);
         true
     }
 
@@ -161,7 +150,7 @@ impl SequentialProgress {
     }
 }
 
-fn settle(side: Option<Side>, reach: &[Exact; 2], hypothesis: &Hypothesis) -> Option<Verdict> {
+fn verdict_for(side: Option<Side>, reach: &[Exact; 2], hypothesis: &Hypothesis) -> Option<Verdict> {
     let passes = match reach.each_ref().map(|end| hypothesis.pass.holds(end)) {
         // No score could lie on the other side.
         [low, high] if low == high => low,

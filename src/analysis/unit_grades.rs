@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::cell::RefCell;
-
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::rc::Rc;
@@ -50,7 +49,7 @@ impl Hash for SharedMark {
     }
 }
 
-/// What a grader made of a unit.
+/// The marks that a grader gave a unit.
 #[derive(Clone, Debug, Default)]
 pub struct UnitMarks {
     /// The score and label. `None` unless the status is `ok`.
@@ -78,7 +77,7 @@ pub struct UnitGrade {
 }
 
 impl UnitGrade {
-    /// On one dimension, or overall. A single verdict stands for every dimension.
+    /// The mark on one dimension, or overall. A single verdict stands for every dimension.
     pub fn mark(&self, dimension: Option<usize>) -> Option<&SharedMark> {
         self.marked.on(dimension)
     }
@@ -94,7 +93,7 @@ pub struct GraderGrades<'a> {
     pub name: &'a GraderName,
     /// `None` for a plain check.
     pub rubric: Option<&'a Rubric>,
-    /// Those that its grades are on.
+    /// The labels or scale of its grades.
     pub marks: Cow<'a, Marks>,
     pub panel: Option<&'a Panel>,
     /// The arm that a pairwise judge compares the others with.

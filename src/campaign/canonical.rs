@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::exact::Exact;
 use crate::stored::{
     Arm, Bound, Check, CheckKind, CommandArm, Context, ContextRule, ContextToolOutput, Dimension, Documents, GitPin,
-    Grader, Hypothesis, Judge, Marks, Measure, Model, Panel, Phase, PhaseWork, Price, Program, Rubric,
-    SimulatorSettings, Spec, Test,
+    Grader, Hypothesis, Judge, Marks, Model, Panel, Phase, PhaseWork, Price, Program, Rubric, SimulatorSettings, Spec,
+    Test,
 };
 
 impl Spec {
@@ -192,12 +192,6 @@ fn percent(share: &Exact) -> String {
 
 fn hypothesis(hypothesis: &Hypothesis) -> Value {
     let Hypothesis { title, measure, pass, borderline, dimension, bound, inference, missing, advisory } = hypothesis;
-    let measure = match measure {
-        Measure::Kappa { panel } => json!({"kappa": panel}),
-        Measure::Delta { arms, by, on_items } => json!({"delta": arms, "by": by, "on_items": on_items}),
-        Measure::Mean { arm, by } => json!({"mean": arm, "by": by}),
-        Measure::Count { flag, by } => json!({"count": flag, "by": by}),
-    };
     // A file says this by having no `bound`.
     let bound = bound.filter(|bound| *bound != Bound::Evidence);
     let rest = json!({
@@ -206,7 +200,7 @@ fn hypothesis(hypothesis: &Hypothesis) -> Value {
         "sequential": hypothesis.is_sequential(), "alpha": inference.as_ref().map(|inference| number(&inference.alpha)),
         "missing": missing, "advisory": advisory,
     });
-    merged(measure, rest)
+    merged(measure.as_written(), rest)
 }
 
 fn phase(Phase { id: _, gate, work }: &Phase) -> Value {

@@ -9,7 +9,7 @@ use num_bigint::BigInt;
 use num_rational::BigRational;
 use num_traits::ToPrimitive;
 
-use super::rounded;
+use super::numeric::rounded;
 use super::sample::{CommonDenominator, Sample, Statistic, exact_value};
 use super::sequence::{ConfidenceSequence, Observation, Side};
 use crate::exact::Exact;
@@ -19,7 +19,7 @@ use crate::exact::Exact;
 pub struct Categories(pub(super) Vec<Vec<BigInt>>);
 
 impl Categories {
-    /// Any two of which are equally far apart.
+    /// Any two labels are equally far apart.
     pub fn labels(count: usize) -> Self {
         Self((0..count).map(|label| (0..count).map(|axis| u8::from(axis == label).into()).collect()).collect())
     }
@@ -82,7 +82,7 @@ impl LeastKappa<'_> {
         (0..self.raters).flat_map(|a| (a + 1..self.raters).map(move |b| (a, b)))
     }
 
-    /// For each pair, its observed and its chance disagreement, both times n².
+    /// Gives each pair its observed and its chance disagreement, both times n².
     fn disagreements(&self, totals: &[BigInt]) -> Vec<(BigInt, BigInt)> {
         let (n, width) = (&totals[0], 1 + self.categories.axes());
         let (raters, distances) = totals[1..].split_at(self.raters * width);
@@ -100,7 +100,7 @@ impl Statistic for LeastKappa<'_> {
     /// A rating by each rater.
     type Row = Vec<u32>;
 
-    /// One; each rater's squared length and coordinates; each pair's squared distance.
+    /// The features are a one, each rater's squared length and coordinates, and each pair's squared distance.
     fn features(&self, row: &Vec<u32>) -> Vec<BigInt> {
         let point = |rater: usize| self.categories.point(row[rater]);
         let mut features = vec![BigInt::from(1)];

@@ -7,10 +7,10 @@
 use num_traits::ToPrimitive;
 
 use super::agreement::{Categories, LeastKappa};
+use super::numeric::{boundary, rounded};
 use super::sample::Sample;
 use super::score::{ScoreTest, TAIL, least_step};
 use super::sequence::Side;
-use super::{boundary, rounded};
 use crate::exact::Exact;
 
 impl LeastKappa<'_> {
@@ -31,7 +31,7 @@ impl LeastKappa<'_> {
 /// The categories' coordinates.
 struct Points {
     all: Vec<Vec<f64>>,
-    /// Those among which the extreme pairs of ratings are: every label, or the ends of a scale.
+    /// The categories that extreme pairs of ratings use: every label, or the ends of a scale.
     corners: Vec<usize>,
     /// The least that a disagreement can be.
     step: f64,
@@ -74,7 +74,7 @@ struct Parts {
 /// Two raters' ratings.
 struct Pair {
     sample: Sample<[u32; 2]>,
-    /// For each distinct row of the sample, and then for each extreme pair of ratings.
+    /// One entry for each distinct row of the sample, and then one for each extreme pair of ratings.
     parts: Vec<Parts>,
     step: f64,
     kappa: f64,
@@ -101,7 +101,7 @@ impl Pair {
         Some(Self { sample, parts, step: points.step, kappa: 1.0 - observed / chance })
     }
 
-    /// With each end's own chance of missing.
+    /// The interval, given the chance that each end may miss.
     fn interval(&self, tails: [f64; 2]) -> Option<[f64; 2]> {
         let at_estimate = self.test(self.kappa)?;
         let end = |side, limit, tail| {

@@ -5,6 +5,7 @@
 
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::numeric::least_that_holds;
 use super::sequence::{ConfidenceSequence, Observation, Side};
 
 /// The chance of detection that [`detectable_difference`] is for.
@@ -32,10 +33,6 @@ pub fn sequential_items(difference: f64, threshold: f64, alpha: f64) -> Option<u
         shares.iter().for_each(|&(score, share)| typical.add(Observation::single(score), share * items as f64));
         typical.lies(side, (threshold + 1.0) / 2.0, alpha)
     };
-    let (mut too_few, mut enough) = (0, MOST_ITEMS);
-    while enough - too_few > 1 {
-        let middle = too_few.midpoint(enough);
-        *(if decided(middle) { &mut enough } else { &mut too_few }) = middle;
-    }
+    let enough = least_that_holds(0, MOST_ITEMS, decided);
     (enough < MOST_ITEMS).then_some(enough)
 }

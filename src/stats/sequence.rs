@@ -1,18 +1,18 @@
 //! An anytime-valid confidence sequence for a mean in [0, 1], by betting.
 //!
 //! This is the diversified, hedged capital process of Waudby-Smith and Ramdas, "Estimating means of bounded random
-//! variables by betting" (arXiv:2010.09686). Against a candidate mean, gamblers each stake a fixed share of their wealth on
+//! variables by betting" (arXiv:2010.09686). Against a candidate mean, 32 strategies each stake a fixed share of their wealth on
 //! every observation being higher. If the true mean is no higher, their average wealth is a supermartingale, so it ever
 //! reaches 1/α with chance at most α. Fixed shares make wealth rise with every observation and fall with the
 //! candidate: a gap may be filled by its worst score, and the means not yet refuted are an interval.
 
 use indexmap::IndexMap;
 
-const GAMBLERS: usize = 32;
+const STRATEGIES: usize = 32;
 
 /// From 0.0002 to 0.97, closer together at the low end, where small effects are found.
-fn share(gambler: usize) -> f64 {
-    let root = (gambler as f64 + 0.5) / GAMBLERS as f64;
+fn share(strategy: usize) -> f64 {
+    let root = (strategy as f64 + 0.5) / STRATEGIES as f64;
     root * root
 }
 
@@ -56,20 +56,20 @@ impl Side {
     }
 }
 
-/// The logarithm of each gambler's wealth.
+/// The logarithm of each strategy's wealth.
 #[derive(Clone, Debug, Default)]
-struct Wealth([f64; GAMBLERS]);
+struct Wealth([f64; STRATEGIES]);
 
 impl Wealth {
     fn settle(&mut self, gain: f64, times: f64) {
-        for (gambler, wealth) in self.0.iter_mut().enumerate() {
-            *wealth += times * libm::log1p(share(gambler) * gain);
+        for (strategy, wealth) in self.0.iter_mut().enumerate() {
+            *wealth += times * libm::log1p(share(strategy) * gain);
         }
     }
 
     /// Whether the average has reached 2/α: each side has half of alpha.
     fn refutes(&self, alpha: f64) -> bool {
-        self.0.iter().map(|&wealth| libm::exp(wealth)).sum::<f64>() >= GAMBLERS as f64 * 2.0 / alpha
+        self.0.iter().map(|&wealth| libm::exp(wealth)).sum::<f64>() >= STRATEGIES as f64 * 2.0 / alpha
     }
 }
 

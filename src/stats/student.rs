@@ -32,6 +32,6 @@ impl Student {
 
     /// The value above which `tail` of the distribution lies, for a `tail` of at most one half.
     pub fn quantile(self, tail: f64) -> f64 {
-        super::boundary(0.0, 1.0 / tail, |t| self.tail(t) > tail)
+        super::numeric::boundary(0.0, 1.0 / tail, |t| self.tail(t) > tail)
     }
 }

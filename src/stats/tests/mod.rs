@@ -3,6 +3,7 @@ mod reference;
 mod simulation;
 
 use super::*;
+use crate::exact::Exact;
 
 fn exact(text: &str) -> Exact {
     text.parse().unwrap()

@@ -1,4 +1,5 @@
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use crate::condition::Condition;
 use crate::exact::Exact;
@@ -68,6 +69,18 @@ pub enum Missing {
     Exclude,
     Lowest,
     Worst,
+}
+
+impl Measure {
+    /// The keys that state it in a campaign file.
+    pub fn as_written(&self) -> Value {
+        match self {
+            Self::Kappa { panel } => json!({"kappa": panel}),
+            Self::Delta { arms, by, on_items } => json!({"delta": arms, "by": by, "on_items": on_items}),
+            Self::Mean { arm, by } => json!({"mean": arm, "by": by}),
+            Self::Count { flag, by } => json!({"count": flag, "by": by}),
+        }
+    }
 }
 
 impl Hypothesis {

@@ -36,6 +36,11 @@ function unitView(unit) {
   return element("section", "unit", head, textBlock(unit.answer), element("div", "grades", ...unit.grades.map(gradeView)));
 }
 
+function opening(text) {
+  const characters = [...text.trim().replace(/\s+/g, " ")];
+  return characters.length > 200 ? `${characters.slice(0, 199).join("")}…` : characters.join("");
+}
+
 function itemView(item) {
   const summary = element(
     "summary",
@@ -43,7 +48,7 @@ function itemView(item) {
     element("b", "", ...highlighted(item.id)),
     item.group && badge("neutral", item.group),
     item.traits.includes("disputed") && badge("borderline", "graders disagree"),
-    aside(item.lead),
+    aside(opening(item.fields[item.lead]?.[1] ?? "")),
   );
   const fields = item.fields.flatMap(([name, value]) => [element("dt", "", name), textBlock(value, "dd")]);
   const details = element("details", "", summary, element("dl", "fields", ...fields));

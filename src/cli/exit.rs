@@ -69,7 +69,7 @@ impl From<JournalError> for CliError {
             JournalError::NoRun(_) | JournalError::Occupied(_) | JournalError::TooNew { .. } => Exit::BadInput,
             JournalError::InUse(_) => Exit::InUse,
             JournalError::Damaged(_) => Exit::CheckFailed,
-            JournalError::Sqlite(_) | JournalError::Io { .. } => Exit::Unforeseen,
+            JournalError::Sqlite(_) | JournalError::Io { .. } | JournalError::TooLarge { .. } => Exit::Unforeseen,
         };
         exit.because(error)
     }

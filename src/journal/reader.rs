@@ -3,8 +3,9 @@
 use std::cell::RefCell;
 
 use jiff::Timestamp;
-use rusqlite::{Connection, OptionalExtension, Row};
+use rusqlite::OptionalExtension;
 
+use super::rows::{EventRows, RawEvent};
 use super::schema::connect_to_read;
 use super::version::Cached;
 use super::{ChainHead, ItemEntry, JournalError, RunFolder, RunState, Summary};
@@ -12,13 +13,13 @@ use crate::digest::Digest;
 use crate::stored::{Event, Seq};
 
 pub struct Reader {
-    connection: Connection,
+    stored: EventRows,
     folder: RunFolder,
     /// The rows of the `Items` event that was read last, since items are mostly read in order.
     rows: RefCell<Option<(Seq, Vec<u8>)>>,
 }
 
-/// A row whose hash has been checked.
+/// An event whose hash has been checked.
 pub struct CheckedEvent<'a> {
     pub seq: Seq,
     pub at: Timestamp,
@@ -27,24 +28,16 @@ pub struct CheckedEvent<'a> {
     pub tip: ChainHead,
 }
 
-fn bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8], JournalError> {
-    row.get_ref(column)?.as_bytes().map_err(|error| JournalError::Damaged(error.to_string()))
-}
-
 fn parse(seq: Seq, json: &[u8]) -> Result<Event, JournalError> {
     let event = str::from_utf8(json).map_err(|error| error.to_string());
     let event = event.and_then(|json| serde_json::from_str(json).map_err(|error| error.to_string()));
     event.map_err(|error| JournalError::Damaged(format!("event {seq} cannot be read: {error}")))
 }
 
-/// Reads a row of `seq, at_ms, event`, which must be the one after `events` others.
-fn decode(row: &Row<'_>, events: usize) -> Result<(Seq, Timestamp, Event), JournalError> {
-    let seq = Seq::after(events);
-    if row.get::<_, i64>(0)? != i64::from(seq.get()) {
-        return Err(JournalError::Damaged(format!("event {seq} is missing")));
-    }
-    let at = Timestamp::from_millisecond(row.get(1)?).map_err(|error| JournalError::Damaged(error.to_string()))?;
-    Ok((seq, at, parse(seq, bytes(row, 2)?)?))
+fn decode(RawEvent { seq, at_ms, json }: RawEvent<'_>) -> Result<(Seq, Timestamp, Event), JournalError> {
+    let seq = Seq::after(seq - 1);
+    let at = Timestamp::from_millisecond(at_ms).map_err(|error| JournalError::Damaged(error.to_string()))?;
+    Ok((seq, at, parse(seq, json)?))
 }
 
 impl Reader {
@@ -55,7 +48,7 @@ impl Reader {
         }
         let (connection, format) = connect_to_read(&folder.journal())?;
         connection.pragma_update(None, "query_only", true)?;
-        let reader = Self { connection, folder: folder.clone(), rows: RefCell::default() };
+        let reader = Self { stored: EventRows::new(connection), folder: folder.clone(), rows: RefCell::default() };
         if format == 0 || reader.events()? == 0 { Err(no_run()) } else { Ok(reader) }
     }
 
@@ -65,8 +58,7 @@ impl Reader {
 
     /// How many events there are now.
     pub fn events(&self) -> Result<usize, JournalError> {
-        let mut last = self.connection.prepare_cached("SELECT coalesce(max(seq), 0) FROM events")?;
-        Ok(last.query_row([], |row| row.get::<_, u32>(0))? as usize)
+        self.stored.count()
     }
 
     pub fn fold(&self) -> Result<RunState, JournalError> {
@@ -85,50 +77,37 @@ impl Reader {
     /// Applies up to `limit` events that `state` has not seen, and says how many there were.
     pub fn follow(&self, state: &mut RunState, limit: usize) -> Result<usize, JournalError> {
         let before = state.events;
-        let mut select = self
-            .connection
-            .prepare_cached("SELECT seq, at_ms, event FROM events WHERE seq > ? ORDER BY seq LIMIT ?")?;
-        let mut rows = select.query([before as i64, i64::try_from(limit).unwrap_or(-1)])?;
-        while let Some(row) = rows.next()? {
-            let (_, at, event) = decode(row, state.events)?;
+        self.stored.scan(before, limit, |raw| {
+            let (_, at, event) = decode(raw)?;
             state.apply(at, &event)?;
-        }
+            Ok(())
+        })?;
         Ok(state.events - before)
     }
 
-    /// Visits every row in order, checking the hash chain, and gives its head.
+    /// Visits every event in order, checking the hash chain, and gives its head.
     pub fn walk<E: From<JournalError>>(
         &self,
         mut visit: impl FnMut(CheckedEvent<'_>) -> Result<(), E>,
     ) -> Result<ChainHead, E> {
-        let sql = "SELECT seq, at_ms, event, hash, payload FROM events ORDER BY seq";
-        let mut select = self.connection.prepare(sql).map_err(JournalError::from)?;
-        let mut rows = select.query([]).map_err(JournalError::from)?;
-        let mut tip = ChainHead::default();
-        while let Some(row) = rows.next().map_err(JournalError::from)? {
-            let (seq, at, event) = decode(row, tip.events)?;
-            let payload = bytes(row, 4)?;
-            tip = tip.extended(at.as_millisecond(), bytes(row, 2)?, payload);
-            if bytes(row, 3)? != tip.hash.0 {
-                return Err(JournalError::Damaged(format!("event {seq} does not match its hash")).into());
-            }
-            visit(CheckedEvent { seq, at, event, payload, tip })?;
-        }
-        Ok(tip)
+        self.stored.walk(|raw, payload, tip| {
+            let (seq, at, event) = decode(raw)?;
+            visit(CheckedEvent { seq, at, event, payload: &payload, tip })
+        })
     }
 
     /// The chain's head as it stood at `state`.
     pub fn tip(&self, state: &RunState) -> Result<ChainHead, JournalError> {
-        self.tip_after(state.events)
+        self.stored.head_after(state.events)
     }
 
     pub fn head(&self) -> Result<ChainHead, JournalError> {
-        self.tip_after(self.events()?)
+        self.stored.head_after(self.events()?)
     }
 
     /// Whether the chain once had this head.
     pub fn has(&self, head: ChainHead) -> Result<bool, JournalError> {
-        Ok((1..=self.events()?).contains(&head.events) && self.tip_after(head.events)? == head)
+        Ok((1..=self.events()?).contains(&head.events) && self.stored.head_after(head.events)? == head)
     }
 
     /// The run's id.
@@ -139,25 +118,18 @@ impl Reader {
         }
     }
 
-    fn tip_after(&self, events: usize) -> Result<ChainHead, JournalError> {
-        let last = Seq::after(events.saturating_sub(1));
-        let hash = self.select("SELECT hash FROM events WHERE seq = ?", last, |row| Ok(bytes(row, 0)?.try_into()))?;
-        let hash = hash.map_err(|_| JournalError::Damaged("a hash has the wrong length".to_owned()))?;
-        Ok(ChainHead { events, hash: Digest(hash) })
-    }
-
     pub fn event(&self, seq: Seq) -> Result<Event, JournalError> {
-        self.select("SELECT event FROM events WHERE seq = ?", seq, |row| parse(seq, bytes(row, 0)?))
+        self.stored.with_json(seq.get() as usize, |json| parse(seq, json))
     }
 
     /// An event with its payload.
     pub fn record(&self, seq: Seq) -> Result<(Event, Vec<u8>), JournalError> {
-        let read = |row: &Row| Ok((parse(seq, bytes(row, 0)?)?, bytes(row, 1)?.to_vec()));
-        self.select("SELECT event, payload FROM events WHERE seq = ?", seq, read)
+        Ok((self.event(seq)?, self.payload(seq)?))
     }
 
+    /// The very bytes that were committed.
     pub fn payload(&self, seq: Seq) -> Result<Vec<u8>, JournalError> {
-        self.select("SELECT payload FROM events WHERE seq = ?", seq, |row| Ok(bytes(row, 0)?.to_vec()))
+        self.stored.payload(seq.get() as usize)
     }
 
     /// The payload of a `StepEnded`.
@@ -183,7 +155,7 @@ impl Reader {
     pub fn summary(&self) -> Result<Summary, JournalError> {
         let live = self.folder.is_in_use();
         let json: Option<String> =
-            self.connection.query_row("SELECT json FROM summary", [], |row| row.get(0)).optional()?;
+            self.stored.connection.query_row("SELECT json FROM summary", [], |row| row.get(0)).optional()?;
         // It is only a cache, so one that another version wrote is worked out again.
         let summary = match json.and_then(|json| Cached::read(&json)) {
             Some(summary) => summary,
@@ -194,18 +166,7 @@ impl Reader {
 
     /// Keeps one read transaction open while `read` runs, which makes many small reads much faster.
     pub fn in_one_snapshot<T>(&self, read: impl FnOnce() -> T) -> T {
-        let _snapshot = self.connection.unchecked_transaction();
+        let _snapshot = self.stored.connection.unchecked_transaction();
         read()
-    }
-
-    fn select<T>(
-        &self,
-        sql: &str,
-        seq: Seq,
-        read: impl FnOnce(&Row) -> Result<T, JournalError>,
-    ) -> Result<T, JournalError> {
-        let mut select = self.connection.prepare_cached(sql)?;
-        let mut rows = select.query([seq.get()])?;
-        read(rows.next()?.ok_or_else(|| JournalError::Damaged(format!("event {seq} is missing")))?)
     }
 }

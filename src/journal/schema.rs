@@ -7,6 +7,7 @@ use rusqlite::{Connection, OpenFlags};
 use serde::{Deserialize, Serialize};
 
 use super::Violation;
+use super::store::LONGEST_PAYLOAD;
 use crate::digest::{Digest, Hasher};
 
 /// Each entry takes a journal from the format of its index to the next.
@@ -25,10 +26,25 @@ const MIGRATIONS: &[&str] = &[
 ",
     // Format 2 has the same tables, and a kind of event that format 1 lacks.
     "",
-    // So has format 3, with more kinds and fields.
-    "",
+    // Format 3 leaves the rows of `events` as they are, and puts later events in blocks.
+    "
+    CREATE TABLE blocks (
+        last INTEGER PRIMARY KEY,
+        restart INTEGER NOT NULL,
+        hash BLOB NOT NULL,
+        events BLOB NOT NULL,
+        payloads BLOB NOT NULL
+    ) STRICT;
+    CREATE TABLE blobs (id INTEGER PRIMARY KEY, chunk INTEGER, data BLOB NOT NULL) STRICT;
+    CREATE INDEX blobs_by_chunk ON blobs (chunk) WHERE chunk IS NOT NULL;
+    CREATE TRIGGER blocks_no_update BEFORE UPDATE ON blocks BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
+    CREATE TRIGGER blocks_no_delete BEFORE DELETE ON blocks BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
+    CREATE TRIGGER blobs_no_update BEFORE UPDATE ON blobs BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
+    CREATE TRIGGER blobs_no_delete BEFORE DELETE ON blobs BEGIN SELECT RAISE(ABORT, 'the journal is append-only'); END;
+",
 ];
 
+pub(super) const FIRST_FORMAT_WITH_BLOCKS: u32 = 3;
 pub const FORMAT: u32 = MIGRATIONS.len() as u32;
 
 #[derive(Debug, thiserror::Error)]
@@ -43,6 +59,8 @@ pub enum JournalError {
     Occupied(PathBuf),
     #[error("the journal is damaged: {0}")]
     Damaged(String),
+    #[error("a record of {bytes} bytes is too large for the journal, whose limit is {LONGEST_PAYLOAD}")]
+    TooLarge { bytes: usize },
     #[error("the journal cannot be used: {0}")]
     Sqlite(rusqlite::Error),
     #[error("{}: {source}", .path.display())]
@@ -88,12 +106,16 @@ impl ChainHead {
     }
 }
 
+pub(super) fn format_of(connection: &Connection) -> rusqlite::Result<u32> {
+    connection.prepare_cached("PRAGMA user_version")?.query_row([], |row| row.get(0))
+}
+
 /// Opens a journal without changing it, and gives its format.
 fn connect(path: &Path, flags: OpenFlags) -> Result<(Connection, u32), JournalError> {
     let connection = Connection::open_with_flags(path, flags | OpenFlags::SQLITE_OPEN_NO_MUTEX)?;
     connection.busy_timeout(Duration::from_secs(10))?;
     connection.pragma_update(None, "trusted_schema", false)?;
-    match connection.pragma_query_value(None, "user_version", |row| row.get(0))? {
+    match format_of(&connection)? {
         found if found > FORMAT => Err(JournalError::TooNew { path: path.to_owned(), found }),
         format => Ok((connection, format)),
     }
@@ -128,8 +150,9 @@ pub(super) fn connect_to_read(path: &Path) -> Result<(Connection, u32), JournalE
 }
 
 pub(super) fn migrate(connection: &Connection, from: u32) -> rusqlite::Result<()> {
-    for (step, format) in MIGRATIONS.iter().zip(1..).skip(from as usize) {
-        connection.execute_batch(&format!("BEGIN; {step} PRAGMA user_version = {format}; COMMIT;"))?;
+    if from == FORMAT {
+        return Ok(());
     }
-    Ok(())
+    let steps = MIGRATIONS[from as usize..].concat();
+    connection.execute_batch(&format!("BEGIN; {steps} PRAGMA user_version = {FORMAT}; COMMIT;"))
 }

@@ -1,6 +1,7 @@
 //! `calls.jsonl` and `prompts/`: what was sent and what came back.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::io::Write;
 
 use indexmap::IndexMap;
@@ -11,9 +12,12 @@ use serde_json::Value;
 use super::document::markdown;
 use super::export_files::file_name;
 use super::{Records, Written, json_line};
-use crate::journal::{JournalError, RunState};
-use crate::stored::{AttemptId, Event, Held, PhaseId, Settled};
-use crate::text::utf8;
+use crate::journal::{Attempt, JournalError, Reader, RunState, StepId};
+use crate::stored::{AttemptId, Event, Held, PhaseId, Seq, Settled};
+use crate::text::{counted, utf8};
+
+/// A request that shares less with the one before it is written out whole.
+const LEAST_SHARED_BYTES: usize = 8 << 10;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -21,7 +25,10 @@ struct Line<'a> {
     phase: &'a PhaseId,
     held_at: Timestamp,
     hold: Held,
-    request: Cow<'a, str>,
+    /// `None` if it continues another.
+    request: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    request_continues: Option<Continuation<'a>>,
     /// `None` while it is in flight, as is `reply`.
     outcome: Option<Box<Settled>>,
     reply: Option<Cow<'a, str>>,
@@ -29,8 +36,57 @@ struct Line<'a> {
     simulated: bool,
 }
 
+/// A request that starts with much of an earlier one.
+#[derive(Serialize)]
+struct Continuation<'a> {
+    attempt: AttemptId,
+    characters: usize,
+    rest: &'a str,
+}
+
+/// Finds the requests that go on with a conversation. Written out whole, they would grow with the square of its turns.
+#[derive(Default)]
+struct Conversations {
+    /// Each step's latest request that is long enough to be continued: its attempt, its event and its length.
+    latest: HashMap<StepId, (AttemptId, Seq, usize)>,
+}
+
+impl Conversations {
+    /// Call it for each attempt in order. Also gives the earlier request.
+    fn continuation<'a>(
+        &mut self,
+        reader: &Reader,
+        (id, attempt): (AttemptId, &Attempt),
+        request: &'a str,
+    ) -> Result<Option<(Continuation<'a>, Vec<u8>)>, JournalError> {
+        if request.len() < LEAST_SHARED_BYTES {
+            return Ok(None);
+        }
+        let previous = self.latest.insert(attempt.step, (id, attempt.held, request.len()));
+        let Some((attempt, held, length)) = previous else { return Ok(None) };
+        // A retry repeats its request, but does not make the conversation longer.
+        if length >= request.len() {
+            return Ok(None);
+        }
+        let earlier = reader.payload(held)?;
+        let shared = request.floor_char_boundary(shared_start(utf8(&earlier).as_bytes(), request.as_bytes()));
+        let (start, rest) = request.split_at(shared);
+        let continuation = Continuation { attempt, characters: start.chars().count(), rest };
+        Ok((shared >= LEAST_SHARED_BYTES).then_some((continuation, earlier)))
+    }
+}
+
+/// How many bytes two texts have in common at their start.
+fn shared_start(one: &[u8], other: &[u8]) -> usize {
+    const STRIDE: usize = 256;
+    let equal_strides = one.chunks_exact(STRIDE).zip(other.chunks_exact(STRIDE)).take_while(|(a, b)| a == b).count();
+    let start = equal_strides * STRIDE;
+    start + one[start..].iter().zip(&other[start..]).take_while(|(a, b)| a == b).count()
+}
+
 pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
     let misplaced = |id| JournalError::Damaged(format!("the events of call {id} have moved"));
+    let mut conversations = Conversations::default();
     for (index, attempt) in run.state.calls.all().iter().enumerate() {
         let id = AttemptId::after(index);
         let (Event::Held(hold), request) = run.reader.record(attempt.held)? else { return Err(misplaced(id).into()) };
@@ -41,12 +97,15 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
             },
             None => (None, None),
         };
+        let request = utf8(&request);
+        let continues = conversations.continuation(run.reader, (id, attempt), &request)?;
         let line = Line {
             attempt: id,
             phase: &run.state.spec.phases[usize::from(attempt.phase)].id,
             held_at: attempt.held_at(),
             hold,
-            request: utf8(&request),
+            request: continues.is_none().then_some(&request),
+            request_continues: continues.map(|(continuation, _)| continuation),
             outcome,
             reply: reply.as_deref().map(utf8),
             simulated: run.state.simulated,
@@ -71,18 +130,35 @@ pub(super) fn prompt_files(state: &RunState) -> IndexMap<String, Vec<AttemptId>>
 }
 
 pub(super) fn prompts(run: &Records, attempts: &[AttemptId], out: &mut dyn Write) -> Written {
-    let calls = &run.state.calls;
+    let (calls, mut conversations) = (&run.state.calls, Conversations::default());
     for (id, attempt) in attempts.iter().filter_map(|id| Some((id, calls.get(*id)?))) {
         let step = run.state.grid.name(attempt.step);
         let title = format!("Call {id}: {step}, repeat {}, to {}", step.repeat, calls.model_name(attempt.model));
         writeln!(out, "## {}\n", markdown::literal(&title))?;
-        let request: Value = serde_json::from_slice(&run.reader.payload(attempt.held)?).unwrap_or_default();
-        let apart = ["system", "input"].into_iter().filter_map(|key| Some((key, request.get(key)?)));
-        let turns = request["messages"].as_array().into_iter().flatten();
-        for (role, content) in apart.chain(turns.map(|turn| (turn["role"].as_str().unwrap_or("?"), &turn["content"]))) {
-            let content = content.as_str().map_or_else(|| format!("{content:#}"), str::to_owned);
-            writeln!(out, "{}:\n\n{}\n", markdown::prose(role), markdown::fenced(&content))?;
+        let request = run.reader.payload(attempt.held)?;
+        let (messages, mut repeated) = (messages_of(&request), 0);
+        if let Some((continued, earlier)) = conversations.continuation(run.reader, (*id, attempt), &utf8(&request))? {
+            repeated = messages_of(&earlier).iter().zip(&messages).take_while(|(then, now)| then == now).count();
+            writeln!(
+                out,
+                "It starts with the first {} of call {}.\n",
+                counted(repeated as u64, "message"),
+                continued.attempt
+            )?;
+        }
+        for (role, content) in &messages[repeated..] {
+            writeln!(out, "{}:\n\n{}\n", markdown::prose(role), markdown::fenced(content))?;
         }
     }
     Ok(())
+}
+
+/// The role and content of each message of a request.
+fn messages_of(request: &[u8]) -> Vec<(String, String)> {
+    let request: Value = serde_json::from_slice(request).unwrap_or_default();
+    let apart = ["system", "input"].into_iter().filter_map(|key| Some((key, request.get(key)?)));
+    let turns = request["messages"].as_array().into_iter().flatten();
+    let messages = apart.chain(turns.map(|turn| (turn["role"].as_str().unwrap_or("?"), &turn["content"])));
+    let text = |content: &Value| content.as_str().map_or_else(|| format!("{content:#}"), str::to_owned);
+    messages.map(|(role, content)| (role.to_owned(), text(content))).collect()
 }

@@ -32,7 +32,7 @@ fn serve(refuse: impl FnMut(&str) -> Option<(u16, String)> + Send + 'static) -> 
 fn holds(path: &Path, secret: &str) -> bool {
     match fs::read_dir(path) {
         Ok(entries) => entries.flatten().any(|entry| holds(&entry.path(), secret)),
-        Err(_) => memchr::memmem::find(&fs::read(path).unwrap(), secret.as_bytes()).is_some(),
+        Err(_) => readable(path).contains(secret),
     }
 }
 

@@ -37,6 +37,7 @@ mod reuse;
 mod review;
 mod running;
 mod secrets;
+mod storage;
 mod studies;
 mod tls;
 mod trust;

@@ -107,7 +107,7 @@ fn an_empty_account_costs_one_request_and_its_echoed_key_is_kept_nowhere() {
         (1, usd("0"), &json!("blocked"))
     );
     for file in glob::glob(&format!("{}/runs/**/*.*", study.folder.display())).unwrap() {
-        assert!(!String::from_utf8_lossy(&std::fs::read(file.unwrap()).unwrap()).contains(KEY));
+        assert!(!readable(&file.unwrap()).contains(KEY));
     }
     assert_eq!(study.ratify(&[]), DONE);
     study.run(&[], DONE);

@@ -18,8 +18,7 @@ fn a_key_from_a_dotenv_is_used_and_stays_out_of_the_run_when_a_reply_echoes_it()
     study.save(&study.campaign(1));
     study.run(&[], DONE);
     assert_eq!(study.column("/answer"), ["It is [redacted]."]);
-    let journal = std::fs::read(study.folder.join("runs/study/journal.sqlite")).unwrap();
-    assert!(!String::from_utf8_lossy(&journal).contains(KEY));
+    assert!(!readable(&study.folder.join("runs/study/journal.sqlite")).contains(KEY));
 }
 
 #[test]

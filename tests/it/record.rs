@@ -365,7 +365,7 @@ fn neither_the_journal_nor_the_record_holds_what_it_should_not() {
     study.save(&study.campaign(2));
     study.commit(".");
     study.run(&[], DONE);
-    let holds = |file: &Path, text: &str| String::from_utf8_lossy(&fs::read(file).unwrap()).contains(text);
+    let holds = |file: &Path, text: &str| readable(file).contains(text);
     assert!(!holds(&study.folder.join("runs/study/journal.sqlite"), &study.folder.to_string_lossy()));
     let files = glob::glob(&format!("{}/**/record/*", study.env["HOME"])).unwrap().map(Result::unwrap);
     let clean = files.inspect(|file| assert!(!holds(file, "What is twice") && !holds(file, KEY), "{file:?}"));

@@ -68,8 +68,7 @@ fn a_key_in_what_would_be_sent_is_refused_and_never_stored() {
 
     study.write_lines("items.jsonl", &items(2));
     study.run(&[], DONE);
-    let journal = std::fs::read(study.folder.join("runs/study/journal.sqlite")).unwrap();
-    assert!(!String::from_utf8_lossy(&journal).contains(KEY));
+    assert!(!readable(&study.folder.join("runs/study/journal.sqlite")).contains(KEY));
 }
 
 #[cfg(unix)]

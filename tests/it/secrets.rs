@@ -15,7 +15,7 @@ const OTHER: &str = "search-91b7c0de5a3f42";
 fn holding(study: &Study, pattern: &str, text: &str) -> Vec<PathBuf> {
     let pattern = format!("{}/{pattern}", glob::Pattern::escape(study.folder.to_str().unwrap()));
     let files = glob::glob(&pattern).unwrap().map(Result::unwrap).filter(|path| path.is_file());
-    files.filter(|path| String::from_utf8_lossy(&fs::read(path).unwrap()).contains(text)).collect()
+    files.filter(|path| readable(path).contains(text)).collect()
 }
 
 #[track_caller]

@@ -10,12 +10,6 @@ use ssh_key::private::Ed25519Keypair;
 
 use crate::rig::*;
 
-struct Row {
-    at_ms: i64,
-    event: String,
-    payload: Vec<u8>,
-}
-
 fn approver(seed: u8) -> PrivateKey {
     Ed25519Keypair::from_seed(&[seed; 32]).into()
 }
@@ -48,20 +42,20 @@ fn forgeable(study: &Study) -> Connection {
     let _ = fs::remove_dir_all(study.folder.join("forged"));
     study.write("forged/journal.sqlite", fs::read(study.folder.join("moved/journal.sqlite")).unwrap());
     let journal = Connection::open(study.folder.join("forged/journal.sqlite")).unwrap();
-    journal.execute_batch("PRAGMA synchronous = OFF; DROP TRIGGER no_update; DROP TRIGGER no_delete").unwrap();
+    journal
+        .execute_batch("PRAGMA synchronous = OFF; DROP TRIGGER blocks_no_update; DROP TRIGGER blocks_no_delete")
+        .unwrap();
     journal
 }
 
-/// Edits the rows and gives them a sound chain, by the rule in the manual.
-fn forge(study: &Study, edit: impl FnOnce(&mut Vec<Row>)) {
+/// Edits the rows and gives them a sound chain, by the rule in the manual. They go in the table that has a row for each.
+fn forge(study: &Study, edit: impl FnOnce(&mut Vec<JournalRow>)) {
     let journal = forgeable(study);
-    let mut select = journal.prepare("SELECT at_ms, event, payload FROM events ORDER BY seq").unwrap();
-    let rows = select.query_map([], |row| Ok(Row { at_ms: row.get(0)?, event: row.get(1)?, payload: row.get(2)? }));
-    let mut rows = rows.unwrap().map(Result::unwrap).collect();
+    let mut rows = journal_rows(&study.folder.join("moved"));
     edit(&mut rows);
-    journal.execute("DELETE FROM events", []).unwrap();
+    journal.execute("DELETE FROM blocks", []).unwrap();
     let mut head = Digest::default();
-    for (Row { at_ms, event, payload }, seq) in rows.iter().zip(1i64..) {
+    for (JournalRow { at_ms, event, payload }, seq) in rows.iter().zip(1i64..) {
         let mut hasher = Hasher::default();
         head = hasher
             .field(head.0)
@@ -76,13 +70,13 @@ fn forge(study: &Study, edit: impl FnOnce(&mut Vec<Row>)) {
     }
 }
 
-fn is_kind(row: &Row, kind: &str) -> bool {
+fn is_kind(row: &JournalRow, kind: &str) -> bool {
     row.event.starts_with(&format!("{{\"{kind}\""))
 }
 
 /// In the first event of that kind that has it, in its JSON or else in its payload.
-fn replace(rows: &mut [Row], kind: &str, from: &str, to: &str) {
-    let text = |row: &Row| String::from_utf8(row.payload.clone()).unwrap();
+fn replace(rows: &mut [JournalRow], kind: &str, from: &str, to: &str) {
+    let text = |row: &JournalRow| String::from_utf8(row.payload.clone()).unwrap();
     let row = rows.iter_mut().find(|row| is_kind(row, kind) && (row.event.contains(from) || text(row).contains(from)));
     match row.unwrap_or_else(|| panic!("no {kind} holds {from}")) {
         row if row.event.contains(from) => row.event = row.event.replace(from, to),
@@ -90,7 +84,7 @@ fn replace(rows: &mut [Row], kind: &str, from: &str, to: &str) {
     }
 }
 
-fn set(rows: &mut [Row], kind: &str, pointer: &str, value: impl FnOnce(&Value) -> Value) {
+fn set(rows: &mut [JournalRow], kind: &str, pointer: &str, value: impl FnOnce(&Value) -> Value) {
     let row = rows.iter_mut().find(|row| is_kind(row, kind)).unwrap();
     let mut event: Value = serde_json::from_str(&row.event).unwrap();
     let changed = value(&event[kind]);
@@ -157,15 +151,29 @@ fn a_killed_export_that_cannot_be_finished_is_checked_where_it_waits() {
 fn an_edit_to_the_journal_breaks_its_chain() {
     let study = moved_run();
     let edits = [
+        (
+            "UPDATE blocks SET hash = zeroblob(32) WHERE last = (SELECT max(last) FROM blocks)",
+            "does not match its hash",
+        ),
+        ("UPDATE blocks SET payloads = x'00'", "cannot be read"),
+        ("DELETE FROM blocks WHERE last = (SELECT min(last) FROM blocks)", "event 1 is missing"),
+        ("UPDATE summary SET json = replace(json, 'FAIL', 'PASS')", "stored summary"),
+        ("DROP TABLE blocks", "cannot be read"),
+    ];
+    for (sql, fault) in edits {
+        forgeable(&study).execute_batch(sql).unwrap();
+        finds(&study, "forged", fault);
+    }
+    let edits_of_rows = [
         ("UPDATE events SET event = replace(event, 'FAIL', 'PASS')", "does not match its hash"),
         ("UPDATE events SET payload = x'00' WHERE seq = 12", "event 12 does not match its hash"),
         ("UPDATE events SET at_ms = at_ms - 1 WHERE seq = 3", "event 3 does not match its hash"),
         ("DELETE FROM events WHERE seq = 9", "event 9 is missing"),
-        ("UPDATE summary SET json = replace(json, 'FAIL', 'PASS')", "stored summary"),
-        ("DROP TABLE events", "cannot be read"),
     ];
-    for (sql, fault) in edits {
-        forgeable(&study).execute_batch(sql).unwrap();
+    for (sql, fault) in edits_of_rows {
+        forge(&study, |_| {});
+        let journal = Connection::open(study.folder.join("forged/journal.sqlite")).unwrap();
+        journal.execute_batch(&format!("DROP TRIGGER no_update; DROP TRIGGER no_delete; {sql}")).unwrap();
         finds(&study, "forged", fault);
     }
     study.write("forged/journal.sqlite", "not a database, but long enough to be taken for one");
@@ -207,7 +215,7 @@ fn a_forgery_with_a_sound_chain_must_still_agree_with_itself() {
         let gate = decision["gate"].as_str().unwrap().parse().unwrap();
         holdpoint::campaign::signature::sign(&study.folder.join("other-key"), &gate).unwrap().into()
     };
-    type Edit<'a> = &'a dyn Fn(&mut Vec<Row>);
+    type Edit<'a> = &'a dyn Fn(&mut Vec<JournalRow>);
     let edits: [(Edit, _); 7] = [
         (&|rows| set(rows, "held", "/usd", |_| json!("0.000001")), "that the registered price does not give"),
         (&|rows| set(rows, "held", "/usd", |_| json!("51")), "a hold past a cap"),

@@ -1,17 +1,18 @@
-//! Checks a journal with none of the code that wrote it: its own SQL, its own reading of the JSON, its own sums.
+//! Checks a journal with none of the code that decided what it holds: its own reading of the JSON, and its own sums.
 
 use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
-use rusqlite::Connection;
 use rust_decimal::Decimal;
 use serde_json::Value;
 
 use super::halts::HaltAuditor;
+use crate::journal::{JournalError, Reader, RunFolder};
+use crate::stored::Seq;
 
 #[derive(Default)]
 pub struct Auditor {
-    seen: i64,
+    seen: usize,
     spec: Value,
     proposed: Option<Value>,
     gate_is_open: bool,
@@ -40,12 +41,13 @@ fn dollars(amount: &Value) -> Decimal {
 impl Auditor {
     /// Reads what has become durable since it last looked.
     pub fn catch_up(&mut self, journal: &Path) {
-        let connection = Connection::open(journal).unwrap();
-        let mut select = connection.prepare("SELECT event FROM events WHERE seq > ? ORDER BY seq").unwrap();
-        let rows: Vec<String> = select.query_map([self.seen], |row| row.get(0)).unwrap().map(Result::unwrap).collect();
-        for row in rows {
+        let reader = match Reader::open(&RunFolder::at(journal.parent().unwrap())) {
+            Err(JournalError::NoRun(_)) => return,
+            opened => opened.unwrap(),
+        };
+        for before in self.seen..reader.events().unwrap() {
             self.seen += 1;
-            let event: Value = serde_json::from_str(&row).unwrap();
+            let event = serde_json::to_value(reader.event(Seq::after(before)).unwrap()).unwrap();
             let (kind, fields) = event.as_object().unwrap().iter().next().unwrap();
             self.audit(kind, fields);
             self.met.extend(self.halts.audit(kind, fields, &self.spec).map(str::to_owned));

@@ -35,8 +35,8 @@ enum Trait {
 struct ItemView {
     id: String,
     group: Option<String>,
-    /// The start of what looks most like its question.
-    lead: String,
+    /// The index of the field that looks most like its question.
+    lead: Option<usize>,
     traits: Vec<Trait>,
     fields: Vec<(String, String)>,
     units: Vec<UnitView>,
@@ -174,11 +174,10 @@ impl Viewer<'_, '_> {
             room = room.saturating_sub(value.len());
             fields.push((text::one_line(name, 60), value));
         }
-        let asked = fields.iter().find(|(name, _)| {
+        let asked = fields.iter().position(|(name, _)| {
             ["question", "prompt", "input", "text"].iter().any(|usual| name.eq_ignore_ascii_case(usual))
         });
-        let lead =
-            asked.or(fields.iter().max_by_key(|(_, value)| value.len())).map(|(_, value)| text::one_line(value, 200));
+        let lead = asked.or((0..fields.len()).max_by_key(|index| fields[*index].1.len()));
         let (info, several) = (&item.entry.info, self.run.state.spec.datasets.len() > 1);
         let repeated = item.units.iter().any(|unit| unit.track.repeat > 0);
         Ok(ItemView {
@@ -187,7 +186,7 @@ impl Viewer<'_, '_> {
                 200,
             ),
             group: info.group.as_deref().map(|group| text::one_line(group, 80)),
-            lead: lead.unwrap_or_default(),
+            lead,
             traits,
             fields,
             units: item.units.iter().map(|unit| self.unit(unit, repeated)).collect::<Result<_, _>>()?,

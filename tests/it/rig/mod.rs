@@ -1,6 +1,7 @@
 //! What a test needs: a scratch folder, a provider that keeps its own bill, a campaign and the binary.
 
 pub mod batches;
+mod journal;
 mod provider;
 pub mod socket;
 mod terminal;
@@ -14,6 +15,7 @@ use std::{env, fs, thread};
 use holdpoint::money::Usd;
 use serde_json::{Value, json};
 
+pub use self::journal::{JournalRow, journal_rows, readable};
 pub use self::provider::{Answer, Asked, Provider};
 pub use self::terminal::Terminal;
 

@@ -17,14 +17,14 @@ pub mod report;
 mod analysis;
 mod record;
 
-pub mod journal;
-
 mod steps;
 
-mod grade;
+pub mod journal;
 mod provider;
 
 pub mod campaign;
+
+mod grade;
 
 pub mod stored;
 

@@ -19,6 +19,9 @@ pub struct Answer {
     /// Those of the last reply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logprobs: Vec<TokenLogprob>,
+    /// The provider marked the last reply as declined.
+    #[serde(skip)]
+    pub is_refusal: bool,
 }
 
 impl Answer {

@@ -1,7 +1,7 @@
 //! Turning a reply, a check or a panel into a grade.
 
 mod answer;
-mod check;
+mod checks;
 mod json_objects;
 mod matched;
 mod math;
@@ -10,7 +10,7 @@ mod reply;
 mod reply_format;
 mod words;
 
-pub use self::check::{CheckOutcome, Checker};
+pub use self::checks::{CheckError, CheckOutcome, Checker};
 pub use self::panel::{decide_panel, pairwise};
 #[cfg(test)]
 pub use self::reply::Malformed;

@@ -1,13 +1,10 @@
-//! Recorded replies, served again so that none is bought twice.
+//! Finds the recorded reply to a request, so that none is bought twice.
 
 use std::collections::HashMap;
 
 use super::{JournalError, Reader, RunState, Spare, StepId, StepState};
-use crate::chat::Reply;
 use crate::digest::Digest;
-use crate::provider::{self, Exchange};
-use crate::steps::{CallResult, CompiledCampaign, Next, Script};
-use crate::stored::{Api, AttemptId, CallFailure, Event, Held, ModelName, Settled, Status, StepEnd, meets_serves};
+use crate::stored::{Api, AttemptId, Event, Held, ModelName, Settled, Status, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
 pub struct Replay {
@@ -34,15 +31,6 @@ impl RunState {
             Status::Ok => requeued != Some(&id) || held.step.grader.is_none() || held.api == Api::Embeddings,
             Status::Mismatched => settled.served.as_ref().is_some_and(|served| self.accepts(&held.model, served)),
             _ => requeued.is_none_or(|before| id > *before),
-        }
-    }
-
-    /// What a step hears of a call's last outcome.
-    pub fn heard(&self, model: &ModelName, result: Result<Reply, CallFailure>) -> CallResult {
-        match result {
-            Err(failure) => CallResult::Failed(failure.message),
-            Ok(Reply { served: Some(served), .. }) if !self.accepts(model, &served) => CallResult::Mismatched(served),
-            Ok(reply) => CallResult::Reply(reply),
         }
     }
 }
@@ -91,30 +79,14 @@ impl Replay {
         spare.take(self.step, key, run)
     }
 
-    /// Tells a script the recorded outcomes of the calls that it asks for, and gives their attempts.
-    pub fn feed(
-        &mut self,
-        script: &mut Script,
-        compiled: &CompiledCampaign,
-        spare: &mut Spare,
-        (state, reader): (&RunState, &Reader),
-    ) -> Result<Vec<AttemptId>, JournalError> {
-        let mut heard = Vec::new();
-        while !(self.outcomes.is_empty() && spare.is_empty())
-            && let Next::Ask { model, prompt, .. } = script.next()
-            && let Some(attempt) = self.take(compiled.call_key(model, &prompt), spare, (state, reader))?
-        {
-            let (_, result) = reader.exchange(state, attempt)?;
-            script.on_result(&result.map_or_else(|failure| CallResult::Failed(failure.message), CallResult::Reply));
-            heard.push(attempt);
-        }
-        Ok(heard)
+    pub fn is_empty(&self) -> bool {
+        self.outcomes.is_empty()
     }
 }
 
 impl Reader {
     /// The two events of an attempt that has been settled.
-    pub(super) fn call(&self, state: &RunState, id: AttemptId) -> Result<Option<(Held, Box<Settled>)>, JournalError> {
+    pub fn call(&self, state: &RunState, id: AttemptId) -> Result<Option<(Held, Box<Settled>)>, JournalError> {
         let Some((attempt, end)) = state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))) else {
             return Ok(None);
         };
@@ -124,7 +96,7 @@ impl Reader {
         })
     }
 
-    /// A step's record, which also holds what a [`Cell`] does not: why it is not `ok`, and which person gave it.
+    /// A step's record, which also holds what a [`StepState`] does not: why it is not `ok`, and which person gave it.
     pub fn step_end(&self, cell: StepState) -> Result<StepEnd, JournalError> {
         match cell.ended.map(|seq| self.event(seq)).transpose()? {
             Some(Event::StepEnded(ended)) => Ok(ended.end),
@@ -135,21 +107,5 @@ impl Reader {
     /// Why a step ended without a result.
     pub fn cause(&self, cell: StepState) -> Result<Option<String>, JournalError> {
         if cell.status == Status::Ok { Ok(None) } else { Ok(self.step_end(cell)?.cause) }
-    }
-
-    /// A settled attempt's raw reply, and how it decodes.
-    pub fn exchange(
-        &self,
-        state: &RunState,
-        id: AttemptId,
-    ) -> Result<(Exchange, Result<Reply, CallFailure>), JournalError> {
-        let damaged = || JournalError::Damaged(format!("call {id} has no recorded outcome"));
-        let (attempt, end) =
-            state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))).ok_or_else(damaged)?;
-        let (held, settled) = self.call(state, id)?.ok_or_else(damaged)?;
-        let model = state.spec_at(attempt.held).models.get(&held.model).ok_or_else(damaged)?;
-        let exchange = Exchange { wire: settled.wire, body: self.payload(end.settled)?.into() };
-        let result = provider::decode(model, held.api, &exchange).result;
-        Ok((exchange, result))
     }
 }

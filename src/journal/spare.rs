@@ -54,7 +54,7 @@ impl Spare {
         Ok(spare)
     }
 
-    pub(super) fn is_empty(&self) -> bool {
+    pub fn is_empty(&self) -> bool {
         self.free.is_empty()
     }
 

@@ -4,7 +4,7 @@ use std::io;
 
 use super::PreflightError;
 use crate::journal::{PhaseUnits, Reader, RunState};
-use crate::steps::{CallResult, Embeddings, PreparedCampaign};
+use crate::steps::{CallResult, Embeddings, PreparedCampaign, call_result, recorded_exchange};
 use crate::stored::{Api, Event, PhaseWork};
 
 /// Reads every vector in the journal that is still valid, whichever phase or version of the campaign bought it. Returns
@@ -26,8 +26,8 @@ pub fn recall(
         if held.api != Api::Embeddings || held.key != study.compiled.metered_key(&held.model, &asked) {
             continue;
         }
-        let (exchange, result) = reader.exchange(state, id)?;
-        if let CallResult::Reply(_) = state.heard(&held.model, result) {
+        let (exchange, result) = recorded_exchange(state, reader, id)?;
+        if let CallResult::Reply(_) = call_result(state, &held.model, result) {
             // A reply without usable vectors halted the run, and its texts are wanted again.
             drop(embeddings.learn((&held.model, &study.spec().models[&held.model]), &asked, &exchange.body)?);
         }

@@ -7,11 +7,14 @@ use indexmap::IndexMap;
 
 use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
-use crate::chat::ChatRequest;
+use crate::chat::{Answer, ChatRequest};
 use crate::journal::{ArmRepeat, ColumnIndex, ItemIndex, PhaseUnits, Replay, Spare, StepId};
 use crate::money::Tokens;
 use crate::provider::{self, BYTES_PER_TOKEN};
-use crate::steps::{Embeddings, ItemContext, Next, PreparedCampaign, RemainingCalls, Script, StepError};
+use crate::steps::{
+    Action, ActiveStep, CallBound, Embeddings, ItemContext, JournalResults, ModelCall, PreparedCampaign,
+    RemainingCalls, Rendering, StepError, StepInputs, recorded_answer, restore_step,
+};
 use crate::stored::{
     ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, PhaseWork, Plan, Preview, Spec, Status,
     Workload,
@@ -63,7 +66,7 @@ impl Length {
 
 /// An answer as a grader would get it.
 struct Given {
-    text: Arc<str>,
+    answer: Arc<Answer>,
     /// How long it may be, if it has yet to be given.
     awaited: Length,
 }
@@ -129,7 +132,7 @@ impl Planner<'_> {
             let subject = self.study.subject(&work.dataset, position)?;
             let mut answers = Vec::with_capacity(scope.tracks.len());
             for track in &scope.tracks {
-                answers.push((track.answers, self.add_answer(work, track, item, &subject)?));
+                answers.push((track.answers, self.add_answer(track, item, &subject)?));
             }
             for (track, grade) in
                 scope.tracks.iter().flat_map(|track| track.grades.iter().map(move |grade| (track, grade)))
@@ -138,14 +141,13 @@ impl Planner<'_> {
                 let given: Option<Vec<_>> = std::iter::once(track.answers).chain(grade.versus).map(given).collect();
                 let step = StepId { column: grade.column, item };
                 let Some(given) = given.filter(|_| self.claim(step)) else { continue };
-                let texts: Vec<_> = given.iter().map(|answer| answer.text.clone()).collect();
-                let script = self.study.compiled.planned_grade(&grade.grader, &subject, &texts);
-                let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, position))?;
+                let answers = given.iter().map(|given| given.answer.clone()).collect();
+                let active = self.restore(step, &subject, answers, true)?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
                 let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();
                 self.add_step(
                     step,
-                    &mut script,
+                    &active,
                     awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
                 )?;
             }
@@ -167,30 +169,29 @@ impl Planner<'_> {
     /// `None` if the unit will have no answer to grade.
     fn add_answer(
         &mut self,
-        work: &PhaseWork,
         track: &ArmRepeat,
         item: ItemIndex,
         subject: &ItemContext,
     ) -> Result<Option<Given>, PreflightError> {
-        let grid = &self.run.state.grid;
-        let (cell, entry) = (grid.cell(track.answers, item), grid.items(&work.dataset).get(item));
+        let known = |answer| Given { answer, awaited: Length::default() };
+        let cell = self.run.state.grid.cell(track.answers, item);
         if cell.status != Status::Pending {
-            return Ok(self.run.answer(cell)?.map(|text| Given { text, awaited: Length::default() }));
+            let Some(reader) = self.run.reader.filter(|_| cell.status == Status::Ok) else { return Ok(None) };
+            return Ok(recorded_answer(reader, cell)?.map(known));
         }
-        let script = self.study.answer(&track.arm, subject, &entry.info.id, track.repeat);
-        let mut script = script.map_err(|fault| self.study.problem(fault, &work.dataset, entry.position as usize))?;
         let step = StepId { column: track.answers, item };
-        if script.end().is_none() && self.claim(step) {
-            self.add_step(step, &mut script, Length::default())?;
+        let is_left = self.claim(step);
+        let active = self.restore(step, subject, Vec::new(), is_left)?;
+        if let Some(output) = active.output() {
+            return Ok((output.end.status == Status::Ok).then(|| known(output.to_answer())));
         }
-        if let Some(ending) = script.into_ending() {
-            let is_given = ending.end.status == Status::Ok;
-            return Ok(is_given.then(|| Given { text: ending.text.into(), awaited: Length::default() }));
+        if is_left {
+            self.add_step(step, &active, Length::default())?;
         }
         let spec = self.study.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
         let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS), TOKENS_READ_BY_ANOTHER);
-        Ok(Some(Given { text: UNANSWERED.into(), awaited }))
+        Ok(Some(Given { answer: Answer::of_text(UNANSWERED).into(), awaited }))
     }
 
     /// Whether a step is left for this phase to do.
@@ -201,40 +202,57 @@ impl Planner<'_> {
             && !std::mem::replace(&mut planned[index], true)
     }
 
-    fn add_step(&mut self, step: StepId, script: &mut Script, awaited: Length) -> Result<(), PreflightError> {
-        if let Some(reader) = self.run.reader {
-            let state = &*self.run.state;
-            Replay::load(state, reader, step)?.feed(script, &self.study.compiled, &mut self.spare, (state, reader))?;
+    /// A step that an earlier phase will do is not `resumed`, so that it takes no spare reply twice.
+    fn restore(
+        &mut self,
+        step: StepId,
+        item: &ItemContext,
+        answers: Vec<Arc<Answer>>,
+        resumed: bool,
+    ) -> Result<ActiveStep, PreflightError> {
+        let (state, reader) = (&*self.run.state, self.run.reader.filter(|_| resumed));
+        let inputs = self.study.inputs(state.grid.name(step), item.clone(), answers)?;
+        let mut replay = reader.map(|reader| Replay::load(state, reader, step)).transpose()?;
+        let spare = &mut self.spare;
+        let mut recorded =
+            reader.zip(replay.as_mut()).map(|(reader, replay)| JournalResults { state, reader, replay, spare });
+        let inputs = StepInputs { rendering: Rendering::ToPlan, ..inputs };
+        let active = restore_step(&self.study.compiled, &inputs, &mut recorded)?;
+        match &active.error {
+            Some(error) => Err(self.problem(step, error)),
+            None => Ok(active),
         }
-        self.preview(step, script);
-        let spec = self.study.spec();
-        match script.calls_ahead() {
+    }
+
+    fn problem(&self, step: StepId, error: &StepError) -> PreflightError {
+        let grid = &self.run.state.grid;
+        self.study.problem(error, &grid.key(step.column).dataset, grid.item_of(step).position as usize).into()
+    }
+
+    /// `awaited` is the length of the answers that its prompts have placeholders for.
+    fn add_step(&mut self, step: StepId, active: &ActiveStep, awaited: Length) -> Result<(), PreflightError> {
+        self.preview(step, active);
+        let calls = active.remaining_calls();
+        match calls.map_err(|fault| self.problem(step, &StepError::of(&self.run.state.grid.name(step), fault)))? {
             RemainingCalls::Nothing => {}
             RemainingCalls::Prompts(model, prompts) => {
                 for prompt in prompts {
                     self.add_call(model, length_with(prompt, awaited), prompt.messages.len());
                 }
             }
-            RemainingCalls::Turns(model, agent) => {
-                let (mut reply, messages) = (
-                    Length::of_reply(spec.models[model].max_tokens, TOKENS_READ_BY_WRITER),
-                    agent.prompt().messages.len(),
-                );
-                // The results of a search may quote its query, which is part of the reply.
-                reply.most = reply.most.saturating_mul(1 + agent.query_quotations());
-                let turns = agent.worst_case_bytes().map_err(|cause| {
-                    let grid = &self.run.state.grid;
-                    let (key, position) = (grid.key(step.column), grid.item_of(step).position as usize);
-                    self.study.problem(StepError::new("arms", &key.arm, cause), &key.dataset, position)
-                })?;
-                for (earlier, bytes) in turns.into_iter().enumerate() {
-                    self.add_call(model, reply.times_plus(earlier as u64, bytes), messages + 2 * earlier);
+            RemainingCalls::Bounded(calls) => {
+                for CallBound { model, messages, bytes, reply_tokens, reply_copies } in calls {
+                    let mut replies = Length::of_reply(reply_tokens, TOKENS_READ_BY_WRITER);
+                    replies.most = replies.most.saturating_mul(reply_copies);
+                    self.add_call(model, replies.times_plus(1, bytes), messages);
                 }
             }
-            RemainingCalls::Unknown(arm) => {
+            RemainingCalls::Program(job) => {
+                let Some(arm) = &job.arm else { return Ok(()) };
                 self.phase.open_ended_units += 1;
-                let bytes = if let Next::Run(job) = script.next() { job.stdin.len() as u64 } else { 0 };
-                spec.arms[arm].models().iter().for_each(|model| self.add_call(model, Length::exactly(bytes), 1));
+                for model in self.study.spec().arms[arm].models() {
+                    self.add_call(model, Length::exactly(job.stdin.len() as u64), 1);
+                }
             }
         }
         Ok(())
@@ -265,15 +283,15 @@ impl Planner<'_> {
         self.phase.total += call;
     }
 
-    fn preview(&mut self, step: StepId, script: &Script) {
+    fn preview(&mut self, step: StepId, active: &ActiveStep) {
         let (grid, Some(previews)) = (&self.run.state.grid, &mut self.previews) else { return };
         let key = grid.key(step.column);
         let asker = key.grader.as_ref().map_or(Asker::Arm(&key.arm), Asker::Judge);
         if !previews.contains_key(&asker)
-            && let Next::Ask { model, prompt, .. } = script.next()
+            && let Some(Action::Call(ModelCall { model, prompt, .. })) = active.action()
         {
             let title = asker.to_string();
-            let (item, messages) = (grid.item_of(step).info.id.clone(), prompt.into_owned().messages);
+            let (item, messages) = (grid.item_of(step).info.id.clone(), prompt.messages.clone());
             previews.insert(asker, Preview { title, model: model.clone(), item, messages });
         }
     }

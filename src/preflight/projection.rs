@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
-use std::sync::Arc;
 
 use crate::campaign::{Problem, Problems};
-use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId, StepState};
-use crate::steps::{CompiledCampaign, PreparedCampaign, person_key};
-use crate::stored::{Arm, Event, Grader, Pin, PinRole, Spec, Status, StepName};
+use crate::journal::{ColumnKey, JournalError, Reader, RunState};
+use crate::steps::{ActiveStep, CompiledCampaign, PreparedCampaign, graded_steps, recorded_answers};
+use crate::stored::{Arm, Event, Grader, Pin, PinRole, Spec, StepName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -56,12 +55,6 @@ impl<'a> Projection<'a> {
         state.supersede(&superseded);
         Ok(Self { state: Cow::Owned(state), reader, superseded })
     }
-
-    /// The text of an answer that is `ok`.
-    pub(super) fn answer(&self, cell: StepState) -> Result<Option<Arc<str>>, JournalError> {
-        let recorded = self.reader.zip(cell.ended.filter(|_| cell.status == Status::Ok));
-        recorded.map(|(reader, seq)| Ok(reader.text(seq)?.into())).transpose()
-    }
 }
 
 fn superseded(
@@ -72,7 +65,7 @@ fn superseded(
     let (spec, grid, (before, reader)) = (study.spec(), &state.grid, run);
     let registered = before.registration();
     // An earlier release may have rendered the same campaign otherwise. That alone is no reason to buy a step again.
-    let registered_recipes = (before.versions.earlier().next().is_some()
+    let as_registered = (before.versions.earlier().next().is_some()
         && registered.contexts_sha256 == study.contexts.digest())
     .then(|| CompiledCampaign::new(&registered.spec, &registered.files).ok())
     .flatten();
@@ -87,32 +80,18 @@ fn superseded(
         let (key, entry) = (grid.key(step.column), grid.item_of(step));
         let Some(seq) = cell.ended.filter(|_| state.is_in_force(step)) else { continue };
         let Event::StepEnded(ended) = reader.event(seq)? else { continue };
+        let stands = graded_steps(state, step).is_some_and(|graded| graded.iter().all(|step| !stale.contains(step)));
         let subject = study.subject(&key.dataset, entry.position as usize)?;
-        let mut answers = Vec::new();
-        for arm in key.grader.iter().flat_map(|grader| std::iter::once(&key.arm).chain(spec.versus(grader))) {
-            let column = grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
-            let standing = column.filter(|column| !stale.contains(&StepId { column: *column, item: step.item }));
-            let seq = standing.and_then(|column| grid.cell(column, step.item).ended);
-            answers.push(seq.map(|seq| reader.text(seq)).transpose()?.map(Arc::from));
-        }
-        let answers: Option<Vec<_>> = answers.into_iter().collect();
-        let key_under = |compiled: &CompiledCampaign, spec: &Spec| match &key.grader {
-            None if matches!(spec.arms[&key.arm], Arm::Run { .. }) => {
-                study.answer(&key.arm, &subject, &entry.info.id, key.repeat).ok().map(|script| script.key)
-            }
-            None => compiled.answer(&key.arm, &subject, None).ok().map(|script| script.key),
-            Some(grader) if grader.reviewed_rubric().is_some() => {
-                answers.as_ref().and(spec.rubric_of(grader)).map(person_key)
-            }
-            Some(grader) => compiled.grade(grader, &subject, answers.as_ref()?).ok().map(|script| script.key),
-        };
-        let new_key = key_under(&study.compiled, spec).filter(|_| !(frozen_changed && runs_program(spec, key)));
+        let answers = if stands { recorded_answers(state, reader, step)? } else { None };
+        let inputs = answers.map(|answers| study.inputs(ended.step.clone(), subject, answers)).transpose()?;
+        let key_under = |compiled: &CompiledCampaign| ActiveStep::new(compiled, inputs.as_ref()?).built_key();
+        let new_key = key_under(&study.compiled).filter(|_| !(frozen_changed && runs_program(spec, key)));
         if new_key == Some(ended.key) {
             continue;
         }
-        if let Some(compiled) = registered_recipes.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
+        if let Some(compiled) = as_registered.as_ref().filter(|_| before.versions.earlier_at(seq).is_some())
             && key.is_declared_in(&registered.spec)
-            && new_key.is_some_and(|new_key| key_under(compiled, &registered.spec) == Some(new_key))
+            && new_key.is_some_and(|new_key| key_under(compiled) == Some(new_key))
             && registered.baselines.get(&key.arm) == state.registration().baselines.get(&key.arm)
             && reader.row(before.grid.item_of(step))?[..]
                 == study.campaign.datasets[&key.dataset].row(entry.position as usize)?[..]

@@ -1,18 +1,34 @@
-//! A campaign as keyed steps and rendered requests.
+//! Steps: the state machines that answer and grade items, their keys, and how they are restored from the journal.
 
-mod agent;
 mod baseline;
+mod build;
 mod compile;
 mod context;
-mod judging;
+mod embeddings;
+mod error;
+mod inputs;
+mod keys;
+mod kinds;
+mod opening;
+mod output;
 mod prepared;
 mod process;
-mod script;
+mod recorded;
+mod restore;
+mod step;
 
-pub use self::agent::{LoopEnding, LoopState};
 pub use self::baseline::{Baseline, EarlierAnswer};
-pub use self::compile::{CompiledCampaign, StepError, person_key};
-pub use self::context::{ContextCoverage, Contexts, EmbeddingBatch, Embeddings};
+pub use self::compile::CompiledCampaign;
+pub use self::context::{ContextCoverage, Contexts};
+pub use self::embeddings::{EmbeddingBatch, Embeddings};
+pub use self::error::StepError;
+pub use self::inputs::{ItemContext, Rendering, StepInputs};
+pub use self::keys::person_key;
+pub use self::output::{CallResult, ReplyStatus};
 pub use self::prepared::PreparedCampaign;
 pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program};
-pub use self::script::{CallResult, ItemContext, Next, ProgramJob, RemainingCalls, ReplyStatus, Script, StepOutput};
+pub use self::recorded::{
+    InOrder, JournalResults, call_result, graded_steps, recorded_answer, recorded_answers, recorded_exchange,
+};
+pub use self::restore::{ActiveStep, restore_step};
+pub use self::step::{Action, ActionResult, CallBound, ModelCall, ProgramJob, RemainingCalls};

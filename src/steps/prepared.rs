@@ -1,13 +1,19 @@
 //! A campaign with everything that its steps need.
 
 use std::io;
+use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::{Baseline, CompiledCampaign, Contexts, ItemContext, Script, StepError};
+use super::baseline::Baseline;
+use super::compile::CompiledCampaign;
+use super::context::Contexts;
+use super::error::{StepError, StepFault};
+use super::inputs::{ItemContext, Rendering, StepInputs};
+use super::restore::ActiveStep;
 use crate::campaign::{Campaign, Problem, Problems, Vars};
-
-use crate::stored::{Arm, ArmName, DatasetName, ItemId, PhaseWork, Registration, Spec};
+use crate::chat::Answer;
+use crate::stored::{Arm, ArmName, DatasetName, PhaseWork, Registration, Spec, StepName};
 use crate::text;
 
 pub struct PreparedCampaign {
@@ -24,15 +30,15 @@ impl PreparedCampaign {
         baselines: IndexMap<ArmName, Baseline>,
     ) -> Result<Self, Problems> {
         let compiled = CompiledCampaign::new(&campaign.spec, &campaign.pins)
-            .map_err(|fault| locate(&campaign, fault, "correct it"))?;
-        let study = Self { campaign, contexts, compiled, baselines };
-        study
+            .map_err(|error| locate(&campaign, &error, "", "correct it"))?;
+        let prepared = Self { campaign, contexts, compiled, baselines };
+        prepared
             .spec()
             .phases
             .iter()
             .filter_map(|phase| phase.work.as_ref())
-            .try_for_each(|work| study.refuse_twins(work))?;
-        Ok(study)
+            .try_for_each(|work| prepared.refuse_identical_arms(work))?;
+        Ok(prepared)
     }
 
     pub fn spec(&self) -> &Spec {
@@ -59,53 +65,55 @@ impl PreparedCampaign {
         Ok(ItemContext { item, vars, stand_in: None })
     }
 
-    pub fn answer(
-        &self,
-        arm: &ArmName,
-        subject: &ItemContext,
-        item: &ItemId,
-        repeat: u32,
-    ) -> Result<Script, StepError> {
-        let earlier = self.baselines.get(arm).map(|baseline| baseline.answer(item, repeat, &subject.item)).transpose();
-        self.compiled.answer(arm, subject, earlier.map_err(|error| StepError::new("arms", arm, error))?.flatten())
+    /// What a step of this campaign is built from. `answers` are those that it grades.
+    pub fn inputs(&self, name: StepName, item: ItemContext, answers: Vec<Arc<Answer>>) -> io::Result<StepInputs> {
+        let earlier = match self.baselines.get(&name.arm).filter(|_| name.grader.is_none()) {
+            Some(baseline) => baseline.answer(&name.item, name.repeat, &item.item)?,
+            None => None,
+        };
+        Ok(StepInputs { name, item, answers, earlier, rendering: Rendering::ToSend })
     }
 
     /// A fault that showed on one item.
-    pub fn problem(&self, mut fault: StepError, dataset: &DatasetName, position: usize) -> Problem {
+    pub fn problem(&self, error: &StepError, dataset: &DatasetName, position: usize) -> Problem {
         let items = &self.campaign.datasets[dataset];
         let (file, line) = items.place(position);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        fault.cause = format!("for item `{}` ({file}{line}), {}", items.infos()[position].id, fault.cause);
+        let place = format!("for item `{}` ({file}{line}), ", items.infos()[position].id);
         // What fails on the very first item more likely fails on all of them.
         let columns = text::first_few(&items.columns().iter().map(|name| text::one_line(name, 40)).collect::<Vec<_>>());
         let remedy = match position {
             0 => format!("correct the campaign or that item, whose columns are {columns}"),
             _ => "correct that item, or allow for it in the campaign".to_owned(),
         };
-        locate(&self.campaign, fault, &remedy)
+        locate(&self.campaign, error, &place, &remedy)
     }
 
     /// Two arms that ask the same of the same model are one arm, and any difference between them is noise.
-    fn refuse_twins(&self, work: &PhaseWork) -> Result<(), Problem> {
+    fn refuse_identical_arms(&self, work: &PhaseWork) -> Result<(), Problem> {
         let taken = self.campaign.datasets[&work.dataset].positions(&work.narrow);
+        let infos = self.campaign.datasets[&work.dataset].infos();
         let arms: Vec<_> = work.arms.iter().filter(|arm| matches!(self.spec().arms[*arm], Arm::Model(_))).collect();
         for (first, second) in (0..arms.len()).flat_map(|later| (0..later).map(move |earlier| (earlier, later))) {
-            let same = |position| {
+            let same = |position: usize| {
                 let subject = self.subject(&work.dataset, position).ok()?;
-                let key = |arm| self.compiled.answer(arm, &subject, None).ok().map(|script| script.key);
+                let key = |arm: &ArmName| {
+                    let (dataset, item) = (work.dataset.clone(), infos[position].id.clone());
+                    let name = StepName { dataset, item, arm: arm.clone(), repeat: 0, grader: None };
+                    ActiveStep::new(&self.compiled, &self.inputs(name, subject.clone(), Vec::new()).ok()?).built_key()
+                };
                 Some(key(arms[first])? == key(arms[second])?)
             };
             if taken.iter().all(|position| same(*position) == Some(true)) {
-                let cause = format!("it would send the same requests as arm `{}` for every item", arms[first]);
+                let error = StepError::new("arms", arms[second], StepFault::SameAs(arms[first].to_string()));
                 let remedy = "make them differ, or use `repeats` to sample one arm twice";
-                return Err(locate(&self.campaign, StepError::new("arms", arms[second], cause), remedy));
+                return Err(locate(&self.campaign, &error, "", remedy));
             }
         }
         Ok(())
     }
 }
 
-fn locate(campaign: &Campaign, fault: StepError, remedy: &str) -> Problem {
-    let keys: Vec<_> = fault.keys.iter().map(String::as_str).collect();
-    campaign.problem(&keys, fault.cause, remedy.to_owned())
+fn locate(campaign: &Campaign, error: &StepError, prefix: &str, remedy: &str) -> Problem {
+    campaign.problem(&error.keys.each_ref().map(String::as_str), format!("{prefix}{error}"), remedy.to_owned())
 }

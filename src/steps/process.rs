@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use self::family::Family;
+use self::group::ProcessGroup;
 use crate::stored::{PhaseWork, Program, Status};
 use crate::{secrets, text};
 
@@ -17,7 +17,7 @@ const MAX_ERROR_OUTPUT_MB: usize = 256;
 /// Far more than is shown, so that a key cut in two at its start is never part of what is shown.
 const ERROR_BYTES_KEPT: usize = 16 << 10;
 const ERROR_CHARACTERS_SHOWN: usize = 1_000;
-/// How long a process that has left the family may keep the pipes open.
+/// How long a process that has left the group may keep the pipes open.
 const DRAIN: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
@@ -100,7 +100,7 @@ impl Streams {
     ) -> Result<(), Fault> {
         let mut command = command(program, folder);
         command.envs(env.iter().cloned());
-        let (mut child, family) = Family::start(&mut command).map_err(Fault::NotStarted)?;
+        let (mut child, group) = ProcessGroup::start(&mut command).map_err(Fault::NotStarted)?;
         let (Some(mut input), Some(output), Some(errors)) =
             (child.stdin.take(), child.stdout.take(), child.stderr.take())
         else {
@@ -121,7 +121,7 @@ impl Streams {
                     child.wait().await?
                 }
                 status = child.wait() => {
-                    drop(family);
+                    drop(group);
                     tokio::time::timeout(DRAIN, talk).await.unwrap_or(Ok(()))?;
                     status?
                 }
@@ -178,7 +178,7 @@ async fn read(mut pipe: impl AsyncRead + Unpin, kept: &mut Vec<u8>, keep: usize,
 }
 
 #[cfg(unix)]
-mod family {
+mod group {
     use std::io;
     use std::process::Stdio;
 
@@ -186,14 +186,14 @@ mod family {
     use tokio::process::{Child, Command};
 
     /// A program and its descendants, as a process group that is killed on drop.
-    pub struct Family {
+    pub struct ProcessGroup {
         group: Option<Pid>,
-        _warden: Option<Child>,
+        _reaper: Option<Child>,
     }
 
-    impl Family {
+    impl ProcessGroup {
         pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
-            // The warden leads the group and waits on a pipe from this process, so the group ends even when this
+            // The reaper leads the group and waits on a pipe from this process, so the group ends even when this
             // process is killed outright. It is told nothing about the program.
             let mut reaper = Command::new("/bin/sh");
             reaper.args(["-c", "trap '' HUP INT TERM; read _; kill -s KILL 0"]).env_clear().process_group(0);
@@ -202,11 +202,11 @@ mod family {
             let leader = reaper.as_ref().and_then(pid);
             let child = command.process_group(Pid::as_raw(leader)).spawn()?;
             let group = leader.or_else(|| pid(&child));
-            Ok((child, Self { group, _warden: reaper }))
+            Ok((child, Self { group, _reaper: reaper }))
         }
     }
 
-    impl Drop for Family {
+    impl Drop for ProcessGroup {
         fn drop(&mut self) {
             if let Some(group) = self.group {
                 // It fails only if the group is gone already.
@@ -217,18 +217,18 @@ mod family {
 }
 
 #[cfg(windows)]
-mod family {
+mod group {
     use std::io;
 
     use tokio::process::{Child, Command};
     use win32job::{ExtendedLimitInfo, Job};
 
     /// A program and its descendants, as a job that the system ends when its handle closes.
-    pub struct Family {
+    pub struct ProcessGroup {
         _job: Job,
     }
 
-    impl Family {
+    impl ProcessGroup {
         pub fn start(command: &mut Command) -> io::Result<(Child, Self)> {
             let job = Job::create_with_limit_info(ExtendedLimitInfo::new().limit_kill_on_job_close())?;
             let child = command.spawn()?;

@@ -10,8 +10,9 @@ use super::key_path::{KeyPath, choices, nearest, quoted, suggest};
 use super::scalars::{Count, FilePath, Whole, Word};
 use super::text_value::DatasetNeeds;
 use crate::campaign::{Item, Items, Problem, Problems};
+use crate::grade;
 use crate::stored::{
-    Arm, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole, Rubric,
+    Arm, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole,
     RubricName, Select, Spec,
 };
 use crate::text;
@@ -270,8 +271,7 @@ fn check_cell(item: &Item, column: &str, form: Cells, spec: &Spec) -> Result<(),
         Cells::Corpus => Ok(()),
         Cells::Verdicts(rubric) => {
             let (cell, declared) = (item.text(column).unwrap_or_default(), &spec.rubrics[rubric]);
-            if cell.trim().is_empty() || declared.marks.read(&cell).is_some() || marks_every_dimension(&cell, declared)
-            {
+            if grade::read_cell(&cell, declared).is_ok() {
                 return Ok(());
             }
             let allowed = match &declared.marks {
@@ -282,19 +282,6 @@ fn check_cell(item: &Item, column: &str, form: Cells, spec: &Spec) -> Result<(),
             Err((cause, format!("write {allowed}, or leave the cell empty")))
         }
     }
-}
-
-/// Whether the cell is a JSON object such as a judge would reply with.
-fn marks_every_dimension(cell: &str, rubric: &Rubric) -> bool {
-    fn member<'a>(object: &'a Value, key: &str) -> Option<&'a Value> {
-        object.as_object()?.iter().find_map(|(name, value)| same_name(name, key).then_some(value))
-    }
-    let object = serde_json::from_str(cell).unwrap_or_default();
-    let nested = rubric.within.as_ref().map_or(Some(&object), |key| member(&object, key));
-    rubric.dimensions.iter().all(|dimension| {
-        let written = nested.and_then(|nested| member(nested, &dimension.name));
-        written.and_then(|value| rubric.marks.read(value.as_str().unwrap_or(&value.to_string()))).is_some()
-    })
 }
 
 fn is_blank(value: &Value) -> bool {

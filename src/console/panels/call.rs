@@ -10,6 +10,7 @@ use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, JournalError, Reader, RunState};
 use crate::provider::Exchange;
 use crate::report::wording;
+use crate::steps::recorded_exchange;
 use crate::stored::{Api, AttemptId, Charge, Event, Held, Settled};
 use crate::text;
 
@@ -27,7 +28,7 @@ impl CallBodies {
         let mut bodies = Self { held, request: reader.payload(attempt.held)?, end: None };
         if let Some(end) = attempt.end {
             let Event::Settled(settled) = reader.event(end.settled)? else { return Err(misplaced(end.settled)) };
-            let (exchange, reply) = reader.exchange(state, bodies.held.attempt)?;
+            let (exchange, reply) = recorded_exchange(state, reader, bodies.held.attempt)?;
             bodies.end = Some((settled, exchange, reply.ok()));
         }
         Ok(bodies)

@@ -9,14 +9,17 @@ use super::call::{PendingCall, Priority};
 use super::context::Context;
 use super::embedding::Vectors;
 use super::unit::UnitIndex;
-use crate::chat::Reply;
+use crate::chat::{Answer, Reply};
 use crate::digest::Digest;
 use crate::engine::error::RunError;
 use crate::engine::event_buffer::EventBuffer;
 use crate::journal::{Attempt, ColumnIndex, ItemIndex, PhaseUnits, Replay, RunState, Spare, StepId};
 use crate::money::Usd;
 use crate::provider::{self, Exchange};
-use crate::steps::{ItemContext, Next, PreparedCampaign, ProgramFailure, ProgramJob, ReplyStatus, Script};
+use crate::steps::{
+    Action, ActionResult, ActiveStep, ItemContext, JournalResults, ModelCall, PreparedCampaign, ProgramFailure,
+    ProgramJob, ReplyStatus, call_result, recorded_answer, recorded_answers, recorded_exchange, restore_step,
+};
 use crate::stored::{AttemptId, CallFailure, CallPurpose, Event, ModelName, Status, StepEnd, StepEnded};
 
 /// A step that a halt or a stop cuts off stays pending, and a later pass restores it from its recorded replies.
@@ -65,7 +68,7 @@ pub struct UnitUsage {
 /// An item whose units are under way.
 struct OpenItem {
     context: ItemContext,
-    answers: HashMap<ColumnIndex, Arc<str>>,
+    answers: HashMap<ColumnIndex, Arc<Answer>>,
     started: Vec<UnitIndex>,
     grades_begun: HashSet<ColumnIndex>,
 }
@@ -76,10 +79,8 @@ struct RunningUnit {
 }
 
 pub struct RunningStep {
-    script: Script,
+    active: ActiveStep,
     replay: Replay,
-    /// The attempts whose results it has used.
-    attempts: Vec<AttemptId>,
 }
 
 /// How an attempt's result reads. `step` goes on from it, if there is one.
@@ -90,29 +91,24 @@ pub fn read_result(
     result: Result<Reply, CallFailure>,
     step: Option<&mut RunningStep>,
 ) -> ReplyStatus {
-    let result = state.heard(model, result);
+    let result = call_result(state, model, result);
     match step {
-        Some(step) => {
-            step.attempts.push(attempt);
-            step.script.on_result(&result)
-        }
-        // A program reads its own replies, and a tool call or an embedding has no text.
-        None => result.usable().err().filter(|read| read.status != Status::Empty).unwrap_or(ReplyStatus::OK),
+        Some(step) => step.active.on_call_result(attempt, &result),
+        None => result.status_unread(),
+    }
+}
+
+/// Has a step take over a recorded result that it was served, if that was another step's.
+fn take_over(buffer: &mut EventBuffer, step: StepId, attempt: AttemptId) {
+    if buffer.state.calls.get(attempt).is_some_and(|call| call.step != step) {
+        buffer.emit(Event::Reused { attempt, step: buffer.state.grid.name(step) });
     }
 }
 
 impl RunningStep {
     /// Notes that it has used a result that it does not read itself.
     pub fn note_attempt(&mut self, attempt: AttemptId) {
-        self.attempts.push(attempt);
-    }
-
-    /// Notes that it was served a recorded result, which it takes over if that was another step's.
-    fn note_replayed(&mut self, buffer: &mut EventBuffer, step: StepId, attempt: AttemptId) {
-        if buffer.state.calls.get(attempt).is_some_and(|call| call.step != step) {
-            buffer.emit(Event::Reused { attempt, step: buffer.state.grid.name(step) });
-        }
-        self.attempts.push(attempt);
+        self.active.attempts.push(attempt);
     }
 
     /// How many retries earlier processes used on a request that is about to be sent again.
@@ -192,9 +188,8 @@ impl StepDriver {
         };
         open.started.push(unit);
         if state.grid.cell(track.answers, item).status == Status::Pending {
-            let id = &state.grid.item_of(step).info.id;
-            let script = open.context.script(|context| self.campaign.answer(&track.arm, context, id, track.repeat));
-            self.begin(cx, unit, step, script)?;
+            let inputs = self.campaign.inputs(state.grid.name(step), open.context.clone(), Vec::new())?;
+            self.begin(cx, unit, step, ActiveStep::new(&self.campaign.compiled, &inputs))?;
         }
         self.begin_grades(cx, item)
     }
@@ -223,11 +218,11 @@ impl StepDriver {
     ) -> Result<Option<StepEnd>, RunError> {
         let Some((unit, mut running)) = self.steps.remove(&step) else { return Ok(None) };
         match outcome {
-            ProgramOutcome::Ran(output) => running.script.ran(output),
-            ProgramOutcome::CallFailed(read) => running.script.fail(read),
+            ProgramOutcome::Ran(output) => drop(running.active.resume(ActionResult::Program(output))),
+            ProgramOutcome::CallFailed(read) => running.active.fail(read),
             ProgramOutcome::Discarded => {}
         }
-        let end = running.script.end().cloned();
+        let end = running.active.output().map(|output| output.end.clone());
         self.leave_unit(cx.buffer, unit, step, running);
         self.begin_grades(cx, step.item)?;
         Ok(end)
@@ -256,8 +251,9 @@ impl StepDriver {
         let Some((_, running)) = self.steps.get_mut(&step) else { return Ok(None) };
         let recorded = running.replay.take(key, self.spare.get_or_insert_default(), (&cx.buffer.state, cx.reader))?;
         let Some(attempt) = recorded else { return Ok(None) };
-        running.note_replayed(cx.buffer, step, attempt);
-        let (exchange, result) = cx.reader.exchange(&cx.buffer.state, attempt)?;
+        take_over(cx.buffer, step, attempt);
+        running.note_attempt(attempt);
+        let (exchange, result) = recorded_exchange(&cx.buffer.state, cx.reader, attempt)?;
         Ok(Some((exchange, result.err())))
     }
 
@@ -271,39 +267,26 @@ impl StepDriver {
 
     /// The step of a call in a batch, as it stood when the call was held. Hand it to [`StepDriver::record_end`].
     pub fn restore(&mut self, cx: &Context, call: &Attempt) -> Result<Option<RunningStep>, RunError> {
-        let (state, step) = (&cx.buffer.state, call.step);
-        let mut tracks = state.work(call.phase.into()).into_iter().flat_map(|(_, scope)| &scope.tracks);
-        let Some(track) = tracks.find(|track| track.columns().any(|column| column == step.column)) else {
-            return Ok(None);
-        };
-        let id = &state.grid.item_of(step).info.id;
-        let context = self.vectors.item_context(state, cx.reader, call.phase.into(), step)?;
-        let mut script = match track.grades.iter().find(|grade| grade.column == step.column) {
-            None => context.script(|context| self.campaign.answer(&track.arm, context, id, track.repeat)),
-            Some(grade) => {
-                let columns = std::iter::once(track.answers).chain(grade.versus);
-                let ends = columns.filter_map(|column| state.grid.cell(column, step.item).ended);
-                let answers: Vec<Arc<str>> =
-                    ends.map(|seq| cx.reader.text(seq).map(Into::into)).collect::<Result<_, _>>()?;
-                context.script(|context| self.campaign.compiled.grade(&grade.grader, context, &answers))
-            }
-        };
-        let mut replay = Replay::load(state, cx.reader, step)?;
-        let attempts = replay.feed(&mut script, &self.campaign.compiled, &mut Spare::default(), (state, cx.reader))?;
-        Ok(Some(RunningStep { script, replay, attempts }))
+        let (state, reader, step) = (&cx.buffer.state, cx.reader, call.step);
+        let Some(answers) = recorded_answers(state, reader, step)? else { return Ok(None) };
+        let context = self.vectors.item_context(state, reader, call.phase.into(), step)?;
+        let inputs = self.campaign.inputs(state.grid.name(step), context, answers)?;
+        let mut replay = Replay::load(state, reader, step)?;
+        let mut recorded = JournalResults { state, reader, replay: &mut replay, spare: &mut Spare::default() };
+        let active = restore_step(&self.campaign.compiled, &inputs, &mut recorded)?;
+        Ok(Some(RunningStep { active, replay }))
     }
 
     /// Records a step's end, if it has one. Otherwise it stays pending.
     pub fn record_end(&mut self, buffer: &mut EventBuffer, step: StepId, running: RunningStep) {
-        let RunningStep { script, attempts, .. } = running;
-        let key = script.key;
-        let Some(output) = script.into_ending() else { return };
+        let mut active = running.active;
+        let Some(output) = active.take_output() else { return };
         self.updates.push_back(StepUpdate::Ended(output.end.status));
         let name = buffer.state.grid.name(step);
         if let Some(open) = self.items.get_mut(&step.item).filter(|_| name.grader.is_none()) {
-            open.answers.insert(step.column, output.text.as_str().into());
+            open.answers.insert(step.column, output.to_answer());
         }
-        let ended = StepEnded { step: name, key, heard: attempts, end: output.end };
+        let ended = StepEnded { step: name, key: active.key, heard: active.attempts, end: output.end };
         buffer.emit_with(Event::StepEnded(Box::new(ended)), output.text);
     }
 
@@ -325,21 +308,17 @@ impl StepDriver {
                 }
                 let mut answers = Vec::with_capacity(2);
                 for column in needed() {
-                    if let Some(seq) = grid.cell(column, item).ended.filter(|_| !open.answers.contains_key(&column)) {
-                        open.answers.insert(column, cx.reader.text(seq)?.into());
+                    if !open.answers.contains_key(&column) {
+                        let answer = recorded_answer(cx.reader, grid.cell(column, item))?;
+                        open.answers.extend(answer.map(|answer| (column, answer)));
                     }
                     answers.push(open.answers[&column].clone());
                 }
-                let compiled = &self.campaign.compiled;
-                ready.push((
-                    unit,
-                    step,
-                    open.context.script(|context| compiled.grade(&grade.grader, context, &answers)),
-                ));
+                ready.push((unit, step, self.campaign.inputs(grid.name(step), open.context.clone(), answers)?));
             }
         }
-        for (unit, step, script) in ready {
-            self.begin(cx, unit, step, script)?;
+        for (unit, step, inputs) in ready {
+            self.begin(cx, unit, step, ActiveStep::new(&self.campaign.compiled, &inputs))?;
         }
         self.close_units(item);
         Ok(())
@@ -359,7 +338,7 @@ impl StepDriver {
         }
     }
 
-    fn begin(&mut self, cx: &mut Context, unit: UnitIndex, step: StepId, script: Script) -> Result<(), RunError> {
+    fn begin(&mut self, cx: &mut Context, unit: UnitIndex, step: StepId, active: ActiveStep) -> Result<(), RunError> {
         let (state, reader) = (&cx.buffer.state, cx.reader);
         let usage = UnitUsage { usd: Usd::ZERO, since: state.phases[self.phase].running_time(cx.buffer.now) };
         self.units.entry(unit).or_insert(RunningUnit { steps: 0, usage }).steps += 1;
@@ -367,7 +346,7 @@ impl StepDriver {
             self.spare = Some(reader.in_one_snapshot(|| Spare::load(state, reader))?);
         }
         let replay = Replay::among_first(self.earlier_attempts, state, reader, step)?;
-        self.drive(cx, unit, step, RunningStep { script, replay, attempts: Vec::new() })
+        self.drive(cx, unit, step, RunningStep { active, replay })
     }
 
     /// Takes a step as far as it goes without waiting.
@@ -379,15 +358,14 @@ impl StepDriver {
         mut running: RunningStep,
     ) -> Result<(), RunError> {
         let (compiled, spare) = (&self.campaign.compiled, self.spare.get_or_insert_default());
-        for attempt in running.replay.feed(&mut running.script, compiled, spare, (&cx.buffer.state, cx.reader))? {
-            running.note_replayed(cx.buffer, step, attempt);
-        }
+        let (state, reader, known) = (&cx.buffer.state, cx.reader, running.active.attempts.len());
+        running.active.catch_up(compiled, &mut JournalResults { state, reader, replay: &mut running.replay, spare })?;
+        running.active.attempts[known..].iter().for_each(|attempt| take_over(cx.buffer, step, *attempt));
         let spec = &cx.buffer.state.spec;
-        let update = match running.script.next() {
-            Next::Ask { model, prompt, purpose } => {
-                let opens_unit = purpose == CallPurpose::Answer && running.attempts.is_empty();
-                let (request, key) =
-                    (provider::encode(&spec.models[model], &prompt), compiled.call_key(model, &prompt));
+        let update = match running.active.action() {
+            Some(Action::Call(ModelCall { model, prompt, purpose })) => {
+                let opens_unit = purpose == CallPurpose::Answer && running.active.attempts.is_empty();
+                let (request, key) = (provider::encode(&spec.models[model], prompt), compiled.call_key(model, prompt));
                 StepUpdate::Call(PendingCall {
                     priority: if opens_unit { Priority::OpensUnit } else { Priority::ContinuesUnit },
                     purpose,
@@ -395,8 +373,8 @@ impl StepDriver {
                     ..PendingCall::new(spec, step, model, request, key)
                 })
             }
-            Next::Run(job) => StepUpdate::Program(step, job.clone()),
-            Next::Person | Next::End => {
+            Some(Action::Program(job)) => StepUpdate::Program(step, job.clone()),
+            Some(Action::Review) | None => {
                 self.leave_unit(cx.buffer, unit, step, running);
                 return Ok(());
             }

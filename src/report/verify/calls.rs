@@ -1,7 +1,6 @@
 //! Checks on each call and step: the hold against its request, the charge against its reply, and the result against both.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use bytes::Bytes;
 use serde_json::Value;
@@ -10,11 +9,14 @@ use super::{Audit, Recomputed};
 use crate::campaign::Item;
 use crate::chat::Reply;
 use crate::digest::Digest;
-use crate::journal::{ColumnKey, JournalError, Reader, RunState, StepId};
+use crate::journal::{JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
 use crate::provider::{self, DecodedResponse, Exchange};
-use crate::steps::{CallResult, CompiledCampaign};
-use crate::stored::{Api, AttemptId, CallFailure, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded};
+use crate::steps::{
+    Action, CallResult, CompiledCampaign, InOrder, ItemContext, Rendering, StepInputs, recorded_answers,
+    recorded_exchange, restore_step,
+};
+use crate::stored::{Api, Arm, AttemptId, CallFailure, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
 const MOST_REMEMBERED: usize = 4096;
@@ -97,28 +99,38 @@ impl<'a> CallChecker<'a> {
             audit.require(false, seq, format_args!("takes the {name} from a call that is not its own"));
             return Ok(());
         }
-        let mut heard = Vec::with_capacity(attempts.len());
+        let mut calls = Vec::with_capacity(attempts.len());
         for id in attempts {
             let outcome = self
                 .outcomes
                 .remove(id)
-                .map_or_else(|| self.reader.exchange(state, *id).map(|(_, outcome)| outcome), Ok)?;
-            heard.push(match outcome {
+                .map_or_else(|| recorded_exchange(state, self.reader, *id).map(|(_, outcome)| outcome), Ok)?;
+            let result = match outcome {
                 Err(failure) => CallResult::Failed(failure.message),
                 Ok(reply) if end.status == Status::Mismatched && Some(id) == attempts.last() => {
                     CallResult::Mismatched(reply.served.unwrap_or_default())
                 }
                 Ok(reply) => CallResult::Reply(reply),
-            });
+            };
+            calls.push((*id, result));
         }
-        let (item, answers) = (self.item(state, step)?, self.answers(state, step)?);
+        let answers = recorded_answers(state, self.reader, step)?
+            .ok_or_else(|| JournalError::Damaged(format!("event {seq} grades an answer that was never given")))?;
+        let item = ItemContext::new(self.item(state, step)?);
+        let inputs = StepInputs { name: name.clone(), item, answers, earlier: None, rendering: Rendering::Skip };
+        let mut restored = restore_step(self.compiled(state)?, &inputs, &mut InOrder { calls: calls.into_iter() })?;
         // A step whose template failed has no key, and only rendering it again could show that.
         let was_built = *key != Digest::default() || end.status != Status::Failed;
-        let recomputed = self.compiled(state)?.reread((&name.arm, name.grader.as_ref()), &item, &answers, &heard);
-        let Some(recomputed) = recomputed.filter(|_| was_built) else {
+        let is_from_another_run =
+            name.grader.is_none() && matches!(state.spec.arms.get(&name.arm), Some(Arm::Run { .. }));
+        // The journal cannot show what a program or a person would say, or the value of a check that reads a context.
+        let needs_more =
+            restored.error.is_some() || matches!(restored.action(), Some(Action::Program(_) | Action::Review));
+        if !was_built || is_from_another_run || needs_more {
             audit.steps_on_trust += 1;
             return Ok(());
-        };
+        }
+        let recomputed = restored.take_output().unwrap_or_default();
         audit.steps_recomputed += 1;
         if state.versions.earlier_at(seq).is_some() {
             // Later versions say more about a step, so only its outcome is compared.
@@ -145,9 +157,8 @@ impl<'a> CallChecker<'a> {
         let (from, registration) = state.registrations.last().ok_or_else(|| unusable("there is none".to_owned()))?;
         let compiled = match self.compiled.take().filter(|(known, _)| known == from) {
             Some((_, compiled)) => compiled,
-            None => {
-                CompiledCampaign::new(&registration.spec, &registration.files).map_err(|fault| unusable(fault.cause))?
-            }
+            None => CompiledCampaign::new(&registration.spec, &registration.files)
+                .map_err(|error| unusable(error.to_string()))?,
         };
         Ok(&self.compiled.insert((*from, compiled)).1)
     }
@@ -162,23 +173,6 @@ impl<'a> CallChecker<'a> {
             item.map_err(|_| JournalError::Damaged(format!("event {} holds a row that cannot be read", entry.row.0)))?;
         remember(&mut self.items, entry.row, item.clone());
         Ok(item)
-    }
-
-    /// What a grade is of: its unit's answer and, for a pairwise judge, the one that it is compared with.
-    fn answers(&self, state: &RunState, step: StepId) -> Result<Vec<Arc<str>>, JournalError> {
-        let key = state.grid.key(step.column);
-        let Some(grader) = &key.grader else { return Ok(Vec::new()) };
-        let takes_refusals = state.spec.graders.get(grader).is_some_and(crate::stored::Grader::takes_refusals);
-        let answer = |arm: &crate::stored::ArmName| {
-            let column = state.grid.column(&ColumnKey { arm: arm.clone(), grader: None, ..key.clone() });
-            let cell = column.map(|column| state.grid.cell(column, step.item));
-            let cell =
-                cell.filter(|cell| cell.status == Status::Ok || (cell.status == Status::Refused && takes_refusals));
-            let lacking =
-                || JournalError::Damaged(format!("event {} grades an answer that was never given", state.events));
-            Ok(self.reader.text(cell.and_then(|cell| cell.ended).ok_or_else(lacking)?)?.into())
-        };
-        std::iter::once(&key.arm).chain(state.spec.versus(grader)).map(answer).collect()
     }
 }
 

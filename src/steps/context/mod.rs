@@ -1,25 +1,27 @@
 //! Contexts: text that is built for each item without a model, from rules, documents and tools.
 
 mod builder;
+mod coverage;
 mod documents;
-mod hybrid;
+mod error;
 mod index;
 mod passage;
 mod usage;
 
 use std::collections::{BTreeMap, HashMap};
+use std::io;
 use std::sync::{Mutex, PoisonError};
-use std::{fmt, io};
 
 use futures_util::{StreamExt, stream};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rusqlite::Connection;
 
-use self::builder::ContextBuilder;
-pub use self::hybrid::{EmbeddingBatch, Embeddings};
-pub(super) use self::index::Index;
-pub(super) use self::passage::{Passage, Splitter};
+pub(super) use self::builder::ContextBuilder;
+pub use self::coverage::ContextCoverage;
+pub use self::error::ContextError;
+pub(super) use self::index::{Index, best};
+pub(super) use self::passage::{Passage, Splitter, quoted};
 use crate::campaign::{Campaign, Problem, Problems};
 use crate::digest::{Digest, Hasher};
 use crate::stored::{ContextName, DatasetName};
@@ -32,35 +34,9 @@ const ITEMS_AT_ONCE: usize = 8;
 pub struct Contexts {
     store: Option<Mutex<Connection>>,
     digest: Option<Digest>,
-    firings: Vec<ContextCoverage>,
+    coverage: Vec<ContextCoverage>,
     /// The contexts whose passages are chosen during the run.
-    hybrids: HashMap<ContextName, ContextBuilder>,
-}
-
-/// How often one declared part of a context gave any text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ContextCoverage {
-    pub context: ContextName,
-    pub part: ContextPart,
-    pub fired: u64,
-    pub items: u64,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ContextPart {
-    Rule(String),
-    Documents,
-    Tool(String),
-}
-
-impl fmt::Display for ContextPart {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Rule(name) => write!(f, "rule {name}"),
-            Self::Documents => f.write_str("documents"),
-            Self::Tool(name) => write!(f, "tool {name}"),
-        }
-    }
+    pub(super) hybrids: HashMap<ContextName, ContextBuilder>,
 }
 
 impl Contexts {
@@ -83,18 +59,18 @@ impl Contexts {
         for (dataset, contexts) in needs {
             let items = &campaign.datasets[dataset];
             for (name, needed) in contexts {
-                let (builder, firings) = match builders.entry(name) {
+                let (builder, coverage) = match builders.entry(name) {
                     Entry::Occupied(known) => known.into_mut(),
                     Entry::Vacant(new) => {
                         let builder = ContextBuilder::new(campaign, name)?;
-                        let firings = builder.firings();
-                        new.insert((builder, firings))
+                        let coverage = builder.coverage();
+                        new.insert((builder, coverage))
                     }
                 };
                 let builder = &*builder;
                 let positions = needed.iter().enumerate().filter_map(|(position, needed)| needed.then_some(position));
                 let built = stream::iter(positions).map(|position| async move {
-                    let item = items.item(position).map_err(|error| error.to_string());
+                    let item = items.item(position);
                     (position, async { builder.parts(&item?, &campaign.folder).await }.await)
                 });
                 let mut built = built.buffered(ITEMS_AT_ONCE);
@@ -103,11 +79,11 @@ impl Contexts {
                     let mut parts = parts.map_err(|cause| {
                         let (file, line) = items.place(position);
                         let cause = format!("context `{name}` cannot be built for item `{id}`: {cause}");
-                        Problem { file: file.into(), line, cause, remedy: "mend the item or the context".into() }
+                        Problem { file: file.into(), line, cause, remedy: "fix the item or the context".into() }
                     })?;
-                    for (firing, part) in firings.iter_mut().zip(&parts) {
-                        firing.items += 1;
-                        firing.fired += u64::from(!part.is_empty());
+                    for (count, part) in coverage.iter_mut().zip(&parts) {
+                        count.items += 1;
+                        count.fired += u64::from(!part.is_empty());
                     }
                     parts.retain(|part| !part.is_empty());
                     let text = parts.join("\n\n");
@@ -119,12 +95,13 @@ impl Contexts {
             }
         }
         store.execute_batch("COMMIT").map_err(unstored)?;
-        let firings = builders.values().flat_map(|(_, firings)| firings.clone()).collect();
-        let is_hybrid =
-            |builder: &ContextBuilder| builder.library.as_ref().is_some_and(|library| library.embedding.is_some());
+        let coverage = builders.values().flat_map(|(_, coverage)| coverage.clone()).collect();
+        let is_hybrid = |builder: &ContextBuilder| {
+            builder.documents.as_ref().is_some_and(|documents| documents.embedding.is_some())
+        };
         let builders = builders.into_iter().map(|(name, (builder, _))| (name.clone(), builder));
         let hybrids = builders.filter(|(_, builder)| is_hybrid(builder)).collect();
-        Ok(Self { store: Some(Mutex::new(store)), digest: Some(hasher.finish()), firings, hybrids })
+        Ok(Self { store: Some(Mutex::new(store)), digest: Some(hasher.finish()), coverage, hybrids })
     }
 
     /// What templates see as `context` for an item. `None` if no phase reads a context for it.
@@ -132,7 +109,7 @@ impl Contexts {
         Ok(Some(self.texts(dataset, position)?).filter(|texts| !texts.is_empty()).map(minijinja::Value::from))
     }
 
-    fn texts(&self, dataset: &DatasetName, position: usize) -> io::Result<BTreeMap<String, String>> {
+    pub(super) fn texts(&self, dataset: &DatasetName, position: usize) -> io::Result<BTreeMap<String, String>> {
         let Some(store) = &self.store else { return Ok(BTreeMap::new()) };
         let store = store.lock().unwrap_or_else(PoisonError::into_inner);
         let select = store.prepare_cached("SELECT name, text FROM context WHERE dataset = ? AND position = ?");
@@ -147,8 +124,8 @@ impl Contexts {
         self.digest
     }
 
-    pub fn firings(&self) -> &[ContextCoverage] {
-        &self.firings
+    pub fn coverage(&self) -> &[ContextCoverage] {
+        &self.coverage
     }
 }
 
@@ -194,7 +171,7 @@ phases: [{id: main, dataset: asked, first: 2, arms: [A]}]
         };
         assert_eq!(text(0).unwrap(), "Mind the policy.\n\n[manual.md]\n# Refunds\nWithin a month.");
         assert_eq!((text(1).unwrap(), text(2)), ("[clock]\nNine to five.".into(), None));
-        let fired: Vec<_> = contexts.firings().iter().map(|f| format!("{} {}/{}", f.part, f.fired, f.items)).collect();
+        let fired: Vec<_> = contexts.coverage().iter().map(|f| format!("{} {}/{}", f.part, f.fired, f.items)).collect();
         assert_eq!(fired, ["rule money 1/2", "rule never 0/2", "documents 1/2", "tool clock 1/2"]);
 
         let saved_on_windows = format!("\u{feff}{}", MANUAL.replace('\n', "\r\n"));

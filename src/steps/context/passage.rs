@@ -5,6 +5,7 @@ use regex::{Regex, RegexBuilder};
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::error::ContextError;
 use crate::campaign::Item;
 use crate::stored::Split;
 use crate::text::same_name;
@@ -39,7 +40,7 @@ pub enum Splitter {
 }
 
 impl Splitter {
-    pub fn new(split: &Split) -> Result<Self, String> {
+    pub fn new(split: &Split) -> Result<Self, ContextError> {
         Ok(match split {
             Split::Headings => Self::Headings,
             Split::Paragraphs => Self::Paragraphs,
@@ -66,7 +67,7 @@ impl Splitter {
     }
 
     /// The passages of an item's own corpus: a text, a list of documents or chat turns, or a map of names to texts.
-    pub fn passages_of(&self, item: &Item, column: &str) -> Result<Vec<Passage>, String> {
+    pub fn passages_of(&self, item: &Item, column: &str) -> Result<Vec<Passage>, ContextError> {
         let document = |name: String, value: &Value| {
             let fields = value.as_object();
             let name = fields.and_then(|fields| field(fields, &["title", "name", "source", "id"])).unwrap_or(name);
@@ -86,13 +87,13 @@ impl Splitter {
             }
             other => other.map(|value| document(column.into(), value)).unwrap_or_default(),
         };
-        if passages.is_empty() { Err(format!("the corpus in `{column}` is empty")) } else { Ok(passages) }
+        if passages.is_empty() { Err(ContextError::EmptyColumn(column.to_owned())) } else { Ok(passages) }
     }
 }
 
-pub fn pattern_of(pattern: &str, ignore_case: bool) -> Result<Regex, String> {
+pub fn pattern_of(pattern: &str, ignore_case: bool) -> Result<Regex, ContextError> {
     let built = RegexBuilder::new(pattern).case_insensitive(ignore_case).build();
-    built.map_err(|_| format!("`{pattern}` is not a regular expression"))
+    built.map_err(|_| ContextError::Pattern(pattern.to_owned()))
 }
 
 fn plain(value: &Value) -> String {

@@ -6,13 +6,12 @@ use std::io;
 use rusqlite::{Connection, OptionalExtension};
 use serde::Deserialize;
 
-use super::builder::ContextBuilder;
-use super::index::best;
-use super::passage::quoted;
+use super::context::{ContextBuilder, ContextError, best, quoted};
+use super::inputs::ItemContext;
+use super::prepared::PreparedCampaign;
 use crate::campaign::{Item, Vars};
 use crate::digest::{Digest, Hasher};
 use crate::provider::{self, EncodedRequest};
-use crate::steps::{ItemContext, PreparedCampaign};
 use crate::stored::{ContextName, Model, ModelName, PhaseWork};
 
 const TEXTS_PER_CALL: usize = 64;
@@ -62,17 +61,17 @@ fn request(model: &Model, texts: &[String]) -> EncodedRequest {
 
 /// The contexts with an embedding model that a phase reads.
 fn hybrids<'a>(
-    study: &'a PreparedCampaign,
+    prepared: &'a PreparedCampaign,
     work: &PhaseWork,
 ) -> impl Iterator<Item = (&'a ContextBuilder, &'a ModelName)> {
-    let read = study.spec().contexts_read(work).into_iter().filter_map(|name| study.contexts.hybrids.get(name));
-    read.filter_map(|builder| Some((builder, &builder.library.as_ref()?.embedding.as_ref()?.0)))
+    let read = prepared.spec().contexts_read(work).into_iter().filter_map(|name| prepared.contexts.hybrids.get(name));
+    read.filter_map(|builder| Some((builder, &builder.documents.as_ref()?.embedding.as_ref()?.0)))
 }
 
 impl Embeddings {
     /// `None` if no phase reads a context with an embedding model.
-    pub fn new(study: &PreparedCampaign) -> io::Result<Option<Self>> {
-        if study.contexts.hybrids.is_empty() {
+    pub fn new(prepared: &PreparedCampaign) -> io::Result<Option<Self>> {
+        if prepared.contexts.hybrids.is_empty() {
             return Ok(None);
         }
         let db = Connection::open("").map_err(io::Error::other)?;
@@ -107,18 +106,21 @@ impl Embeddings {
     }
 
     /// Notes the passages and queries that a phase needs for the items at these positions.
-    pub fn want(&mut self, study: &PreparedCampaign, work: &PhaseWork, positions: &[usize]) -> io::Result<()> {
+    pub fn want(&mut self, prepared: &PreparedCampaign, work: &PhaseWork, positions: &[usize]) -> io::Result<()> {
         let mut insert =
             self.db.prepare("INSERT OR IGNORE INTO text VALUES (?, ?, ?, NULL)").map_err(io::Error::other)?;
-        for (builder, name) in hybrids(study, work) {
+        for (builder, name) in hybrids(prepared, work) {
             for (index, position) in positions.iter().enumerate() {
-                let item = study.campaign.datasets[&work.dataset].item(*position)?;
-                let library = builder.library.iter().filter(|library| index == 0 || !library.is_shared());
-                let passages =
-                    library.map(|library| library.passages(&item)).next().transpose().map_err(io::Error::other)?;
+                let item = prepared.campaign.datasets[&work.dataset].item(*position)?;
+                let documents = builder.documents.iter().filter(|documents| index == 0 || !documents.is_shared());
+                let passages = documents
+                    .map(|documents| documents.passages(&item))
+                    .next()
+                    .transpose()
+                    .map_err(io::Error::other)?;
                 let query = builder.query(&item).map_err(io::Error::other)?;
                 for text in passages.iter().flatten().map(|passage| &*passage.text).chain([query.trim()]) {
-                    let text = start(text, &study.spec().models[name]);
+                    let text = start(text, &prepared.spec().models[name]);
                     if !text.is_empty() {
                         insert.execute((key(name, text).0, &**name, text)).map_err(io::Error::other)?;
                     }
@@ -129,7 +131,7 @@ impl Embeddings {
     }
 
     /// The next texts that are wanted, are not known and have been in no batch.
-    pub fn next_batch(&mut self, study: &PreparedCampaign) -> io::Result<Option<EmbeddingBatch>> {
+    pub fn next_batch(&mut self, prepared: &PreparedCampaign) -> io::Result<Option<EmbeddingBatch>> {
         let sql = "SELECT rowid, model, text FROM text WHERE rowid > ? AND vector IS NULL ORDER BY rowid";
         let mut select = self.db.prepare_cached(sql).map_err(io::Error::other)?;
         let rows =
@@ -144,7 +146,7 @@ impl Embeddings {
             texts.push(text);
         }
         Ok(model.map(|name| ModelName::from(&*name)).map(|model| {
-            let request = request(&study.spec().models[&model], &texts);
+            let request = request(&prepared.spec().models[&model], &texts);
             EmbeddingBatch {
                 model,
                 request,
@@ -155,12 +157,17 @@ impl Embeddings {
     }
 
     /// An item with its passages chosen, once every batch that was wanted for it has been learnt.
-    pub fn subject(&mut self, study: &PreparedCampaign, work: &PhaseWork, position: usize) -> io::Result<ItemContext> {
-        let ItemContext { item, vars, .. } = study.subject(&work.dataset, position)?;
-        let mut texts = study.contexts.texts(&work.dataset, position)?;
-        for (builder, name) in hybrids(study, work) {
+    pub fn subject(
+        &mut self,
+        prepared: &PreparedCampaign,
+        work: &PhaseWork,
+        position: usize,
+    ) -> io::Result<ItemContext> {
+        let ItemContext { item, vars, .. } = prepared.subject(&work.dataset, position)?;
+        let mut texts = prepared.contexts.texts(&work.dataset, position)?;
+        for (builder, name) in hybrids(prepared, work) {
             let (stand_in, chosen) =
-                self.choose(builder, (name, &study.spec().models[name]), &item).map_err(io::Error::other)?;
+                self.choose(builder, (name, &prepared.spec().models[name]), &item).map_err(io::Error::other)?;
             texts.entry(builder.name.to_string()).and_modify(|text| *text = text.replacen(&stand_in, &chosen, 1));
         }
         Ok(ItemContext { vars: Vars::new(&item).with("context", texts), item, stand_in: Some(vars) })
@@ -172,35 +179,35 @@ impl Embeddings {
         builder: &ContextBuilder,
         model: (&ModelName, &Model),
         item: &Item,
-    ) -> Result<(String, String), String> {
-        let (library, query) = (builder.library.as_ref().ok_or("there are no documents")?, builder.query(item)?);
-        let stand_in = library.text(item, &query)?;
+    ) -> Result<(String, String), ContextError> {
+        let (documents, query) = (builder.documents.as_ref().ok_or(ContextError::NoDocuments)?, builder.query(item)?);
+        let stand_in = documents.text(item, &query)?;
         if query.trim().is_empty() {
             return Ok((stand_in, String::new()));
         }
-        if !library.is_shared() || !self.corpora.contains_key(&builder.name) {
-            let vectors = library
+        if !documents.is_shared() || !self.corpora.contains_key(&builder.name) {
+            let vectors = documents
                 .passages(item)?
                 .iter()
                 .map(|passage| self.vector(model, &passage.text))
                 .collect::<Result<_, _>>()?;
             self.corpora.insert(builder.name.clone(), vectors);
         }
-        let (asked, depth) = (self.vector(model, query.trim())?, library.top_k.max(DEPTH));
-        let likeness = self.corpora[&builder.name].iter().map(|passage| f64::from(dot(passage, &asked)));
-        let by_meaning = best(likeness.zip(0..).collect(), depth);
-        let chosen = library.with_index(item, |index| {
-            let fused = fuse([index.ranking(&query, depth)?, by_meaning], library.top_k);
+        let (asked, depth) = (self.vector(model, query.trim())?, documents.top_k.max(DEPTH));
+        let similarity = self.corpora[&builder.name].iter().map(|passage| f64::from(dot(passage, &asked)));
+        let by_meaning = best(similarity.zip(0..).collect(), depth);
+        let chosen = documents.with_index(item, |index| {
+            let fused = fuse([index.ranking(&query, depth)?, by_meaning], documents.top_k);
             fused.into_iter().map(|id| index.passage(id)).collect::<Result<Vec<_>, _>>()
         })?;
         Ok((stand_in, quoted(&chosen)))
     }
 
-    fn vector(&self, (name, model): (&ModelName, &Model), text: &str) -> Result<Vec<f32>, String> {
+    fn vector(&self, (name, model): (&ModelName, &Model), text: &str) -> Result<Vec<f32>, ContextError> {
         let select = self.db.prepare_cached("SELECT vector FROM text WHERE key = ? AND vector IS NOT NULL");
         let key = key(name, start(text, model)).0;
         let bytes = select.and_then(|mut select| select.query_row([key], |row| row.get::<_, Vec<u8>>(0)).optional());
-        let bytes = bytes.map_err(|error| error.to_string())?.ok_or("a text has no embedding")?;
+        let bytes = bytes?.ok_or(ContextError::NoEmbedding)?;
         Ok(bytes.as_chunks().0.iter().copied().map(f32::from_le_bytes).collect())
     }
 }

@@ -1,0 +1,67 @@
+//! Chooses the kind of step for an arm or a grader, and builds it. Each kind adds what shapes it to the step's key.
+
+use super::compile::{CompiledCampaign, GraderKind};
+use super::error::StepFault;
+use super::inputs::{Rendering, StepInputs};
+use super::keys::person_key;
+use super::kinds::{judge, known, program, retrieval_loop, review, single_call};
+use super::step::Stage;
+use crate::chat::ChatRequest;
+use crate::digest::{Digest, Hasher};
+use crate::stored::{Arm, Grader, GraderName};
+
+/// A step at its start, and its key.
+pub fn build(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, Stage), StepFault> {
+    match &inputs.name.grader {
+        None => answer(campaign, inputs),
+        Some(grader) => grade(campaign, grader, inputs),
+    }
+}
+
+fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, Stage), StepFault> {
+    let (name, item) = (&inputs.name.arm, &inputs.item.item);
+    let (arm, compiled) = campaign.spec.arms.get(name).zip(campaign.arms.get(name)).ok_or(StepFault::NoStep)?;
+    let mut key = Hasher::default();
+    key.field(compiled.shape.0);
+    let stage = match arm {
+        Arm::Model(arm) => {
+            let prompt = match inputs.rendering {
+                Rendering::ToSend | Rendering::ToPlan => compiled.opening.render(&inputs.item)?,
+                Rendering::Skip => ChatRequest::default(),
+            };
+            prompt.hash_into(&mut key);
+            key.field(&*arm.agent.as_ref().and_then(|agent| item.text(&agent.corpus)).unwrap_or_default());
+            match &compiled.retrieval_loop {
+                Some(compiled) => retrieval_loop::start(compiled, &campaign.spec, &arm.model, prompt, item)?,
+                None => single_call::start(&arm.model, prompt),
+            }
+        }
+        Arm::Command(arm) => program::start_arm(name, arm, item, &mut key),
+        Arm::Column(column) => known::answer(item.text(column).as_deref(), &mut key),
+        Arm::Run { .. } => known::answer(inputs.earlier.as_deref(), &mut key),
+    };
+    Ok((key.finish(), stage))
+}
+
+fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) -> Result<(Digest, Stage), StepFault> {
+    let (grader, rubric) = (campaign.spec.graders.get(name), campaign.spec.rubric_of(name));
+    // A reviewer's grader is not declared in the campaign.
+    if let (None | Some(Grader::Human { .. }), Some(rubric)) = (grader, rubric) {
+        return Ok((person_key(rubric), review::start()));
+    }
+    let (compiled, answer) = campaign.graders.get(name).zip(inputs.answers.first()).ok_or(StepFault::NoStep)?;
+    let mut key = Hasher::default();
+    key.field(compiled.shape.0);
+    let stage = match (&compiled.kind, grader, rubric) {
+        (GraderKind::Judge(compiled), ..) => judge::start(compiled, inputs, &mut key)?,
+        (GraderKind::Check(check), ..) => check.grade(answer, &inputs.item.vars, &mut key)?,
+        (_, Some(Grader::Column { column, .. }), Some(rubric)) => {
+            known::grade(&inputs.item.item.text(column).unwrap_or_default(), rubric, &mut key)
+        }
+        (_, Some(Grader::Command { program, .. }), Some(rubric)) => {
+            program::start_grader(program, rubric, &inputs.item.item, answer, &mut key)
+        }
+        _ => return Err(StepFault::NoStep),
+    };
+    Ok((key.finish(), stage))
+}

@@ -1,0 +1,9 @@
+//! A file for each kind of step.
+
+pub mod check;
+pub mod judge;
+pub mod known;
+pub mod program;
+pub mod retrieval_loop;
+pub mod review;
+pub mod single_call;

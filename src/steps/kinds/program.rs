@@ -1,0 +1,69 @@
+//! An answer or a grade that one of the user's programs prints.
+
+use std::sync::Arc;
+
+use serde_json::json;
+
+use crate::campaign::Item;
+use crate::chat::Answer;
+use crate::digest::Hasher;
+use crate::grade::{self, AskedMarks};
+use crate::reasoning;
+use crate::steps::error::StepFault;
+use crate::steps::inputs::shown;
+use crate::steps::output::{ReplyStatus, StepOutput};
+use crate::steps::step::{Action, ActionResult, ProgramJob, Progress, RemainingCalls, Stage, Step};
+use crate::stored::{ArmName, CommandArm, Grade, Program, Rubric, Status};
+
+struct ProgramStep {
+    job: ProgramJob,
+    /// For a grader: its rubric and the answer that it grades.
+    grading: Option<(Rubric, Arc<Answer>)>,
+}
+
+pub fn start_arm(name: &ArmName, arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
+    let stdin = json!(item.json()).to_string().into_bytes();
+    key.field(&stdin);
+    let job = ProgramJob { program: arm.program.clone(), stdin, arm: Some(name.clone()) };
+    Stage::waiting(ProgramStep { job, grading: None })
+}
+
+pub fn start_grader(program: &Program, rubric: &Rubric, item: &Item, answer: &Arc<Answer>, key: &mut Hasher) -> Stage {
+    let stdin = json!({"item": item.json(), "answer": shown(answer, rubric)}).to_string().into_bytes();
+    key.field(&stdin);
+    let job = ProgramJob { program: program.clone(), stdin, arm: None };
+    Stage::waiting(ProgramStep { job, grading: Some((rubric.clone(), answer.clone())) })
+}
+
+fn read_grade(printed: &str, rubric: &Rubric, answer: &Answer) -> StepOutput {
+    let shown = shown(answer, rubric);
+    let mut output = match grade::read_reply(reasoning::answer(printed), &[shown], rubric, AskedMarks::All) {
+        Ok(reply) => StepOutput::grade(Grade::of(reply.marks), reply.extra),
+        Err(malformed) => StepOutput::missing(ReplyStatus::bad(Status::Malformed, malformed)),
+    };
+    output.end.cut = shown.len() < answer.text.len();
+    output
+}
+
+impl Step for ProgramStep {
+    fn action(&self) -> Action<'_> {
+        Action::Program(&self.job)
+    }
+
+    fn resume(&mut self, result: ActionResult<'_>) -> Progress {
+        let printed = match result {
+            ActionResult::Program(printed) => printed,
+            // The program reads the replies to its metered calls itself.
+            ActionResult::Call(result) => return Progress { reply: result.status_unread(), output: None },
+        };
+        Progress::done(match (printed, &self.grading) {
+            (Err(failure), _) => StepOutput::missing(ReplyStatus::bad(failure.status(), failure)),
+            (Ok(printed), None) => StepOutput::raw_answer(&printed),
+            (Ok(printed), Some((rubric, answer))) => read_grade(&printed, rubric, answer),
+        })
+    }
+
+    fn remaining_calls(&self) -> Result<RemainingCalls<'_>, StepFault> {
+        Ok(RemainingCalls::Program(&self.job))
+    }
+}

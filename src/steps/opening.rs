@@ -1,0 +1,40 @@
+//! The messages with which an arm opens its conversation about an item.
+
+use super::error::StepFault;
+use super::inputs::ItemContext;
+use crate::campaign::{Template, TemplateError};
+use crate::chat::{ChatRequest, Message, Role};
+use crate::stored::ModelArm;
+
+#[derive(Default)]
+pub struct Opening {
+    system: Option<Template>,
+    /// The column that holds earlier messages.
+    messages: Option<String>,
+    prompt: Option<Template>,
+}
+
+pub fn compile_optional(source: Option<&String>) -> Result<Option<Template>, TemplateError> {
+    source.map(|source| Template::compile(source)).transpose()
+}
+
+impl Opening {
+    pub fn new(arm: &ModelArm) -> Result<Self, TemplateError> {
+        Ok(Self {
+            system: compile_optional(arm.system.as_ref())?,
+            messages: arm.messages.clone(),
+            prompt: compile_optional(arm.prompt.as_ref())?,
+        })
+    }
+
+    pub fn render(&self, item: &ItemContext) -> Result<ChatRequest, StepFault> {
+        let render = |role, template: &Template| template.render(&item.vars).map(|content| Message::new(role, content));
+        let mut messages = Vec::new();
+        messages.extend(self.system.as_ref().map(|system| render(Role::System, system)).transpose()?);
+        if let Some(column) = &self.messages {
+            messages.extend(item.item.messages(column).map_err(StepFault::Column)?);
+        }
+        messages.extend(self.prompt.as_ref().map(|prompt| render(Role::User, prompt)).transpose()?);
+        Ok(ChatRequest::new(messages))
+    }
+}

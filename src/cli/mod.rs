@@ -8,6 +8,7 @@ mod export;
 mod freeze;
 mod home;
 mod init;
+mod logging;
 mod manual;
 mod models;
 mod output;
@@ -68,6 +69,9 @@ pub fn main() -> color_eyre::Result<ExitCode> {
     color_eyre::install()?;
     crate::preflight::allow_open_files();
     let Cli { command, trust } = Cli::parse();
+    if let Err(error) = logging::start() {
+        return Ok(exit_code(Err(error)));
+    }
     let Some(command) = command else { return Ok(exit_code(home::run(trust))) };
     let outcome = match command {
         Command::Demo(args) => args.run(),

@@ -33,11 +33,14 @@ pub struct Committer {
 }
 
 fn commit(writer: &mut Writer, recorder: Option<&mut Recorder>, group: CommitGroup) -> CommitResult {
+    tracing::trace!(events = group.records.len(), "committing");
     if !group.records.is_empty()
         && let Err(error) = writer.commit(&group.records, group.summary.as_ref())
     {
+        tracing::info!(%error, "the commit failed");
         return Err(Box::new(Uncommitted { error, group }));
     }
+    tracing::trace!("committed");
     Ok(match (recorder, group.note) {
         (Some(recorder), Some(note)) => recorder.note(writer.head(), note),
         (None, Some(EntryUpdate { claim: Some(_), .. })) => Err(RecordError::NotKept),

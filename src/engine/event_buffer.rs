@@ -97,6 +97,7 @@ impl EventBuffer {
     /// Halts the run, unless it already has a halt with the same reason and subject.
     pub fn halt(&mut self, halt: Halt) {
         if !self.state.halts.iter().any(|known| (known.reason, &known.subject) == (halt.reason, &halt.subject)) {
+            tracing::info!(reason = %halt.reason, "halting");
             self.emit(Event::Halted(halt));
         }
     }

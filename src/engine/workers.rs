@@ -108,6 +108,7 @@ impl Workers {
     }
 
     fn send(&mut self, attempt: AttemptId, model: ModelName, request: EncodedRequest, purpose: CallPurpose) {
+        tracing::debug!(%attempt, %model, bytes = request.body.len(), "sending a call");
         let live = self.inputs.study.spec().models[&model].stream.then(LiveText::default);
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
@@ -169,6 +170,7 @@ impl Workers {
                 dispatcher.handle(Input::ProgramDiscarded(step))
             }
             WorkerReport::Ran(step, output) => {
+                tracing::debug!(?step, succeeded = output.is_ok(), "program ended");
                 self.writes.end();
                 self.execute(Effect::Kill(step));
                 dispatcher.handle(Input::ProgramEnded(step, output))
@@ -223,6 +225,7 @@ impl Executor for Workers {
                 }
             }
             Effect::Batch { batch, model, tag, operation } => {
+                tracing::debug!(%batch, %model, operation = <&str>::from(&*operation), "starting an operation on a batch");
                 let (client, mut download) =
                     (BatchClient::new(self.sender.clone(), model, tag), self.downloads.remove(&batch));
                 let (folder, reports) = (self.folder.clone(), self.reports.clone());
@@ -233,6 +236,7 @@ impl Executor for Workers {
                 self.batch_operations.insert(batch, task);
             }
             Effect::Run { step, job, spec } => {
+                tracing::debug!(?step, "starting a program");
                 let (inputs, reports) = (self.inputs.clone(), self.reports.clone());
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
                 let task = Task::spawn(async move {

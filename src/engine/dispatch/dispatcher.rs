@@ -98,6 +98,7 @@ impl Dispatcher {
     fn begin_pass(&mut self, phase: usize, plan: &PhasePlan) {
         self.pass = Pass::new(self.campaign.clone(), &self.buffer, phase, plan);
         self.has_had_pass = true;
+        tracing::info!(phase = %self.buffer.state.spec.phases[phase].id, "pass begins");
     }
 
     /// Does all that can be done now.
@@ -121,6 +122,7 @@ impl Dispatcher {
                 return Ok(Need::DriftCheck);
             }
             self.pass = None;
+            tracing::info!(is_decided, "pass ends");
             gates::after_pass(&self.buffer.state, phase, is_decided).into_iter().for_each(|end| self.buffer.emit(end));
         }
         gates::open_halt_gate(&mut self.buffer);
@@ -228,6 +230,7 @@ impl Dispatcher {
     }
 
     pub fn on_grant(&mut self, grant: PoolGrant) {
+        tracing::debug!(ceiling = %grant.ceiling, "the pool answered");
         self.allowance.on_grant(grant, self.buffer.now);
     }
 
@@ -239,7 +242,10 @@ impl Dispatcher {
         if stop == Stop::Now && self.stop < stop {
             self.effects.extend(self.buffer.state.calls.in_flight.keys().copied().map(Effect::Abandon));
         }
-        self.stop = self.stop.max(stop);
+        if stop > self.stop {
+            tracing::info!(?stop, "stopping");
+            self.stop = stop;
+        }
     }
 
     /// Whether calls are in flight or about to be, so that the campaign must not change under them.

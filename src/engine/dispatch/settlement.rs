@@ -29,6 +29,10 @@ impl Settlement<'_> {
         let (charge, usd, usage) = bill.charge(hold.usd);
         let (status, cause) = (read.status, read.cause.filter(|_| failure.is_none()));
         let wire = exchange.wire.clone();
+        tracing::debug!(
+            %attempt, model = %name, http = wire.status, ending = ?wire.ending, latency_ms = wire.latency_ms,
+            %status, %usd, ?retry, "call settled"
+        );
         let settled = Settled { attempt, wire, charge, usd, usage, status, cause, failure, served, sequel: retry };
         let halts = halts::of_settlement(state, name, hold, &settled);
         buffer.emit_with(Event::Settled(Box::new(settled)), exchange.body.clone());

@@ -7,7 +7,7 @@ use crate::provider::batch::{BatchProgress, BatchSearch};
 use crate::stored::{AttemptId, Seq};
 
 /// `calls` are `Held` events, whose payloads are the requests.
-#[derive(Debug)]
+#[derive(Debug, strum::IntoStaticStr)]
 pub enum BatchOp {
     Prepare {
         calls: Vec<Seq>,

@@ -40,6 +40,28 @@ static COMPLETES_A_TERM: LazyLock<Regex> = LazyLock::new(|| {
     pattern(&format!(r"^(?:\. ?(?:{species})| cells?)(?:[^a-z]|$)"))
 });
 
+/// What makes the `I` before it a pronoun, as in `I, for one, think`, or a Roman numeral.
+static FOLLOWS_THE_WORD_I: LazyLock<Regex> = LazyLock::new(|| {
+    let aside = "for one|too|myself|personally|however|(?:as|being) an? [a-zA-Z ]{1,30}|[a-z]+ly";
+    pattern(&format!(r"^(?:, (?:{aside}), |(?:\.\.\.|…) ?(?-i:[a-z])|(?:,| and| or) (?-i:II))"))
+});
+
+/// A capitalised word or an initial, which may be the first part of a person's name.
+static FIRST_NAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"(?-i:(?-u:\b)[A-Z](?:[a-z]+|\.)) $"));
+
+/// Capitalised words that lead to an option, and are nobody's name.
+static NO_FIRST_NAME: LazyLock<Regex> = LazyLock::new(|| {
+    let words = "answer|option|choice|letter|so|thus|hence|then|therefore|maybe|perhaps|[a-z]+ly|choose|pick|select|\
+                 not|only|is|antwort|réponse|respuesta|opción|letra|also|donc";
+    pattern(&format!(r"(?-u:\b)(?:{words}) $"))
+});
+
+static SURNAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\. (?-i:[A-Z][a-z])"));
+static INITIAL_AND_SURNAME: LazyLock<Regex> = LazyLock::new(|| pattern(r"^\. (?-i:[A-Z]\. [A-Z][a-z])"));
+
+static CONCLUDES: LazyLock<Regex> =
+    LazyLock::new(|| pattern(r"(?-u:\b)(?:so|therefore|thus|hence),? (?:it is |it's )?(?:option )?\(?$"));
+
 static REJECTED_BEFORE: LazyLock<Regex> = LazyLock::new(|| {
     let words = "not|never|neither|nor|than|unlike|except|instead of|rules? out|eliminate|nicht|pas|no es";
     pattern(&format!(r#"(?:(?:(?-u:\b)(?:{words})|n't)(?: be)?(?: option| choice)? |不是|不选|排除)[("']?$"#))
@@ -102,13 +124,18 @@ impl ChoiceOptions {
         }
         let text = plain(text);
         let mentions: Vec<_> = self.mentions(&text, false).collect();
+        let conclusion = mentions.last().filter(|last| last.is_conclusion()).map(|last| last.option);
         if opens_with_its_pick(&mentions) && !is_hedged(&mentions) {
-            return Some(mentions[0].option);
+            // `J. Smith` looks like an option and its text, unless the reply concludes otherwise.
+            return conclusion.filter(|_| SURNAME.is_match(mentions[0].after)).or(Some(mentions[0].option));
         }
         let endorsed: Vec<_> = (0..mentions.len()).filter(|at| mentions[*at].is_endorsed()).collect();
         if !endorsed.is_empty() {
             let is_shared = endorsed.iter().any(|at| *at > 0 && is_hedged(&mentions[at - 1..]));
             return only(endorsed.iter().map(|at| &mentions[*at])).filter(|_| !is_shared);
+        }
+        if conclusion.is_some() {
+            return conclusion;
         }
         // A letter that is ruled out leaves the others. A word after "not" may be a step in the reasoning.
         let option = only(mentions.iter().filter(|mention| mention.name.len() > 1 || !mention.is_rejected()))?;
@@ -181,6 +208,11 @@ impl Mention<'_> {
         ENDORSED_AFTER.is_match(self.after) || (self.before.trim_end_matches('(').ends_with("Answer ") && ends_line())
     }
 
+    /// As in `so B.` at the end of the text.
+    fn is_conclusion(&self) -> bool {
+        CONCLUDES.is_match(tail(self.before)) && self.after.trim_start_matches(['.', ')', '!', ' ', '\n']).is_empty()
+    }
+
     /// As in `(B)` and `option B`.
     fn is_set_off(&self) -> bool {
         let is_bracketed = self.before.ends_with(" (") && self.after.starts_with(')');
@@ -212,6 +244,9 @@ fn is_word(before: &str, name: &str, after: &str, in_sentence: bool) -> bool {
     if is_compound || is_variable || NAMES_A_LETTER.is_match(before) || COMPLETES_A_TERM.is_match(after) {
         return true;
     }
+    if (name == "I" && FOLLOWS_THE_WORD_I.is_match(after)) || is_initial(before, after) {
+        return true;
+    }
     let Some(next) = after.strip_prefix(' ').filter(|next| next.starts_with(char::is_alphanumeric)) else {
         return false;
     };
@@ -222,6 +257,14 @@ fn is_word(before: &str, name: &str, after: &str, in_sentence: bool) -> bool {
     let is_label = !next.starts_with(char::is_lowercase) && ends_after_one_word();
     let could_be_word = matches!(name, "a" | "i" | "I") || (name == "A" && starts_sentence);
     could_be_word && next.starts_with(|c: char| c.is_ascii()) && !is_label && !FOLLOWS_A_NAME.is_match(next)
+}
+
+/// As in `John F. Kennedy` and `by J. K. Rowling`.
+fn is_initial(before: &str, after: &str) -> bool {
+    let follows_a_name = || FIRST_NAME.is_match(before) && !NO_FIRST_NAME.is_match(before);
+    let is_amid_prose = || before.ends_with(' ') && before.trim_end().ends_with(char::is_lowercase);
+    (SURNAME.is_match(after) && follows_a_name())
+        || (INITIAL_AND_SURNAME.is_match(after) && is_amid_prose() && !NO_FIRST_NAME.is_match(before))
 }
 
 /// Whether the text opens with an option as its answer, and not as the first that it discusses.

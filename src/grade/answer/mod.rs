@@ -8,6 +8,7 @@ mod formula;
 mod markup;
 mod number;
 mod numeral;
+mod spelled;
 mod statement;
 #[cfg(test)]
 mod tests;

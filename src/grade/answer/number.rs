@@ -6,6 +6,7 @@ use regex::Regex;
 
 use super::markup::plain;
 use super::numeral::{self, Numeral, numerals};
+use super::spelled::{in_symbols, opening_number};
 use super::statement::{Statement, StatementKind, statements};
 use super::{AND, OR, Said};
 use crate::exact::Exact;
@@ -48,14 +49,21 @@ pub fn given_number(text: &str) -> Option<Number> {
     if statements.iter().any(|statement| matches!(statement.kind, StatementKind::Boxed | StatementKind::Field)) {
         return None;
     }
-    let text = plain(text);
-    let last = numerals(&text).max_by_key(|numeral| CALLED_THE_ANSWER.is_match(&text[numeral.at.end..]));
-    whole(&text, &last?)
+    let text = plain(&in_symbols(text));
+    match numerals(&text).max_by_key(|numeral| CALLED_THE_ANSWER.is_match(&text[numeral.at.end..])) {
+        Some(last) => whole(&text, &last),
+        None => spelled(&text),
+    }
+}
+
+fn spelled(text: &str) -> Option<Number> {
+    let written = opening_number(text)?;
+    Some(Number { value: numeral::value(&written)?, written })
 }
 
 /// The value of a reference that has one number in it. A decimal comma is refused, since `1,2` may be a list.
 pub fn only_number(text: &str) -> Option<Exact> {
-    let text = plain(text);
+    let text = plain(&in_symbols(text));
     let mut all = numerals(&text);
     let number = whole(&text, &all.next().filter(|_| all.next().is_none())?)?;
     (!numeral::has_decimal_comma(&number.written)).then_some(number.value)
@@ -72,7 +80,12 @@ fn whole(text: &str, numeral: &Numeral) -> Option<Number> {
 }
 
 fn stated(statement: &Statement) -> Said<Number> {
-    let mut text = plain(&statement.text);
+    let mut text = plain(&in_symbols(&statement.text));
+    // A reply that heads its working with `Answer:` may open it with such a word.
+    let heads_working = statement.opens_reply && !statement.in_sentence && statement.after.contains('=');
+    if let Some(number) = spelled(&text).filter(|_| !heads_working) {
+        return Said::Answer(number);
+    }
     if statement.kind == StatementKind::Boxed && text.starts_with("- ") {
         text.remove(1);
     }
@@ -140,7 +153,7 @@ fn result_of_equation(clause: &str, all: &[Numeral]) -> usize {
 fn emphasised(sentence: &str) -> Option<Number> {
     // The announcement may have opened the emphasis, as in `**Answer:** …`.
     let pieces: Vec<_> = sentence.split("**").collect();
-    let bold = pieces.iter().skip(1 + (pieces.len() + 1) % 2).step_by(2).map(|piece| plain(piece));
+    let bold = pieces.iter().skip(1 + (pieces.len() + 1) % 2).step_by(2).map(|piece| plain(&in_symbols(piece)));
     let mut numbers =
         bold.flat_map(|piece| numerals(&piece).map(|numeral| whole(&piece, &numeral)).collect::<Vec<_>>());
     numbers.next().filter(|_| numbers.next().is_none())?
@@ -159,6 +172,7 @@ fn has_rival(text: &str, numerals: &[Numeral], number: &Number, kind: StatementK
     let ends_there = !after.starts_with(char::is_alphabetic) || AND.iter().any(|word| after.starts_with(word));
     let is_rival = OR.contains(&link)
         || link == "to"
+        || (link.is_empty() && text[first.at.clone()].ends_with(char::is_alphabetic))
         || LARGER_UNITS.contains(&link)
         || (AND.contains(&link) && (kind == StatementKind::Boxed || (ends_there && !second.is_fragment)));
     let restates = || {

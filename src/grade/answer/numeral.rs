@@ -17,23 +17,30 @@ use crate::grade::words::is_word_character;
 const MAX_BYTES: usize = 400;
 const MAX_EXPONENT: u32 = 400;
 
-const SCALES: [(&str, i32); 16] = [
-    ("thousand", 3),
-    ("millionen", 6),
-    ("millions", 6),
-    ("million", 6),
-    ("millones", 6),
-    ("milliarden", 9),
-    ("milliards", 9),
-    ("billion", 9),
-    ("trillion", 12),
-    ("万", 4),
-    ("萬", 4),
-    ("만", 4),
-    ("亿", 8),
-    ("億", 8),
-    ("억", 8),
-    ("천", 3),
+const SCALES: [(&str, u64); 23] = [
+    ("dozen", 12),
+    ("hundred", 100),
+    ("lakh", 100_000),
+    ("crore", 10_000_000),
+    ("mio", 1_000_000),
+    ("mrd", 1_000_000_000),
+    ("bn", 1_000_000_000),
+    ("thousand", 1_000),
+    ("millionen", 1_000_000),
+    ("millions", 1_000_000),
+    ("million", 1_000_000),
+    ("millones", 1_000_000),
+    ("milliarden", 1_000_000_000),
+    ("milliards", 1_000_000_000),
+    ("billion", 1_000_000_000),
+    ("trillion", 1_000_000_000_000),
+    ("万", 10_000),
+    ("萬", 10_000),
+    ("만", 10_000),
+    ("亿", 100_000_000),
+    ("億", 100_000_000),
+    ("억", 100_000_000),
+    ("천", 1_000),
 ];
 
 /// Letters that are taken for a variable, and not a unit, when they touch a number.
@@ -52,7 +59,7 @@ static NUMERAL: LazyLock<Regex> = LazyLock::new(|| {
     let exponent = |name| format!(r"(?P<{name}>\^\ ?(?:[-+]?[0-9]+|[{{(]\ ?[-+]?[0-9]+\ ?[)}}])|[{SUPERSCRIPTS}]+)");
     let scales = SCALES.map(|(word, _)| if word.is_ascii() { format!("{word}{end}") } else { word.into() }).join("|");
     let pattern = format!(
-        r"(?x) (?P<sign>-\ ?[€£¥₹]?|[Nn]egative\ |[负負])?
+        r"(?x) (?P<sign>-\ ?[€£¥₹]?|[Nn]egative\ |[负負]|マイナス|마이너스\ ?)?
         (?: (?:(?P<whole>[0-9]+)\ ?)? (?: \\frac {top} {bottom} | (?P<vulgar>[¼-¾⅐-⅞]) )
           | (?P<units>[0-9]+)\ (?P<part>[0-9]{{1,2}}/[0-9]{{1,3}}) {end}
           | (?P<digits>{decimal}) (?: [eE](?P<e>[-+]?[0-9]+) | \ ?[×x]\ ?10{tens} | {power} | \ ?/\ ?(?P<below>-?{decimal}) )? )
@@ -171,6 +178,8 @@ fn continues_after(after: &str) -> bool {
         'x' if rest.trim_start_matches(' ').starts_with(digit) => true,
         ':' | '.' => touches && (rest.starts_with(digit) || rest.starts_with('\\')),
         '(' => touches && rest.starts_with(digit) && rest.trim_start_matches(digit).starts_with([')', '+', '-', ' ']),
+        // A second scale, as in `5 hundred thousand`.
+        _ if ["thousand", "million", "billion"].iter().any(|word| spaced.starts_with(word)) => true,
         _ => spaced.starts_with("sqrt") || (touches && (next.is_ascii_digit() || starts_with_variable(spaced))),
     }
 }
@@ -194,7 +203,7 @@ pub(super) fn value(written: &str) -> Option<Exact> {
         decimal(part("whole").or(part("units")).unwrap_or("0"))? + quotient(decimal(top)?, decimal(bottom)?)?
     };
     if let Some(scale) = part("scale") {
-        value *= ten().pow(SCALES.iter().find(|(word, _)| word.eq_ignore_ascii_case(scale))?.1);
+        value *= BigInt::from(SCALES.iter().find(|(word, _)| word.eq_ignore_ascii_case(scale))?.1);
     }
     Some(Exact(if part("sign").is_some() { -value } else { value }))
 }

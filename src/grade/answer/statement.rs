@@ -48,13 +48,14 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
         | ^[\#*_\ \t]{0,12} (?:final\ |correct\ )? (?:answer|antwort|réponse|respuesta|(?:最终)?答案|答え|정답)
           (?:\ finale?)? [*_\ \t\r]{0,6}$
         | \#{4}
-        | (?: (?-u:\b) (?: (?:final[\ _])?answer (?:\ (?:to|for)\ [^\n.:,]{1,40}?)? | choice
+        | (?: (?-u:\b) (?: (?:final[\ _])?answer (?:\ (?:to|for)\ [^\n.:,]{1,40}? | \ among\ [^\n.:]{1,40}? | \ here)?
+                | ans | choice
                 | (?:correct|right|best|selected|chosen)\ (?:option|letter|one) | (?:final\ )?result )
               | (?:end)?antwort | (?:end)?ergebnis | lösung | richtige\ option | résultat(?:\ final)? | resultado(?:\ final)?
               | réponse (?:\ (?:finale|correcte|exacte))? | bonne\ option
               | respuesta (?:\ (?:final|correcta))? | opción\ correcta )
           [*_"'}\ \u{a0}\u{202f}]{0,4}
-          (?: [:：=] | [-–—]\ | \ (?:is|was|(?:would|should|must|will)\ be|ist|lautet|est|es|sería)(?-u:\b) )
+          (?: [:：=→] | [-–—]\ | \ (?:is|was|(?:would|should|must|will)\ be|ist|lautet|est|es|sería)(?-u:\b) )
         | (?-u:\b) final\ answer (?-u:\b)
         | (?-u:\b) I(?:['’](?:d|ll)|\ would|\ will)?\ (?:choose|pick|select|go\ with) (?-u:\b)
         | (?:(?:最终|最終)?答案|正[确確](?:的)?(?:选项|選項)) [*\ ]{0,3} (?:应该|應該|应|應|就)? [是为為选選:：】]

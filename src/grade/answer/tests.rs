@@ -79,6 +79,41 @@ fn a_number_is_read_whole_in_any_notation() {
 }
 
 #[test]
+fn words_that_are_part_of_a_number_count() {
+    numbers_read(&[
+        ("She has 3 bags of 6, so the answer is eighteen.", "18"),
+        ("Answer: **twenty-one** eggs (3 x 7)", "21"),
+        ("The answer is two thousand one hundred and five.", "2105"),
+        ("The answer is zero, as 5 - 5 leaves none of the 5.", "0"),
+        ("The answer is minus two thirds", "-2/3"),
+        ("Eighteen.", "18"),
+        ("答案是十八。共7天", "18"),
+        ("答案是一百零五。", "105"),
+        ("The answer is one of the primes, namely 7", "7"),
+        ("The answer is one or two.", ""),
+        ("The answer is one and two.", ""),
+        ("The answer is $1.2M", "1200000"),
+        ("about $5k.", "5000"),
+        ("€3.5bn", "3500000000"),
+        ("Answer: 1.2M NaCl", "6/5"),
+        ("so $5k$", ""),
+        ("The answer is minus 5.", "-5"),
+        ("It fell to minus 5", "-5"),
+        ("答えはマイナス5です", "-5"),
+        ("Il en faut au moins 5", "5"),
+        ("2 dozen", "24"),
+        ("5 and a half", "11/2"),
+        ("答案是3分之2", "2/3"),
+        ("5 squared", "25"),
+        ("Ans: 18 for 7 days", "18"),
+        ("The answer is the square root of 2", ""),
+        ("The answer is 2 pi", ""),
+        ("The answer is 5 hundred thousand", ""),
+        ("답: 1만 2천", ""),
+    ]);
+}
+
+#[test]
 fn a_part_of_a_value_is_not_read() {
     let parts = [
         r"\boxed{3\sqrt{2}}",
@@ -165,6 +200,16 @@ fn a_word_is_not_a_letter() {
             ("I'm sorry, I can't help with that.", ""),
             ("I’d say C.", "C"),
             ("I think so.", ""),
+            ("I, for one, think it's C.", "C"),
+            ("I... don't know", ""),
+            ("Answer: I, photosynthesis", "I"),
+            ("Statements I and II hold. That is C", "C"),
+            ("J. Smith wrote it, so C.", "C"),
+            ("It was John F. Kennedy.", ""),
+            ("According to J. K. Rowling, it is C", "C"),
+            ("Maybe B. Paris is the capital.", "B"),
+            ("Both A and B are wrong, so C.", "C"),
+            ("The best answer among A, B, C and D is C.", "C"),
             ("A 12-volt cell is needed, so (C).", "C"),
             ("A Roman emperor did it, so C.", "C"),
             ("E. coli is the cause, so (B).", "B"),

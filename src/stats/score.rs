@@ -41,7 +41,8 @@ impl ScoreTest {
         let range = range.each_ref().map(Exact::to_f64);
         let step = least_step(values.iter().copied().chain(range));
         // A sum of two kinds of value needs half a step. More kinds smooth its distribution, and need less.
-        Self::new(sample, &values, range, if step == range[1] - range[0] { step / 2.0 } else { step / 3.0 })
+        let continuity = if step == range[1] - range[0] { step / 2.0 } else { step / 3.0 };
+        Self::new(sample, &values, range, continuity.max(half_stride(sample, &values)))
     }
 
     /// With a value for each of the sample's distinct rows.
@@ -116,6 +117,17 @@ impl ScoreTest {
         let correction = (self.continuity + skewness) / self.effective;
         lead - correction >= critical * (variance / self.effective).sqrt()
     }
+}
+
+/// A sample that is split between its least and greatest value moves in steps of their distance, whatever else it could
+/// hold. This is half of that distance, and falls quickly as the split grows uneven or other values take its place.
+fn half_stride(sample: &Sample<Exact>, values: &[f64]) -> f64 {
+    let shares =
+        || values.iter().zip(sample.counts()).map(|(value, (_, count))| (*value, count as f64 / sample.len() as f64));
+    let by_value = |a: &(f64, f64), b: &(f64, f64)| a.0.total_cmp(&b.0);
+    let Some((least, most)) = shares().min_by(by_value).zip(shares().max_by(by_value)) else { return 0.0 };
+    let evenness = 4.0 * least.1 * most.1;
+    (most.0 - least.0) / 2.0 * evenness * evenness
 }
 
 /// The least distance between two different values.

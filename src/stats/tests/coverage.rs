@@ -146,3 +146,24 @@ fn coverage_over_ten_thousand_runs() {
     // A rate of 2.5% is measured here with a standard error of 0.16 points.
     assert!(worst[0] <= 0.05 && worst[1] <= 0.028, "{worst:?}");
 }
+
+/// Summed over every outcome, where arms differ on most items and the sum moves in its largest steps.
+#[test]
+fn a_true_loss_at_the_margin_passes_within_the_stated_rate() {
+    for (n, margin, win) in [(38, 19, 0.39), (25, 8, 0.45), (21, 15, 0.4), (20, 10, 0.05)] {
+        let (loss, threshold) = (win + margin as f64 / 100.0, -(margin as f64) / 100.0);
+        let factorial = |k: usize| (1..=k).map(|factor| factor as f64).product::<f64>();
+        let mut passes = 0.0;
+        for (wins, losses) in (0..=n).flat_map(|wins| (0..=n - wins).map(move |losses| (wins, losses))) {
+            let kinds = [(1, wins, win), (-1, losses, loss), (0, n - wins - losses, 1.0 - win - loss)];
+            let values = kinds.iter().flat_map(|&(value, count, _)| vec![Exact::integer(value); count]);
+            let test = ScoreTest::of(&Sample::new((0..).zip(values)), &[-1, 1].map(Exact::integer)).unwrap();
+            if test.lies(Side::Above, threshold, test.critical(0.025)) {
+                let chances =
+                    kinds.iter().map(|&(_, count, chance)| libm::pow(chance, count as f64) / factorial(count));
+                passes += factorial(n) * chances.product::<f64>();
+            }
+        }
+        assert!(passes > 0.0 && passes <= 0.025, "{n} items: {passes}");
+    }
+}

@@ -178,3 +178,13 @@ fn a_difference_in_an_earlier_lock_goes_by_its_value_until_the_lock_is_replaced(
     study.holdpoint(&["freeze", "study.yaml", "--replace"], DONE);
     assert_eq!(lift(), "INCONCLUSIVE");
 }
+
+#[test]
+fn a_lock_that_measures_a_dimension_by_a_check_goes_on_and_a_new_campaign_is_refused() {
+    let study = copy_of("2-dimension-by-check");
+    assert!(study.run(&[], DONE).said.contains("main: PASS"));
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+
+    study.write("new.yaml", study.read("study.yaml").replace("id: study", "id: new"));
+    assert!(study.holdpoint(&["plan", "new.yaml"], BAD_INPUT).said.contains("none on a dimension"));
+}

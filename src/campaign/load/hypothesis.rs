@@ -79,7 +79,14 @@ impl HypothesisKeys {
         };
         let grader = spec.graders.get(hypothesis.grader())?;
         hypothesis.dimension = self.dimension(spec.rubric_of(hypothesis.grader()));
-        if hypothesis.dimension.is_some() && spec.checks_in(hypothesis.grader()).next().is_some() {
+        // A lock or run of an earlier release may have registered this, and then goes on by it.
+        let is_registered = || {
+            let registered = self.place.files().registered.spec.clone();
+            let is_same =
+                |known: &Hypothesis| (&known.measure, &known.dimension) == (&hypothesis.measure, &hypothesis.dimension);
+            registered.hypotheses.values().any(is_same) && registered.checks_in(hypothesis.grader()).next().is_some()
+        };
+        if hypothesis.dimension.is_some() && spec.checks_in(hypothesis.grader()).next().is_some() && !is_registered() {
             let cause = "a check gives one verdict on the whole answer, and none on a dimension";
             self.dimension.refuse(cause, "remove it, or measure by a grader with no check in it");
         }

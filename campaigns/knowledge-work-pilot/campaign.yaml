@@ -118,8 +118,6 @@ phases:
     arms: [A, B, C, D]
     graders: [panel]
     hypotheses: [opus-lift, qwen-lift, parity, no-critical]
-    # A cell may lack one grade in three. A verdict then stands only if the missing grade could not have changed it.
-    max_missing: 34%
     concurrency: 1  # So that at $4 only the cell in hand is finished.
   - id: go-or-no-go
     gate: {name: GO, confirm: [The pilot justifies the larger benchmark]}

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use num_traits::Zero;
 use serde::Serialize;
 
-use super::{GraderGrades, PhaseGrades};
+use super::{GraderGrades, PhaseGrades, Unit};
 use crate::exact::Exact;
 use crate::journal::StepState;
-use crate::stored::{ArmName, GraderName, Hypothesis, Measure, MissingShare, Status};
+use crate::stored::{ArmName, GraderName, Hypothesis, Measure, Missing, MissingShare, Status};
 
 /// One arm's answers, or its grades by one grader.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -27,6 +27,9 @@ pub struct StepCounts {
     /// A check grades these answers' refusals, so those are results.
     #[serde(skip)]
     pub refusals_are_graded: bool,
+    /// A panel's units without a quorum that `max_missing` leaves out, since the verdict allows for them.
+    #[serde(skip)]
+    pub bounded: u64,
 }
 
 impl StepCounts {
@@ -49,7 +52,7 @@ impl StepCounts {
     }
 
     pub fn missing(&self) -> u64 {
-        self.gaps().map(|(_, count)| count).sum()
+        self.gaps().map(|(_, count)| count).sum::<u64>() - self.bounded
     }
 
     pub(super) fn is_over(&self, limit: &Exact, of: u64) -> bool {
@@ -81,17 +84,31 @@ impl PhaseGrades<'_> {
         let rests_on = |claims: &[&Hypothesis], name: &GraderName| claims.iter().any(|claim| claim.grader() == name);
         let panels = kappas.iter().filter_map(|claim| self.grader(claim.grader())?.panel);
         let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
-        self.count_steps(|GraderGrades { name, .. }| {
+        let mut required = self.count_steps(|GraderGrades { name, .. }| {
             let is_only_for_kappa = rests_on(&kappas, name) && !rests_on(&others, name);
             members.contains(name) || (self.work.named_graders.contains(name) && !is_only_for_kappa)
-        })
+        });
+        // Under `strict`, a verdict stands only if a panel's absent members could not have changed it.
+        let is_strict = |name: &GraderName| {
+            rests_on(&others, name)
+                && others.iter().all(|claim| claim.grader() != name || claim.missing == Missing::Strict)
+        };
+        for steps in required.iter_mut().filter(|steps| steps.with(Status::NoQuorum) > 0) {
+            if let Some(panel) = steps.grader.as_ref().filter(|name| is_strict(name)).and_then(|name| self.grader(name))
+            {
+                let lacks_quorum = |unit: &Unit| panel.of(*unit).is_some_and(|grade| grade.status == Status::NoQuorum);
+                let votes = self.units_in(&steps.arm).filter(lacks_quorum).map(|unit| panel.votes(unit));
+                steps.bounded = votes.filter(|votes| 2 * votes.iter().flatten().count() > votes.len()).count() as u64;
+            }
+        }
+        required
     }
 
     fn count_steps(&self, wanted: impl Fn(&GraderGrades) -> bool) -> Vec<StepCounts> {
         let mut all = Vec::new();
         let refusals_are_graded = self.work.graders.iter().any(|name| self.state.spec.graders[name].takes_refusals());
         for arm in &self.work.arms {
-            let cell = |unit: super::Unit| self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item);
+            let cell = |unit: Unit| self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item);
             let answers = count(arm, None, self.units_in(arm).map(|unit| (self.answer(unit), cell(unit))));
             all.push(StepCounts { refusals_are_graded, ..answers });
             for grader in self.graders().iter().filter(|grader| grader.versus != Some(arm) && wanted(grader)) {

@@ -98,16 +98,19 @@ fn a_smoke_that_has_failed_a_hypothesis_may_fix_its_steps_but_not_its_threshold(
 }
 
 #[test]
-fn a_pilot_under_other_names_counts_too() {
-    let (study, mut campaign) = after_pilot(39, |campaign| {
-        for (section, name) in [("datasets", "items"), ("arms", "A"), ("graders", "g")] {
-            campaign[section]["copy"] = campaign[section][name].clone();
-        }
-        let pilot = &mut campaign["phases"][0];
-        (pilot["dataset"], pilot["arms"], pilot["graders"]) = (json!("copy"), json!(["copy"]), json!(["copy"]));
-    });
-    amend(&study, &mut campaign, LOWER_BAR);
-    assert_eq!(finish(&study, NOT_PASSED)["registered_verdict"], "FAIL");
+fn a_pilot_under_other_names_counts_even_once_it_is_superseded() {
+    let discard: Edit = |campaign| campaign["arms"]["copy"]["column"] = json!("best");
+    for (edits, registered) in [(&[LOWER_BAR][..], "FAIL"), (&[discard, LOWER_BAR], "INCONCLUSIVE")] {
+        let (study, mut campaign) = after_pilot(39, |campaign| {
+            for (section, name) in [("datasets", "items"), ("arms", "A"), ("graders", "g")] {
+                campaign[section]["copy"] = campaign[section][name].clone();
+            }
+            let pilot = &mut campaign["phases"][0];
+            (pilot["dataset"], pilot["arms"], pilot["graders"]) = (json!("copy"), json!(["copy"]), json!(["copy"]));
+        });
+        edits.iter().for_each(|edit| amend(&study, &mut campaign, *edit));
+        assert_eq!(finish(&study, NOT_PASSED)["registered_verdict"], registered);
+    }
 }
 
 #[test]
@@ -173,6 +176,26 @@ fn a_retry_before_a_phase_ends_is_post_hoc_if_it_changes_the_verdict() {
     amend(&study, &mut campaign, |campaign| campaign["budget"]["attempts"] = json!(100));
     assert!(study.run(&["--retry", "malformed"], NOT_PASSED).said.contains("FAIL as registered, PASS post hoc"));
     study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
+fn a_verdict_that_a_panels_absent_member_could_not_change_stands() {
+    for (last, missing, exit) in
+        [(json!(4), "strict", DONE), (json!(4), "exclude", NOT_PASSED), (Value::Null, "strict", NOT_PASSED)]
+    {
+        let study = Study::new();
+        let mut campaign = half_right(&study);
+        let full = json!({"said": "yes", "a": 4, "b": 4, "c": 4});
+        study.write_lines("items.jsonl", &[full.clone(), full, json!({"said": "yes", "a": 4, "b": last, "c": null})]);
+        campaign["rubrics"] = json!({"r": {"scale": [1, 5]}});
+        campaign["graders"] = json!({"g": {"panel": ["a", "b", "c"]}});
+        for member in ["a", "b", "c"] {
+            campaign["graders"][member] = json!({"column": member, "rubric": "r"});
+        }
+        campaign["hypotheses"]["H"] = json!({"mean": "A", "by": "g", "pass": ">= 3", "missing": missing});
+        study.save(&campaign);
+        study.run(&[], exit);
+    }
 }
 
 #[test]

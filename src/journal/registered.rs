@@ -53,13 +53,16 @@ impl RunState {
         self.phases[index].result.as_ref().map_or_else(|| Cow::Owned(self.open_result(index)), Cow::Borrowed)
     }
 
-    /// The run with each step that `--retry` asked for again as it first ended.
+    /// The run with each step that `--retry` asked for again, or that a person graded again, as it first ended.
     pub fn without_retries(&self) -> Cow<'_, Self> {
         let mut state = Cow::Borrowed(self);
         let scopes = || self.phases.iter().filter_map(|phase| phase.scope.as_deref());
         for (step, first) in &self.before_retry {
+            *state.to_mut().grid.cell_mut(*step) = *first;
+        }
+        // An answer that first ended badly had no grades, whatever became of those of its retry.
+        for step in self.before_retry.keys() {
             let grid = &mut state.to_mut().grid;
-            *grid.cell_mut(*step) = *first;
             for column in scopes().flat_map(|scope| grades_of(scope, *step)) {
                 *grid.cell_mut(StepId { column, item: step.item }) = StepState::default();
             }

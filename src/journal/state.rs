@@ -80,8 +80,10 @@ pub struct RunState {
     pub decisions: Vec<DecidedGate>,
     /// Every event but those of single calls and steps, in words.
     pub log: Vec<LogLine>,
-    /// How each step that `--retry` asked for again had ended before that.
+    /// How each step that `--retry` asked for again, or that a person went back to, had first ended.
     pub(super) before_retry: HashMap<StepId, StepState>,
+    /// The latest grade by a person, which is the only one that can be taken back as a slip.
+    pub(super) last_reviewed: Option<StepId>,
     /// The steps that `--retry` or the clearing of a halt has queued again.
     pub asked_again: HashSet<StepId>,
     /// The steps that a waiver let stand, which the clearing of a later halt leaves alone.

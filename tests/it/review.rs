@@ -79,3 +79,25 @@ fn a_reviewer_is_told_the_command_and_sees_each_column_that_judges_do_line_for_l
     let screen = sitting.screen();
     assert!(screen.contains("  violets are") && !screen.contains("private"), "{screen}");
 }
+
+#[test]
+fn going_back_over_earlier_grades_is_post_hoc_and_undoing_the_last_is_not() {
+    for (keys, exit, registered) in [("2u111", DONE, json!(null)), ("22uu111", NOT_PASSED, json!("FAIL"))] {
+        let study = Study::new();
+        let mut campaign = study.campaign(3);
+        campaign["graders"] = json!({"g": {"human": true, "rubric": "right"}});
+        campaign["hypotheses"] = json!({"H": {"mean": "A", "by": "g", "pass": ">= 0.9"}});
+        study.save(&campaign);
+        let mut running = study.start(&["--wait"]);
+        until("the answers", || study.status()["awaiting_review"] == 3);
+
+        let mut sitting = review(&study);
+        sitting.shows("q quit");
+        sitting.send(keys);
+        sitting.shows("Every answer has a grade");
+        assert_eq!(running.exit_code(), exit);
+        let phase = &study.status()["phases"][0];
+        assert_eq!((&phase["verdict"], &phase["registered_verdict"]), (&json!("PASS"), &registered));
+        study.holdpoint(&["verify", "study.yaml"], DONE);
+    }
+}

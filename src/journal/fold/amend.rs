@@ -7,7 +7,7 @@ use super::{Checked, require};
 use crate::journal::{ItemEntry, ModelState, PhaseState, PhaseUnits, RunState, StepId, StepState, Violation};
 use crate::steps::PreparedCampaign;
 use crate::stored::{
-    HaltReason, ItemInfo, MonitorKind, Phase, Question, Registration, Seq, Status, StepName, meets_serves,
+    Amendment, HaltReason, ItemInfo, MonitorKind, Phase, Question, Registration, Seq, Status, StepName, meets_serves,
 };
 
 impl RunState {
@@ -84,6 +84,24 @@ impl RunState {
             self.staged.insert(items.selection().content_sha256, items.infos().iter().zip(0..).map(entry).collect());
         }
         self.adopt(seq, &study.registration()).map_err(|rule| Violation { seq, rule })
+    }
+
+    /// The run with a proposed amendment in force. `None` if it could not be adopted.
+    pub fn as_amended(&self, amendment: &Amendment) -> Option<Self> {
+        let mut after = self.clone();
+        after.adopt(Seq::after(self.events), &amendment.registration).ok()?;
+        after.supersede(&amendment.superseded);
+        Some(after)
+    }
+
+    /// Takes a person's grade back. Unless it was a slip, the registered verdict still goes by it.
+    pub(super) fn withdraw(&mut self, seq: Seq, step: StepId) {
+        let is_slip = self.last_reviewed.take_if(|last| *last == step).is_some();
+        let decides = self.grid.key(step.column).grader.as_ref().is_some_and(|name| name.reviewed_rubric().is_none());
+        if decides && !is_slip && self.versions.earlier_at(seq).is_none() {
+            self.before_retry.entry(step).or_insert(self.grid.cell(step.column, step.item));
+        }
+        self.reset([step]);
     }
 
     /// Makes ended steps pending again. Their attempts stay, spent and recorded.

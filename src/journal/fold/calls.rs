@@ -152,6 +152,7 @@ impl RunState {
             }
         }
         if ended.step.grader.as_ref().is_some_and(|grader| end.by.is_some() && grader.reviewed_rubric().is_none()) {
+            self.last_reviewed = Some(step);
             self.review_awaited = self.review_awaited.and_then(|steps| steps.checked_sub(1)).filter(|steps| *steps > 0);
         }
         Ok(())

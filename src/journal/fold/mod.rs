@@ -103,7 +103,7 @@ impl RunState {
             Event::Batch { batch, change } => self.change_batch(at, *batch, change)?,
             Event::Withdrawn { step, .. } => {
                 let step = self.grid.find(step).ok_or("names an unknown step")?;
-                self.reset([step]);
+                self.withdraw(seq, step);
             }
             Event::CooledDown { model, until, concurrency } => {
                 self.calls.models.get_mut(model).ok_or("names an unknown model")?.cool_down =

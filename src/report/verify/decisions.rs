@@ -1,12 +1,12 @@
 //! Checks on what was registered, what people were shown and signed, and the verdicts.
 
 use super::{Audit, Recomputed};
-use crate::analysis::{self, EarlyStop, PhaseGrades};
+use crate::analysis::{self, BeforeAndAfter, EarlyStop, PhaseGrades};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::journal::{CheckedEvent, RunState};
 use crate::secrets::REDACTED;
-use crate::stored::{Event, Evidence, Gate, HypothesisResult, PhaseResult, Status, hash_to_sign};
+use crate::stored::{Amendment, Event, Evidence, Gate, HypothesisResult, PhaseResult, Question, Status, hash_to_sign};
 
 /// `state` is the run just before the entry.
 pub fn check(state: &RunState, entry: &CheckedEvent, audit: &mut Audit) {
@@ -20,7 +20,11 @@ pub fn check(state: &RunState, entry: &CheckedEvent, audit: &mut Audit) {
             }
         }
         Event::GateOpened(gate) => evidence(state, entry, gate, state.registration_sha256, audit),
-        Event::Proposed(amendment) => evidence(state, entry, &amendment.gate, amendment.registration.sha256(), audit),
+        Event::Proposed(amendment) => {
+            evidence(state, entry, &amendment.gate, amendment.registration.sha256(), audit);
+            let holds = state.versions.earlier_at(*seq).is_some() || keeps_registered_verdicts(state, amendment);
+            audit.require(holds, *seq, "proposes an amendment with registered verdicts that its grades do not give");
+        }
         Event::Ratified(decision) => {
             audit.gates += 1;
             if let Some(armored) = &decision.signature {
@@ -52,6 +56,14 @@ pub fn check(state: &RunState, entry: &CheckedEvent, audit: &mut Audit) {
         }
         _ => {}
     }
+}
+
+fn keeps_registered_verdicts(before: &RunState, amendment: &Amendment) -> bool {
+    let Question::Amendment { kept, .. } = &amendment.gate.evidence.question else { return false };
+    before.as_amended(amendment).is_some_and(|after| {
+        let amended = BeforeAndAfter::new(before, &after, &amendment.superseded);
+        after.spec.phases.iter().flat_map(|phase| amended.change(&phase.id).kept).collect::<Vec<_>>() == *kept
+    })
 }
 
 fn list_differences(recorded: &PhaseResult, recomputed: &PhaseResult, audit: &mut Audit) {

@@ -13,7 +13,8 @@ const RESERVED: &[&str] = &[
     "accept-encoding", "connection", "content-encoding", "content-length", "content-type", "expect", "host", "te",
     "transfer-encoding", "upgrade",
 ];
-const SECRET_NAME_ENDINGS: &[&str] = &["authorization", "-auth", "api-key", "apikey", "cookie", "secret"];
+const SECRET_NAME_ENDINGS: &[&str] = &["authorization", "-auth", "key", "token", "cookie", "secret", "password"];
+const CREDENTIAL_SCHEMES: &[&str] = &["bearer ", "basic "];
 
 table! {
     struct SecretKeys {
@@ -41,7 +42,7 @@ pub fn headers(field: &Field<HeaderKeys>, is_taken: impl Fn(&str) -> bool) -> He
         }
         let header = match value {
             Either::First(secret) => variable(&secret.env).map(|env| Header::Secret { env }),
-            Either::Second(_) if SECRET_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending)) => {
+            Either::Second(text) if is_credential(&name, text) => {
                 place.fail("a secret that is written here would be stored with the run", "write {env: NAME}")
             }
             Either::Second(text) if !text.is_ascii() || HeaderValue::try_from(text).is_err() => {
@@ -52,6 +53,12 @@ pub fn headers(field: &Field<HeaderKeys>, is_taken: impl Fn(&str) -> bool) -> He
         headers.extend(header.map(|header| (name, header)));
     }
     headers
+}
+
+fn is_credential(name: &str, value: &str) -> bool {
+    let value = value.to_ascii_lowercase();
+    SECRET_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))
+        || CREDENTIAL_SCHEMES.iter().any(|scheme| value.starts_with(scheme))
 }
 
 pub fn variable(field: &Field<Word>) -> Option<String> {

@@ -123,6 +123,21 @@ fn reasoning_outside_the_output_limit_stays_under_the_cap() {
 }
 
 #[test]
+fn a_tier_that_no_request_asked_for_is_held_once_a_reply_has_named_it() {
+    // The first reply is short enough to fit a hold at the list price. The others are not.
+    let study = Study::answering(|asked| {
+        let usage = json!({"prompt_tokens": 20, "completion_tokens": if asked.nth == 1 { 1 } else { 1000 }});
+        Some(Answer::usual().with("usage", usage).with("service_tier", json!("priority")).after_ms(50))
+    });
+    let mut campaign = save(&study, 20, &json!({"max_tokens": 1000, "concurrency": 8}));
+    campaign["budget"]["cap_usd"] = json!(0.13);
+    study.save(&campaign);
+    study.halts_with("budget_cap");
+    assert_eq!((study.provider.requests(), study.spent()), (5, usd("0.12063")));
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
 fn an_alias_that_turns_out_to_need_a_bound_costs_one_call() {
     let study = Study::answering(|_| Some(Answer::usual().with("model", json!("grok-4.7"))));
     save(&study, 20, &json!({}));

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 
 use super::lane::LaneIndex;
 use crate::digest::Digest;
-use crate::journal::StepId;
+use crate::journal::{RunState, StepId};
 use crate::money::Amounts;
 use crate::provider::{self, EncodedRequest};
 use crate::stored::{CallPurpose, ModelName, Spec};
@@ -59,6 +59,17 @@ impl PendingCall {
             priority: Priority::ContinuesUnit,
             retries_used: 0,
             sent_at: Timestamp::default(),
+        }
+    }
+
+    /// Its hold as of now: a provider that has served one call in a more expensive tier may serve this one so too.
+    pub fn current_hold(&self, state: &RunState) -> Amounts {
+        let model = self.lane.model(&state.spec);
+        match state.calls.models.get(self.lane.name(&state.spec)).map(|known| known.tier_surcharge) {
+            Some(percent @ 1..) if !model.batch => {
+                Amounts { usd: provider::hold_in_tier(model, self.request.bound, percent), ..self.hold }
+            }
+            _ => self.hold,
         }
     }
 }

@@ -95,14 +95,15 @@ impl Pass {
                         Priority::ContinuesUnit => Amounts::default(),
                         Priority::OpensUnit => calls.continuing_holds() + self.batches.reserved(state),
                     };
-                    if let Err(refusal) = state.admits(self.phase, call.hold + ahead) {
+                    let hold = call.current_hold(state);
+                    if let Err(refusal) = state.admits(self.phase, hold + ahead) {
                         refused = refused.or((ahead.attempts == 0).then_some(refusal));
                         break;
                     }
-                    if !cx.allowance.admits(state, (call.hold + ahead).usd) {
+                    if !cx.allowance.admits(state, (hold + ahead).usd) {
                         break;
                     }
-                    calls.pop(lane, priority).into_iter().for_each(|call| self.send(cx, call));
+                    calls.pop(lane, priority).into_iter().for_each(|call| self.send(cx, PendingCall { hold, ..call }));
                 }
             }
         }

@@ -183,6 +183,17 @@ fn a_program_that_never_uses_the_meter_halts_the_run_and_does_not_load_the_key()
 }
 
 #[test]
+fn a_small_phase_does_not_end_before_a_program_that_never_used_the_meter_is_noticed() {
+    let study = Study::new();
+    study.save(&own_agent(&study, 2, "print('from elsewhere')"));
+    study.run(TRUST, HALTED);
+    assert!(study.halts_with("unmetered").contains("2 answers"));
+    assert_eq!(study.ratify(TRUST), DONE);
+    study.run(TRUST, DONE);
+    assert_eq!(study.column("/status"), [json!("ok"), json!("ok")]);
+}
+
+#[test]
 fn a_program_may_answer_most_items_without_a_model() {
     let study = Study::new();
     let mut campaign = own_agent(&study, 14, "print(ask('hard') if item['id'] == 'q3' else 'easy')");

@@ -12,6 +12,7 @@ use crate::journal::{RunState, StepId};
 use crate::provider::Exchange;
 use crate::steps::ReplyStatus;
 use crate::stored::{ArmName, CallFailure, Halt, HaltReason, ModelName, Status};
+use crate::text;
 
 /// An arm that lists `models` may need none for some items, but hardly for this many before its first call.
 const ANSWERS_WITHOUT_A_CALL: u32 = 8;
@@ -116,8 +117,9 @@ impl MeterTraffic {
         failed.or(unanswered.map(|cause| ReplyStatus::bad(Status::Failed, cause)))
     }
 
-    /// Counts a program's answer. Gives a halt if an arm that lists `models` keeps answering without calling one.
-    pub fn check_for_bypass(&mut self, state: &RunState, step: StepId) -> Option<Halt> {
+    /// Counts a program's answer. Gives a halt if an arm that lists `models` keeps answering without calling one,
+    /// or has given the last of a small phase's answers that way.
+    pub fn check_for_bypass(&mut self, state: &RunState, phase: usize, step: StepId) -> Option<Halt> {
         let column = state.grid.key(step.column);
         let (arm, models) = (&column.arm, state.spec.arms[&column.arm].models());
         if column.grader.is_some() || models.is_empty() || self.calling.contains(arm) {
@@ -129,15 +131,25 @@ impl MeterTraffic {
             let mut columns = state.calls.all().iter().map(|attempt| state.grid.key(attempt.step.column));
             columns.any(|called| called.arm == *arm && called.grader.is_none())
         };
-        if *answers != ANSWERS_WITHOUT_A_CALL || has_called() {
+        let is_last = || {
+            state.work(phase).is_some_and(|(_, units)| {
+                let mut tracks = units.tracks.iter().filter(|track| track.arm == *arm);
+                tracks.all(|track| {
+                    units.items.iter().all(|item| state.grid.cell(track.answers, *item).status != Status::Pending)
+                })
+            })
+        };
+        let is_due = *answers == ANSWERS_WITHOUT_A_CALL || (*answers < ANSWERS_WITHOUT_A_CALL && is_last());
+        if !is_due || has_called() {
             return None;
         }
         let message = format!(
-            "arm {arm} lists `models` ({}), but has given {ANSWERS_WITHOUT_A_CALL} answers without one call through \
+            "arm {arm} lists `models` ({}), but has given {} without one call through \
              the meter. If it calls a provider directly, that spend is outside the cap and the record. Have it use \
              OPENAI_BASE_URL and OPENAI_API_KEY (or ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY) as they are in its \
              environment. If it calls no model, remove arms.{arm}.models.",
-            models.join(", ")
+            models.join(", "),
+            text::counted((*answers).into(), "answer")
         );
         Some(Halt { reason: HaltReason::Unmetered, subject: Some(arm.to_string()), message, calls: Vec::new() })
     }

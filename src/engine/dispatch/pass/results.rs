@@ -112,7 +112,7 @@ impl Pass {
         };
         if let Some(end) = self.steps.end_program(cx, step, outcome)? {
             if end.status == Status::Ok
-                && let Some(halt) = self.meter.check_for_bypass(&cx.buffer.state, step)
+                && let Some(halt) = self.meter.check_for_bypass(&cx.buffer.state, self.phase, step)
             {
                 cx.buffer.halt(halt);
             }

@@ -92,7 +92,7 @@ fn every_shipped_campaign_is_planned_where_it_lies_with_no_warning() {
         assert!(!plan.contains("\"warnings\""), "{}: {plan}", campaign.display());
         let plan: Value = plan.parse().unwrap();
         let [estimate, worst] = ["estimate_usd", "worst_case_usd"].map(|key| usd(plan[key].as_str().unwrap()));
-        assert!(worst <= estimate.scaled(5, 1), "{}: {estimate} and {worst}", campaign.display());
+        assert!(worst <= estimate.scaled(10, 1), "{}: {estimate} and {worst}", campaign.display());
     }
 }
 

@@ -113,9 +113,10 @@ pub fn why_required(model: &Model, key: Requirement) -> Option<&'static str> {
     rules_for(model).find(|rule| rule.requires == Some(key)).map(|rule| rule.because.as_str())
 }
 
-/// The key that the entry would need if its `id` were the name that a reply gave, and why.
+/// The key that the entry would need if its `id` were the name that a reply gave, and why. What it lacks
+/// under its own name is left to the checklist.
 pub fn missing_for_served(model: &Model, served: &str) -> Option<(&'static str, &'static str)> {
-    missing_key(&Model { id: served.to_owned(), ..model.clone() })
+    missing_key(&Model { id: served.to_owned(), ..model.clone() }).filter(|_| missing_key(model).is_none())
 }
 
 /// The key that the entry lacks for its holds to bound its calls, and why.

@@ -43,7 +43,7 @@ impl<'a> Projection<'a> {
             return Ok(Self::as_it_is(state, reader));
         }
         let mut state = run.map(|(state, _)| state.clone()).unwrap_or_default();
-        state.suppose(study).map_err(|_| {
+        state.suppose(&study.campaign, &study.registration()).map_err(|_| {
             let cause =
                 "a phase that has started was removed, renamed, moved, or changed to or from a sign-off".to_owned();
             study.campaign.problem(&["phases"], cause, "put it back, or start another run with `run --new`".to_owned())

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
 use super::{Checked, require};
+use crate::campaign::Campaign;
 use crate::journal::{ItemEntry, ModelState, PhaseState, PhaseUnits, RunState, StepId, StepState, Violation};
-use crate::steps::PreparedCampaign;
 use crate::stored::{
     Amendment, HaltReason, ItemInfo, MonitorKind, Phase, Question, Registration, Seq, Status, StepName, meets_serves,
 };
@@ -77,13 +77,13 @@ impl RunState {
     }
 
     /// Applies a campaign without recording an event, to see what the run would be under it.
-    pub fn suppose(&mut self, study: &PreparedCampaign) -> Result<(), Violation> {
+    pub fn suppose(&mut self, campaign: &Campaign, registration: &Registration) -> Result<(), Violation> {
         let seq = Seq::after(self.events);
-        for items in study.campaign.datasets.values() {
+        for items in campaign.datasets.values() {
             let entry = |(info, position): (&ItemInfo, u32)| ItemEntry { info: info.clone(), position, row: (seq, 0) };
             self.staged.insert(items.selection().content_sha256, items.infos().iter().zip(0..).map(entry).collect());
         }
-        self.adopt(seq, &study.registration()).map_err(|rule| Violation { seq, rule })
+        self.adopt(seq, registration).map_err(|rule| Violation { seq, rule })
     }
 
     /// The run with a proposed amendment in force. `None` if it could not be adopted.

@@ -21,6 +21,7 @@ mod steps;
 
 pub mod journal;
 mod provider;
+mod sandbox;
 
 pub mod campaign;
 

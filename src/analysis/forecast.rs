@@ -61,7 +61,7 @@ impl RemainingWork {
             for grade in std::iter::once(None).chain(track.grades.iter().map(Some)) {
                 let costs = kinds.entry((&track.arm, grade.map(|grade| &grade.grader))).or_default();
                 let takes_time = match grade.map(|grade| &spec.graders[&grade.grader]) {
-                    Some(grader) => matches!(grader, Grader::Judge(_) | Grader::Command { .. }),
+                    Some(grader) => matches!(grader, Grader::Judge(_)) || grader.runs_program(),
                     None => matches!(spec.arms[&track.arm], Arm::Model(_) | Arm::Command(_)),
                 };
                 for &item in if takes_time { &scope.items[..] } else { &[] } {

@@ -10,8 +10,8 @@ use serde_json::{Value, json};
 use crate::exact::Exact;
 use crate::stored::{
     Arm, Bound, Check, CheckKind, CommandArm, Context, ContextRule, ContextToolOutput, Dimension, Documents, GitPin,
-    Grader, Hypothesis, Judge, Marks, Model, Panel, Phase, PhaseWork, Price, Program, Rubric, SimulatorSettings, Spec,
-    Test,
+    Grader, Hypothesis, Judge, Marks, Model, Panel, Phase, PhaseWork, Price, Program, Rubric, Sandbox,
+    SimulatorSettings, Spec, Test, Tests,
 };
 
 impl Spec {
@@ -32,6 +32,7 @@ impl Spec {
             gateways,
             datasets,
             contexts,
+            sandboxes,
             arms,
             rubrics,
             graders,
@@ -45,7 +46,8 @@ impl Spec {
             "checks": each(checks.iter().map(|check| (&check.name, &check.program)), program),
             "ratifiers": ratifiers, "notify": notify.as_ref().map(program),
             "models": each(models, model), "gateways": gateways, "datasets": datasets,
-            "contexts": each(contexts, context), "arms": each(arms, arm), "rubrics": each(rubrics, rubric),
+            "contexts": each(contexts, context), "sandboxes": each(sandboxes, sandbox),
+            "arms": each(arms, arm), "rubrics": each(rubrics, rubric),
             "graders": each(graders, grader), "hypotheses": each(hypotheses, hypothesis),
             "phases": each(phases.iter().map(|phase| (&phase.id, phase)), phase),
         })
@@ -149,12 +151,23 @@ fn rubric(rubric: &Rubric) -> Value {
     merged(marks, rest)
 }
 
+fn sandbox(Sandbox { files, read, image, memory, disk, output, processes, timeout }: &Sandbox) -> Value {
+    json!({
+        "files": files, "read": read, "image": image, "memory": memory.to_string(), "disk": disk.to_string(),
+        "output": output.to_string(), "processes": processes, "timeout": duration(timeout),
+    })
+}
+
 fn grader(grader: &Grader) -> Value {
     match grader {
         Grader::Judge(Judge { model, rubric, backup, reasks, json, versus }) => {
             json!({"judge": model, "rubric": rubric, "backup": backup, "reasks": reasks, "json": json, "versus": versus})
         }
         Grader::Check { check: own, rubric } => merged(check(own), json!({"rubric": rubric})),
+        Grader::Tests { tests: Tests { sandbox, files, command, value, negate }, rubric } => json!({
+            "check": "tests", "sandbox": sandbox, "files": files, "command": command, "value": value, "negate": negate,
+            "rubric": rubric,
+        }),
         Grader::Column { column, rubric } => json!({"column": column, "rubric": rubric}),
         Grader::Command { program: own, rubric } => merged(program(own), json!({"rubric": rubric})),
         Grader::Human { rubric } => json!({"human": true, "rubric": rubric}),

@@ -2,6 +2,7 @@
 
 mod canonical;
 mod changes;
+mod code_blocks;
 mod dataset;
 mod files;
 mod imports;

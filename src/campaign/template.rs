@@ -29,6 +29,7 @@ static JINJA: LazyLock<Environment<'static>> = LazyLock::new(|| {
     jinja.set_debug(false);
     jinja.remove_global("debug");
     jinja.add_filter("tojson", to_json);
+    jinja.add_filter("code", super::code_blocks::code);
     jinja
 });
 

@@ -11,7 +11,7 @@ use super::git_requirements::real;
 use crate::campaign::{Campaign, preset};
 use crate::digest::Digest;
 use crate::record::{STATE_VARIABLE, state_folder};
-use crate::stored::{Arm, Model, PinRole};
+use crate::stored::{Arm, Grader, Model, PinRole};
 use crate::text;
 
 /// What a command is about to do with a campaign.
@@ -34,6 +34,14 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     };
     let programs = spec.programs().filter(|program| if is_tool(*program) { uses.tools } else { uses.programs });
     let mut found: IndexSet<_> = programs.map(|program| runs(&program.command)).collect();
+    if uses.programs {
+        let tests = spec.graders.values().filter_map(Grader::tests);
+        found.extend(tests.map(|tests| format!("{} in a sandbox", runs(&tests.command))));
+        for (name, sandbox) in &spec.sandboxes {
+            found.extend(sandbox.image.iter().map(|image| format!("starts the sandbox {name} from the image {image}")));
+            found.extend(sandbox.read.iter().map(|path| format!("lets code in the sandbox {name} read {path}")));
+        }
+    }
     let key_commands = spec.models.values().filter_map(|model| model.key_command.as_ref()).filter(|_| uses.network);
     found.extend(key_commands.map(|command| format!("{} for a key", runs(command))));
     let remote: Vec<_> = spec.models.values().filter(|model| !preset::is_loopback(&model.base_url)).collect();

@@ -39,6 +39,7 @@ pub enum CheckItemKind {
     Quota,
     OpenFiles,
     Command,
+    Sandbox,
     Context,
     /// Whether a judge can tell whose answer it grades.
     Blind,

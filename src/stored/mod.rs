@@ -41,7 +41,7 @@ pub use self::level::Level;
 pub use self::lock::{Ancestor, Change, Lock};
 pub use self::names::{
     ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ItemId, Label, ModelName, PhaseId,
-    PoolName, RubricName,
+    PoolName, RubricName, SandboxName,
 };
 pub use self::plan::{ModelPlan, PhasePlan, Plan, Workload};
 pub use self::preview::Preview;
@@ -50,11 +50,11 @@ pub use self::registration::{ItemInfo, Pin, PinRole, Registration, Selection};
 pub use self::result::{Caveat, EarlyStopSaving, HypothesisResult, IntervalMethod, MissingShare, PhaseResult, Verdict};
 pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
 pub use self::spec::{
-    Arm, Bound, Budget, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool, ContextToolOutput,
-    Corpus, Dataset, Dimension, Documents, ExtractPattern, GateSpec, Gateway, GatewayAlias, GitPin, Grader, Header,
-    Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LoopWording, Marks, Measure, Missing, Model, ModelArm,
-    Monitor, MonitorKind, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program,
-    Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Select, SimulatorSettings, Spec,
-    Split, Surcharges, Test, unbracketed,
+    Arm, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
+    ContextToolOutput, Corpus, Dataset, Dimension, Documents, ExtractPattern, GateSpec, Gateway, GatewayAlias, GitPin,
+    Grader, Header, Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LoopWording, Marks, Measure, Missing,
+    Model, ModelArm, Monitor, MonitorKind, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price,
+    PriceStep, Program, Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Sandbox,
+    Select, SimulatorSettings, Spec, Split, Surcharges, Test, Tests, unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};

@@ -54,6 +54,7 @@ names! {
     HypothesisName,
     PhaseId,
     PoolName,
+    SandboxName,
     /// Comes from the data, so it is outside text, unlike the other names.
     ItemId,
     /// A rubric's label, spelt as the rubric spells it.

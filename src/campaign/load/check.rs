@@ -30,12 +30,13 @@ pub enum CheckName {
     F1,
     Keywords,
     Refused,
+    Tests,
 }
 
 words!(CheckName {
     "equals" => Self::Equals, "contains" => Self::Contains, "regex" => Self::Regex, "number" => Self::Number,
     "choice" => Self::Choice, "json" => Self::Json, "f1" => Self::F1, "keywords" => Self::Keywords,
-    "math" => Self::Math, "refused" => Self::Refused,
+    "math" => Self::Math, "refused" => Self::Refused, "tests" => Self::Tests,
 });
 
 /// A share, or `none` for a score with no pass mark.
@@ -115,6 +116,8 @@ impl GraderKeys {
                 CheckKind::Keywords { weights, threshold }
             }
             CheckName::Refused => CheckKind::Refused,
+            // It runs a command, and so is a kind of grader of its own.
+            CheckName::Tests => return None,
         };
         let loose = matches!(name, CheckName::Choice | CheckName::F1 | CheckName::Keywords);
         let ignore_case = self.ignore_case.value().unwrap_or(loose);

@@ -16,6 +16,7 @@ use super::phase::PhaseKeys;
 use super::pool::PoolKeys;
 use super::program::{NamedProgramKeys, ProgramKeys, pin_all};
 use super::rubric::RubricKeys;
+use super::sandbox::SandboxKeys;
 use super::scalars::{FilePath, Name, Whole, Word};
 use super::text_value::TextValue;
 use crate::campaign::{Items, Problem, signature};
@@ -56,6 +57,8 @@ table! {
         datasets: Declared<DatasetKeys>,
         /// Text that is built for each item without a model. Templates read it as context.NAME.
         contexts: Declared<ContextKeys>,
+        /// Where what a model wrote is run.
+        sandboxes: Declared<SandboxKeys>,
         /// Ways of answering an item.
         arms: Declared<ArmKeys>,
         /// Labels or scales, and what judges are asked.
@@ -111,10 +114,14 @@ impl Document {
         });
         spec.contexts =
             self.contexts.resolve(|name, keys| keys.resolve(&spec, needs.contexts.entry(name.into()).or_default()));
+        let mut needs_of_sandboxes = IndexMap::new();
+        spec.sandboxes = self
+            .sandboxes
+            .resolve(|name, keys| Some(keys.resolve(needs_of_sandboxes.entry(name.to_owned()).or_default())));
         spec.arms = self.arms.resolve(|name, keys| keys.resolve(&spec, needs.arms.entry(name.into()).or_default()));
         spec.rubrics = self.rubrics.resolve(|_, keys| keys.resolve());
         spec.graders = self.graders.resolve(|name, keys| {
-            keys.resolve(self.rubrics.get(), &spec, needs.graders.entry(name.into()).or_default())
+            keys.resolve(self.rubrics.get(), &spec, &needs_of_sandboxes, needs.graders.entry(name.into()).or_default())
         });
         spec.graders = self.graders.resolve(|name, keys| {
             let usable = |grader: &&Grader| !matches!(grader, Grader::Panel(panel) if !keys.check_panel(panel, &spec));

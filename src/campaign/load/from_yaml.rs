@@ -167,9 +167,13 @@ macro_rules! table {
             $($(#[doc = $doc])+ pub $key: $crate::campaign::load::from_yaml::Field<$shape>,)+
         }
 
+        impl $name {
+            pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+        }
+
         impl $crate::campaign::load::from_yaml::FromYaml for $name {
             fn read(node: &$crate::campaign::yaml::Node, place: &$crate::campaign::load::key_path::KeyPath) -> Option<Self> {
-                let entries = $crate::campaign::load::from_yaml::Entries::new(node, place, &[$(stringify!($key)),+])?;
+                let entries = $crate::campaign::load::from_yaml::Entries::new(node, place, Self::KEYS)?;
                 Some(Self { place: place.clone(), $($key: entries.field(stringify!($key), table!(@remedy $($remedy)?)),)+ })
             }
 
@@ -236,6 +240,17 @@ impl<T> Field<Many<T>> {
 pub enum Either<A, B> {
     First(A),
     Second(B),
+}
+
+impl<A, B: Clone> Field<Either<A, B>> {
+    /// The field where only its second shape applies. The first is refused.
+    pub fn second(&self, cause: &str, remedy: &str) -> Field<B> {
+        let value = self.value.as_ref().and_then(|either| match either {
+            Either::First(_) => self.fail(cause, remedy),
+            Either::Second(value) => Some(value.clone()),
+        });
+        Field { place: self.place.clone(), value, misspelt: self.misspelt }
+    }
 }
 
 impl<A: FromYaml, B: FromYaml> FromYaml for Either<A, B> {

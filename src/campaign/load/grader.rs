@@ -14,7 +14,9 @@ use super::text_value::{DatasetNeeds, TextValue};
 use crate::campaign::yaml;
 use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
-use crate::stored::{ArmName, ExtractPattern, Grader, GraderName, JsonMode, Judge, ModelName, Panel, RubricName, Spec};
+use crate::stored::{
+    ArmName, ExtractPattern, Grader, GraderName, JsonMode, Judge, ModelName, Panel, RubricName, SandboxName, Spec,
+};
 
 table! {
     struct GraderKeys {
@@ -52,10 +54,12 @@ table! {
         extract: ExtractPattern,
         /// The column that holds verdicts which exist already.
         column: Word,
-        /// A program that reads {"item", "answer"} and prints a judge's reply.
+        /// A program that reads {"item", "answer"} and prints a judge's reply. For `tests`, what runs in the sandbox.
         command: Vec<String>,
-        /// More files that the program depends on, to pin.
-        files: Many<FilePath>,
+        /// More files that the program depends on, to pin. For `tests`, a template for each file's name.
+        files: Either<IndexMap<String, TextValue>, Many<FilePath>>,
+        /// Where a `tests` check runs.
+        sandbox: SandboxName,
         /// The program's deadline. Default: 5m.
         timeout: Duration,
         /// Graded by a person, in `holdpoint review`.
@@ -97,20 +101,11 @@ impl GraderKeys {
         &self,
         written: Option<&Declared<RubricKeys>>,
         spec: &Spec,
+        needs_of_sandboxes: &IndexMap<String, DatasetNeeds>,
         needs: &mut DatasetNeeds,
     ) -> Option<Grader> {
-        let kind = self.place.kind(
-            "a grader",
-            &[
-                ("judge", &["rubric", "backup", "reasks", "json", "versus"]),
-                ("check", CHECK_KEYS),
-                ("column", &["rubric"]),
-                ("command", &["rubric", "files", "timeout"]),
-                ("human", &["rubric"]),
-                ("panel", &["quorum", "flags"]),
-            ],
-        )?;
-        if !matches!(kind, "check" | "panel") {
+        let kind = self.kind()?;
+        if !matches!(kind, "check" | "tests" | "panel") {
             self.rubric.require("name the rubric that its grades are on");
         }
         let keys = self.rubric.get().and_then(|name| written?.0.get(&**name));
@@ -125,17 +120,40 @@ impl GraderKeys {
                 *needs = keys?.for_judge(resolved, pairwise);
                 Grader::Judge(self.judge(rubric?)?)
             }
+            "tests" => Grader::Tests { tests: self.tests(spec, needs_of_sandboxes, needs)?, rubric },
             "check" => Grader::Check { check: self.local_check(needs)?, rubric },
             "column" => Grader::Column { column: needs.column(&self.column)?, rubric: rubric? },
             "command" => {
                 let timeout = self.timeout.value().unwrap_or(program::TIMEOUT);
-                Grader::Command { program: with_imports(&self.command, &self.files, timeout)?, rubric: rubric? }
+                let files = self.files.second("only a `tests` check takes a mapping here", "list paths");
+                Grader::Command { program: with_imports(&self.command, &files, timeout)?, rubric: rubric? }
             }
             "human" if *self.human.get()? => Grader::Human { rubric: rubric? },
             "human" => return self.human.fail("`false` leaves nobody to grade", "write `true`, or name another kind"),
             _ => Grader::Panel(self.panel()?),
         };
         (resolved.is_some() || !self.rubric.is_written()).then_some(grader)
+    }
+
+    fn kind(&self) -> Option<&'static str> {
+        if self.check.get() == Some(&CheckName::Tests) {
+            let own = ["check", "sandbox", "files", "command", "value", "negate", "rubric"];
+            let foreign: Vec<_> = Self::KEYS.iter().copied().filter(|key| !own.contains(key)).collect();
+            self.place.forbid(&foreign, "a `tests` check, whose limits are its sandbox's");
+            return Some("tests");
+        }
+        self.place.forbid(&["sandbox"], "any grader but a `tests` check");
+        self.place.kind(
+            "a grader",
+            &[
+                ("judge", &["rubric", "backup", "reasks", "json", "versus"]),
+                ("check", CHECK_KEYS),
+                ("column", &["rubric"]),
+                ("command", &["rubric", "files", "timeout"]),
+                ("human", &["rubric"]),
+                ("panel", &["quorum", "flags"]),
+            ],
+        )
     }
 
     fn judge(&self, rubric: RubricName) -> Option<Judge> {

@@ -20,6 +20,7 @@ mod phase;
 mod pool;
 mod program;
 mod rubric;
+mod sandbox;
 mod scalars;
 #[cfg(test)]
 mod tests;

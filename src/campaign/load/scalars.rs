@@ -13,7 +13,9 @@ use crate::campaign::yaml::{self, Node};
 use crate::condition::{self, Condition};
 use crate::exact::Exact;
 use crate::money::Usd;
-use crate::stored::{ArmName, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName};
+use crate::stored::{
+    ArmName, ByteSize, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName, SandboxName,
+};
 use crate::text;
 
 const MAX_NAME_CHARS: usize = 64;
@@ -48,6 +50,7 @@ scalars! {
         "<, <=, > or >= and a number, percentage or duration, in quotes, such as \">= 0.70\"", |text| text.parse().ok();
     Duration: {"type": "string"}, "a duration with its unit, such as 90s or 5m, of up to 30 days",
         |text| condition::parse_duration(text).filter(|time| !time.is_zero() && *time <= MAX_DURATION);
+    ByteSize: {"type": "string"}, "a size with its unit, such as 512MB or 2GB, from 1KB to 1024GB", byte_size;
     jiff::civil::Date: {"type": "string", "format": "date"}, "a date such as 2026-03-31", |text| text.parse().ok();
     Share: {"type": ["number", "string"], "minimum": 0, "maximum": 1}, "a share from 0 to 1, or a percentage such as 5%",
         |text| Margin::parse(text).map(|margin| Share(margin.size)).filter(|share| share.0 <= Exact::integer(1));
@@ -61,6 +64,13 @@ scalars! {
         |text| text.eq_ignore_ascii_case("none").then_some(NoGate);
     Off: {"enum": ["off", false]}, "{warn: CONDITION, halt: CONDITION} with either or both, or `off`",
         |text| (text.eq_ignore_ascii_case("off") || yaml::boolean(text) == Some(false)).then_some(Off);
+}
+
+fn byte_size(text: &str) -> Option<ByteSize> {
+    let text = text.to_uppercase().replace("IB", "B");
+    let (number, unit) = ByteSize::UNITS.iter().find_map(|(name, unit)| Some((text.strip_suffix(name)?, *unit)))?;
+    let bytes = (number.parse::<Exact>().ok()?.0 * Exact::integer(unit).0).to_integer().to_u64()?;
+    (1 << 10..=1 << 40).contains(&bytes).then_some(ByteSize(bytes))
 }
 
 pub struct FreePrice;
@@ -244,6 +254,7 @@ references! {
     DatasetName: "dataset" in "datasets",
     ArmName: "arm" in "arms",
     RubricName: "rubric" in "rubrics",
+    SandboxName: "sandbox" in "sandboxes",
     GraderName: "grader" in "graders",
     HypothesisName: "hypothesis" in "hypotheses",
 }

@@ -6,6 +6,7 @@ mod lock;
 mod method;
 mod models;
 mod price;
+mod sandboxes;
 
 use std::path::Path;
 
@@ -67,6 +68,8 @@ pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     items.extend(budget::check(inputs));
     items.extend(files::check(inputs));
     items.extend(commands);
+    // After the commands, which may build what a sandbox reads.
+    items.extend(sandboxes::check(inputs).await);
     items.extend(method::check(inputs));
     Checklist { phase: inputs.phase.id.clone(), items, heads }
 }

@@ -160,6 +160,10 @@ pub fn graders(page: &mut Document, spec: &Spec) {
                 keys.retain(|key, value| key != "rubric" && *value != Value::Bool(false));
                 format!("the local check `{}`", flow(&keys.into()))
             }
+            Grader::Tests { tests, .. } => {
+                let (keys, sandbox) = (&outline["graders"][&**name], &outline["sandboxes"][&*tests.sandbox]);
+                format!("the tests `{}`, in the sandbox `{}`", flow(keys), flow(sandbox))
+            }
             Grader::Column { column, .. } => format!("the verdicts in the column `{column}`"),
             Grader::Command { program, .. } => format!("the program {}", command(program)),
             Grader::Human { .. } => "a person, blind to the arm".to_owned(),

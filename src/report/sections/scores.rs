@@ -18,6 +18,7 @@ fn kind(sheet: &PhaseGrades, grading: &GraderGrades) -> String {
             format!("the judge {}{backup}{versus}", judge.model)
         }
         Some(Grader::Check { .. }) => "a local check".to_owned(),
+        Some(Grader::Tests { tests, .. }) => format!("tests in the sandbox {}", tests.sandbox),
         Some(Grader::Column { column, .. }) => format!("verdicts on file in the column {column}"),
         Some(Grader::Command { .. }) => "a command".to_owned(),
         Some(Grader::Panel(panel)) => format!("a panel of {}", listed(&panel.members, usize::MAX)),

@@ -3,7 +3,7 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ExtractPattern, Program};
+use super::{ExtractPattern, Program, Tests};
 use crate::condition::Condition;
 use crate::exact::Exact;
 use crate::stored::{ArmName, GraderName, Label, ModelName, RubricName};
@@ -108,6 +108,7 @@ pub enum Protocol {
 pub enum Grader {
     Judge(Judge),
     Check { check: Check, rubric: Option<RubricName> },
+    Tests { tests: Tests, rubric: Option<RubricName> },
     Column { column: String, rubric: RubricName },
     Command { program: Program, rubric: RubricName },
     Human { rubric: RubricName },
@@ -223,6 +224,15 @@ impl Grader {
         if let Self::Check { check, .. } = self { Some(check) } else { None }
     }
 
+    pub fn tests(&self) -> Option<&Tests> {
+        if let Self::Tests { tests, .. } = self { Some(tests) } else { None }
+    }
+
+    /// Whether each of its grades starts a process.
+    pub fn runs_program(&self) -> bool {
+        matches!(self, Self::Command { .. } | Self::Tests { .. })
+    }
+
     /// Whether it grades a reply that was declined, which has no text for any other grader.
     pub fn takes_refusals(&self) -> bool {
         self.check().is_some_and(|check| check.kind == CheckKind::Refused)
@@ -234,7 +244,7 @@ impl Grader {
             | Self::Column { rubric, .. }
             | Self::Command { rubric, .. }
             | Self::Human { rubric } => Some(rubric),
-            Self::Check { rubric, .. } => rubric.as_ref(),
+            Self::Check { rubric, .. } | Self::Tests { rubric, .. } => rubric.as_ref(),
             Self::Panel(_) => None,
         }
     }

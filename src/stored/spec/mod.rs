@@ -9,6 +9,7 @@ mod monitor;
 mod pattern;
 mod phase;
 mod pool;
+mod sandbox;
 mod terms;
 
 use std::borrow::Cow;
@@ -31,11 +32,13 @@ pub use self::monitor::{Monitor, MonitorKind};
 pub use self::pattern::{ExtractPattern, PatternError, PatternMatch};
 pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
+pub use self::sandbox::{ByteSize, Sandbox, Tests};
 pub use self::terms::{ChatApi, ProviderTerms, Surcharges};
 use crate::exact::Exact;
 use crate::money::Usd;
 use crate::stored::{
     ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ModelName, PhaseId, RubricName,
+    SandboxName,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -64,6 +67,8 @@ pub struct Spec {
     pub gateways: IndexMap<String, Gateway>,
     pub datasets: IndexMap<DatasetName, Dataset>,
     pub contexts: IndexMap<ContextName, Context>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub sandboxes: IndexMap<SandboxName, Sandbox>,
     pub arms: IndexMap<ArmName, Arm>,
     pub rubrics: IndexMap<RubricName, Rubric>,
     pub graders: IndexMap<GraderName, Grader>,
@@ -150,6 +155,9 @@ impl Spec {
         let grader_is_whole = |grader: &Grader| match grader {
             Grader::Panel(panel) => !panel.members.is_empty() && panel.members.iter().all(is_member),
             Grader::Judge(Judge { versus: Some(arm), .. }) if !self.arms.contains_key(arm) => false,
+            Grader::Tests { tests, .. } if tests.command.is_empty() || !self.sandboxes.contains_key(&tests.sandbox) => {
+                false
+            }
             _ => grader.rubric().is_none_or(|rubric| self.rubrics.contains_key(rubric)),
         };
         let work_is_whole = |work: &PhaseWork| {
@@ -227,9 +235,15 @@ impl Spec {
         checks.chain(tools).chain(arms).chain(graders).chain(&self.notify)
     }
 
-    /// Whether a phase has a command arm or a command grader.
+    /// Each sandbox that a phase uses, with each program that it starts there.
+    pub fn sandboxed_programs<'a>(&'a self, work: &'a PhaseWork) -> impl Iterator<Item = (&'a SandboxName, &'a str)> {
+        let tests = work.graders.iter().filter_map(|grader| self.graders[grader].tests());
+        tests.map(|tests| (&tests.sandbox, tests.command[0].as_str()))
+    }
+
+    /// Whether a phase has a command arm, or a grader that runs a program.
     pub fn runs_programs(&self, work: &PhaseWork) -> bool {
         work.arms.iter().any(|arm| matches!(self.arms[arm], Arm::Command(_)))
-            || work.graders.iter().any(|grader| matches!(self.graders[grader], Grader::Command { .. }))
+            || work.graders.iter().any(|grader| self.graders[grader].runs_program())
     }
 }

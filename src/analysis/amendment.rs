@@ -16,7 +16,7 @@ use crate::exact::Exact;
 use crate::journal::RunState;
 use crate::stored::{
     Arm, ArmName, AsRegistered, DatasetName, Grader, GraderName, Hypothesis, HypothesisName, ItemInfo, ModelArm,
-    PhaseId, RegisteredState, Rubric, Spec, Status, StepName, Verdict,
+    PhaseId, RegisteredState, Rubric, Sandbox, Spec, Status, StepName, Verdict,
 };
 
 /// A smoke has grades for at most this many of a phase's items, and for at most one in [`SMOKE_SHARE`].
@@ -53,7 +53,7 @@ struct Basis<'a> {
     sample: Vec<&'a ItemInfo>,
     repeats: u32,
     arms: Vec<(&'a ArmName, Option<&'a ModelArm>)>,
-    graders: Vec<(&'a GraderName, Grader, Option<&'a Rubric>)>,
+    graders: Vec<(&'a GraderName, Grader, Option<&'a Rubric>, Option<&'a Sandbox>)>,
 }
 
 impl<'a> BeforeAndAfter<'a> {
@@ -203,7 +203,8 @@ impl<'a> View<'a> {
             if let Grader::Command { program, .. } = &mut grader {
                 program.timeout = Duration::ZERO;
             }
-            (name, grader, spec.rubric_of(name))
+            let sandbox = grader.tests().map(|tests| &spec.sandboxes[&tests.sandbox]);
+            (name, grader, spec.rubric_of(name), sandbox)
         };
         // A sequential verdict depends on the order of the items too.
         let in_order = || self.sheet.scope.items.iter().map(|item| self.sheet.info(*item)).collect();

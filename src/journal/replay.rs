@@ -106,6 +106,6 @@ impl Reader {
 
     /// Why a step ended without a result.
     pub fn cause(&self, cell: StepState) -> Result<Option<String>, JournalError> {
-        if cell.status == Status::Ok { Ok(None) } else { Ok(self.step_end(cell)?.cause) }
+        if cell.status == Status::Ok && !cell.has_cause { Ok(None) } else { Ok(self.step_end(cell)?.cause) }
     }
 }

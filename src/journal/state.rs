@@ -230,9 +230,7 @@ impl RunState {
     pub fn program_of(&self, step: StepId) -> Option<String> {
         let ColumnKey { arm, grader, .. } = self.grid.key(step.column);
         match grader {
-            Some(name) => {
-                matches!(self.spec.graders.get(name)?, Grader::Command { .. }).then(|| format!("grader {name}"))
-            }
+            Some(name) => self.spec.graders.get(name)?.runs_program().then(|| format!("grader {name}")),
             None => matches!(self.spec.arms.get(arm)?, Arm::Command(_)).then(|| format!("arm {arm}")),
         }
     }

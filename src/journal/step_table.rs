@@ -41,6 +41,8 @@ pub struct StepState {
     pub cut: bool,
     pub out_of_steps: bool,
     pub found_nothing: bool,
+    /// Even a step that is `ok` may have one, as a failed test does.
+    pub has_cause: bool,
     pub model: Option<ModelIndex>,
     /// Its `StepEnded`, whose payload is the answer or the rationale.
     pub ended: Option<Seq>,

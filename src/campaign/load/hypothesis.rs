@@ -237,6 +237,7 @@ fn is_yes_or_no(grader: &GraderName, one_dimension: bool, spec: &Spec) -> bool {
         (Some(Grader::Check { check, .. }), marks) if !check.gives_a_share() => {
             <[Exact; 2]>::from(marks.range()).into()
         }
+        (Some(Grader::Tests { .. }), marks) => <[Exact; 2]>::from(marks.range()).into(),
         (_, Marks::Labels(labels)) => labels.values().cloned().collect(),
         (_, Marks::Scale { .. }) => BTreeSet::new(),
     };

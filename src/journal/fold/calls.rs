@@ -138,6 +138,7 @@ impl RunState {
             cut: end.cut,
             out_of_steps: end.out_of_steps,
             found_nothing: end.found_nothing,
+            has_cause: end.cause.is_some(),
             model,
             ended: Some(seq),
             last_attempt: cell.last_attempt,

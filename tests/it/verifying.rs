@@ -271,3 +271,24 @@ fn a_run_verifies_while_it_is_going_and_after_a_crash() {
     let head = earlier.trim_end().rsplit('`').nth(1).unwrap();
     assert!(study.holdpoint(&["verify", "study.yaml", "--head", head], DONE).said.contains("before the latest"));
 }
+
+#[test]
+fn an_amendments_record_of_registered_verdicts_is_worked_out_again() {
+    let study = Study::answering(|asked| (asked.model == "judge").then(|| verdict("incorrect")));
+    let mut campaign = study.campaign(3);
+    campaign["hypotheses"] = json!({"H": {"mean": "A", "by": "g", "pass": ">= 0.9"}});
+    study.save(&campaign);
+    study.run(&[], NOT_PASSED);
+    campaign["hypotheses"]["H"]["pass"] = json!(">= 0.5");
+    study.save(&campaign);
+    study.holdpoint(&["amend", "study.yaml", "--reason", "a test"], WAITING);
+    fs::rename(study.folder.join("runs/study"), study.folder.join("moved")).unwrap();
+    study.holdpoint(&["verify", "moved"], DONE);
+
+    forge(&study, |rows| {
+        let proposal = rows.iter_mut().rfind(|row| row.event.contains("as_registered")).unwrap();
+        proposal.event = proposal.event.replace(r#""verdict":"FAIL""#, r#""verdict":"PASS""#);
+    });
+    let said = study.holdpoint(&["verify", "forged"], CHECK_FAILED).said;
+    assert!(said.contains("registered verdicts that its grades do not give"), "{said}");
+}

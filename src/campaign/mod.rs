@@ -11,13 +11,14 @@ mod lock;
 mod phase_needs;
 pub mod preset;
 mod problem;
+pub mod remote;
 pub mod signature;
 mod template;
 mod walk;
 mod yaml;
 
 pub use self::changes::{changes, flow};
-pub use self::dataset::{Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest};
+pub use self::dataset::{EXAMPLES, Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest};
 pub use self::files::read_text;
 pub use self::load::Campaign;
 pub use self::lock::FrozenFiles;

@@ -7,7 +7,7 @@ use minijinja::syntax::SyntaxConfig;
 use minijinja::value::{Enumerator, Kwargs, Object, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 
-use super::Item;
+use super::dataset::{EXAMPLES, Item};
 use crate::text;
 
 const NAME: &str = "template";
@@ -244,7 +244,8 @@ impl Object for Scope {
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<Value> {
-        self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value.clone())
+        let own = |key: &str| self.0.iter().find(|(name, _)| *name == key).map(|(_, value)| value.clone());
+        if key == EXAMPLES { own("item")?.get_attr(key).ok() } else { own(key) }
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::fetch::fetch_missing;
 use super::output::{say, say_table, word};
 use super::target::{CampaignArg, FolderArgs, LoadedCampaign, require_trust};
 use super::{CliResult, Exit};
@@ -32,7 +33,8 @@ pub struct Args {
 impl Args {
     pub fn run(self, trust: bool) -> CliResult {
         let target = CampaignArg { campaign: self.campaign.clone(), place: FolderArgs::default() };
-        let LoadedCampaign { campaign, run, .. } = target.load()?;
+        let fetch = |registered: Option<&_>| fetch_missing(&self.campaign, registered, trust.into());
+        let LoadedCampaign { campaign, run, .. } = target.load_after(fetch)?;
         let campaign = if self.replace { Campaign::load_to_replace_lock(&self.campaign)? } else { campaign };
         require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
         let study = block_on(async { Ok(preflight::prepare(campaign, false).await?) })?;

@@ -5,6 +5,7 @@ mod check;
 mod demo;
 mod exit;
 mod export;
+mod fetch;
 mod freeze;
 mod home;
 mod init;
@@ -46,6 +47,7 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Init(init::Args),
+    Fetch(fetch::Args),
     Plan(plan::Args),
     Freeze(freeze::Args),
     Check(check::Args),
@@ -76,6 +78,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
     let outcome = match command {
         Command::Demo(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Fetch(args) => args.run(trust),
         Command::Plan(args) => args.run(trust),
         Command::Check(args) => args.run(trust),
         Command::Freeze(args) => args.run(trust),

@@ -5,6 +5,7 @@ use std::sync::mpsc;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
+use super::fetch::fetch_missing;
 use super::rehearsal::SIMULATOR;
 use super::target::{CampaignArg, Consent, LoadedCampaign, require_trust};
 use super::{CliResult, Exit, output, status};
@@ -65,19 +66,20 @@ impl Args {
             // The other process may be only a `ratify` that is about to exit.
             drop(folder.lock()?);
         }
+        let in_console = !self.plain && self.batches != BatchesArg::Leave && crate::console::is_available();
+        let consent = if in_console && !trust { Consent::Ask } else { trust.into() };
+        let fetch = |registered: Option<&_>| fetch_missing(&self.campaign.campaign, registered, consent);
         let LoadedCampaign { campaign, run, .. } = match self.new {
             true => LoadedCampaign {
-                campaign: RunInputs::load(&self.campaign.campaign, None)?,
+                campaign: fetch(None).and_then(|()| Ok(RunInputs::load(&self.campaign.campaign, None)?))?,
                 folder: folder.clone(),
                 run: None,
             },
-            false => self.campaign.load()?,
+            false => self.campaign.load_after(fetch)?,
         };
         if run.is_none() && !self.retry.is_empty() {
             return Err(JournalError::NoRun(folder.path().to_owned()).into());
         }
-        let in_console = !self.plain && self.batches != BatchesArg::Leave && crate::console::is_available();
-        let consent = if in_console && !trust { Consent::Ask } else { trust.into() };
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, consent)?;
 
         let (output_lines, news) = mpsc::channel();

@@ -7,6 +7,7 @@ use crate::campaign::Campaign;
 use crate::engine::{RunError, RunInputs, guard_secrets_of};
 use crate::journal::{JournalError, Reader, RunFolder, RunState};
 use crate::preflight::trust::{self, Capabilities};
+use crate::stored::Registration;
 
 #[derive(clap::Args, Clone, Debug, Default)]
 pub struct FolderArgs {
@@ -88,12 +89,21 @@ impl CampaignArg {
     }
 
     pub fn load(&self) -> CliResult<LoadedCampaign> {
+        self.load_after(|_| Ok(()))
+    }
+
+    /// `prepare` is given the run's registration before the campaign is read, so that it can download its data.
+    pub fn load_after(
+        &self,
+        prepare: impl FnOnce(Option<&Registration>) -> CliResult<()>,
+    ) -> CliResult<LoadedCampaign> {
         let folder = self.folder()?;
         let run = match Reader::open(&folder).and_then(|reader| Ok((fold(&reader)?, reader))) {
             Err(JournalError::NoRun(_)) => None,
             run => Some(run?),
         };
         let registered = run.as_ref().map(|(state, _)| &**state.registration());
+        prepare(registered)?;
         let campaign =
             output::while_doing("Reading the campaign and its data", || RunInputs::load(&self.campaign, registered))?;
         Ok(LoadedCampaign { campaign, folder, run })

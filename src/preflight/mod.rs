@@ -1,6 +1,7 @@
 //! What comes before any money is spent: the plan and the checklist.
 
 mod checklist;
+pub mod download;
 mod drift;
 pub mod embeddings;
 pub mod git;

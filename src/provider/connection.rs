@@ -40,6 +40,11 @@ impl Clients {
 }
 
 fn build(with_certificates: bool, is_local: bool, reuses: bool) -> reqwest::Result<Client> {
+    client_builder(with_certificates, is_local).pool_max_idle_per_host(if reuses { usize::MAX } else { 0 }).build()
+}
+
+/// A client that follows no redirect and repeats no request.
+pub fn client_builder(with_certificates: bool, is_local: bool) -> reqwest::ClientBuilder {
     // An error means only that a provider is installed already.
     #[allow(deprecated, reason = "it lacks post-quantum key exchange, but is much lighter to build than aws-lc")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -50,7 +55,6 @@ fn build(with_certificates: bool, is_local: bool, reuses: bool) -> reqwest::Resu
         .retry(reqwest::retry::never())
         .connect_timeout(CONNECT_TIMEOUT)
         .pool_idle_timeout(IDLE_TIMEOUT)
-        .pool_max_idle_per_host(if reuses { usize::MAX } else { 0 })
         // A reply is paid for, however untidy its headers.
         .http1_ignore_invalid_headers_in_responses(true)
         .http1_allow_obsolete_multiline_headers_in_responses(true)
@@ -59,7 +63,7 @@ fn build(with_certificates: bool, is_local: bool, reuses: bool) -> reqwest::Resu
     if !with_certificates {
         builder = builder.tls_certs_only([]);
     }
-    if is_local { builder.no_proxy() } else { builder }.build()
+    if is_local { builder.no_proxy() } else { builder }
 }
 
 /// An error and its causes. `io::Error::source` skips the error that it wraps, so that is taken apart here.
@@ -70,7 +74,7 @@ fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn
     })
 }
 
-pub(super) fn root_cause(error: &(dyn Error + 'static)) -> String {
+pub fn root_cause(error: &(dyn Error + 'static)) -> String {
     causes(error).last().unwrap_or(error).to_string()
 }
 

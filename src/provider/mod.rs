@@ -34,6 +34,7 @@ pub use self::call::Bill;
 pub use self::call::{DecodedResponse, EncodedRequest, Exchange};
 pub use self::catalog::CatalogModel;
 pub use self::classify::LONGEST_WAIT;
+pub use self::connection::{client_builder, root_cause};
 pub use self::cost::{BYTES_PER_TOKEN, bound, estimate, hold, hold_in_tier, prompt_bytes};
 pub use self::decode::decode;
 pub use self::embeddings::read_embeddings;

@@ -46,7 +46,10 @@ impl Shown {
     }
 
     /// `None` if the arm may have been shown the whole row.
-    fn to_model(ModelArm { model: _, system, messages, prompt, agent }: &ModelArm, spec: &Spec) -> Option<Self> {
+    fn to_model(
+        ModelArm { model: _, last_turn: _, system, messages, prompt, agent }: &ModelArm,
+        spec: &Spec,
+    ) -> Option<Self> {
         let mut columns: Vec<_> = messages.iter().chain(agent.as_ref().map(|agent| &agent.corpus)).cloned().collect();
         let mut templates = Vec::new();
         for source in system.iter().chain(prompt) {

@@ -4,13 +4,14 @@ use super::error::StepFault;
 use super::inputs::ItemContext;
 use crate::campaign::{Template, TemplateError};
 use crate::chat::{ChatRequest, Message, Role};
-use crate::stored::ModelArm;
+use crate::stored::{LastTurn, ModelArm};
 
 #[derive(Default)]
 pub struct Opening {
     system: Option<Template>,
     /// The column that holds earlier messages.
     messages: Option<String>,
+    last_turn: LastTurn,
     prompt: Option<Template>,
 }
 
@@ -23,6 +24,7 @@ impl Opening {
         Ok(Self {
             system: compile_optional(arm.system.as_ref())?,
             messages: arm.messages.clone(),
+            last_turn: arm.last_turn,
             prompt: compile_optional(arm.prompt.as_ref())?,
         })
     }
@@ -33,6 +35,9 @@ impl Opening {
         messages.extend(self.system.as_ref().map(|system| render(Role::System, system)).transpose()?);
         if let Some(column) = &self.messages {
             messages.extend(item.item.messages(column).map_err(StepFault::Column)?);
+            if self.last_turn == LastTurn::Reference {
+                messages.pop_if(|last| last.role == Role::Assistant);
+            }
         }
         messages.extend(self.prompt.as_ref().map(|prompt| render(Role::User, prompt)).transpose()?);
         Ok(ChatRequest::new(messages))

@@ -51,10 +51,11 @@ pub use self::result::{Caveat, EarlyStopSaving, HypothesisResult, IntervalMethod
 pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
 pub use self::spec::{
     Arm, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
-    ContextToolOutput, Corpus, Dataset, Dimension, Documents, ExtractPattern, GateSpec, Gateway, GatewayAlias, GitPin,
-    Grader, Header, Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LoopWording, Marks, Measure, Missing,
-    Model, ModelArm, Monitor, MonitorKind, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price,
-    PriceStep, Program, Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Sandbox,
-    Select, SimulatorSettings, Spec, Split, Surcharges, Test, Tests, unbracketed,
+    ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,
+    GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LastTurn,
+    LoopWording, Marks, Measure, Missing, Model, ModelArm, Monitor, MonitorKind, OptionColumns, Panel, PatternError,
+    PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program, Protocol, Provider, ProviderTerms, Rates,
+    ReadinessCheck, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec, Split, Surcharges, Test, Tests,
+    unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};

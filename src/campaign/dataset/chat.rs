@@ -28,17 +28,17 @@ impl Item {
 
 fn message(turn: &Value) -> Result<Message, String> {
     let turn = turn.as_object().ok_or("is not an object with `role` and `content`")?;
-    let role = cell(turn, "role").and_then(Value::as_str).ok_or("has no `role`")?;
+    let role = cell(turn, "role").or_else(|| cell(turn, "from")).and_then(Value::as_str).ok_or("has no `role`")?;
     if uses_tools(turn, &folded(role)) {
         return Err("is a tool call or its result, which only a `command` arm can send".to_owned());
     }
     let role = match folded(role).as_str() {
-        "system" => Role::System,
-        "user" => Role::User,
-        "assistant" => Role::Assistant,
+        "system" | "developer" => Role::System,
+        "user" | "human" => Role::User,
+        "assistant" | "gpt" | "chatgpt" | "model" => Role::Assistant,
         other => return Err(format!("has the role `{}`, not system, user or assistant", text::one_line(other, 30))),
     };
-    let content = match cell(turn, "content") {
+    let content = match cell(turn, "content").or_else(|| cell(turn, "value")) {
         Some(Value::String(text)) => Some(text.clone()),
         Some(Value::Array(parts)) => parts.iter().map(|part| part.get("text")?.as_str()).collect(),
         _ => None,

@@ -8,11 +8,14 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::item::{Row, cell, cell_text};
+use super::error::{FileError, MAX_COLUMNS, MAX_ROWS};
+use super::filter::RowFilter;
+use super::item::{FILE_COLUMN, Row, cell, cell_text};
+use super::items::Items;
+use super::options;
+use super::origins::Origins;
 use super::select::{Rank, RowSelector};
-use super::source::{FileError, MAX_COLUMNS, MAX_ROWS};
 use super::spool::SpoolWriter;
-use super::{Items, Origins};
 use crate::digest::Hasher;
 use crate::stored::{Dataset, ItemInfo, Selection};
 use crate::text;
@@ -20,7 +23,13 @@ use crate::text::{folded, same_name};
 
 pub struct RowCollector<'a> {
     dataset: &'a Dataset,
-    origins: &'a Origins,
+    origins: Origins,
+    filter: Option<RowFilter>,
+    /// The stem of the current file, if the dataset has many files of rows.
+    stem: Option<String>,
+    /// The rows of the current file so far, and of all files, including those that `where` drops.
+    rows_in_file: usize,
+    rows: usize,
     /// This is empty when rows are identified by their number.
     id_columns: Vec<String>,
     columns: IndexSet<String>,
@@ -44,10 +53,15 @@ fn label<'a>(row: &'a Row, column: Option<&str>) -> Option<Cow<'a, str>> {
 }
 
 impl<'a> RowCollector<'a> {
-    pub fn new(dataset: &'a Dataset, origins: &'a Origins) -> Result<Self, FileError> {
+    pub fn new(dataset: &'a Dataset) -> Result<Self, FileError> {
+        let filter = dataset.filter.as_deref().map(RowFilter::new).transpose();
         Ok(Self {
             dataset,
-            origins,
+            origins: Origins::default(),
+            filter: filter.map_err(|error| FileError::new(format!("`where` is not valid: {error}"), "correct it"))?,
+            stem: None,
+            rows_in_file: 0,
+            rows: 0,
             id_columns: dataset.id.clone(),
             columns: IndexSet::new(),
             seen: HashMap::new(),
@@ -56,20 +70,36 @@ impl<'a> RowCollector<'a> {
         })
     }
 
-    pub fn add(&mut self, row: &Row, origin: u64) -> Result<(), FileError> {
-        let Some(origin) = u32::try_from(origin).ok().filter(|_| self.seen.len() < MAX_ROWS) else {
-            return Err(FileError::new(
-                format!("there are more than {} rows", text::grouped(MAX_ROWS as u64)),
-                "split the file",
-            ));
-        };
+    pub fn start_file(&mut self, name: &str, stem: Option<&str>) {
+        self.origins.start_file(name);
+        (self.stem, self.rows_in_file) = (stem.map(str::to_owned), 0);
+    }
+
+    pub fn add(&mut self, mut row: Row, line: u64) -> Result<(), FileError> {
+        (self.rows, self.rows_in_file) = (self.rows + 1, self.rows_in_file + 1);
+        let origin =
+            self.origins.of_line(line).filter(|_| self.rows <= MAX_ROWS).ok_or_else(FileError::too_many_rows)?;
+        if let Some(stem) = self.stem.as_deref().filter(|_| cell(&row, FILE_COLUMN).is_none()) {
+            row.insert(FILE_COLUMN.to_owned(), stem.into());
+        }
+        if !self.filter.as_ref().map_or(Ok(true), |filter| filter.keeps(&row))? {
+            return Ok(());
+        }
+        if let Some(columns) = &self.dataset.options {
+            options::add(&mut row, columns)?;
+        }
+        let row = &row;
         self.note_columns(row)?;
-        let id = self.id_of(row)?;
+        let id = match (self.id_of(row)?, &self.stem) {
+            (id, Some(stem)) if self.dataset.id.is_empty() => format!("{stem}/{id}").into(),
+            (id, _) => id,
+        };
         let select = self.dataset.select.as_ref();
         let rank = Rank::new(select.map_or(0, |select| select.seed), &id);
         if let Some(first) = self.seen.insert(rank, origin) {
             let first = match self.origins.place(first) {
-                (_, Some(line)) => format!("line {line}"),
+                (_, Some(line)) if self.origins.is_in_latest_file(first) => format!("line {line}"),
+                (file, Some(line)) => format!("{file}:{line}"),
                 (file, None) => file.to_owned(),
             };
             return Err(FileError::new(
@@ -116,7 +146,7 @@ impl<'a> RowCollector<'a> {
             label(row, Some(column)).ok_or_else(missing)
         };
         match self.id_columns.as_slice() {
-            [] => Ok((self.seen.len() + 1).to_string().into()),
+            [] => Ok(self.rows_in_file.to_string().into()),
             [column] => part(column),
             columns => Ok(columns.iter().map(part).collect::<Result<Vec<_>, _>>()?.join("/").into()),
         }
@@ -136,6 +166,10 @@ impl<'a> RowCollector<'a> {
 
     pub fn finish(self) -> Result<Items, FileError> {
         let (dataset, rows) = (self.dataset, self.seen.len());
+        if rows == 0 && self.rows > 0 {
+            let cause = format!("`where` keeps none of its {}", text::counted(self.rows as u64, "row"));
+            return Err(FileError::new(cause, "correct the expression"));
+        }
         if rows == 0 {
             return Err(FileError::new(
                 "it has no items",
@@ -172,7 +206,7 @@ impl<'a> RowCollector<'a> {
         }
         let selection =
             Selection { items: slots.len(), selection_sha256: ids.finish(), content_sha256: content.finish() };
-        let (columns, origins) = (self.columns.into_iter().collect(), self.origins.clone());
+        let (columns, origins) = (self.columns.into_iter().collect(), self.origins);
         Ok(Items { infos, slots, selection, columns, origins, spool })
     }
 }

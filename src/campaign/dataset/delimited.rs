@@ -1,8 +1,10 @@
 //! CSV and TSV.
 
-use std::io::{self, Cursor, Read};
+use std::io::{Cursor, Read};
 
-use super::source::{FileError, MAX_COLUMNS, RowLimit, RowSink, TextStream, line_ends};
+use super::error::{FileError, MAX_COLUMNS, RowSink};
+use super::quotes::RegularQuotes;
+use super::source::{RowLimit, TextStream, line_ends};
 use super::table::{self, OPENING_BYTES, OPENING_ROWS, TableRow};
 use crate::stored::Dataset;
 
@@ -25,7 +27,7 @@ pub fn read(mut text: TextStream, dataset: &Dataset, usual: u8, sink: RowSink) -
     let gauge = RowLimit::default();
     // With a line end after every row, a row's line follows from where it ends.
     let text = Cursor::new(opening).chain(text).chain(&b"\n"[..]);
-    let text = StrictQuotes { text, delimiter, state: Quoting::CellStart, line: 1, opened_at: 1 };
+    let text = RegularQuotes::new(text, delimiter);
     let mut parser = parser(gauge.watch(text), delimiter);
     let mut raw = csv::ByteRecord::new();
     let mut next = || {
@@ -46,51 +48,6 @@ pub fn read(mut text: TextStream, dataset: &Dataset, usual: u8, sink: RowSink) -
         Ok(Some(TableRow { line, cells: cells.map_err(|_| FileError::not_utf8().at(line))? }))
     };
     table::read(std::iter::from_fn(|| next().transpose()).fuse(), dataset, sink)
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Quoting {
-    CellStart,
-    Plain,
-    Open,
-    Closed,
-}
-
-/// Refuses the stray quotation marks that the parser forgives, by dropping them or by joining rows.
-struct StrictQuotes<R> {
-    text: R,
-    delimiter: u8,
-    state: Quoting,
-    line: u64,
-    opened_at: u64,
-}
-
-impl<R: Read> Read for StrictQuotes<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let stray = |what: &str, line| {
-            let remedy = "put quotation marks around the whole cell, and double those inside it";
-            Err(io::Error::other(FileError::new(format!("a quotation mark opens here and {what}"), remedy).at(line)))
-        };
-        let read = self.text.read(buffer)?;
-        if read == 0 && self.state == Quoting::Open {
-            return stray("never closes", self.opened_at);
-        }
-        for &byte in &buffer[..read] {
-            self.line += u64::from(byte == b'\n');
-            self.state = match (self.state, byte) {
-                (Quoting::Open, b'"') => Quoting::Closed,
-                (Quoting::Open, _) | (Quoting::Closed, b'"') => Quoting::Open,
-                _ if byte == self.delimiter || byte == b'\n' => Quoting::CellStart,
-                (Quoting::CellStart, b'"') => {
-                    self.opened_at = self.line;
-                    Quoting::Open
-                }
-                (Quoting::Closed, _) => return stray("closes before its cell ends", self.opened_at),
-                _ => Quoting::Plain,
-            };
-        }
-        Ok(read)
-    }
 }
 
 /// The separator that cuts the most rows into the same number of cells.

@@ -8,7 +8,18 @@ use serde_json::{Map, Value};
 
 use crate::text::same_name;
 
-pub(super) type Row = Map<String, Value>;
+pub type Row = Map<String, Value>;
+
+/// The column in which an item carries its examples. Templates also see it under this name alone.
+pub const EXAMPLES: &str = "examples";
+/// The column that holds the stem of a row's file, in a dataset of many files.
+pub const FILE_COLUMN: &str = "file";
+
+/// Sets a cell, in place of any whose name differs only in case.
+pub(super) fn set(row: &mut Row, column: &str, value: Value) {
+    row.retain(|name, _| name == column || !same_name(name, column));
+    row.insert(column.to_owned(), value);
+}
 
 pub(super) fn cell<'a>(row: &'a Row, column: &str) -> Option<&'a Value> {
     row.get(column).or_else(|| row.iter().find(|(name, _)| same_name(name, column)).map(|(_, value)| value))
@@ -30,7 +41,7 @@ struct Fields(Row);
 
 impl Item {
     pub fn from_row(row: &[u8]) -> serde_json::Result<Self> {
-        serde_json::from_slice(row).map(|row| Self(Arc::new(Fields(row))))
+        serde_json::from_slice::<Row>(row).map(Self::from)
     }
 
     pub fn get(&self, column: &str) -> Option<&Value> {
@@ -44,6 +55,12 @@ impl Item {
 
     pub fn json(&self) -> &Map<String, Value> {
         &self.0.0
+    }
+}
+
+impl From<Row> for Item {
+    fn from(row: Row) -> Self {
+        Self(Arc::new(Fields(row)))
     }
 }
 

@@ -2,17 +2,17 @@
 
 use std::fmt;
 use std::io::{self, BufRead, BufReader, Read};
-use std::path::Path;
 
 use serde::de::{self, DeserializeSeed, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::error::{FileError, MAX_COLUMNS, MAX_ROW_MB, RowSink};
+use super::format::PANDAS_ROWS;
 use super::item::Row;
-use super::source::{FileError, MAX_COLUMNS, MAX_ROW_MB, RowLimit, RowSink, TextStream};
-use super::{PANDAS_ROWS, extension};
-use crate::stored::Dataset;
+use super::nested;
+use super::source::{RowLimit, TextStream};
 use crate::text;
 use crate::text::same_name;
 
@@ -21,33 +21,57 @@ const MAX_VALUES: usize = 1_000_000;
 
 const ONE_OBJECT: &str = "name the key that holds the items in the dataset's `within`";
 
-/// A file that opens with `[` is one list, whatever its extension. Any other has an object on each line.
-pub fn read(text: TextStream, dataset: &Dataset, sink: RowSink) -> Result<(), FileError> {
-    let mut reader = BufReader::with_capacity(1 << 16, text);
-    let (mut buffer, mut line) = (Vec::new(), 0);
+/// Reads a `.json` file, which should be one document, but may have an object on each line.
+pub fn read_document(text: TextStream, within: &[&str], sink: RowSink) -> Result<(), FileError> {
+    match peek(text)? {
+        (reader, false) if within.is_empty() => each_line(reader, within, sink)?.map_or(Ok(()), Err),
+        (reader, _) => read_list(reader, within, sink),
+    }
+}
+
+/// Reads a `.jsonl` file. One that opens with `[` is a list all the same.
+pub fn read_lines(text: TextStream, within: &[&str], sink: RowSink) -> Result<(), FileError> {
+    match peek(text)? {
+        (reader, false) => each_line(reader, within, sink).map(drop),
+        (reader, true) => read_list(reader, within, sink),
+    }
+}
+
+/// Reads one of the `.json` files that a pattern matches. There, a file of one object is one item.
+pub fn read_one_of_many(text: TextStream, sink: RowSink) -> Result<(), FileError> {
+    let (mut reader, mut start) = (BufReader::new(text), Vec::new());
+    reader.by_ref().take((MAX_ROW_MB << 20) as u64 + 1).read_to_end(&mut start)?;
+    match read_line(&start) {
+        Ok(Some(row)) => sink(row, 0),
+        _ if start.trim_ascii_start().starts_with(b"[") => read_list(start.chain(reader), &[], sink),
+        _ => each_line(start.chain(reader), &[], sink).map(drop),
+    }
+}
+
+/// Also says whether the text opens a list.
+fn peek(text: TextStream) -> io::Result<(impl BufRead, bool)> {
+    let (mut reader, mut start) = (BufReader::with_capacity(1 << 16, text), Vec::new());
     // The decoder's first read may be as short as a byte-order mark.
-    reader.by_ref().take(4096).read_to_end(&mut buffer)?;
-    let is_list = buffer.trim_ascii_start().starts_with(b"[");
-    if is_list && dataset.within.is_some() {
-        return Err(FileError::new("it is a list, with no key for `within` to name", "remove `within`"));
-    }
-    let mut reader = io::Cursor::new(std::mem::take(&mut buffer)).chain(reader);
-    if is_list || dataset.within.is_some() {
-        return read_list(reader, dataset.within.as_deref(), sink);
-    }
-    let (mut rows, mut doubt) = (0, None);
+    reader.by_ref().take(4096).read_to_end(&mut start)?;
+    let is_list = start.trim_ascii_start().starts_with(b"[");
+    Ok((io::Cursor::new(start).chain(reader), is_list))
+}
+
+/// If there is just one object, and it may be a whole dataset, gives the error that says so.
+fn each_line(mut reader: impl BufRead, within: &[&str], sink: RowSink) -> Result<Option<FileError>, FileError> {
+    let (mut buffer, mut line, mut rows, mut doubt) = (Vec::new(), 0, 0, None);
     loop {
         line += 1;
         buffer.clear();
         if reader.by_ref().take((MAX_ROW_MB << 20) as u64 + 1).read_until(b'\n', &mut buffer)? == 0 {
-            return doubt.filter(|_| rows == 1 && extension(Path::new(&dataset.file)) == "json").map_or(Ok(()), Err);
+            return Ok(doubt);
         }
         let read =
             read_line(&buffer).map_err(|fault| if rows == 0 { runs_on(&buffer).unwrap_or(fault) } else { fault });
         let Some(row) = read.map_err(|fault| fault.at(line))? else { continue };
         rows += 1;
         doubt = if rows == 1 { may_be_many(&row) } else { None };
-        sink(row, line).map_err(|fault| fault.at(line))?;
+        nested::expand(row, within, line, sink).map_err(|fault| fault.at(line))?;
     }
 }
 
@@ -92,12 +116,11 @@ fn read_row(json: &str) -> Result<Row, FileError> {
     parser.deserialize_map(Object).and_then(|row| parser.end().map(|()| row)).map_err(fault)
 }
 
-fn read_list(reader: impl Read, within: Option<&str>, sink: RowSink) -> Result<(), FileError> {
+fn read_list(reader: impl Read, within: &[&str], sink: RowSink) -> Result<(), FileError> {
     let (gauge, mut refused) = (RowLimit::default(), None);
     let mut parser = serde_json::Deserializer::from_reader(gauge.watch(BufReader::new(reader)));
     let list = List { gauge: &gauge, sink, refused: &mut refused, within };
-    let read = if within.is_some() { parser.deserialize_map(list) } else { parser.deserialize_seq(list) };
-    read.and_then(|()| parser.end()).map_err(|error| {
+    parser.deserialize_any(list).and_then(|()| parser.end()).map_err(|error| {
         let line = if error.is_io() { gauge.line() } else { error.line() as u64 };
         refused.unwrap_or_else(|| fault(error).at(line))
     })
@@ -160,31 +183,33 @@ struct List<'a, 'sink> {
     gauge: &'a RowLimit,
     sink: RowSink<'sink>,
     refused: &'a mut Option<FileError>,
-    /// The key that it is under, until that has been found.
-    within: Option<&'a str>,
+    /// The rest of the path to the items.
+    within: &'a [&'a str],
 }
 
 impl<'de> Visitor<'de> for List<'_, '_> {
     type Value = ();
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(if self.within.is_some() { "an object" } else { "a list of objects" })
+        f.write_str(if self.within.is_empty() { "a list of objects" } else { "an object, or a list of them" })
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        let Self { gauge, sink, refused, within: Some(wanted) } = self else {
+        let Self { gauge, sink, refused, within: path @ [wanted, ..] } = self else {
             return Err(de::Error::invalid_type(de::Unexpected::Map, &"a list of objects"));
         };
         let (mut keys, mut found) = (Vec::new(), false);
         while let Some(key) = entries.next_key::<String>()? {
-            match same_name(&key, wanted) {
-                true if std::mem::replace(&mut found, true) => {
+            // A key may itself hold dots.
+            match (1..=path.len()).find(|parts| same_name(&key, &path[..*parts].join("."))) {
+                Some(_) if std::mem::replace(&mut found, true) => {
                     return Err(de::Error::custom(format!("the key `{key}` appears twice")));
                 }
-                true => {
-                    entries.next_value_seed(List { gauge, sink: &mut *sink, refused: &mut *refused, within: None })?
+                Some(parts) => {
+                    let within = &path[parts..];
+                    entries.next_value_seed(List { gauge, sink: &mut *sink, refused: &mut *refused, within })?
                 }
-                false => drop(entries.next_value::<de::IgnoredAny>()?),
+                None => drop(entries.next_value::<de::IgnoredAny>()?),
             }
             keys.extend((keys.len() < MAX_COLUMNS).then(|| text::one_line(&key, 40)));
             gauge.start_row();
@@ -192,10 +217,7 @@ impl<'de> Visitor<'de> for List<'_, '_> {
         if found {
             return Ok(());
         }
-        *refused = Some(FileError::new(
-            format!("it has no key `{wanted}`"),
-            format!("set `within` to one of: {}", text::first_few(&keys)),
-        ));
+        *refused = Some(nested::no_key(wanted, keys.iter()));
         Err(de::Error::custom("the file was refused"))
     }
 
@@ -209,7 +231,7 @@ impl<'de> DeserializeSeed<'de> for List<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, list: D) -> Result<(), D::Error> {
-        list.deserialize_seq(self)
+        list.deserialize_any(self)
     }
 }
 
@@ -221,7 +243,7 @@ impl<'de> DeserializeSeed<'de> for &mut List<'_, '_> {
         self.gauge.start_row();
         let line = self.gauge.line();
         let json = Box::<RawValue>::deserialize(element)?;
-        read_row(json.get()).and_then(|row| (self.sink)(row, line)).map_err(|fault| {
+        read_row(json.get()).and_then(|row| nested::expand(row, self.within, line, self.sink)).map_err(|fault| {
             *self.refused = Some(fault.at(line));
             de::Error::custom("the row was refused")
         })

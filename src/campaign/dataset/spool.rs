@@ -14,7 +14,7 @@ const BUFFER_BYTES: usize = 1 << 16;
 pub struct SpoolSlot {
     offset: u64,
     bytes: u32,
-    /// The row's line. For a dataset of text files, the number of its file.
+    /// The row's file and line, as `Origins` numbers them.
     pub origin: u32,
 }
 

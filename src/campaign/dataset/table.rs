@@ -2,8 +2,9 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::error::{FileError, RowSink};
 use super::item::Row;
-use super::source::{FileError, RowSink, line_ends};
+use super::source::line_ends;
 use crate::stored::Dataset;
 use crate::text;
 use crate::text::{folded, same_name};

@@ -2,6 +2,7 @@ use proptest::prelude::*;
 use serde_json::{Value, json};
 
 use super::*;
+use crate::digest::Digest;
 use crate::stored::Select;
 
 fn read_as(dataset: &Dataset, content: impl AsRef<[u8]>) -> Result<Items, String> {
@@ -59,7 +60,7 @@ fn a_list_under_a_key_and_a_table_without_a_header_are_read_once_the_campaign_sa
         assert!(read_as(&named("a.json"), &content).unwrap_err().contains("`within`"));
         assert!(read_as(&within("rows"), &content).unwrap_err().contains("one of: canary, Examples, after"));
     }
-    assert!(read_as(&within("examples"), expected.to_string()).unwrap_err().contains("remove `within`"));
+    assert!(read_as(&within("examples"), expected.to_string()).unwrap_err().contains("it has no key `examples`"));
     assert_eq!(read_as(&named("a.jsonl"), wrapped.to_string()).unwrap().len(), 1);
     assert!(read_as(&named("a.json"), r#"{"q": {"0": "a", "1": "b"}}"#).unwrap_err().contains("orient="));
 
@@ -92,7 +93,7 @@ fn a_fault_is_refused_with_its_line_and_cause() {
         ("a.csv", "q\nfine\nhello, world\nfine too\n", "a.csv:3: the row has 2 cells"),
         ("a.csv", "id,q\n1,two\nlines\n", "a.csv:3: the row has 1 cell"),
         ("a.csv", "id,q\n1,a\n2,\"open\n3,c\n", "a.csv:3: a quotation mark opens here"),
-        ("a.tsv", "id\tq\n1\t\"Hi\" she said\n", "a.tsv:2: a quotation mark opens here and closes before"),
+        ("a.csv", "id,q\n1,\"Hi\" she said\n", "a.csv:2: a quotation mark opens here and closes before"),
         ("a.csv", "id, q\n1, \"a\"\n", "a.csv:2: a space stands between"),
         ("a.csv", "id,q,n\n1,a,2\nTotal,,2\n", "a.csv:3: the last row looks like a total"),
         ("a.csv", "id,Text,\nid,q,\n1,a,\n", "a.csv:2: the header seems to go on"),
@@ -112,8 +113,8 @@ fn a_fault_is_refused_with_its_line_and_cause() {
         ("a.json", "[\n{\"id\":1},\n{\n\"id\":\"1\"}]", "a.json:3: the id `1` is already that of line 2"),
         ("a.xlsx", "id,q", "a.xlsx: the workbook cannot be read"),
         ("a.dat", "", "a.dat: its extension"),
-        ("a.parquet", "", "a.parquet: this format is not read"),
-        ("a.jsonl.gz", "", "a.jsonl.gz: it is compressed"),
+        ("a.parquet", "", "a.parquet: it cannot be read as Parquet"),
+        ("a.jsonl.gz", "{\"id\": \"not packed\"}", "a.jsonl.gz: it cannot be unpacked"),
     ] {
         let said = read_as(&named(file), content).unwrap_err();
         assert!(said.starts_with(expected), "{said}");

@@ -1,17 +1,17 @@
 //! Text files, one item each.
 
 use std::io::Read;
-use std::path::Path;
 
 use serde_json::Value;
 
+use super::error::FileError;
 use super::item::Row;
-use super::source::{FileError, RowLimit, TextStream};
+use super::source::{RowLimit, TextStream};
 use crate::stored::Dataset;
 
-pub fn read(path: &Path, dataset: &Dataset) -> Result<Row, FileError> {
+pub fn read(stream: TextStream, stem: &str, dataset: &Dataset) -> Result<Row, FileError> {
     let mut text = String::new();
-    RowLimit::default().watch(TextStream::open(path, dataset)?).read_to_string(&mut text)?;
+    RowLimit::default().watch(stream).read_to_string(&mut text)?;
     if text.contains('\0') {
         return Err(FileError::not_utf8());
     }
@@ -22,7 +22,6 @@ pub fn read(path: &Path, dataset: &Dataset) -> Result<Row, FileError> {
         };
         text.truncate(end);
     }
-    let stem = path.file_stem().unwrap_or_default().to_string_lossy();
     let sections = sections(&text, dataset)?;
     Ok([("id".into(), stem.into()), ("text".into(), text.into())].into_iter().chain(sections).collect())
 }

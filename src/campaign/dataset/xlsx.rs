@@ -7,7 +7,7 @@ use std::path::Path;
 
 use calamine::{DataRef, Dimensions, ExcelDateTime, Reader, SheetType, SheetVisible, Xlsx, XlsxError};
 
-use super::source::{FileError, MAX_COLUMNS, MAX_ROW_MB, RowSink};
+use super::error::{FileError, MAX_COLUMNS, MAX_ROW_MB, RowSink};
 use super::table::{self, TableRow};
 use crate::stored::Dataset;
 use crate::text::same_name;

@@ -7,7 +7,7 @@ use super::from_yaml::{Field, Many, table};
 use super::program::{ARM_TIMEOUT, with_imports};
 use super::scalars::{FilePath, Name, Whole, Word};
 use super::text_value::{DatasetNeeds, TextValue};
-use crate::stored::{Arm, CommandArm, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
+use crate::stored::{Arm, CommandArm, LastTurn, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
 
 table! {
     struct ArmKeys {
@@ -17,6 +17,8 @@ table! {
         system: TextValue,
         /// A column that holds a list of role and content, sent before `prompt` or in its place.
         messages: Word,
+        /// Send a last assistant turn of `messages`, for the model to continue. Otherwise it is the item's `reference`.
+        prefill: bool,
         /// The template of the user's message. It sees item and context.
         prompt: TextValue,
         /// Let the model search the item's own corpus before it answers.
@@ -68,7 +70,7 @@ impl ArmKeys {
     /// `spec` has its models by now.
     pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
         let kinds: [(_, &[_]); 4] = [
-            ("model", &["system", "messages", "prompt", "agent"]),
+            ("model", &["system", "messages", "prefill", "prompt", "agent"]),
             ("column", &[]),
             ("run", &["arm"]),
             ("command", &["models", "files", "timeout", "image_tokens"]),
@@ -89,6 +91,22 @@ impl ArmKeys {
         }
     }
 
+    fn last_turn(&self) -> LastTurn {
+        let Some(Word(column)) = self.messages.get().filter(|_| !self.prompt.is_written()) else {
+            if self.prefill.is_on() {
+                self.prefill.refuse("this is for an arm with `messages` and no `prompt`", "remove it");
+            }
+            return LastTurn::Sent;
+        };
+        let registered = self.place.files().registered.spec.clone();
+        let was_sent = |arm: &Arm| matches!(arm, Arm::Model(arm) if arm.last_turn == LastTurn::Sent && arm.prompt.is_none() && arm.messages.as_ref() == Some(column));
+        match self.prefill.get() {
+            Some(true) => LastTurn::Prefill,
+            None if registered.arms.values().any(was_sent) => LastTurn::Sent,
+            _ => LastTurn::Reference,
+        }
+    }
+
     fn model_arm(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<ModelArm> {
         if !self.messages.is_written()
             && self
@@ -106,7 +124,8 @@ impl ArmKeys {
         if self.agent.is_written() {
             refuse_batch(&model, spec, &self.agent, "an agent");
         }
-        Some(ModelArm { model, system, messages, prompt, agent })
+        let last_turn = self.last_turn();
+        Some(ModelArm { last_turn, model, system, messages, prompt, agent })
     }
 }
 

@@ -1,30 +1,30 @@
-//! `datasets`, and whether each phase's items hold what its arms and graders read.
+//! `datasets`: where the rows come from, which are kept, and what is added to them.
 
-use std::collections::{HashMap, HashSet};
+use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
-use serde_json::Value;
 
-use super::from_yaml::{Many, table};
-use super::key_path::{KeyPath, choices, nearest, quoted, suggest};
-use super::scalars::{Count, FilePath, Whole, Word};
-use super::text_value::DatasetNeeds;
-use crate::campaign::{Item, Items, Problem, Problems};
-use crate::grade;
-use crate::stored::{
-    Arm, Dataset, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, PinRole,
-    RubricName, Select, Spec,
-};
-use crate::text;
+use super::from_yaml::{FromYaml, Many, expected, table};
+use super::key_path::KeyPath;
+use super::scalars::check_declared;
+use super::scalars::{Count, Whole, Word};
+use crate::campaign::dataset::{DataFile, EXAMPLES, ExamplePool, Items, RowFilter};
+use crate::campaign::files::portable;
+use crate::campaign::remote::{RemoteFile, is_remote};
+use crate::campaign::yaml::Node;
+use crate::campaign::{Problem, Problems};
+use crate::digest::Digest;
+use crate::stored::{Arm, Dataset, DatasetName, Examples, LastTurn, ModelArm, OptionColumns, PinRole, Select, Spec};
 use crate::text::same_name;
-
-/// A wrong cell is often one of thousands like it.
-const MAX_CELL_FAULTS: usize = 5;
 
 table! {
     struct DatasetKeys {
-        /// JSON Lines, JSON, CSV, TSV, xlsx, or a glob of text files that are one item each.
-        file: FilePath = "name the file that holds the items",
+        /// JSON Lines, JSON, YAML, CSV, TSV, xlsx or Parquet: a path, a glob, or an https:// or hf://datasets/ address.
+        file: Word,
+        /// The SHA-256 of the file at that address.
+        sha256: Word,
+        /// The rows themselves, in place of `file`.
+        items: Vec<InlineRow>,
         /// The id column, or several to join with /. Default: `id`, else the row number.
         id: Many<Word>,
         /// A column to break results down by.
@@ -43,10 +43,34 @@ table! {
         delimiter: String,
         /// The sheet of a workbook.
         sheet: Word,
-        /// The key that holds the list of items, in a JSON file that is one object.
+        /// The dotted path to the items, through nested lists. Each item also has its parents' other fields.
         within: Word,
         /// The names of a table's columns, if it has no header.
         columns: Many<Word>,
+        /// A Jinja expression that keeps rows, such as `item.split == 'test'`.
+        r#where: Word,
+        /// Rows of a dataset that templates see as `examples`.
+        examples: ExampleKeys,
+        /// Gives each item `options`, as lettered lines, and `letter`, that of its answer.
+        options: OptionKeys,
+    }
+
+    struct ExampleKeys {
+        /// The dataset that has the examples. It may be this one.
+        dataset: Word = "name the dataset that has the examples",
+        /// How many examples each item gets.
+        n: Whole<1, 1000> = "say how many examples each item gets",
+        /// A column in which an example must have the item's value.
+        r#match: Word,
+    }
+
+    struct OptionKeys {
+        /// A column of lists, or a column for each option.
+        from: Many<Word> = "name the column that holds the options",
+        /// The column that holds the right option: its letter, its place from 0 or its text.
+        answer: Word,
+        /// Put each item's options in a random order of its own, the same in every arm and run.
+        shuffle: bool,
     }
 
     struct SelectKeys {
@@ -59,6 +83,20 @@ table! {
     }
 }
 
+/// One of a campaign's `items`.
+#[derive(Clone)]
+pub struct InlineRow(Node);
+
+impl FromYaml for InlineRow {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
+        node.map().map(|_| Self(node.clone())).or_else(|| expected(node, place, "a mapping of columns to values"))
+    }
+
+    fn schema() -> serde_json::Value {
+        serde_json::json!({"type": "object"})
+    }
+}
+
 impl DatasetKeys {
     /// The dataset, and its items if they can be read.
     pub fn resolve(&self) -> Option<(Dataset, Option<Items>)> {
@@ -67,9 +105,30 @@ impl DatasetKeys {
             seed: keys.seed.value().unwrap_or(0),
             balance: keys.balance.value(),
         };
-        let dataset = Dataset {
+        let examples = |keys: &ExampleKeys| {
+            let dataset = keys.dataset.get()?.0.as_str();
+            check_declared(dataset, &keys.dataset, "dataset", "datasets");
+            Some(Examples { dataset: dataset.into(), n: keys.n.get()?.0 as usize, match_on: keys.r#match.value() })
+        };
+        let options = |keys: &OptionKeys| OptionColumns {
+            from: keys.from.items().iter().cloned().map(Into::into).collect(),
+            answer: keys.answer.value(),
+            shuffle: keys.shuffle.is_on(),
+        };
+        if let Some(Err(error)) = self.r#where.get().map(|Word(expression)| RowFilter::new(expression)) {
+            self.r#where.refuse(
+                format!("the expression is not valid: {}", error.cause),
+                "write one such as `item.split == 'test'`",
+            );
+        }
+        let remote = self.remote();
+        let mut dataset = Dataset {
             delimiter: self.delimiter(),
-            file: self.file.value()?,
+            file: self.file()?,
+            sha256: None,
+            filter: self.r#where.value(),
+            examples: self.examples.get().and_then(examples),
+            options: self.options.get().map(options),
             id: self.id.items().iter().cloned().map(Into::into).collect(),
             group: self.group.value(),
             cluster: self.cluster.value(),
@@ -81,8 +140,61 @@ impl DatasetKeys {
             within: self.within.value(),
             columns: self.columns.items().iter().cloned().map(Into::into).collect(),
         };
-        let items = if self.place.is_sound() { self.read(&dataset) } else { None };
+        let read = match (&remote, self.items.get()) {
+            _ if !self.place.is_sound() => None,
+            (Some(remote), _) => self.read_cached(remote, &mut dataset),
+            (None, Some(rows)) => Some(self.read_inline(rows, &dataset)),
+            (None, None) => self.read_local(&dataset),
+        };
+        let items = read.and_then(|read| read.map_err(|problems| report(&self.place, problems)).ok());
         Some((dataset, items))
+    }
+
+    fn file(&self) -> Option<String> {
+        if self.items.is_written() && self.file.is_written() {
+            return self.items.fail("the dataset has a `file` too", "keep one of the two");
+        } else if self.items.is_written() {
+            return Some(String::new());
+        }
+        let Word(file) = self.file.require("name the file that holds the items, or write them in `items`")?;
+        Some(if is_remote(file) { file.clone() } else { portable(file) })
+    }
+
+    /// Returns `None` for local data, and after reporting an error.
+    pub fn remote(&self) -> Option<RemoteFile> {
+        let Some(Word(file)) = self.file.get().filter(|Word(file)| is_remote(file)) else {
+            let refuse =
+                |_| self.sha256.fail("this is only for a file at an address", "remove it; the lock pins local files");
+            return self.sha256.get().and_then(refuse);
+        };
+        let stated = match self.sha256.get().map(|Word(digits)| digits.parse::<Digest>()) {
+            Some(Err(_)) => return self.sha256.fail("this is not a SHA-256", "write its 64 hex digits, in quotes"),
+            stated => stated.and_then(Result::ok),
+        };
+        let registered = self.place.files().registered.spec.clone();
+        let registered = || registered.datasets.values().find(|dataset| dataset.file == *file)?.sha256;
+        let remote = match RemoteFile::parse(file, stated.or_else(registered)) {
+            Ok(remote) => remote,
+            Err(error) => return self.file.fail(error.to_string(), "give the address of one file"),
+        };
+        if !remote.is_on_hub() {
+            self.sha256.require("give the file's SHA-256, so that a changed download is never used")?;
+        }
+        Some(remote)
+    }
+
+    fn read_cached(&self, remote: &RemoteFile, dataset: &mut Dataset) -> Option<Result<Items, Problems>> {
+        let remedy = "run `holdpoint fetch` on this campaign";
+        let (path, sha256) = remote.cached().or_else(|| self.file.fail("it has not been downloaded", remedy))?;
+        dataset.sha256 = Some(sha256);
+        let file = DataFile { shown_as: remote.written.clone(), name: remote.name().to_owned(), path };
+        Some(Items::read_files(dataset, &[file], false))
+    }
+
+    fn read_inline(&self, rows: &[InlineRow], dataset: &Dataset) -> Result<Items, Problems> {
+        let rows: Vec<_> = rows.iter().map(|InlineRow(node)| node.clone()).collect();
+        let campaign = Path::new(&self.place.loading.source.file).file_name().unwrap_or_default();
+        Items::inline(dataset, &rows, &campaign.to_string_lossy())
     }
 
     fn sections(&self) -> IndexMap<String, String> {
@@ -109,7 +221,7 @@ impl DatasetKeys {
         }
     }
 
-    fn read(&self, dataset: &Dataset) -> Option<Items> {
+    fn read_local(&self, dataset: &Dataset) -> Option<Result<Items, Problems>> {
         let folder = self.place.files().folder.clone();
         let found = self.place.files().expand(&dataset.file);
         let paths = self.file.readable(&dataset.file, found)?;
@@ -118,178 +230,53 @@ impl DatasetKeys {
             let pinned = self.place.files().pin(path, PinRole::Data);
             self.file.readable(path, pinned)?;
         }
-        match Items::read(&folder, dataset, paths) {
-            Ok(items) => Some(items),
-            Err(Problems(problems)) => {
-                for problem in problems {
-                    self.place.report(Problem { file: self.place.loading.source.beside(&problem.file), ..problem });
-                }
-                None
+        Some(Items::read(&folder, dataset, paths))
+    }
+}
+
+fn report(place: &KeyPath, Problems(problems): Problems) {
+    for problem in problems {
+        let file = place.loading.source.beside(&problem.file);
+        place.report(Problem { file, ..problem });
+    }
+}
+
+/// Gives items the columns that depend on the rest of the campaign: references from conversations, and examples.
+pub fn add_columns(root: &KeyPath, spec: &Spec, datasets: &mut IndexMap<DatasetName, Items>) {
+    let mut conversations = IndexSet::new();
+    for work in spec.phases.iter().filter_map(|phase| phase.work.as_ref()) {
+        for arm in work.arms.iter().filter_map(|name| spec.arms.get(name)) {
+            if let Arm::Model(ModelArm { messages: Some(column), last_turn: LastTurn::Reference, .. }) = arm {
+                conversations.insert((&work.dataset, column));
             }
         }
     }
-}
-
-/// What each arm, grader and context needs of a dataset.
-#[derive(Default)]
-pub struct AllNeeds {
-    pub arms: HashMap<String, DatasetNeeds>,
-    pub graders: HashMap<String, DatasetNeeds>,
-    pub contexts: HashMap<String, DatasetNeeds>,
-}
-
-impl AllNeeds {
-    fn of(&self, work: &PhaseWork) -> Vec<&DatasetNeeds> {
-        let arms = work.arms.iter().filter_map(|name| self.arms.get(&**name));
-        let own: Vec<_> = arms.chain(work.graders.iter().filter_map(|name| self.graders.get(&**name))).collect();
-        let templates = own.iter().flat_map(|needs| &needs.templates);
-        let contexts: IndexSet<_> = templates.flat_map(|uses| uses.fields_of("context")).collect();
-        own.iter().copied().chain(contexts.into_iter().filter_map(|name| self.contexts.get(name))).collect()
-    }
-}
-
-/// A column whose every cell must be of a certain form.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Cells<'a> {
-    Verdicts(&'a RubricName),
-    Messages,
-    Corpus,
-}
-
-/// Checks every phase against its dataset, so that the last cannot fail after the first has been paid for.
-pub fn check_phases(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName, Items>, needs: &AllNeeds) {
-    for (phase, work) in spec.phases.iter().filter_map(|phase| Some((phase, phase.work.as_ref()?))) {
-        let Some(items) = datasets.get(&work.dataset) else { continue };
-        let place = root.at(&["phases", &phase.id]);
-        let data = Data { name: &work.dataset, items, place: &place };
-        needs.of(work).into_iter().for_each(|needs| data.check_columns(needs));
-        let positions = data.positions(&work.narrow);
-        data.check_cells(&cells_read_by(work, spec), &positions, spec);
-        for name in work.hypotheses.iter().filter(|_| place.key("ids").is_sound()) {
-            if let Some(Hypothesis { measure: Measure::Delta { on_items: Some(needed), .. }, .. }) =
-                spec.hypotheses.get(name)
-                && *needed > positions.len() as u64
-            {
-                let cause =
-                    format!("the phase `{}` has only {}", phase.id, text::counted(positions.len() as u64, "item"));
-                root.at(&["hypotheses", name, "on_items"]).refuse(cause, "lower it");
-            }
-        }
-    }
-}
-
-fn cells_read_by<'a>(work: &PhaseWork, spec: &'a Spec) -> IndexSet<(&'a str, Cells<'a>)> {
-    let mut cells = IndexSet::new();
-    for arm in work.arms.iter().filter_map(|name| spec.arms.get(name)) {
-        if let Arm::Model(ModelArm { messages, agent, .. }) = arm {
-            cells.extend(messages.as_deref().map(|column| (column, Cells::Messages)));
-            cells.extend(agent.as_ref().map(|agent| (&*agent.corpus, Cells::Corpus)));
-        }
-    }
-    for grader in work.graders.iter().filter_map(|name| spec.graders.get(name)) {
-        if let Grader::Column { column, rubric } = grader {
-            cells.insert((column, Cells::Verdicts(rubric)));
-        }
-    }
-    cells
-}
-
-/// A phase's dataset.
-struct Data<'a> {
-    name: &'a DatasetName,
-    items: &'a Items,
-    place: &'a KeyPath,
-}
-
-impl Data<'_> {
-    fn check_columns(&self, needs: &DatasetNeeds) {
-        let fault = |column: &str| {
-            let cause = format!("the dataset `{}` has no column {}", self.name, quoted(column));
-            let known = || self.items.columns().iter().map(String::as_str);
-            // A header's names are rarely numbers or whole sentences.
-            let is_data =
-                |name: &str| name.parse::<f64>().is_ok() || name.split(' ').count() > 6 || name.ends_with('?');
-            let headless = if known().any(is_data) { "; if the file has no header, name its `columns`" } else { "" };
-            (cause, suggest(column, known()) + headless)
-        };
-        for (column, place) in needs.columns.iter().filter(|(column, _)| !self.items.has_column(column)) {
-            let (cause, remedy) = fault(column);
-            place.refuse(cause, remedy);
-        }
-        for uses in &needs.templates {
-            for column in uses.fields_of("item").filter(|column| !self.items.has_column(column)) {
-                let (cause, remedy) = fault(column);
-                uses.text.refuse(&format!("item.{column}"), cause, remedy);
-            }
-        }
+    for (name, column) in conversations {
+        let added = datasets.get_mut(name).map(|items| items.add_references(column));
+        added.and_then(Result::err).into_iter().for_each(|problem| report(root, problem.into()));
     }
 
-    fn positions(&self, narrow: &ItemFilter) -> Vec<usize> {
-        if let ItemFilter::Ids(ids) = narrow {
-            let known = || self.items.infos().iter().map(|info| &*info.id);
-            let selected: HashSet<_> = known().collect();
-            let unknown = ids.iter().enumerate().filter(|(_, id)| !selected.contains(&***id));
-            for (index, id) in unknown.take_while(|_| !self.place.is_swamped()) {
-                let near = nearest(id, known());
-                let remedy = near.map_or("remove it".to_owned(), |near| format!("did you mean {}?", quoted(near)));
-                let cause = format!("{} is not among the items selected from `{}`", quoted(id), self.name);
-                self.place.key("ids").position(index).refuse(cause, remedy);
-            }
-        }
-        self.items.positions(narrow)
-    }
-
-    fn check_cells(&self, cells: &IndexSet<(&str, Cells)>, positions: &[usize], spec: &Spec) {
-        let mut open: Vec<_> =
-            cells.iter().filter(|(column, _)| self.items.has_column(column)).map(|c| (c, 0)).collect();
-        for &position in positions {
-            if open.is_empty() {
-                return;
-            }
-            let (file, line) = self.items.place(position);
-            let Some(item) = self.place.readable(file, self.items.item(position)) else { return };
-            for ((column, form), faults) in &mut open {
-                if let Err((cause, remedy)) = check_cell(&item, column, *form, spec) {
-                    self.place.report(Problem { file: self.place.loading.source.beside(file), line, cause, remedy });
-                    *faults += 1;
-                }
-            }
-            open.retain(|(_, faults)| *faults < MAX_CELL_FAULTS);
+    // Every pool is made first, so that no example carries examples of its own.
+    let mut pools = Vec::new();
+    for (name, dataset) in &spec.datasets {
+        let Some(rule) = &dataset.examples else { continue };
+        let (Some(items), Some(source)) = (datasets.get(name), datasets.get(&rule.dataset)) else { continue };
+        let place = root.at(&["datasets", name, "examples"]);
+        if items.has_column(EXAMPLES) {
+            place.refuse("the dataset has a column `examples` already", "use `item.examples`, or rename the column");
+        } else if let Some(column) = rule.match_on.as_ref().filter(|it| !items.has_column(it) || !source.has_column(it))
+        {
+            place
+                .key("match")
+                .refuse(format!("not both datasets have a column `{column}`"), "name one that they share");
+        } else {
+            let pool = ExamplePool::new(rule, dataset, (&spec.datasets[&rule.dataset], source));
+            pools.extend(place.readable(&rule.dataset, pool).map(|pool| (name, pool)));
         }
     }
-}
-
-fn check_cell(item: &Item, column: &str, form: Cells, spec: &Spec) -> Result<(), (String, String)> {
-    match form {
-        Cells::Messages => item
-            .messages(column)
-            .map(drop)
-            .map_err(|cause| (cause, r#"write a list such as [{"role": "user", "content": "Hello"}]"#.to_owned())),
-        Cells::Corpus if item.get(column).is_none_or(is_blank) => {
-            Err((format!("the agent's corpus in {} is empty", quoted(column)), "fill it in, or remove the item".into()))
+    for (name, pool) in pools {
+        if let Err(problem) = datasets[name].add_column(EXAMPLES, |row| pool.add_to(row)) {
+            report(root, problem.into());
         }
-        Cells::Corpus => Ok(()),
-        Cells::Verdicts(rubric) => {
-            let (cell, declared) = (item.text(column).unwrap_or_default(), &spec.rubrics[rubric]);
-            if grade::read_cell(&cell, declared).is_ok() {
-                return Ok(());
-            }
-            let allowed = match &declared.marks {
-                Marks::Labels(labels) => choices(labels.keys().map(|label| &**label)),
-                Marks::Scale { low, high } => format!("a number from {low} to {high}, with a point for decimals"),
-            };
-            let cause = format!("{} in the column {} is outside the rubric `{rubric}`", quoted(&cell), quoted(column));
-            Err((cause, format!("write {allowed}, or leave the cell empty")))
-        }
-    }
-}
-
-fn is_blank(value: &Value) -> bool {
-    match value {
-        Value::Null => true,
-        Value::String(text) => text.trim().is_empty(),
-        Value::Array(parts) => parts.iter().all(is_blank),
-        Value::Object(parts) => parts.values().all(is_blank),
-        Value::Bool(_) | Value::Number(_) => false,
     }
 }

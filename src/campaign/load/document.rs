@@ -4,7 +4,8 @@ use indexmap::IndexMap;
 
 use super::arm::ArmKeys;
 use super::context::ContextKeys;
-use super::dataset::{self, AllNeeds, DatasetKeys};
+use super::dataset::{self, DatasetKeys};
+use super::dataset_needs::{self, AllNeeds};
 use super::from_yaml::{Declared, MAX_DECLARED, Many, refuse_repeats, table};
 use super::gateway::Gateways;
 use super::grader::GraderKeys;
@@ -131,7 +132,8 @@ impl Document {
         spec.phases = self.phases(&spec);
         super::unlisted::assign(&mut spec, self.phases.items(), &self.place);
         self.check_answers_are_shown(&spec, &needs);
-        dataset::check_phases(&self.place, &spec, &datasets, &needs);
+        dataset::add_columns(&self.place, &spec, &mut datasets);
+        dataset_needs::check_phases(&self.place, &spec, &datasets, &needs);
         (spec, datasets)
     }
 

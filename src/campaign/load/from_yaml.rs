@@ -155,6 +155,11 @@ pub fn table_schema(keys: Vec<(&str, &str, Value, bool)>) -> Value {
     table
 }
 
+/// A field's name without the `r#` that a Rust keyword needs.
+pub const fn key_name(field: &str) -> &str {
+    if let [b'r', b'#', ..] = field.as_bytes() { field.split_at(2).1 } else { field }
+}
+
 /// Declares a mapping with fixed keys. A key followed by `= "remedy"` is required, and its comment is what an editor
 /// shows for it.
 macro_rules! table {
@@ -168,18 +173,18 @@ macro_rules! table {
         }
 
         impl $name {
-            pub const KEYS: &[&str] = &[$(stringify!($key)),+];
+            pub const KEYS: &[&str] = &[$($crate::campaign::load::from_yaml::key_name(stringify!($key))),+];
         }
 
         impl $crate::campaign::load::from_yaml::FromYaml for $name {
             fn read(node: &$crate::campaign::yaml::Node, place: &$crate::campaign::load::key_path::KeyPath) -> Option<Self> {
                 let entries = $crate::campaign::load::from_yaml::Entries::new(node, place, Self::KEYS)?;
-                Some(Self { place: place.clone(), $($key: entries.field(stringify!($key), table!(@remedy $($remedy)?)),)+ })
+                Some(Self { place: place.clone(), $($key: entries.field($crate::campaign::load::from_yaml::key_name(stringify!($key)), table!(@remedy $($remedy)?)),)+ })
             }
 
             fn schema() -> serde_json::Value {
                 $crate::campaign::load::from_yaml::table_schema(vec![$((
-                    stringify!($key),
+                    $crate::campaign::load::from_yaml::key_name(stringify!($key)),
                     concat!($($doc),+),
                     <$shape as $crate::campaign::load::from_yaml::FromYaml>::schema(),
                     table!(@remedy $($remedy)?).is_some(),

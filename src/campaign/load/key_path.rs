@@ -31,6 +31,9 @@ impl ParsedFile {
 
     /// A file that the campaign names, as the user would reach it from where they are.
     pub fn beside(&self, path: &str) -> String {
+        if crate::campaign::remote::is_remote(path) {
+            return path.to_owned();
+        }
         Path::new(&self.file).with_file_name(path).display().to_string()
     }
 }

@@ -6,6 +6,7 @@ mod arm;
 mod check;
 mod context;
 mod dataset;
+mod dataset_needs;
 mod document;
 mod earlier;
 mod from_yaml;
@@ -33,11 +34,13 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde_json::json;
 
+use self::dataset::DatasetKeys;
 use self::document::{Document, FORMAT_VERSION, campaign_id};
 use self::from_yaml::FromYaml;
 use self::key_path::{KeyPath, ParsedFile};
 use self::scalars::Name;
 use super::files::{self, Files};
+use super::remote::RemoteFile;
 use super::yaml::{Node, NodeValue};
 use super::{Items, Problem, Problems};
 use crate::digest::Digest;
@@ -104,6 +107,18 @@ impl Campaign {
             datasets,
             source,
         })
+    }
+
+    /// The data that the campaign takes from addresses. `registered` is its run's registration, if it has a run.
+    pub fn remote_files(path: &Path, registered: Option<&Registration>) -> Result<Vec<RemoteFile>, Problems> {
+        let root = open(path)?;
+        root.files().registered = registered.cloned().unwrap_or_else(|| locked(path));
+        let source = root.loading.source.clone();
+        let datasets = source.root.get("datasets").and_then(Node::map).into_iter().flatten();
+        let files =
+            datasets.filter_map(|(name, node)| DatasetKeys::read(node, &root.at(&["datasets", name]))?.remote());
+        let files = files.collect();
+        root.finish(Some(files))
     }
 
     /// The id alone, whatever is wrong with the rest of a file that is still YAML.

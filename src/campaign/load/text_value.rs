@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::from_yaml::{Field, FromYaml, table};
 use super::key_path::{KeyPath, choices, nearest, quoted};
 use super::scalars::{FilePath, check_declared};
+use crate::campaign::dataset::EXAMPLES;
 use crate::campaign::yaml::Node;
 use crate::campaign::{Problem, Template};
 use crate::stored::PinRole;
@@ -90,7 +91,8 @@ impl TextValue {
             }
         };
         let uses = TemplateNames { text: self.clone(), names: template.names() };
-        for root in uses.names.iter().map(|name| root(name)).filter(|root| !sees.contains(root)) {
+        let is_seen = |name: &str| sees.contains(&name) || (name == EXAMPLES && sees.contains(&"item"));
+        for root in uses.names.iter().map(|name| root(name)).filter(|root| !is_seen(root)) {
             let remedy = match nearest(root, sees.iter().copied()) {
                 _ if sees.contains(&"reply_format") && matches!(root, "arm" | "model") => {
                     "remove it, since a judge is never told the arm or its model".to_owned()

@@ -36,8 +36,18 @@ pub fn sample(page: &mut Document, registration: &Registration) {
     page.list(registration.spec.datasets.iter().zip(registration.datasets.values()).map(
         |((name, dataset), selection)| {
             let select = dataset.select.as_ref();
+            let source =
+                if dataset.file.is_empty() { "the campaign".to_owned() } else { format!("`{}`", dataset.file) };
             let parts = [
-                Some(format!("`{name}`: {} from `{}`", counted(selection.items as u64, "item"), dataset.file)),
+                Some(format!("`{name}`: {} from {source}", counted(selection.items as u64, "item"))),
+                dataset.sha256.map(|sha256| format!("with SHA-256 `{sha256}`")),
+                dataset.within.as_ref().map(|path| format!("within `{path}`")),
+                dataset.filter.as_ref().map(|expression| format!("where `{expression}`")),
+                dataset.options.as_ref().filter(|options| options.shuffle).map(|_| "with shuffled options".to_owned()),
+                dataset
+                    .examples
+                    .as_ref()
+                    .map(|rule| format!("each with {} from `{}`", counted(rule.n as u64, "example"), rule.dataset)),
                 dataset.sheet.as_ref().map(|sheet| format!("sheet `{sheet}`")),
                 Some(select.map_or("in file order".to_owned(), |select| format!("drawn with seed {}", select.seed))),
                 select.and_then(|select| select.balance.as_ref()).map(|column| format!("evenly over `{column}`")),

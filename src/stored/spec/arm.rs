@@ -26,6 +26,27 @@ pub struct ModelArm {
     pub messages: Option<String>,
     pub prompt: Option<String>,
     pub agent: Option<RetrievalLoop>,
+    #[serde(default, skip_serializing_if = "LastTurn::is_unstated")]
+    pub last_turn: LastTurn,
+}
+
+/// What becomes of an assistant turn that ends an arm's `messages`.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LastTurn {
+    /// It is sent: the arm's `prompt` follows it, or the arm was registered before 0.3.0.
+    #[default]
+    Sent,
+    /// It is sent for the model to continue.
+    Prefill,
+    /// It is the reference answer, and is not sent.
+    Reference,
+}
+
+impl LastTurn {
+    fn is_unstated(&self) -> bool {
+        *self == Self::Sent
+    }
 }
 
 /// A retrieve-or-finish loop over an item's own corpus.

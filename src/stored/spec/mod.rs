@@ -19,8 +19,8 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 pub use self::arm::{
-    Arm, CommandArm, Context, ContextRule, ContextTool, ContextToolOutput, Corpus, Documents, LoopWording, ModelArm,
-    RetrievalLoop, Split,
+    Arm, CommandArm, Context, ContextRule, ContextTool, ContextToolOutput, Corpus, Documents, LastTurn, LoopWording,
+    ModelArm, RetrievalLoop, Split,
 };
 pub use self::grader::{
     Check, CheckKind, Dimension, Grader, JsonMode, Judge, Marks, Panel, Protocol, Rubric, unbracketed,
@@ -34,6 +34,7 @@ pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
 pub use self::sandbox::{ByteSize, Sandbox, Tests};
 pub use self::terms::{ChatApi, ProviderTerms, Surcharges};
+use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::Usd;
 use crate::stored::{
@@ -114,8 +115,11 @@ pub struct Program {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Dataset {
-    /// A path or a glob.
+    /// A path, a glob or a URL. It is empty if the items are written in the campaign.
     pub file: String,
+    /// The hash of the file at a URL.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub sha256: Option<Digest>,
     /// Columns joined by `/`. With none: `id`, else the row number.
     pub id: Vec<String>,
     pub group: Option<String>,
@@ -128,12 +132,37 @@ pub struct Dataset {
     pub encoding: Option<String>,
     pub delimiter: Option<char>,
     pub sheet: Option<String>,
-    /// The key of a JSON file that holds the list of items.
+    /// The dotted path to the list of items.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub within: Option<String>,
     /// The column names of a table that has no header.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub columns: Vec<String>,
+    /// An expression that keeps rows.
+    #[serde(rename = "where", skip_serializing_if = "Option::is_none")]
+    pub filter: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub examples: Option<Examples>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub options: Option<OptionColumns>,
+}
+
+/// Each item's examples are the first `n` rows of a dataset that have the item's value in the column `match`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Examples {
+    pub dataset: DatasetName,
+    pub n: usize,
+    #[serde(rename = "match")]
+    pub match_on: Option<String>,
+}
+
+/// Where a multiple-choice question has its options and its answer.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct OptionColumns {
+    /// One column of lists, or a column for each option.
+    pub from: Vec<String>,
+    pub answer: Option<String>,
+    pub shuffle: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

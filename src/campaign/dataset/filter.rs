@@ -1,0 +1,73 @@
+//! `where`: an expression that keeps rows.
+
+use regex::Regex;
+use serde_json::Value;
+
+use super::error::FileError;
+use super::item::{Item, Row};
+use crate::campaign::template::{Template, TemplateError, Vars};
+use crate::text::{self, same_name};
+
+pub struct RowFilter {
+    template: Template,
+    /// A table's cells are text, which Jinja puts above every number and takes as true. So the columns that the
+    /// expression does not treat as text are converted. The flag says that it puts this one in order with a number.
+    converted: Vec<(String, bool)>,
+}
+
+impl RowFilter {
+    pub fn new(expression: &str) -> Result<Self, TemplateError> {
+        let expression = expression.trim();
+        let bare = expression.strip_prefix("{{").and_then(|rest| rest.strip_suffix("}}")).unwrap_or(expression);
+        let template = Template::compile(&format!("{{% if {bare} %}}kept{{% endif %}}"))?;
+        let pattern = |source: &str| Regex::new(source).expect("a fixed pattern");
+        let mention = pattern(r#"\bitem(?:\.(\w+)|\[['"]([^'"]+)['"]\])"#);
+        let text_follows = pattern(r#"^\s*(?:[.|\[~]|(?:[=!<>]=?|(?:not\s+)?in\b)\s*(?:[\[(]\s*)?(?:['"]|item\b))"#);
+        let text_precedes = pattern(r#"(?:['"]\s*(?:[=!<>]=?|~)|\bin|\bitem\.\w+\s*[=!]=)\s*$"#);
+        let (number_follows, number_precedes) = (pattern(r"^\s*[<>]=?\s*[-.\d]"), pattern(r"\d\s*[<>]=?\s*$"));
+        let ordered_by_column = pattern(r"^\s*[<>]=?\s*item\b");
+
+        let (mut converted, mut kept_as_text) = (Vec::new(), Vec::new());
+        for found in mention.captures_iter(bare) {
+            let (Some(whole), Some(column)) = (found.get(0), found.get(1).or(found.get(2))) else { continue };
+            let (before, after) = (&bare[..whole.start()], &bare[whole.end()..]);
+            if text_precedes.is_match(before) || (text_follows.is_match(after) && !ordered_by_column.is_match(after)) {
+                kept_as_text.push(column.as_str());
+            } else {
+                let is_ordered = number_follows.is_match(after) || number_precedes.is_match(before);
+                converted.push((column.as_str().to_owned(), is_ordered && !bare.contains("is number")));
+            }
+        }
+        converted.retain(|(column, is_ordered)| *is_ordered || !kept_as_text.contains(&column.as_str()));
+        Ok(Self { template, converted })
+    }
+
+    pub fn keeps(&self, row: &Row) -> Result<bool, FileError> {
+        let mut row = row.clone();
+        for (column, is_ordered) in &self.converted {
+            let Some((_, cell)) = row.iter_mut().find(|(name, _)| same_name(name, column)) else { continue };
+            if let Some(value) = cell.as_str().and_then(number_or_truth) {
+                *cell = value;
+            }
+            if *is_ordered && !cell.is_number() {
+                let cause = format!(
+                    "`where` compares `{column}` with a number, and here it is {}",
+                    text::one_line(&cell.to_string(), 40)
+                );
+                return Err(FileError::new(cause, format!("correct it, or start with `item.{column} is number and`")));
+            }
+        }
+        let kept = self.template.render(&Vars::new(&Item::from(row))).map_err(|error| {
+            let remedy = "correct it; for a column that only some rows have, use `is defined`";
+            FileError::new(format!("`where` fails on this row: {}", error.cause), remedy)
+        })?;
+        Ok(!kept.is_empty())
+    }
+}
+
+fn number_or_truth(cell: &str) -> Option<Value> {
+    let cell = cell.trim();
+    let truth = || cell.to_ascii_lowercase().parse::<bool>().ok().map(Value::from);
+    let fraction = || cell.parse::<f64>().ok().filter(|number| number.is_finite()).map(Value::from);
+    cell.parse::<i64>().ok().map(Value::from).or_else(fraction).or_else(truth)
+}

@@ -1,0 +1,95 @@
+//! A dataset once it has been read.
+
+use std::io;
+
+use super::error::FileError;
+use super::item::{Item, Row};
+use super::origins::Origins;
+use super::spool::{Spool, SpoolSlot, SpoolWriter};
+use crate::campaign::Problem;
+use crate::digest::Hasher;
+use crate::stored::{ItemFilter, ItemInfo, Selection};
+use crate::text::same_name;
+
+/// The selected items of a dataset, in the order in which they run.
+#[derive(Debug)]
+pub struct Items {
+    pub(super) infos: Vec<ItemInfo>,
+    pub(super) slots: Vec<SpoolSlot>,
+    pub(super) selection: Selection,
+    pub(super) columns: Vec<String>,
+    pub(super) origins: Origins,
+    pub(super) spool: Spool,
+}
+
+impl Items {
+    #[expect(clippy::len_without_is_empty, reason = "a dataset without items is refused")]
+    pub fn len(&self) -> usize {
+        self.infos.len()
+    }
+
+    pub fn infos(&self) -> &[ItemInfo] {
+        &self.infos
+    }
+
+    /// The positions of the items that a phase takes.
+    pub fn positions(&self, narrow: &ItemFilter) -> Vec<usize> {
+        narrow.positions(self.infos.iter().map(|info| &info.id))
+    }
+
+    pub fn selection(&self) -> Selection {
+        self.selection
+    }
+
+    /// Every column that any row has, spelt as in the file.
+    pub fn columns(&self) -> &[String] {
+        &self.columns
+    }
+
+    pub fn has_column(&self, name: &str) -> bool {
+        self.columns.iter().any(|column| same_name(column, name))
+    }
+
+    /// The file that an item came from, and its line unless the item is the whole file.
+    pub fn place(&self, position: usize) -> (&str, Option<u64>) {
+        self.origins.place(self.slots[position].origin)
+    }
+
+    pub fn item(&self, position: usize) -> io::Result<Item> {
+        Ok(Item::from_row(&self.row(position)?)?)
+    }
+
+    /// The item as one line of JSON, without a line end.
+    pub fn row(&self, position: usize) -> io::Result<Vec<u8>> {
+        self.spool.row(self.slots[position])
+    }
+
+    /// Lets `fill` give each item this column. The hash of the content then covers it.
+    pub fn add_column(
+        &mut self,
+        name: &str,
+        mut fill: impl FnMut(&mut Row) -> Result<(), FileError>,
+    ) -> Result<(), Problem> {
+        let mut position = 0;
+        let mut rewrite = || -> Result<_, FileError> {
+            let (mut spool, mut slots, mut content) = (SpoolWriter::new()?, Vec::new(), Hasher::default());
+            content.field(self.selection.content_sha256.0);
+            for (index, slot) in self.slots.iter().enumerate() {
+                position = index;
+                let mut row: Row = serde_json::from_slice(&self.spool.row(*slot)?).map_err(io::Error::from)?;
+                fill(&mut row)?;
+                content.field(serde_json::to_vec(&row).map_err(io::Error::from)?);
+                slots.push(spool.push(&(), &row, slot.origin)?);
+            }
+            Ok((spool.finish(true)?, slots, content.finish()))
+        };
+        (self.spool, self.slots, self.selection.content_sha256) = rewrite().map_err(|error| {
+            let (file, line) = self.place(position);
+            Problem { line, ..error.in_file(file) }
+        })?;
+        if !self.has_column(name) {
+            self.columns.push(name.to_owned());
+        }
+        Ok(())
+    }
+}

@@ -53,11 +53,16 @@ impl EarlyStop {
 
     /// Call it each time a unit ends. The first call always looks. Once true it stays so, until steps are reopened.
     pub fn decided(&mut self, state: &RunState) -> bool {
+        if self.count_unit(state) { self.look(state) } else { self.decided }
+    }
+
+    /// The quick half of [`EarlyStop::decided`]. It says whether the other half, [`EarlyStop::look`], is due.
+    pub fn count_unit(&mut self, state: &RunState) -> bool {
         if self.revision != revision(state) {
             let Some(fresh) = Self::new(state, self.phase) else { return false };
             *self = fresh;
         }
-        let Some(grades) = PhaseGrades::new(state, self.phase).filter(|_| !self.decided) else { return self.decided };
+        let Some(grades) = PhaseGrades::new(state, self.phase).filter(|_| !self.decided) else { return false };
         self.calls += 1;
         let mut has_new_verdict = false;
         for (hypothesis, progress) in &mut self.hypotheses {
@@ -68,14 +73,20 @@ impl EarlyStop {
                 has_new_verdict |= progress.ruling().is_some();
             }
         }
-        if has_new_verdict || self.calls >= self.next_look {
+        let is_due = has_new_verdict || self.calls >= self.next_look;
+        if is_due {
             self.next_look = self.calls + (self.calls / 10).min(grades.scope.units() / 100);
-            self.decided = self.look(&grades);
         }
+        is_due
+    }
+
+    /// Reads the whole phase, and says whether it is decided.
+    pub fn look(&mut self, state: &RunState) -> bool {
+        self.decided = PhaseGrades::new(state, self.phase).is_some_and(|grades| self.is_decided(&grades));
         self.decided
     }
 
-    fn look(&self, grades: &PhaseGrades) -> bool {
+    fn is_decided(&self, grades: &PhaseGrades) -> bool {
         let outlooks = self.hypotheses.iter().map(|(hypothesis, progress)| match progress {
             Some(progress) => progress.ruling().map_or(ANY_VERDICT, |(verdict, _)| verdict..=verdict),
             None if estimator(grades, hypothesis).is_some_and(|estimator| estimator.is_far_from_decided()) => {

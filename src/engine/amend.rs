@@ -32,7 +32,17 @@ pub async fn propose(
         return Err(Refusal::AmendmentWithBatches.into());
     }
     let inputs = RunInputs::reread(campaign, state.registration(), state.simulated).await?;
-    let registration = inputs.study.registration();
+    propose_inputs((buffer, committer, reader), &inputs, reason, by).await
+}
+
+/// As [`propose`], for a campaign that has been read and is trusted.
+pub async fn propose_inputs(
+    (buffer, committer, reader): (&mut EventBuffer, &mut Committer, &Reader),
+    inputs: &RunInputs,
+    reason: &str,
+    by: String,
+) -> Result<(), RunError> {
+    let (state, registration) = (&buffer.state, inputs.study.registration());
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {
         return Err(Refusal::NothingChanged.into());
@@ -71,7 +81,7 @@ pub async fn propose(
     gate.evidence.registration = registration.sha256();
     let (gate, evidence) = Gate::new(&gate.name, gate.evidence);
     let superseded = after.superseded;
-    register::archive(buffer, committer, &inputs).await?;
+    register::archive(buffer, committer, inputs).await?;
     buffer.emit_with(Event::Proposed(Box::new(Amendment { gate, by, registration, superseded })), evidence);
     Ok(())
 }

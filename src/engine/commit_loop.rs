@@ -99,7 +99,7 @@ impl CommitLoop {
         self.durable
     }
 
-    /// Follows each [`Dispatcher::advance`], which gave `need`.
+    /// Follows each turn of the dispatcher, which gave `need`.
     pub fn after_turn(
         &mut self,
         dispatcher: &mut Dispatcher,
@@ -113,7 +113,8 @@ impl CommitLoop {
             executor.execute(effect);
             self.delayed_until.get_or_insert(now + LONGEST_DELAY);
         }
-        let delay = self.delay(dispatcher, executor.calls_in_flight(), now).filter(|_| need == Need::Work);
+        let delay = self.delay(dispatcher, executor.calls_in_flight(), now);
+        let delay = delay.filter(|_| need == Need::Work && !dispatcher.buffer.is_full());
         if !self.is_idle() {
             return Ok(NextCommit::NotNeeded);
         }
@@ -137,8 +138,8 @@ impl CommitLoop {
         Ok(NextCommit::Submit(Box::new(dispatcher.take_group())))
     }
 
-    /// A sync costs much the same for one hold as for thirty. So a commit waits for the next call of a program that has
-    /// just had a reply. And while commits follow close on one another, it waits until it has a third of the calls,
+    /// A sync costs much the same for one hold as for thirty. So a commit waits for the calls that are about to come
+    /// from a program or from the worker. And while commits follow close on one another, it waits until it has a third of the calls,
     /// and the provider is kept busy with the rest.
     fn delay(&mut self, dispatcher: &Dispatcher, calls_in_flight: usize, now: Instant) -> Option<Duration> {
         let effects = dispatcher.effect_count();

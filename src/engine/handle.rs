@@ -13,6 +13,9 @@ use super::runner::Runner;
 use super::shared_state::{SharedState, locked};
 use crate::stored::AttemptId;
 
+/// Templates and JSON can nest deeply.
+const STACK_BYTES: usize = 8 << 20;
+
 #[derive(Clone)]
 pub struct EngineHandle {
     shared: Arc<SharedState>,
@@ -61,9 +64,9 @@ impl Drop for Finishing {
     }
 }
 
-/// One thread is enough for the network: the dispatcher's work on a call is small beside a provider's.
+/// One thread is enough for the network and the dispatcher, since slow work is done on others.
 pub fn block_on<T>(future: impl Future<Output = Result<T, RunError>>) -> Result<T, RunError> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(STACK_BYTES).build()?;
     let result = runtime.block_on(future);
     runtime.shutdown_background();
     result
@@ -76,7 +79,7 @@ impl Engine {
         let handle = EngineHandle { shared: Arc::default(), stops };
         let (ready, is_ready) = mpsc::channel();
         let shared = handle.shared.clone();
-        let thread = thread::Builder::new().name("engine".to_owned()).stack_size(8 << 20).spawn(move || {
+        let thread = thread::Builder::new().name("engine".to_owned()).stack_size(STACK_BYTES).spawn(move || {
             let _finishing = Finishing(shared.clone());
             block_on(async {
                 let runner = Runner::open(options, shared, stop_requests).await?;

@@ -17,7 +17,6 @@ mod event_buffer;
 mod gate_summary;
 mod handle;
 mod history;
-mod http_runtime;
 mod inbox;
 pub mod meter;
 mod monitors;

@@ -1,6 +1,7 @@
-//! The I/O of a run: calls, programs and the watch for drift. Workers decide nothing, and only report back.
+//! The I/O of a run: calls, programs, jobs and the watch for drift. Workers decide nothing, and only report back.
 
 use std::collections::HashMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -9,10 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
 use super::commit_loop::Executor;
-use super::dispatch::{BatchOpResult, Dispatcher, Effect, Input, MeterRequestId};
+use super::dispatch::{BatchOpResult, Dispatcher, Effect, Input, JobResults, MeterRequestId};
 use super::drift::{SharedWatch, WriteStreak};
 use super::error::RunError;
-use super::http_runtime::{HttpRuntime, LONG_TURN};
 use super::meter::{FailedCall, Meter, Metered, MeteredCall};
 use super::shared_state::{SharedState, locked};
 use super::{RunInputs, batch_worker};
@@ -27,6 +27,7 @@ pub enum WorkerReport {
     Exchanged(AttemptId, Exchange),
     /// With the download that the next operation goes on from.
     Batch(BatchId, Box<(Result<BatchOpResult, BatchError>, Option<BatchResults>)>),
+    Prepared(JobResults),
     Ran(StepId, Result<String, ProgramFailure>),
     Metered(StepId, Metered),
     /// The client of a metered call has stopped waiting.
@@ -58,8 +59,6 @@ impl Drop for Task {
 pub struct Workers {
     pub inputs: RunInputs,
     pub sender: Sender,
-    /// Where calls are made for the rest of a pass that has had a long turn.
-    pub aside: Option<HttpRuntime>,
     shared: Arc<SharedState>,
     reports: mpsc::UnboundedSender<WorkerReport>,
     calls: HashMap<AttemptId, (Task, Instant)>,
@@ -85,7 +84,6 @@ impl Workers {
         Self {
             inputs,
             sender,
-            aside: None,
             shared,
             reports,
             calls,
@@ -100,21 +98,13 @@ impl Workers {
         }
     }
 
-    /// Takes the time at which the dispatcher began the work that it has just done.
-    pub fn note_turn(&mut self, began: Instant) {
-        if self.aside.is_none() && !self.calls.is_empty() && began.elapsed() > LONG_TURN {
-            self.aside = HttpRuntime::start(&self.sender).ok();
-        }
-    }
-
     fn send(&mut self, attempt: AttemptId, model: ModelName, request: EncodedRequest, purpose: CallPurpose) {
         tracing::debug!(%attempt, %model, bytes = request.body.len(), "sending a call");
         let live = self.inputs.study.spec().models[&model].stream.then(LiveText::default);
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
         }
-        let sender = self.aside.as_ref().map_or(&self.sender, |aside| &aside.sender).clone();
-        let (_aside, reports) = (self.aside.as_ref().map(|aside| aside.runtime.enter()), self.reports.clone());
+        let (sender, reports) = (self.sender.clone(), self.reports.clone());
         let task = Task::spawn(async move {
             let exchange = sender.send(&model, &request, OutgoingCall { purpose, live }).await;
             let _ = reports.send(WorkerReport::Exchanged(attempt, exchange));
@@ -164,6 +154,7 @@ impl Workers {
                 self.downloads.extend(download.map(|download| (batch, download)));
                 dispatcher.handle(Input::Batch(batch, Box::new(result)))
             }
+            WorkerReport::Prepared(results) => dispatcher.handle(Input::Prepared(results)),
             WorkerReport::Tainted(step, write) => {
                 self.execute(Effect::Kill(step));
                 self.writes.add(write).into_iter().for_each(|halt| dispatcher.buffer.halt(halt));
@@ -244,6 +235,15 @@ impl Executor for Workers {
                     let _ = reports.send(report.unwrap_or_else(WorkerReport::Failed));
                 });
                 self.programs.insert(step, task);
+            }
+            Effect::Prepare(jobs) => {
+                let reports = self.reports.clone();
+                tokio::task::spawn_blocking(move || {
+                    // The dispatcher waits for every batch, so a panic has to reach it too.
+                    let results = catch_unwind(AssertUnwindSafe(|| jobs.run()));
+                    let results = results.unwrap_or_else(|_| Err(std::io::Error::other("preparing a step panicked")));
+                    let _ = reports.send(results.map_or_else(WorkerReport::Failed, WorkerReport::Prepared));
+                });
             }
             Effect::Kill(step) => {
                 self.programs.remove(&step);

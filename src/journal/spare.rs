@@ -54,6 +54,11 @@ impl Spare {
         Ok(spare)
     }
 
+    /// Whether there may be a reply to the request with this key.
+    pub fn has(&self, key: Digest) -> bool {
+        self.free.range((key, ColumnIndex::FIRST, AttemptId::after(0))..).next().is_some_and(|found| found.0 == key)
+    }
+
     pub fn is_empty(&self) -> bool {
         self.free.is_empty()
     }

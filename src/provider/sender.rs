@@ -84,11 +84,6 @@ impl Sender {
         Ok(Self { shared, clients: Arc::default() })
     }
 
-    /// For another thread, since a connection is served by the thread that opened it.
-    pub fn with_own_connections(&self) -> Self {
-        Self { shared: self.shared.clone(), clients: Arc::default() }
-    }
-
     pub(super) fn route(&self, model: &ModelName) -> Option<&Route> {
         self.shared.routes.get(model)
     }

@@ -62,7 +62,8 @@ impl ActiveStep {
         while let Some(Action::Call(call)) = self.action()
             && let Some((attempt, result)) = recorded.call(|| campaign.call_key(call.model, call.prompt))?
         {
-            self.on_call_result(attempt, &result);
+            self.read_call_result(attempt, &result);
+            self.prepare();
         }
         Ok(())
     }
@@ -80,10 +81,19 @@ impl ActiveStep {
         }
     }
 
-    /// Takes the final outcome of a call, and says whether the reply could be used.
-    pub fn on_call_result(&mut self, attempt: AttemptId, result: &CallResult) -> ReplyStatus {
+    /// Takes the final outcome of a call, and says whether the reply could be used. Unless that ends the step,
+    /// [`ActiveStep::prepare`] must follow.
+    pub fn read_call_result(&mut self, attempt: AttemptId, result: &CallResult) -> ReplyStatus {
         self.attempts.push(attempt);
         self.resume(ActionResult::Call(result))
+    }
+
+    pub fn prepare(&mut self) {
+        if let Stage::Waiting(step) = &mut self.stage
+            && let Some(output) = step.prepare()
+        {
+            self.stage = Stage::Done(output);
+        }
     }
 
     pub fn resume(&mut self, result: ActionResult<'_>) -> ReplyStatus {

@@ -13,8 +13,14 @@ pub trait Step: Send {
     /// What it is waiting for.
     fn action(&self) -> Action<'_>;
 
-    /// Takes the result of that action.
+    /// Takes the result of that action. It should be quick, since a reply is recorded only after this.
     fn resume(&mut self, result: ActionResult<'_>) -> Progress;
+
+    /// Does the slow work that a call's result left, such as a search, before the next [`Step::action`]. Gives the
+    /// step's output if that work ends it.
+    fn prepare(&mut self) -> Option<StepOutput> {
+        None
+    }
 
     /// The model calls that it may still make, for the plan.
     fn remaining_calls(&self) -> Result<RemainingCalls<'_>, StepFault>;

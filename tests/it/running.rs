@@ -112,7 +112,7 @@ fn a_campaign_file_that_is_a_link_reads_its_data_beside_the_link_in_every_phase(
 }
 
 #[test]
-fn no_call_is_lost_or_repeated_when_long_turns_move_calls_to_their_own_thread() {
+fn no_call_is_lost_or_repeated_when_rendering_is_slow() {
     let study = Study::answering(|_| Some(verdict("correct").after_ms(30)));
     let mut campaign = study.campaign(12);
     let slow = "{% for a in range(250) %}{% for b in range(750) %}{% endfor %}{% endfor %}";

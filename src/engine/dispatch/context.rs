@@ -22,6 +22,8 @@ pub struct Context<'a> {
     /// How many calls the operator has let through while the run is paused.
     pub allowed_while_paused: &'a mut u32,
     pub stop: Stop,
+    /// Whether this turn may do slow work. See [`Need::LongTurn`](super::Need::LongTurn).
+    pub is_long_turn: bool,
 }
 
 impl Context<'_> {

@@ -10,7 +10,8 @@ use super::call::MeterRequestId;
 use super::context::{Context, Stop};
 use super::effect::Effect;
 use super::gates::{self, Gatekeeper};
-use super::pass::Pass;
+use super::pass::{Pass, PassState};
+use super::step_jobs::JobResults;
 use crate::engine::command::Command;
 use crate::engine::error::RunError;
 use crate::engine::event_buffer::{CommitGroup, EventBuffer};
@@ -29,6 +30,9 @@ use crate::stored::{
 pub enum Need {
     /// Replies, programs or time.
     Work,
+    /// A turn with slow work in it: statistics, or restoring steps from the journal. The caller runs
+    /// [`Dispatcher::take_long_turn`] on another thread, so that the replies to calls in flight are still read and timed.
+    LongTurn,
     Checklist(usize),
     /// A last look at the pinned files and HEAD, before a phase ends.
     DriftCheck,
@@ -41,6 +45,7 @@ pub enum Need {
 pub enum Input {
     Exchange(AttemptId, Exchange),
     Batch(BatchId, Box<Result<BatchOpResult, BatchError>>),
+    Prepared(JobResults),
     ProgramEnded(StepId, Result<String, ProgramFailure>),
     /// The program's result must not be used, so the next pass runs it again.
     ProgramDiscarded(StepId),
@@ -92,7 +97,10 @@ impl Dispatcher {
 
     fn pass(&mut self) -> Option<(&mut Pass, Context<'_>)> {
         let Self { buffer, reader, effects, allowance, allowed_while_paused, stop, .. } = self;
-        Some((self.pass.as_mut()?, Context { buffer, reader, effects, allowance, allowed_while_paused, stop: *stop }))
+        Some((
+            self.pass.as_mut()?,
+            Context { buffer, reader, effects, allowance, allowed_while_paused, stop: *stop, is_long_turn: false },
+        ))
     }
 
     fn begin_pass(&mut self, phase: usize, plan: &PhasePlan) {
@@ -101,8 +109,18 @@ impl Dispatcher {
         tracing::info!(phase = %self.buffer.state.spec.phases[phase].id, "pass begins");
     }
 
-    /// Does all that can be done now.
-    pub fn advance(&mut self) -> Result<Need, RunError> {
+    /// Does all that can be done now and is quick.
+    pub fn take_turn(&mut self) -> Result<Need, RunError> {
+        self.advance(false)
+    }
+
+    /// Answers [`Need::LongTurn`].
+    pub fn take_long_turn(&mut self) -> Result<Need, RunError> {
+        tracing::trace!("taking a long turn");
+        self.advance(true)
+    }
+
+    fn advance(&mut self, is_long_turn: bool) -> Result<Need, RunError> {
         self.allowance.begin_turn();
         let state = &self.buffer.state;
         // A process that finds a halted run with open batches has a pass that only cancels and collects them.
@@ -113,15 +131,18 @@ impl Dispatcher {
         {
             self.begin_pass(phase, &PhasePlan::default());
         }
-        if let Some((pass, mut cx)) = self.pass() {
-            if pass.advance(&mut cx)? {
-                return Ok(Need::Work);
+        if let Some((pass, cx)) = self.pass() {
+            match pass.advance(&mut Context { is_long_turn, ..cx })? {
+                PassState::Working => return Ok(Need::Work),
+                PassState::NeedsLongTurn => return Ok(Need::LongTurn),
+                PassState::Over => {}
             }
             let (phase, is_decided) = (pass.phase(), pass.is_decided());
-            if !std::mem::take(&mut self.drift_checked) && self.buffer.state.open_phase() == Some(phase) {
-                return Ok(Need::DriftCheck);
+            let may_end_phase = self.buffer.state.open_phase() == Some(phase);
+            if may_end_phase && !(self.drift_checked && is_long_turn) {
+                return Ok(if self.drift_checked { Need::LongTurn } else { Need::DriftCheck });
             }
-            self.pass = None;
+            (self.pass, self.drift_checked) = (None, false);
             tracing::info!(is_decided, "pass ends");
             gates::after_pass(&self.buffer.state, phase, is_decided).into_iter().for_each(|end| self.buffer.emit(end));
         }
@@ -152,6 +173,7 @@ impl Dispatcher {
         match input {
             Input::Exchange(attempt, exchange) => pass.on_exchange(&mut cx, attempt, exchange)?,
             Input::Batch(id, result) => pass.on_batch_result(&mut cx, id, *result)?,
+            Input::Prepared(results) => pass.on_prepared(&mut cx, results)?,
             Input::ProgramEnded(step, output) => pass.on_program_ended(&mut cx, step, Some(output))?,
             Input::ProgramDiscarded(step) => pass.on_program_ended(&mut cx, step, None)?,
             Input::MeterRequest { step, id, model, request } => {
@@ -205,7 +227,7 @@ impl Dispatcher {
 
     /// The effects that need not wait for a commit.
     pub fn take_immediate_effects(&mut self) -> Vec<Effect> {
-        self.effects.extract_if(.., |effect| matches!(effect, Effect::Deliver { .. })).collect()
+        self.effects.extract_if(.., |effect| matches!(effect, Effect::Deliver { .. } | Effect::Prepare(_))).collect()
     }
 
     pub fn effect_count(&self) -> usize {
@@ -250,7 +272,7 @@ impl Dispatcher {
 
     /// Whether calls are in flight or about to be, so that the campaign must not change under them.
     pub fn is_busy(&self) -> bool {
-        self.pass.as_ref().is_some_and(|pass| pass.any_in_flight() || !self.buffer.state.paused)
+        self.pass.as_ref().is_some_and(|pass| pass.any_in_flight() || pass.is_preparing() || !self.buffer.state.paused)
     }
 
     pub fn command(&mut self, command: Command, by: String) -> Result<(), Refusal> {

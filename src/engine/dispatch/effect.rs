@@ -6,13 +6,15 @@ use bytes::Bytes;
 
 use super::batches::BatchOp;
 use super::call::MeterRequestId;
+use super::step_jobs::Jobs;
 use crate::engine::meter::FailedCall;
 use crate::journal::StepId;
 use crate::provider::EncodedRequest;
 use crate::steps::ProgramJob;
 use crate::stored::{AttemptId, BatchId, CallPurpose, ModelName, Spec};
 
-/// Effects are carried out in order, and only after the events before them are durable. `Deliver` need not wait.
+/// Effects are carried out in order, and only after the events before them are durable. `Deliver` and
+/// `Prepare` need not wait.
 pub enum Effect {
     Send {
         attempt: AttemptId,
@@ -35,6 +37,8 @@ pub enum Effect {
         /// The registered campaign, so that the meter encodes requests by the settings that the run stored.
         spec: Arc<Spec>,
     },
+    /// Runs jobs on another thread.
+    Prepare(Box<Jobs>),
     /// Ends a program. The worker reports nothing more about it.
     Kill(StepId),
     /// Answers a program's request to the meter. `answer` is `None` if the call was not made because its step is over.

@@ -1,12 +1,13 @@
 //! The embeddings that a phase buys before its first unit starts. They are ordinary calls, booked to that unit.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use super::call::{Caller, PendingCall};
 use crate::engine::error::RunError;
+use crate::engine::shared_state::locked;
 use crate::journal::{ArmRepeat, ItemIndex, Reader, Replay, RunState, StepId};
 use crate::preflight::embeddings;
-use crate::steps::{EmbeddingBatch, Embeddings, ItemContext, PreparedCampaign};
+use crate::steps::{EmbeddingBatch, Embeddings, PreparedCampaign};
 use crate::stored::{AttemptId, CallFailure, Halt, HaltReason, Spec, Status};
 
 pub struct Vectors {
@@ -19,14 +20,14 @@ enum Stage {
     #[default]
     Unexamined,
     Buying {
-        embeddings: Box<Embeddings>,
+        embeddings: Arc<Mutex<Embeddings>>,
         next: Option<EmbeddingBatch>,
         awaited: usize,
         /// Loaded with the first request, for the retries that an earlier process used.
         replay: Option<Replay>,
     },
     /// `None` if the campaign uses no embeddings.
-    Ready(Option<Box<Embeddings>>),
+    Ready(Option<Arc<Mutex<Embeddings>>>),
 }
 
 pub enum Purchase {
@@ -45,50 +46,46 @@ impl Vectors {
         matches!(self.stage, Stage::Ready(_))
     }
 
-    fn examine(&self, state: &RunState, reader: &Reader, phase: usize) -> Result<Stage, RunError> {
-        let recalled = embeddings::recall(&self.campaign, state, Some(reader))?;
-        let Some((mut embeddings, (work, scope))) = recalled.zip(state.work(phase)) else {
-            return Ok(Stage::Ready(None));
-        };
-        embeddings::want(&mut embeddings, &self.campaign, state, (work, scope))?;
-        let next = embeddings.next_batch(&self.campaign)?;
-        Ok(Stage::Buying { embeddings: Box::new(embeddings), next, awaited: 0, replay: None })
+    pub fn is_examined(&self) -> bool {
+        !matches!(self.stage, Stage::Unexamined)
     }
 
-    /// What a step's templates see, in a phase that has bought its vectors.
-    pub fn item_context(
-        &mut self,
-        state: &RunState,
-        reader: &Reader,
-        phase: usize,
-        step: StepId,
-    ) -> Result<ItemContext, RunError> {
-        if matches!(self.stage, Stage::Unexamined) {
-            self.stage = self.examine(state, reader, phase)?;
+    /// Works out which vectors the phase lacks, unless that has been done. This is for a long turn.
+    pub fn examine(&mut self, state: &RunState, reader: &Reader, phase: usize) -> Result<(), RunError> {
+        if self.is_examined() {
+            return Ok(());
         }
-        let position = state.grid.item_of(step).position as usize;
-        Ok(match (&mut self.stage, state.work(phase)) {
-            (Stage::Ready(Some(embeddings)) | Stage::Buying { embeddings, .. }, Some((work, _))) => {
-                embeddings.subject(&self.campaign, work, position)?
+        self.stage = match embeddings::recall(&self.campaign, state, Some(reader))?.zip(state.work(phase)) {
+            None => Stage::Ready(None),
+            Some((mut embeddings, (work, scope))) => {
+                embeddings::want(&mut embeddings, &self.campaign, state, (work, scope))?;
+                let next = embeddings.next_batch(&self.campaign)?;
+                Stage::Buying { embeddings: Arc::new(Mutex::new(embeddings)), next, awaited: 0, replay: None }
             }
-            _ => self.campaign.subject(&state.grid.key(step.column).dataset, position)?,
-        })
+        };
+        Ok(())
+    }
+
+    /// The vectors that are known, if the campaign uses any.
+    pub fn embeddings(&self) -> Option<Arc<Mutex<Embeddings>>> {
+        match &self.stage {
+            Stage::Ready(Some(embeddings)) | Stage::Buying { embeddings, .. } => Some(embeddings.clone()),
+            Stage::Ready(None) | Stage::Unexamined => None,
+        }
     }
 
     /// Takes the purchase one move on, given the first unit that has work left.
     pub fn buy(
         &mut self,
         (state, reader): (&RunState, &Reader),
-        phase: usize,
         (item, track): (ItemIndex, &ArmRepeat),
         is_at_halt_line: bool,
     ) -> Result<Purchase, RunError> {
         let (stage, purchase) = match std::mem::take(&mut self.stage) {
-            Stage::Unexamined => (self.examine(state, reader, phase)?, Purchase::Progressed),
             Stage::Buying { embeddings, next: None, awaited: 0, .. } => {
                 (Stage::Ready(Some(embeddings)), Purchase::Progressed)
             }
-            Stage::Buying { mut embeddings, next: Some(batch), awaited, replay }
+            Stage::Buying { embeddings, next: Some(batch), awaited, replay }
                 if awaited < state.spec.models[&batch.model].concurrency as usize && !is_at_halt_line =>
             {
                 let pending = track.columns().find(|column| state.grid.cell(*column, item).status == Status::Pending);
@@ -100,7 +97,7 @@ impl Vectors {
                     retries_used: replay.take_retries(key),
                     ..PendingCall::new(&state.spec, step, &batch.model, batch.request, key)
                 };
-                let next = embeddings.next_batch(&self.campaign)?;
+                let next = locked(&embeddings).next_batch(&self.campaign)?;
                 let stage = Stage::Buying { embeddings, next, awaited: awaited + 1, replay: Some(replay) };
                 (stage, Purchase::Call(Box::new(call)))
             }
@@ -120,7 +117,7 @@ impl Vectors {
         let Stage::Buying { embeddings, awaited, .. } = &mut self.stage else { return Ok(None) };
         let name = call.lane.name(spec);
         let cause = match result {
-            Ok(reply) => embeddings.learn((name, call.lane.model(spec)), &call.request.body, reply)?.err(),
+            Ok(reply) => locked(embeddings).learn((name, call.lane.model(spec)), &call.request.body, reply)?.err(),
             Err(failure) => Some(failure.message),
         };
         let Some(cause) = cause else {

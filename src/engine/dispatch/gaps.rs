@@ -45,16 +45,19 @@ impl GapWatch {
         self.room = self.room.saturating_sub(u64::from(self.has_panel || status != Status::Ok));
     }
 
-    /// Counts the gaps if they may have passed the limit, and gives a halt if they have.
+    /// Whether the gaps may have passed the limit.
+    pub fn is_due(&self) -> bool {
+        self.room == 0 && self.steps_ended >= self.next_look
+    }
+
+    /// Counts the gaps, and gives a halt if they have passed the limit.
     pub fn check(&mut self, state: &RunState) -> Option<Halt> {
-        if self.room > 0 || self.steps_ended < self.next_look {
-            return None;
-        }
+        self.next_look = self.steps_ended + 1;
         let (_, scope) = state.work(self.phase)?;
         let gaps = PhaseGrades::new(state, self.phase)?.worst_gaps()?;
         if gaps.missing <= gaps.allowed || is_short_streak(state, self.phase, gaps.missing) {
             self.room = (gaps.allowed + 1).saturating_sub(gaps.missing);
-            self.next_look = self.steps_ended + (self.steps_ended / 10).min(scope.units() as u64 / 100);
+            self.next_look += (self.steps_ended / 10).min(scope.units() as u64 / 100);
             return None;
         }
         self.next_look = u64::MAX;

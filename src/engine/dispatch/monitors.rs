@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use jiff::{SignedDuration, Timestamp};
 
+use super::context::Stop;
 use super::gaps::{CALLS_LISTED, GapWatch};
 use super::steps::UnitUsage;
 use super::time::later;
@@ -33,8 +34,10 @@ pub struct Monitors {
     units_ended: u64,
     /// Computing agreement reads the whole phase, so it is done at growing intervals.
     next_agreement: u64,
+    is_agreement_due: bool,
     gaps: Option<GapWatch>,
     early_stop: Option<EarlyStop>,
+    is_early_stop_due: bool,
     is_decided: bool,
 }
 
@@ -75,9 +78,11 @@ impl Monitors {
             next_agreement: 0,
             gaps: GapWatch::new(state, phase, plan),
             early_stop: EarlyStop::new(state, phase),
+            is_agreement_due: false,
+            is_early_stop_due: false,
             is_decided: false,
         };
-        this.check_early_stop(state);
+        this.count_for_early_stop(state);
         this
     }
 
@@ -112,9 +117,6 @@ impl Monitors {
 
     /// Comes at the start of each turn.
     pub fn on_turn(&mut self, buffer: &mut EventBuffer, oldest_unit: impl FnOnce() -> Option<(UnitIndex, UnitUsage)>) {
-        if let Some(halt) = self.gaps.as_mut().and_then(|gaps| gaps.check(&buffer.state)) {
-            buffer.halt(halt);
-        }
         if self.next_clock_check.is_some_and(|due| due <= buffer.now) {
             self.next_clock_check = Some(later(buffer.now, CLOCK_INTERVAL));
             oldest_unit().into_iter().for_each(|(unit, usage)| self.check_unit(buffer, unit, usage));
@@ -167,15 +169,34 @@ impl Monitors {
 
     pub fn on_unit_ended(&mut self, buffer: &mut EventBuffer, unit: UnitIndex, usage: UnitUsage, is_last: bool) {
         self.check_unit(buffer, unit, usage);
-        self.check_agreement(buffer, is_last);
-        self.check_early_stop(&buffer.state);
+        self.count_for_agreement(is_last);
+        self.count_for_early_stop(&buffer.state);
     }
 
     /// Batches have ended units that were not reported one by one.
-    pub fn on_batches_collected(&mut self, buffer: &mut EventBuffer, is_last: bool) {
-        self.check_early_stop(&buffer.state);
-        self.next_agreement = 0;
-        self.check_agreement(buffer, is_last);
+    pub fn on_batches_collected(&mut self, state: &RunState) {
+        self.count_for_early_stop(state);
+        self.count_for_agreement(true);
+    }
+
+    /// Whether a statistic that reads the whole phase is due. No call should leave before it has been computed.
+    pub fn has_statistics_due(&self, may_go_on: bool) -> bool {
+        self.is_agreement_due
+            || self.is_early_stop_due
+            || (may_go_on && self.gaps.as_ref().is_some_and(GapWatch::is_due))
+    }
+
+    /// This is for a long turn.
+    pub fn compute_statistics(&mut self, buffer: &mut EventBuffer, stop: Stop) {
+        if std::mem::take(&mut self.is_agreement_due) {
+            self.check_agreement(buffer);
+        }
+        if std::mem::take(&mut self.is_early_stop_due) {
+            self.is_decided |= self.early_stop.as_mut().is_some_and(|early_stop| early_stop.look(&buffer.state));
+        }
+        let may_go_on = stop == Stop::No && !self.is_decided && buffer.state.open_phase() == Some(self.phase);
+        let gaps = self.gaps.as_mut().filter(|gaps| may_go_on && gaps.is_due());
+        gaps.and_then(|gaps| gaps.check(&buffer.state)).into_iter().for_each(|halt| buffer.halt(halt));
     }
 
     /// Checks what one unit has taken so far. The level is that of the phase's worst unit, so it only rises.
@@ -211,17 +232,20 @@ impl Monitors {
         }
     }
 
-    fn check_early_stop(&mut self, state: &RunState) {
-        self.is_decided |= self.early_stop.as_mut().is_some_and(|early_stop| early_stop.decided(state));
+    fn count_for_early_stop(&mut self, state: &RunState) {
+        self.is_early_stop_due |= self.early_stop.as_mut().is_some_and(|early_stop| early_stop.count_unit(state));
     }
 
-    fn check_agreement(&mut self, buffer: &mut EventBuffer, is_last: bool) {
-        let kind = MonitorKind::Kappa;
+    fn count_for_agreement(&mut self, is_needed_now: bool) {
         self.units_ended += 1;
-        if self.units_ended < self.next_agreement && !is_last {
-            return;
+        if self.monitor(MonitorKind::Kappa).is_some() && (self.units_ended >= self.next_agreement || is_needed_now) {
+            self.next_agreement = self.units_ended + 1 + self.units_ended / 10;
+            self.is_agreement_due = true;
         }
-        self.next_agreement = self.units_ended + 1 + self.units_ended / 10;
+    }
+
+    fn check_agreement(&self, buffer: &mut EventBuffer) {
+        let kind = MonitorKind::Kappa;
         let Some(monitor) = self.monitor(kind) else { return };
         for reading in analysis::kappa_so_far(&buffer.state, self.phase) {
             let Some(kappa) = reading.value.filter(|_| reading.n >= monitor.after.unwrap_or(1)) else { continue };

@@ -1,13 +1,15 @@
 //! Building a phase's steps, and taking each from one action to the next.
 
-use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::call::{PendingCall, Priority};
+use super::call::PendingCall;
 use super::context::Context;
+use super::effect::Effect;
 use super::embedding::Vectors;
+use super::lookahead::Lookahead;
+use super::step_jobs::{JobResults, Jobs, ReadyStep, StepBuilder, StepJob};
 use super::unit::UnitIndex;
 use crate::chat::{Answer, Reply};
 use crate::digest::Digest;
@@ -15,19 +17,18 @@ use crate::engine::error::RunError;
 use crate::engine::event_buffer::EventBuffer;
 use crate::journal::{Attempt, ColumnIndex, ItemIndex, PhaseUnits, Replay, RunState, Spare, StepId};
 use crate::money::Usd;
-use crate::provider::{self, Exchange};
+use crate::provider::Exchange;
 use crate::steps::{
-    Action, ActionResult, ActiveStep, ItemContext, JournalResults, ModelCall, PreparedCampaign, ProgramFailure,
-    ProgramJob, ReplyStatus, call_result, recorded_answer, recorded_answers, recorded_exchange, restore_step,
+    Action, ActionResult, ActiveStep, ItemContext, JournalResults, PreparedCampaign, ProgramFailure, ProgramJob,
+    ReplyStatus, call_result, recorded_answer, recorded_answers, recorded_exchange, restore_step,
 };
-use crate::stored::{AttemptId, CallFailure, CallPurpose, Event, ModelName, Status, StepEnd, StepEnded};
+use crate::stored::{AttemptId, CallFailure, Event, ModelName, PhaseWork, Status, StepEnd, StepEnded};
 
 /// A step that a halt or a stop cuts off stays pending, and a later pass restores it from its recorded replies.
 pub struct StepDriver {
-    campaign: Arc<PreparedCampaign>,
-    phase: usize,
-    scope: Arc<PhaseUnits>,
+    builder: StepBuilder,
     pub vectors: Vectors,
+    lookahead: Lookahead,
     /// How many attempts the run had made when this pass began, or last went back.
     earlier_attempts: usize,
     /// Loaded when the first step begins.
@@ -36,7 +37,16 @@ pub struct StepDriver {
     /// The item of the next unit, which stays open even while none of its steps is running.
     upcoming: Option<ItemIndex>,
     units: BTreeMap<UnitIndex, RunningUnit>,
+    /// The steps that wait for the result of an action.
     steps: HashMap<StepId, (UnitIndex, RunningStep)>,
+    /// The steps that have a job, in `jobs` or with the worker.
+    preparing: HashMap<StepId, (UnitIndex, Replay)>,
+    /// The next batch. The worker has one at a time.
+    jobs: Vec<(StepId, StepJob)>,
+    /// Whether the worker has just returned every job but those that arose while it was busy.
+    has_caught_up: bool,
+    /// The steps that may have results on record, which are served in the next long turn.
+    restoring: VecDeque<(UnitIndex, StepId, Replay, ReadyStep)>,
     updates: VecDeque<StepUpdate>,
 }
 
@@ -70,6 +80,8 @@ struct OpenItem {
     context: ItemContext,
     answers: HashMap<ColumnIndex, Arc<Answer>>,
     started: Vec<UnitIndex>,
+    /// The steps that were built before their units started.
+    built: Vec<(StepId, ReadyStep)>,
     grades_begun: HashSet<ColumnIndex>,
 }
 
@@ -93,7 +105,7 @@ pub fn read_result(
 ) -> ReplyStatus {
     let result = call_result(state, model, result);
     match step {
-        Some(step) => step.active.on_call_result(attempt, &result),
+        Some(step) => step.active.read_call_result(attempt, &result),
         None => result.status_unread(),
     }
 }
@@ -103,6 +115,18 @@ fn take_over(buffer: &mut EventBuffer, step: StepId, attempt: AttemptId) {
     if buffer.state.calls.get(attempt).is_some_and(|call| call.step != step) {
         buffer.emit(Event::Reused { attempt, step: buffer.state.grid.name(step) });
     }
+}
+
+impl OpenItem {
+    fn take_built(&mut self, step: StepId) -> Option<ReadyStep> {
+        self.built.iter().position(|(built, _)| *built == step).map(|index| self.built.swap_remove(index).1)
+    }
+}
+
+/// A step that is about to begin.
+enum NewStep {
+    Built(ReadyStep),
+    Unbuilt(StepJob),
 }
 
 impl RunningStep {
@@ -118,12 +142,21 @@ impl RunningStep {
 }
 
 impl StepDriver {
-    pub fn new(campaign: Arc<PreparedCampaign>, state: &RunState, phase: usize, scope: Arc<PhaseUnits>) -> Self {
+    /// Every step that has ended must be on disk.
+    pub fn new(
+        campaign: Arc<PreparedCampaign>,
+        state: &RunState,
+        phase: usize,
+        (work, scope): (&PhaseWork, &Arc<PhaseUnits>),
+    ) -> Self {
         Self {
             vectors: Vectors::new(campaign.clone()),
-            campaign,
-            phase,
-            scope,
+            builder: StepBuilder { campaign, spec: state.spec.clone(), phase, scope: scope.clone(), embeddings: None },
+            lookahead: Lookahead::new(&state.spec, work, state.events),
+            preparing: HashMap::new(),
+            jobs: Vec::new(),
+            has_caught_up: false,
+            restoring: VecDeque::new(),
             earlier_attempts: state.calls.all().len(),
             spare: None,
             items: HashMap::new(),
@@ -139,7 +172,23 @@ impl StepDriver {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.steps.is_empty()
+        self.steps.is_empty() && self.preparing.is_empty() && self.restoring.is_empty()
+    }
+
+    /// Whether the worker has jobs, or is about to get some.
+    pub fn is_preparing(&self) -> bool {
+        !self.preparing.is_empty() || self.lookahead.is_building()
+    }
+
+    /// Whether new units must wait. The steps that are being prepared may make calls, which go first, or may end their
+    /// units and so stop the phase. Under load there is always some such step, so those that arose while the worker
+    /// was busy do not count. It is as if their replies had come a moment later.
+    pub fn holds_back_units(&self) -> bool {
+        !self.preparing.is_empty() && !self.has_caught_up
+    }
+
+    pub fn has_steps_to_restore(&self) -> bool {
+        !self.restoring.is_empty()
     }
 
     pub fn is_running(&self, step: StepId) -> bool {
@@ -166,38 +215,99 @@ impl StepDriver {
         Some((*index, *usage))
     }
 
-    /// Forgets what it has read, because batches have ended steps since. No step may be running.
+    /// Forgets what it has read, because batches have ended steps since. No step or job may be running.
     pub fn start_over(&mut self, state: &RunState) {
         self.items.clear();
+        self.lookahead.start_over(state.events);
         self.earlier_attempts = state.calls.all().len();
     }
 
-    pub fn start_unit(&mut self, cx: &mut Context, unit: UnitIndex) -> Result<(), RunError> {
-        let (scope, state) = (self.scope.clone(), &cx.buffer.state);
-        let Some((item, track)) = unit.look_up(&scope) else { return Ok(()) };
-        self.upcoming = unit.next().look_up(&scope).map(|(item, _)| item);
-        let step = StepId { column: track.answers, item };
-        let open = match self.items.entry(item) {
-            Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(slot) => slot.insert(OpenItem {
-                context: self.vectors.item_context(state, cx.reader, self.phase, step)?,
-                answers: HashMap::new(),
-                started: Vec::new(),
-                grades_begun: HashSet::new(),
-            }),
-        };
-        open.started.push(unit);
-        if state.grid.cell(track.answers, item).status == Status::Pending {
-            let inputs = self.campaign.inputs(state.grid.name(step), open.context.clone(), Vec::new())?;
-            self.begin(cx, unit, step, ActiveStep::new(&self.campaign.compiled, &inputs))?;
+    /// Has the worker build the units from `cursor` on, unless enough of them are ready.
+    pub fn look_ahead(&mut self, cx: &mut Context, cursor: UnitIndex) -> Result<(), RunError> {
+        let jobs = self.lookahead.plan((&cx.buffer.state, cx.reader), &self.builder.scope, cursor)?;
+        if !jobs.is_empty() {
+            let builder = StepBuilder { embeddings: self.vectors.embeddings(), ..self.builder.clone() };
+            cx.effects.push(Effect::Prepare(Box::new(Jobs::Units(builder, jobs))));
         }
-        self.begin_grades(cx, item)
+        Ok(())
+    }
+
+    /// Hands the worker the jobs that have gathered, unless it still has a batch. This ends each turn.
+    pub fn submit_jobs(&mut self, effects: &mut Vec<Effect>) {
+        self.has_caught_up = false;
+        if !self.jobs.is_empty() && self.jobs.len() == self.preparing.len() {
+            effects.push(Effect::Prepare(Box::new(Jobs::Steps(self.builder.clone(), std::mem::take(&mut self.jobs)))));
+        }
+    }
+
+    /// Answers [`Effect::Prepare`].
+    pub fn on_prepared(&mut self, cx: &mut Context, results: JobResults) -> Result<(), RunError> {
+        match results {
+            JobResults::Units(units) => self.lookahead.on_built(units),
+            JobResults::Steps(steps) => {
+                for (step, ready) in steps {
+                    let (unit, replay) = self.preparing.remove(&step).expect("a result answers a job");
+                    self.restore_or_act(cx.buffer, (unit, step), replay, ready);
+                    self.begin_grades(cx, step.item)?;
+                }
+                self.has_caught_up = true;
+            }
+        }
+        Ok(())
+    }
+
+    /// False if the unit has not been built yet.
+    pub fn start_unit(&mut self, cx: &mut Context, unit: UnitIndex) -> Result<bool, RunError> {
+        let (scope, grid) = (&self.builder.scope, &cx.buffer.state.grid);
+        let Some(((item, track), ready)) = unit.look_up(scope).zip(self.lookahead.take(unit)) else { return Ok(false) };
+        self.upcoming = unit.next().look_up(scope).map(|(item, _)| item);
+        let open = self.items.entry(item).or_insert_with(|| OpenItem {
+            context: ready.item,
+            answers: HashMap::new(),
+            started: Vec::new(),
+            built: Vec::new(),
+            grades_begun: HashSet::new(),
+        });
+        open.started.push(unit);
+        open.built.extend(ready.steps);
+        let (step, jobs) = (StepId { column: track.answers, item }, self.jobs.len());
+        if grid.cell(step.column, item).status == Status::Pending {
+            let job = |open: &OpenItem| StepJob::Build {
+                name: grid.name(step),
+                item: open.context.clone(),
+                answers: Vec::new(),
+            };
+            let new = open.take_built(step).map_or_else(|| NewStep::Unbuilt(job(open)), NewStep::Built);
+            self.begin(cx, unit, step, new)?;
+        }
+        self.begin_grades(cx, item)?;
+        self.has_caught_up &= self.jobs.len() == jobs;
+        Ok(true)
+    }
+
+    /// Serves recorded results to the steps that may have some. This reads the journal, and searches and renders for
+    /// each result, so it is for a long turn.
+    pub fn restore_steps(&mut self, cx: &mut Context) -> Result<(), RunError> {
+        while let Some((unit, step, mut replay, mut ready)) = self.restoring.pop_front() {
+            let (state, reader, known) = (&cx.buffer.state, cx.reader, ready.active.attempts.len());
+            // No reply may be taken over past a halt. The step stays pending.
+            if state.open_phase().is_none() {
+                continue;
+            }
+            let mut recorded =
+                JournalResults { state, reader, replay: &mut replay, spare: self.spare.get_or_insert_default() };
+            ready.active.catch_up(&self.builder.campaign.compiled, &mut recorded)?;
+            ready.active.attempts[known..].iter().for_each(|attempt| take_over(cx.buffer, step, *attempt));
+            self.act(cx.buffer, (unit, step), replay, self.builder.encode(step, ready.active));
+            self.begin_grades(cx, step.item)?;
+        }
+        Ok(())
     }
 
     /// Passes over a unit that has nothing left to do.
     pub fn skip_unit(&mut self, unit: UnitIndex) {
-        self.upcoming = unit.next().look_up(&self.scope).map(|(item, _)| item);
-        if let Some((item, _)) = unit.look_up(&self.scope) {
+        self.upcoming = unit.next().look_up(&self.builder.scope).map(|(item, _)| item);
+        if let Some((item, _)) = unit.look_up(&self.builder.scope) {
             self.close_units(item);
         }
     }
@@ -205,7 +315,12 @@ impl StepDriver {
     /// Takes a step on after it has been given a result.
     pub fn advance(&mut self, cx: &mut Context, step: StepId) -> Result<(), RunError> {
         let Some((unit, running)) = self.steps.remove(&step) else { return Ok(()) };
-        self.drive(cx, unit, step, running)?;
+        if running.active.output().is_none() {
+            self.preparing.insert(step, (unit, running.replay));
+            self.jobs.push((step, StepJob::Continue(running.active)));
+            return Ok(());
+        }
+        self.leave_unit(cx.buffer, unit, step, running);
         self.begin_grades(cx, step.item)
     }
 
@@ -269,11 +384,15 @@ impl StepDriver {
     pub fn restore(&mut self, cx: &Context, call: &Attempt) -> Result<Option<RunningStep>, RunError> {
         let (state, reader, step) = (&cx.buffer.state, cx.reader, call.step);
         let Some(answers) = recorded_answers(state, reader, step)? else { return Ok(None) };
-        let context = self.vectors.item_context(state, reader, call.phase.into(), step)?;
-        let inputs = self.campaign.inputs(state.grid.name(step), context, answers)?;
+        self.vectors.examine(state, reader, call.phase.into())?;
+        let builder =
+            StepBuilder { phase: call.phase.into(), embeddings: self.vectors.embeddings(), ..self.builder.clone() };
+        let name = state.grid.name(step);
+        let context = builder.item(&name.dataset, state.grid.item_of(step).position as usize)?;
+        let inputs = builder.campaign.inputs(name, context, answers)?;
         let mut replay = Replay::load(state, reader, step)?;
         let mut recorded = JournalResults { state, reader, replay: &mut replay, spare: &mut Spare::default() };
-        let active = restore_step(&self.campaign.compiled, &inputs, &mut recorded)?;
+        let active = restore_step(&builder.campaign.compiled, &inputs, &mut recorded)?;
         Ok(Some(RunningStep { active, replay }))
     }
 
@@ -295,7 +414,9 @@ impl StepDriver {
         let (state, grid) = (&cx.buffer.state, &cx.buffer.state.grid);
         let Some(open) = self.items.get_mut(&item) else { return Ok(()) };
         let mut ready = Vec::new();
-        for (unit, track) in open.started.iter().filter_map(|unit| Some((*unit, unit.look_up(&self.scope)?.1))) {
+        for index in 0..open.started.len() {
+            let unit = open.started[index];
+            let Some((_, track)) = unit.look_up(&self.builder.scope) else { continue };
             for grade in &track.grades {
                 let step = StepId { column: grade.column, item };
                 let needed = || std::iter::once(track.answers).chain(grade.versus);
@@ -306,6 +427,10 @@ impl StepDriver {
                 {
                     continue;
                 }
+                if let Some(built) = open.take_built(step) {
+                    ready.push((unit, step, NewStep::Built(built)));
+                    continue;
+                }
                 let mut answers = Vec::with_capacity(2);
                 for column in needed() {
                     if !open.answers.contains_key(&column) {
@@ -314,11 +439,12 @@ impl StepDriver {
                     }
                     answers.push(open.answers[&column].clone());
                 }
-                ready.push((unit, step, self.campaign.inputs(grid.name(step), open.context.clone(), answers)?));
+                let job = StepJob::Build { name: grid.name(step), item: open.context.clone(), answers };
+                ready.push((unit, step, NewStep::Unbuilt(job)));
             }
         }
-        for (unit, step, inputs) in ready {
-            self.begin(cx, unit, step, ActiveStep::new(&self.campaign.compiled, &inputs))?;
+        for (unit, step, new) in ready {
+            self.begin(cx, unit, step, new)?;
         }
         self.close_units(item);
         Ok(())
@@ -338,50 +464,60 @@ impl StepDriver {
         }
     }
 
-    fn begin(&mut self, cx: &mut Context, unit: UnitIndex, step: StepId, active: ActiveStep) -> Result<(), RunError> {
+    fn begin(&mut self, cx: &mut Context, unit: UnitIndex, step: StepId, new: NewStep) -> Result<(), RunError> {
         let (state, reader) = (&cx.buffer.state, cx.reader);
-        let usage = UnitUsage { usd: Usd::ZERO, since: state.phases[self.phase].running_time(cx.buffer.now) };
+        let usage = UnitUsage { usd: Usd::ZERO, since: state.phases[self.builder.phase].running_time(cx.buffer.now) };
         self.units.entry(unit).or_insert(RunningUnit { steps: 0, usage }).steps += 1;
         if self.spare.is_none() {
             self.spare = Some(reader.in_one_snapshot(|| Spare::load(state, reader))?);
         }
         let replay = Replay::among_first(self.earlier_attempts, state, reader, step)?;
-        self.drive(cx, unit, step, RunningStep { active, replay })
+        match new {
+            NewStep::Built(ready) => self.restore_or_act(cx.buffer, (unit, step), replay, ready),
+            NewStep::Unbuilt(job) => {
+                self.preparing.insert(step, (unit, replay));
+                self.jobs.push((step, job));
+            }
+        }
+        Ok(())
     }
 
-    /// Takes a step as far as it goes without waiting.
-    fn drive(
+    fn restore_or_act(
         &mut self,
-        cx: &mut Context,
-        unit: UnitIndex,
-        step: StepId,
-        mut running: RunningStep,
-    ) -> Result<(), RunError> {
-        let (compiled, spare) = (&self.campaign.compiled, self.spare.get_or_insert_default());
-        let (state, reader, known) = (&cx.buffer.state, cx.reader, running.active.attempts.len());
-        running.active.catch_up(compiled, &mut JournalResults { state, reader, replay: &mut running.replay, spare })?;
-        running.active.attempts[known..].iter().for_each(|attempt| take_over(cx.buffer, step, *attempt));
-        let spec = &cx.buffer.state.spec;
-        let update = match running.active.action() {
-            Some(Action::Call(ModelCall { model, prompt, purpose })) => {
-                let opens_unit = purpose == CallPurpose::Answer && running.active.attempts.is_empty();
-                let (request, key) = (provider::encode(&spec.models[model], prompt), compiled.call_key(model, prompt));
-                StepUpdate::Call(PendingCall {
-                    priority: if opens_unit { Priority::OpensUnit } else { Priority::ContinuesUnit },
-                    purpose,
-                    retries_used: running.replay.take_retries(key),
-                    ..PendingCall::new(spec, step, model, request, key)
-                })
+        buffer: &mut EventBuffer,
+        (unit, step): (UnitIndex, StepId),
+        replay: Replay,
+        ready: ReadyStep,
+    ) {
+        let may_be_recorded = match ready.active.action() {
+            // A program is served its recorded replies as it asks for them.
+            Some(Action::Program(_) | Action::Review) | None => false,
+            Some(_) => {
+                let has_spare = |call: &PendingCall| self.spare.as_ref().is_some_and(|spare| spare.has(call.key));
+                !replay.is_empty() || ready.call.as_ref().is_some_and(has_spare)
             }
-            Some(Action::Program(job)) => StepUpdate::Program(step, job.clone()),
-            Some(Action::Review) | None => {
-                self.leave_unit(cx.buffer, unit, step, running);
-                return Ok(());
+        };
+        if may_be_recorded {
+            self.restoring.push_back((unit, step, replay, ready));
+        } else {
+            self.act(buffer, (unit, step), replay, ready);
+        }
+    }
+
+    /// Starts a step's next action, or records its end. The caller then begins the grades that this allows.
+    fn act(&mut self, buffer: &mut EventBuffer, (unit, step): (UnitIndex, StepId), replay: Replay, ready: ReadyStep) {
+        let mut running = RunningStep { active: ready.active, replay };
+        let update = match (ready.call, running.active.action()) {
+            (Some(call), _) => {
+                StepUpdate::Call(PendingCall { retries_used: running.replay.take_retries(call.key), ..call })
+            }
+            (None, Some(Action::Program(job))) => StepUpdate::Program(step, job.clone()),
+            (None, Some(Action::Call(_) | Action::Review) | None) => {
+                return self.leave_unit(buffer, unit, step, running);
             }
         };
         self.updates.push_back(update);
         self.steps.insert(step, (unit, running));
-        Ok(())
     }
 
     fn leave_unit(&mut self, buffer: &mut EventBuffer, unit: UnitIndex, step: StepId, running: RunningStep) {

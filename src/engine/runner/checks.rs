@@ -28,7 +28,6 @@ pub async fn connect(
 
 impl Runner {
     pub(super) async fn check(&mut self, phase: usize) -> Result<(), RunError> {
-        self.workers.aside = None;
         self.export_ended_phases()?;
         if !std::mem::take(&mut self.just_read) {
             match self.reread().await {

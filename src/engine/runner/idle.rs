@@ -29,7 +29,7 @@ impl Runner {
     pub(super) fn note_need(&mut self, need: Need) {
         let buffer = &mut self.dispatcher.buffer;
         self.last_done.phases_ended.get_or_insert_with(|| phases_ended(&buffer.state));
-        if matches!(need, Need::Work | Need::DriftCheck) {
+        if matches!(need, Need::Work | Need::LongTurn | Need::DriftCheck) {
             (self.last_done.has_provisional, self.last_done.notified, buffer.provisional) = (false, None, None);
             return;
         }

@@ -74,17 +74,26 @@ pub struct Runner {
     committer: Committer,
 }
 
+/// Meanwhile this thread goes on reading replies, which wait for the dispatcher in the workers' channel.
+async fn take_long_turn(mut dispatcher: Dispatcher) -> Result<(Dispatcher, Need), RunError> {
+    let turn = tokio::task::spawn_blocking(move || dispatcher.take_long_turn().map(|need| (dispatcher, need)));
+    turn.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
 impl Runner {
     /// Says whether a signal ended the run.
     pub async fn run(mut self) -> Result<bool, RunError> {
         let mut ticks = interval(TICK);
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         let mut progress_at = Instant::now();
+        let mut need = Need::Work;
         loop {
             self.dispatcher.buffer.set_time(self.clock.now());
-            let began = Instant::now();
-            let need = self.dispatcher.advance()?;
-            self.workers.note_turn(began);
+            if need == Need::LongTurn {
+                (self.dispatcher, need) = take_long_turn(self.dispatcher).await?;
+            } else {
+                need = self.dispatcher.take_turn()?;
+            }
             self.note_need(need);
             let mut delay = None;
             match self.commits.after_turn(&mut self.dispatcher, need, &mut self.workers, Instant::now())? {
@@ -94,6 +103,9 @@ impl Runner {
                 NextCommit::NotNeeded => {}
             }
             self.report_durable();
+            if need == Need::LongTurn {
+                continue;
+            }
             if self.commits.is_idle() {
                 match need {
                     Need::Work if self.leaves_batches && self.dispatcher.only_awaits_batches() => {
@@ -135,9 +147,7 @@ impl Runner {
                 Some(report) = self.reports.recv() => {
                     self.dispatcher.buffer.set_time(self.clock.now());
                     for report in std::iter::once(report).chain(std::iter::from_fn(|| self.reports.try_recv().ok())) {
-                        let began = Instant::now();
                         self.workers.relay(report, &mut self.dispatcher)?;
-                        self.workers.note_turn(began);
                     }
                 }
                 () = async { sleep(wake.unwrap_or_default()).await }, if wake.is_some() => {}

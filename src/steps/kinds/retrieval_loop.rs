@@ -88,6 +88,8 @@ struct RetrievalStep {
     model: ModelName,
     max_tokens: u64,
     state: LoopState,
+    /// A reply that did not end the loop, until its feedback has been added to the prompt.
+    unanswered: Option<String>,
 }
 
 pub fn start(
@@ -98,7 +100,12 @@ pub fn start(
     item: &Item,
 ) -> Result<Stage, StepFault> {
     let state = LoopState::new(compiled, opening, item)?;
-    Ok(Stage::waiting(RetrievalStep { model: model.clone(), max_tokens: spec.models[model].max_tokens, state }))
+    Ok(Stage::waiting(RetrievalStep {
+        model: model.clone(),
+        max_tokens: spec.models[model].max_tokens,
+        state,
+        unanswered: None,
+    }))
 }
 
 impl Step for RetrievalStep {
@@ -108,17 +115,26 @@ impl Step for RetrievalStep {
 
     fn resume(&mut self, result: ActionResult<'_>) -> Progress {
         let ActionResult::Call(result) = result else { return Progress::CONTINUE };
-        let output = match result.usable().map(|reply| self.state.on_result(&reply.text())) {
-            Ok(Ok(None)) => return Progress::CONTINUE,
-            Ok(Ok(Some(last))) => {
+        let output = match result.usable().map(|reply| reply.text().to_string()) {
+            Ok(reply) => {
+                let Some(last) = self.state.end_turn(&reply) else {
+                    self.unanswered = Some(reply);
+                    return Progress::CONTINUE;
+                };
                 let mut output = StepOutput::answer(&last.answer);
                 output.end.out_of_steps = last.ending == LoopEnding::OutOfSteps;
                 output
             }
-            Ok(Err(fault)) => StepOutput::failed(fault),
             Err(unusable) => StepOutput::missing(unusable),
         };
         Progress::done(output.answered_by(&self.model, result))
+    }
+
+    fn prepare(&mut self) -> Option<StepOutput> {
+        let reply = self.unanswered.take()?;
+        let mut output = StepOutput::failed(self.state.add_feedback(&reply).err()?);
+        output.end.model = Some(self.model.clone());
+        Some(output)
     }
 
     fn remaining_calls(&self) -> Result<RemainingCalls<'_>, StepFault> {
@@ -155,16 +171,23 @@ impl LoopState {
         Ok(this)
     }
 
-    /// Takes this turn's reply. `None` means that there is another turn.
-    fn on_result(&mut self, reply: &str) -> Result<Option<LoopAnswer>, StepFault> {
-        let end = |answer: &str, ending| Ok(Some(LoopAnswer { answer: answer.trim().into(), ending }));
+    /// Counts this turn's reply. `None` means that there is another turn.
+    fn end_turn(&mut self, reply: &str) -> Option<LoopAnswer> {
+        let end = |answer: &str, ending| Some(LoopAnswer { answer: answer.trim().into(), ending });
         self.steps_left = self.steps_left.saturating_sub(1);
-        let feedback = match (command(reply), self.steps_left) {
-            (Some(LoopCommand::Finish(answer)), 0) => return end(answer, LoopEnding::OutOfSteps),
-            (Some(LoopCommand::Retrieve(_)), 0) => return end("", LoopEnding::OutOfSteps),
-            (None, 0) => return end(reply, LoopEnding::OutOfSteps),
-            (Some(LoopCommand::Finish(answer)), _) if !answer.is_empty() => return end(answer, LoopEnding::Finished),
-            (Some(LoopCommand::Retrieve(query)), _) => {
+        match (command(reply), self.steps_left) {
+            (Some(LoopCommand::Finish(answer)), 0) => end(answer, LoopEnding::OutOfSteps),
+            (Some(LoopCommand::Retrieve(_)), 0) => end("", LoopEnding::OutOfSteps),
+            (None, 0) => end(reply, LoopEnding::OutOfSteps),
+            (Some(LoopCommand::Finish(answer)), _) if !answer.is_empty() => end(answer, LoopEnding::Finished),
+            _ => None,
+        }
+    }
+
+    /// Adds a reply to the prompt, with the results of its search or a correction.
+    fn add_feedback(&mut self, reply: &str) -> Result<(), StepFault> {
+        let feedback = match command(reply) {
+            Some(LoopCommand::Retrieve(query)) => {
                 let found = self.search(query)?;
                 self.render_results(query, &found.iter().collect::<Vec<_>>())?
             }
@@ -175,8 +198,7 @@ impl LoopState {
             self.prompt.messages.push(Message::new(Role::Assistant, reply));
         }
         self.add_user_text(feedback);
-        self.warn_of_last_turn()?;
-        Ok(None)
+        self.warn_of_last_turn()
     }
 
     /// For each turn left, the most bytes that its prompt can have, apart from the replies that are yet to be given.
@@ -247,6 +269,10 @@ fn append(message: &mut Message, text: &str) {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn take_turn(agent: &mut LoopState, reply: &str) -> Result<Option<LoopAnswer>, StepFault> {
+        agent.end_turn(reply).map_or_else(|| agent.add_feedback(reply).map(|()| None), |answer| Ok(Some(answer)))
+    }
     use crate::stored::{LoopWording, Split};
 
     fn start(steps: u32, corpus: &str) -> Result<LoopState, StepFault> {
@@ -272,11 +298,11 @@ mod tests {
     fn it_searches_is_corrected_and_finishes() {
         let mut agent = start(5, NOTES).unwrap();
         assert!(!format!("{:?}", agent.prompt).contains("mat."));
-        assert_eq!(agent.on_result("Let me look.\n**Retrieve:** keys\nFINISH: a guess").unwrap(), None);
+        assert_eq!(take_turn(&mut agent, "Let me look.\n**Retrieve:** keys\nFINISH: a guess").unwrap(), None);
         assert_eq!(last_said(&agent), "[notes]\n# Key\nUnder the mat.\n\nTurns left: 4.");
-        assert_eq!(agent.on_result("I should FINISH: soon").unwrap(), None);
+        assert_eq!(take_turn(&mut agent, "I should FINISH: soon").unwrap(), None);
         assert!(last_said(&agent).starts_with("That reply was not an action"));
-        let end = agent.on_result("FINISH:\n**Under** the mat.\nRETRIEVE: is a word").unwrap().unwrap();
+        let end = take_turn(&mut agent, "FINISH:\n**Under** the mat.\nRETRIEVE: is a word").unwrap().unwrap();
         assert_eq!((&*end.answer, end.ending), ("**Under** the mat.\nRETRIEVE: is a word", LoopEnding::Finished));
     }
 
@@ -284,10 +310,10 @@ mod tests {
     fn the_last_turn_is_forced_and_a_search_is_never_an_answer() {
         for (last, answer) in [("FINISH: The mat.", "The mat."), ("The mat.", "The mat."), ("RETRIEVE: mat", "")] {
             let mut agent = start(2, NOTES).unwrap();
-            agent.on_result("RETRIEVE: zebra").unwrap();
+            take_turn(&mut agent, "RETRIEVE: zebra").unwrap();
             assert!(last_said(&agent).starts_with("No passage") && last_said(&agent).contains("your last turn"));
             assert_eq!(
-                agent.on_result(last).unwrap(),
+                take_turn(&mut agent, last).unwrap(),
                 Some(LoopAnswer { answer: answer.into(), ending: LoopEnding::OutOfSteps })
             );
         }
@@ -300,7 +326,7 @@ mod tests {
         for (bound, reply) in bounds.iter().zip(["RETRIEVE: key", "", "RETRIEVE: key", "FINISH: x"]) {
             assert!(provider::prompt_bytes(&agent.prompt) <= bound + replied);
             replied += reply.len() as u64;
-            agent.on_result(reply).unwrap();
+            take_turn(&mut agent, reply).unwrap();
         }
         assert_eq!((bounds.len(), agent.worst_case_bytes().unwrap().len()), (4, 0));
     }

@@ -27,13 +27,15 @@ impl Pass {
             // Calls that wait for money must not get it before the grades of the answers that have just come.
             self.suspend_waiting_steps(cx, |_| true);
         }
-        let may_go_back = self.batches.has_closed() && self.steps.is_idle() && !self.batches.is_collecting();
+        let may_go_back = self.batches.has_closed()
+            && self.steps.is_idle()
+            && !self.steps.is_preparing()
+            && !self.batches.is_collecting();
         // Steps are restored from their recorded replies, so those must be on disk.
         if may_go_back && cx.buffer.is_clear() && cx.reader.events()? >= cx.buffer.state.events {
             self.batches.take_revisit().into_iter().for_each(|unit| self.scheduler.go_back_to(unit));
             self.steps.start_over(&cx.buffer.state);
-            let is_last = self.is_exhausted();
-            self.monitors.on_batches_collected(cx.buffer, is_last);
+            self.monitors.on_batches_collected(&cx.buffer.state);
         }
         let state = &cx.buffer.state;
         for lane in self.limiter.lanes().filter(|lane| lane.model(&state.spec).batch) {
@@ -109,11 +111,20 @@ impl Pass {
         let may_submit = self.may_go_on(&cx.buffer.state, cx.stop) && !cx.buffer.state.paused;
         match self.batches.on_result(cx, id, result, may_submit)? {
             Some(Collected::Results(results)) => {
-                results.iter().try_for_each(|(attempt, exchange)| self.settle_in_batch(cx, id, *attempt, exchange))
+                self.collected.push((id, results));
+                Ok(())
             }
             Some(Collected::Close(closing)) => self.close_batch(cx, id, closing),
             None => Ok(()),
         }
+    }
+
+    /// Each result's step has to be restored, so this is for a long turn.
+    pub(super) fn settle_collected(&mut self, cx: &mut Context) -> Result<(), RunError> {
+        for (id, results) in std::mem::take(&mut self.collected) {
+            results.iter().try_for_each(|(attempt, exchange)| self.settle_in_batch(cx, id, *attempt, exchange))?;
+        }
+        Ok(())
     }
 
     /// Settles the calls that have no result. Their steps stay pending.

@@ -20,12 +20,14 @@ use super::monitors::Monitors;
 use super::rate_limiter::RateLimiter;
 use super::retry::RetryPolicy;
 use super::scheduler::Scheduler;
+use super::step_jobs::JobResults;
 use super::steps::{StepDriver, StepUpdate};
 use crate::engine::error::RunError;
 use crate::engine::event_buffer::EventBuffer;
 use crate::journal::{PhaseUnits, RunState};
+use crate::provider::Exchange;
 use crate::steps::PreparedCampaign;
-use crate::stored::{AttemptId, PhasePlan};
+use crate::stored::{AttemptId, BatchId, PhasePlan};
 
 pub struct Pass {
     phase: usize,
@@ -38,6 +40,16 @@ pub struct Pass {
     meter: MeterTraffic,
     monitors: Monitors,
     batches: BatchManager,
+    /// The results of batches, which are settled in the next long turn.
+    collected: Vec<(BatchId, Vec<(AttemptId, Exchange)>)>,
+}
+
+/// How a pass stands after a turn.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PassState {
+    Working,
+    NeedsLongTurn,
+    Over,
 }
 
 impl Pass {
@@ -52,9 +64,10 @@ impl Pass {
             scheduler: Scheduler::new(&state.spec, phase, work, scope.clone()),
             limiter: RateLimiter::new(state, now),
             retry: RetryPolicy::new(state.run),
-            steps: StepDriver::new(campaign.clone(), state, phase, scope.clone()),
+            steps: StepDriver::new(campaign.clone(), state, phase, (work, scope)),
             meter: MeterTraffic::default(),
             batches: BatchManager::new(&state.spec, phase, work, plan, monitors.can_stop_early()),
+            collected: Vec::new(),
             monitors,
             campaign,
         })
@@ -76,6 +89,10 @@ impl Pass {
         self.scheduler.any_in_flight()
     }
 
+    pub fn is_preparing(&self) -> bool {
+        self.steps.is_preparing()
+    }
+
     pub fn note_pause(&mut self) {
         self.scheduler.programs.note_pause();
     }
@@ -88,12 +105,16 @@ impl Pass {
         self.scheduler.next_unit().is_none() && self.steps.is_idle()
     }
 
-    /// Does all that can be done now, and says whether the pass has more to do or to wait for.
-    pub fn advance(&mut self, cx: &mut Context) -> Result<bool, RunError> {
-        if self.may_go_on(&cx.buffer.state, cx.stop) {
+    /// Does all that can be done now.
+    pub fn advance(&mut self, cx: &mut Context) -> Result<PassState, RunError> {
+        if self.do_slow_work(cx)? && self.may_go_on(&cx.buffer.state, cx.stop) {
             self.monitors.on_turn(cx.buffer, || self.steps.oldest_unit());
             self.start_work(cx)?;
         }
+        if self.has_slow_work(cx) {
+            return Ok(PassState::NeedsLongTurn);
+        }
+        self.steps.submit_jobs(cx.effects);
         let awaits_batches = self.poll_batches(cx)?;
         let may_go_on = self.may_go_on(&cx.buffer.state, cx.stop);
         if !may_go_on {
@@ -103,7 +124,39 @@ impl Pass {
                 cx.effects.push(Effect::Kill(step));
             }
         }
-        Ok(awaits_batches || self.any_in_flight() || (may_go_on && !self.is_exhausted()))
+        let must_wait = awaits_batches || self.any_in_flight() || self.steps.is_preparing();
+        Ok(if must_wait || (may_go_on && !self.is_exhausted()) { PassState::Working } else { PassState::Over })
+    }
+
+    /// Slow work reads the whole phase or much of the journal, so it cannot be handed over as a job.
+    fn has_slow_work(&self, cx: &Context) -> bool {
+        let may_go_on = self.may_go_on(&cx.buffer.state, cx.stop);
+        !self.collected.is_empty()
+            || self.steps.has_steps_to_restore()
+            || self.monitors.has_statistics_due(may_go_on)
+            || (may_go_on && !self.steps.vectors.is_examined())
+    }
+
+    /// False if there is slow work and this is not a long turn.
+    fn do_slow_work(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+        while self.has_slow_work(cx) {
+            if !cx.is_long_turn {
+                return Ok(false);
+            }
+            self.steps.vectors.examine(&cx.buffer.state, cx.reader, self.phase)?;
+            self.settle_collected(cx)?;
+            self.steps.restore_steps(cx)?;
+            self.apply_step_updates(cx.buffer);
+            self.monitors.compute_statistics(cx.buffer, cx.stop);
+        }
+        Ok(true)
+    }
+
+    /// Answers [`Effect::Prepare`].
+    pub fn on_prepared(&mut self, cx: &mut Context, results: JobResults) -> Result<(), RunError> {
+        self.steps.on_prepared(cx, results)?;
+        self.apply_step_updates(cx.buffer);
+        Ok(())
     }
 
     /// When time alone will next let something happen.
@@ -117,7 +170,9 @@ impl Pass {
 
     /// Whether the pass has nothing to do but wait for batches that it has just polled.
     pub fn only_awaits_batches(&self, buffer: &EventBuffer, stop: Stop) -> bool {
-        self.may_go_on(&buffer.state, stop) && self.batches.only_waits(&buffer.state, buffer.now)
+        self.may_go_on(&buffer.state, stop)
+            && !self.steps.is_preparing()
+            && self.batches.only_waits(&buffer.state, buffer.now)
     }
 
     /// Follows each use of the step driver.

@@ -6,6 +6,7 @@ use crate::engine::dispatch::context::Context;
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::embedding::Purchase;
 use crate::engine::dispatch::halts;
+use crate::engine::dispatch::lookahead::has_work;
 use crate::engine::dispatch::time::later;
 use crate::engine::error::RunError;
 use crate::journal::RefusedHold;
@@ -18,15 +19,27 @@ impl Pass {
         self.scheduler.calls.release_retries(cx.buffer.now);
         self.resume_after_batches(cx)?;
         let mut refused = None;
-        while self.may_go_on(&cx.buffer.state, cx.stop) && cx.may_spend() {
+        loop {
+            if !self.do_slow_work(cx)? {
+                return Ok(());
+            }
+            if !self.may_go_on(&cx.buffer.state, cx.stop) || !cx.may_spend() {
+                break;
+            }
             refused = self.send_calls(cx);
             self.start_programs(cx);
-            if !self.start_unit(cx)? {
+            if !self.start_unit(cx)? && !self.has_slow_work(cx) {
                 break;
             }
         }
-        if cx.allowance.awaits_slice() {
-            // The pool answers with the next commit, so it is too soon to submit a batch or to halt.
+        if self.may_go_on(&cx.buffer.state, cx.stop)
+            && self.steps.vectors.is_ready()
+            && !self.batches.holds_back_units()
+        {
+            self.steps.look_ahead(cx, self.scheduler.cursor())?;
+        }
+        if cx.allowance.awaits_slice() || self.steps.is_preparing() {
+            // The pool or the worker is about to answer, so it is too soon to submit a batch or to halt.
             self.batches.set_quiet(false);
             return Ok(());
         }
@@ -42,16 +55,14 @@ impl Pass {
 
     /// Starts the next unit that has work left, or buys embeddings for it. False if it has to wait.
     fn start_unit(&mut self, cx: &mut Context) -> Result<bool, RunError> {
-        while self.scheduler.next_unit().is_some_and(|(item, track)| {
-            cx.buffer.state.grid.unit_has_ended(track, item) || cx.buffer.state.unit_awaits_batches(track, item)
-        }) {
+        while self.scheduler.next_unit().is_some_and(|unit| !has_work(&cx.buffer.state, unit)) {
             self.steps.skip_unit(self.scheduler.take_unit());
             self.apply_step_updates(cx.buffer);
         }
         let (state, Some(unit)) = (&cx.buffer.state, self.scheduler.next_unit()) else { return Ok(false) };
         if !self.steps.vectors.is_ready() {
             let is_at_halt_line = self.scheduler.is_at_halt_line(state);
-            match self.steps.vectors.buy((state, cx.reader), self.phase, unit, is_at_halt_line)? {
+            match self.steps.vectors.buy((state, cx.reader), unit, is_at_halt_line)? {
                 Purchase::Call(call) => self.scheduler.calls.push(*call),
                 Purchase::Progressed => {}
                 Purchase::Waiting => return Ok(false),
@@ -60,13 +71,16 @@ impl Pass {
         }
         let may_start = !cx.buffer.is_full()
             && cx.may_spend()
+            && !self.has_slow_work(cx)
+            && !self.steps.holds_back_units()
             && !self.batches.holds_back_units()
             && self.scheduler.may_start(state, &self.limiter, self.steps.running_units(), cx.buffer.now);
-        if may_start {
-            self.steps.start_unit(cx, self.scheduler.take_unit())?;
+        let has_started = may_start && self.steps.start_unit(cx, self.scheduler.cursor())?;
+        if has_started {
+            self.scheduler.take_unit();
             self.apply_step_updates(cx.buffer);
         }
-        Ok(may_start)
+        Ok(has_started)
     }
 
     fn start_programs(&mut self, cx: &mut Context) {
@@ -84,6 +98,9 @@ impl Pass {
         let mut refused = None;
         cx.allowance.begin_granting();
         for priority in [Priority::ContinuesUnit, Priority::OpensUnit] {
+            if priority == Priority::OpensUnit && self.steps.holds_back_units() {
+                break;
+            }
             for lane in self.limiter.lanes() {
                 while let (state, calls) = (&cx.buffer.state, &mut self.scheduler.calls)
                     && let Some(call) = calls.first(lane, priority)

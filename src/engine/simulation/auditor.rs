@@ -108,16 +108,27 @@ impl Auditor {
                     self.answered.insert(event["attempt"].as_u64().unwrap(), asked);
                 }
             }
+            "step_ended" if event["end"]["status"] == "ok" => {
+                let is_agent = self.spec["arms"][event["step"]["arm"].as_str().unwrap()].to_string().contains("corpus");
+                let took_turns = is_agent && event["step"]["grader"].is_null() && !event["heard"][1].is_null();
+                self.met.extend(took_turns.then(|| "agent turn".to_owned()));
+                self.met.extend((event["step"]["grader"] == "scripted").then(|| "program grade".to_owned()));
+            }
+            "phase_ended" if event["stopped_early"] == true => drop(self.met.insert("stopped early".to_owned())),
             _ => {}
         }
     }
 
     fn hold(&mut self, held: &Value) {
         assert!(self.may_spend(), "a hold past a gate or a halt: {held}");
-        let asked = format!("{} {}", held["step"], held["key"]);
+        // A text is embedded once in a run, whichever step the call is listed under.
+        let owner = if held["api"] == "embeddings" { &held["api"] } else { &held["step"] };
+        let asked = format!("{owner} {}", held["key"]);
         assert!(!self.answered.values().any(|known| *known == asked), "a recorded reply is bought again: {asked}");
         self.holds.insert(held["attempt"].as_u64().unwrap(), (dollars(&held["usd"]), asked));
         self.attempts += 1;
+        self.met.extend((held["api"] == "embeddings").then(|| "embeddings".to_owned()));
+        self.met.extend((held["model"] == "helper").then(|| "metered call".to_owned()));
         let budget = &self.spec["budget"];
         assert!(self.ledger() <= dollars(&budget["cap_usd"]), "a hold past the cap: {} of {budget}", self.ledger());
         assert!(budget["attempts"].as_u64().is_none_or(|cap| self.attempts <= cap), "an attempt past its cap");
@@ -150,7 +161,7 @@ impl Auditor {
     }
 
     /// `lost_overrun` is what was billed above their holds for replies that were never recorded.
-    pub fn close_books(&self, bill_nanos: u64, ledger_nanos: u64, lost_overrun_nanos: u64) {
+    pub fn audit_totals(&self, bill_nanos: u64, ledger_nanos: u64, lost_overrun_nanos: u64) {
         let [bill, ledger, lost] =
             [bill_nanos, ledger_nanos, lost_overrun_nanos].map(|nanos| Decimal::new(nanos as i64, 9));
         assert_eq!(ledger, self.ledger(), "the ledger differs from the sum of the journal");

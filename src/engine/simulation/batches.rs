@@ -33,7 +33,7 @@ fn failure(kind: FailureKind) -> CallFailure {
 }
 
 impl BatchEngine {
-    /// One errand in `faulty` goes wrong. `run` bills a call and gives its result.
+    /// One operation in `faulty` goes wrong. `run` bills a call and gives its result.
     pub fn serve(
         &mut self,
         (dice, faulty, now): (&mut Dice, u64, Timestamp),

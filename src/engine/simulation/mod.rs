@@ -1,10 +1,13 @@
-//! The real dispatcher and journal under a fake clock, an unreliable provider and crashes, all drawn from one seed.
+//! The real dispatcher, commit loop and journal under a fake clock, an unreliable provider, failing commits and
+//! crashes, all drawn from one seed.
 //!
 //! `HOLDPOINT_SEEDS=10000 cargo test --lib simulation` runs more of them, and `HOLDPOINT_SEEDS=17..18` just one.
 
 mod auditor;
 mod batches;
 mod halts;
+mod process;
+mod programs;
 mod provider;
 mod random;
 mod scenario;
@@ -33,16 +36,18 @@ fn money_gates_and_paid_work_survive_every_seed() {
         .into_iter()
         .chain(["crash", "amendment", "reuse", "complete", "batch", "batch found", "batch absent", "batch cancelled"])
         .chain(["behind_record", "pool full"])
+        .chain([
+            "failed commit",
+            "stopped early",
+            "embeddings",
+            "agent turn",
+            "metered call",
+            "hang-up",
+            "program grade",
+        ])
         .chain(["max_missing", "waiver", "asked again"])
         .filter(|_| seeds.clone().count() >= 100)
     {
         assert!(met.contains(hazard), "no seed met {hazard}: {met:?}");
-    }
-}
-
-#[test]
-fn a_stop_while_a_batch_is_being_collected_does_not_leave_it_open_for_ever() {
-    for seed in [241, 5047] {
-        assert!(World::new(seed).play().contains("complete"));
     }
 }

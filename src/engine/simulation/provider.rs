@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::random::Dice;
 use crate::provider::{EncodedRequest, Exchange};
-use crate::stored::{ResponseEnd, ResponseMeta};
+use crate::stored::{Api, ResponseEnd, ResponseMeta};
 
 pub struct Provider {
     /// One request in this many goes wrong.
@@ -20,18 +20,36 @@ impl Provider {
 
     /// Bills a request as it arrives, and gives what will come back.
     pub fn serve(&mut self, dice: &mut Dice, request: &EncodedRequest) -> Exchange {
+        let is_embedding = request.api == Api::Embeddings;
         let request: Value = serde_json::from_slice(&request.body).unwrap();
-        let (model, prompt) = (request["model"].as_str().unwrap(), request["messages"][0]["content"].as_str().unwrap());
-        let limit = request["max_tokens"].as_u64().or(request["max_completion_tokens"].as_u64()).unwrap();
-        self.answers += 1;
-        let content = match (model, prompt.starts_with("Compare")) {
-            ("writer", _) => format!("Answer {}", self.answers),
-            (_, true) => json!({"verdict": dice.pick(&["first", "second", "tie"])}).to_string(),
-            (_, false) => json!({"verdict": dice.pick(&["good", "bad"])}).to_string(),
+        let model = request["model"].as_str().unwrap();
+        let texts: Vec<_> = match is_embedding {
+            true => request["input"].as_array().unwrap().iter().collect(),
+            false => request["messages"].as_array().unwrap().iter().map(|message| &message["content"]).collect(),
         };
+        let prompt: String = texts.iter().map(|text| text.as_str().unwrap()).collect();
         // Up to a token for every byte, and the whole of the limit.
-        let (input, mut output) = (1 + prompt.len() as u64 / dice.pick(&[1, 4]), dice.pick(&[10, limit]));
-        let mut body = json!({"model": model, "choices": [{"message": {"content": content}, "finish_reason": "stop"}]});
+        let (input, mut output) = ((prompt.len() as u64).div_ceil(dice.pick(&[1, 4])), 0);
+        self.answers += 1;
+        let mut body = if is_embedding {
+            let vector =
+                |(index, text): (usize, &&Value)| json!({"index": index, "embedding": [1, text.to_string().len()]});
+            json!({"model": model, "data": texts.iter().enumerate().map(vector).collect::<Vec<_>>()})
+        } else {
+            let limit = request["max_tokens"].as_u64().or(request["max_completion_tokens"].as_u64()).unwrap();
+            output = dice.pick(&[10, limit]);
+            let content = match model {
+                "writer" if prompt.contains("RETRIEVE") => {
+                    format!("{}: Answer {}", dice.pick(&["RETRIEVE", "FINISH"]), self.answers)
+                }
+                "writer" | "helper" => format!("Answer {}", self.answers),
+                _ if prompt.starts_with("Compare") => {
+                    json!({"verdict": dice.pick(&["first", "second", "tie"])}).to_string()
+                }
+                _ => json!({"verdict": dice.pick(&["good", "bad"])}).to_string(),
+            };
+            json!({"model": model, "choices": [{"message": {"content": content}, "finish_reason": "stop"}]})
+        };
         let mut wire =
             ResponseMeta { status: Some(200), latency_ms: dice.pick(&[5, 300, 9000]), ..ResponseMeta::default() };
         let (mut billed, mut counted) = (true, true);
@@ -52,6 +70,7 @@ impl Provider {
             }
             Some(9) => counted = false,
             Some(10) => (body, counted) = (error("overloaded"), false),
+            Some(11..=14) if is_embedding => body["data"] = json!([]),
             // Numbered, since two equal answers would make both orders of a pair one request.
             Some(11 | 12) => body["choices"] = choice(&format!("Hard to say {}", self.answers), "stop"),
             Some(13) => body["choices"] = choice("", dice.pick(&["stop", "length"])),

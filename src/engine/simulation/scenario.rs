@@ -5,8 +5,10 @@ use serde_json::{Value, json};
 use super::random::Dice;
 
 pub fn items(dice: &mut Dice) -> String {
-    let item =
-        |n| format!("{}\n", json!({"id": n, "question": format!("Question {n}. {}", "Why? ".repeat(n as usize * 9))}));
+    let item = |n| {
+        let question = format!("Question {n}. {}", "Why? ".repeat(n as usize * 9));
+        format!("{}\n", json!({"id": n, "question": question, "notes": [format!("Answer {n} is here."), "Why not?"]}))
+    };
     (0..2 + dice.below(7)).map(item).collect()
 }
 
@@ -15,7 +17,8 @@ fn model(dice: &mut Dice, id: &str) -> Value {
         "provider": "compatible", "base_url": "http://127.0.0.1:1/v1", "id": id, "price": {"input": 3, "output": 15},
         "max_tokens": 100, "concurrency": dice.pick(&[1, 2, 8]), "retries": dice.pick(&[0, 1, 3]),
     });
-    if dice.one_in(4) {
+    // Programs and retrieval cannot wait for a batch.
+    if !["helper", "vectors"].contains(&id) && dice.one_in(4) {
         for (key, value) in [
             ("provider", json!("openai")),
             ("key_env", json!("none")),
@@ -45,6 +48,25 @@ fn budget(dice: &mut Dice, cents: u64) -> Value {
     budget
 }
 
+/// May turn the plain arms into an agent, a program, a column, or a prompt whose passages are chosen by embeddings.
+fn vary_arms(dice: &mut Dice, campaign: &mut Value) {
+    match dice.below(8) {
+        0 | 1 => campaign["arms"]["A"]["agent"] = json!({"corpus": "notes", "steps": 3}),
+        2 | 3 => {
+            campaign["models"]["helper"] = model(dice, "helper");
+            campaign["arms"]["A"] = json!({"command": ["agent"], "models": ["helper"]});
+        }
+        4 => campaign["arms"]["A"] = json!({"column": "question"}),
+        _ => {}
+    }
+    if dice.one_in(5) {
+        campaign["models"]["vectors"] = model(dice, "vectors");
+        let documents = json!({"column": "notes", "embedding": "vectors", "top_k": 1});
+        campaign["contexts"] = json!({"help": {"query": "{{ item.question }}", "documents": documents}});
+        campaign["arms"]["B"]["prompt"] = "{{ context.help }} Briefly: {{ item.question }}".into();
+    }
+}
+
 pub fn campaign(dice: &mut Dice) -> Value {
     let cents = dice.pick(&[2, 4, 8, 500]);
     let labels = json!({"good": 1, "bad": 0});
@@ -69,7 +91,17 @@ pub fn campaign(dice: &mut Dice) -> Value {
         },
         "monitors": {"parse_rate": {"halt": "< 80%", "after": 5}, "failure_streak": {"halt": ">= 2"}, "phase_time": {"halt": "> 10m"}},
     });
-    let graders = dice.pick(&[&["plain"][..], &["backed", "local"], &["paired"], &["plain", "paired"]]);
+    vary_arms(dice, &mut campaign);
+    let mut graders = dice.pick(&[&["plain"][..], &["backed", "local"], &["paired"], &["plain", "paired"]]).to_vec();
+    if dice.one_in(6) {
+        campaign["graders"]["scripted"] = json!({"command": ["grader"], "rubric": "verdict"});
+        campaign["rubrics"]["verdict"] = json!({"labels": labels});
+        graders.push("scripted");
+    }
+    let may_stop_early = dice.one_in(5);
+    if may_stop_early && !graders.contains(&"local") {
+        graders.push("local");
+    }
     let mut phase = |id: &str, first: u64| {
         let mut phase = json!({"id": id, "dataset": "items", "first": first, "arms": ["A", "B"], "graders": graders});
         for (key, value) in [("gate", json!("none")), ("concurrency", json!(1)), ("budget", json!({"cap_usd": 0.02}))] {
@@ -80,6 +112,11 @@ pub fn campaign(dice: &mut Dice) -> Value {
         phase
     };
     campaign["phases"] = json!([phase("smoke", 1), phase("main", 100), {"id": "sign", "gate": {"name": "SIGN"}}]);
+    if may_stop_early {
+        campaign["hypotheses"] = json!({"H": {"mean": "A", "by": "local", "pass": dice.pick(&[">= 0.2", "<= 0.2"])}});
+        campaign["phases"][1]["hypotheses"] = json!(["H"]);
+        campaign["phases"][1]["stop_when_decided"] = true.into();
+    }
     // Only a long phase can halt on `max_missing`.
     if dice.one_in(12) {
         campaign["phases"][1]["repeats"] = 5.into();

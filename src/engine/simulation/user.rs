@@ -25,7 +25,7 @@ pub struct User {
 /// Another process's run in the same pool, with one call at a time.
 struct Rival {
     recorder: Recorder,
-    standing: RunTotals,
+    totals: RunTotals,
     ceiling: Usd,
     calls_left: u64,
 }
@@ -40,7 +40,7 @@ impl User {
             let recorder = Recorder::take(UserRecord::open(&state_folder).unwrap(), Digest::of("rival"));
             Rival {
                 recorder: recorder.unwrap().unwrap(),
-                standing: RunTotals::default(),
+                totals: RunTotals::default(),
                 ceiling: Usd::ZERO,
                 calls_left: 6,
             }
@@ -53,29 +53,29 @@ impl User {
 
     /// What the rival has spent and holds.
     pub fn rival_usd(&self) -> Usd {
-        self.rival.as_ref().map_or(Usd::ZERO, |rival| rival.standing.committed().usd)
+        self.rival.as_ref().map_or(Usd::ZERO, |rival| rival.totals.committed().usd)
     }
 
     /// May let the rival settle its call or ask for another. Says whether it was granted a hold.
     pub fn move_rival(&mut self, registration: &Arc<Registration>, now: Timestamp) -> bool {
         let Some(rival) = self.rival.as_mut().filter(|_| self.dice.one_in(10)) else { return false };
-        let Rival { recorder, standing, ceiling, calls_left } = rival;
-        let mut note = |standing: &RunTotals, claim| {
-            let note = EntryUpdate { at: now, standing: standing.clone(), registration: registration.clone(), claim };
+        let Rival { recorder, totals, ceiling, calls_left } = rival;
+        let mut note = |totals: &RunTotals, claim| {
+            let note = EntryUpdate { at: now, standing: totals.clone(), registration: registration.clone(), claim };
             recorder.note(ChainHead::default(), note).unwrap()
         };
-        if standing.held.usd > Usd::ZERO {
-            standing.spent.usd += std::mem::take(&mut standing.held.usd).scaled(self.dice.below(4), 3);
-            *ceiling = standing.spent.usd.min(*ceiling);
-            note(standing, Some(PoolRequest { keep: *ceiling, need: None, slice: Usd::ZERO }));
+        if totals.held.usd > Usd::ZERO {
+            totals.spent.usd += std::mem::take(&mut totals.held.usd).scaled(self.dice.below(4), 3);
+            *ceiling = totals.spent.usd.min(*ceiling);
+            note(totals, Some(PoolRequest { keep: *ceiling, need: None, slice: Usd::ZERO }));
         } else if *calls_left > 0 {
             let hold = Usd::from_nanos(1_000_000 + self.dice.below(8_000_000));
-            let need = standing.spent.usd + hold;
+            let need = totals.spent.usd + hold;
             *ceiling =
-                note(standing, Some(PoolRequest { keep: *ceiling, need: Some(need), slice: hold })).unwrap().ceiling;
+                note(totals, Some(PoolRequest { keep: *ceiling, need: Some(need), slice: hold })).unwrap().ceiling;
             if need <= *ceiling {
-                (standing.held.usd, *calls_left) = (hold, *calls_left - 1);
-                note(standing, None);
+                (totals.held.usd, *calls_left) = (hold, *calls_left - 1);
+                note(totals, None);
                 return true;
             }
         }
@@ -91,7 +91,7 @@ impl User {
     }
 
     /// While no process has the run, may back it up or restore it. Says whether it restored it.
-    pub fn meddle(&mut self, folder: &RunFolder, campaign: &mut Value) -> bool {
+    pub fn back_up_or_restore(&mut self, folder: &RunFolder, campaign: &mut Value) -> bool {
         match &self.backup {
             Some((journal, then)) if self.restores_left > 0 && self.dice.one_in(2) => {
                 fs::write(folder.journal(), journal).unwrap();

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::PathBuf;
+use std::time::Instant;
 
 use jiff::{SignedDuration, Timestamp};
 use serde_json::Value;
@@ -10,27 +11,32 @@ use tokio::runtime::Runtime;
 
 use super::auditor::Auditor;
 use super::batches::BatchEngine;
+use super::process::{FakeWorkers, Process};
 use super::provider::Provider;
 use super::random::Dice;
 use super::scenario;
 use super::user::User;
-use crate::engine::committer::Committer;
+use crate::engine::commit_loop::{CommitLoop, Executor, NextCommit};
+use crate::engine::committer::{Committer, Uncommitted};
 use crate::engine::dispatch::{BatchOp, BatchOpResult, Dispatcher, Effect, Input, Need, Stop};
-use crate::engine::event_buffer::{CommitGroup, EventBuffer};
+use crate::engine::event_buffer::EventBuffer;
 use crate::engine::history::History;
 use crate::engine::{Command, RunInputs, amend, register};
-use crate::journal::{FORMAT, Reader, RunFolder, Writer};
+use crate::journal::{FORMAT, JournalError, Reader, RunFolder, Writer};
 use crate::preflight::{self, Projection};
 use crate::provider::batch::BatchError;
 use crate::provider::{EncodedRequest, Exchange};
-use crate::stored::{AttemptId, BatchId, Checklist, Event, HaltReason, Held, ResponseEnd, ResponseMeta, Status, Steer};
+use crate::stored::{AttemptId, Checklist, Event, HaltReason, Held, ResponseEnd, ResponseMeta, Status, Steer};
 
-const MOST_MOVES: usize = 20_000;
+const MOST_MOVES: usize = 100_000;
+const START: Timestamp = Timestamp::constant(1_800_000_000, 0);
 const OPERATOR: &str = "operator";
 
 pub struct World {
     dice: Dice,
     now: Timestamp,
+    /// The moment that stands for the time [`START`].
+    origin: Instant,
     campaign: Value,
     file: PathBuf,
     folder: RunFolder,
@@ -45,17 +51,6 @@ pub struct World {
     crashes_left: u64,
     runtime: Runtime,
     _scratch: tempfile::TempDir,
-}
-
-/// All that a crash loses.
-struct Process {
-    dispatcher: Dispatcher,
-    source: RunInputs,
-    /// Taken from the desk, but not yet durable.
-    committing: Option<(CommitGroup, Vec<Effect>)>,
-    network: BTreeMap<(Timestamp, AttemptId), Exchange>,
-    batch_news: BTreeMap<BatchId, Result<BatchOpResult, BatchError>>,
-    committer: Committer,
 }
 
 enum Fate {
@@ -74,7 +69,8 @@ impl World {
         fs::write(scratch.path().join("items.jsonl"), scenario::items(&mut dice)).unwrap();
         fs::write(&file, campaign.to_string()).unwrap();
         Self {
-            now: Timestamp::from_second(1_800_000_000).unwrap(),
+            now: START,
+            origin: Instant::now(),
             folder: RunFolder::at(scratch.path().join("run")),
             provider: Provider::new(&mut dice),
             batches: BatchEngine::default(),
@@ -99,30 +95,27 @@ impl World {
                 Fate::GoesOn => {}
                 Fate::Ends => {
                     self.user.kill(|| drop(process));
-                    self.meddle();
+                    self.back_up_or_restore();
                     process = self.start();
                 }
                 Fate::Complete => {
-                    self.close_books(&process);
+                    self.audit_totals(&process);
                     let state = &process.dispatcher.buffer.state;
                     let (_, scope) = state.work(1).unwrap();
-                    assert!(
-                        scope
-                            .items
-                            .iter()
-                            .all(|item| scope.tracks.iter().all(|track| state.grid.unit_has_ended(track, *item)))
-                    );
+                    let has_ended = |item: &_| scope.tracks.iter().all(|track| state.grid.unit_has_ended(track, *item));
+                    assert!(scope.items.iter().all(has_ended) || state.result(1).stopped_early, "work is left undone");
+                    assert!(process.workers.programs.is_empty(), "a program outlives its run");
                     self.auditor.met.insert("complete".to_owned());
                     assert!(state.batches.open.is_empty());
                     return &self.auditor.met | &self.batches.met;
                 }
             }
         }
-        panic!("the run made no headway: {:#?}", process.dispatcher.buffer.state.log.last());
+        panic!("the run made no progress: {:#?}", process.dispatcher.buffer.state.log.last());
     }
 
-    fn meddle(&mut self) {
-        if self.user.meddle(&self.folder, &mut self.campaign) {
+    fn back_up_or_restore(&mut self) {
+        if self.user.back_up_or_restore(&self.folder, &mut self.campaign) {
             fs::write(&self.file, self.campaign.to_string()).unwrap();
             self.auditor.start_over();
             self.overruns_in_lost_events += std::mem::take(&mut self.unrecorded_overruns).values().sum::<u64>();
@@ -134,7 +127,7 @@ impl World {
     }
 
     fn start(&mut self) -> Process {
-        let source = self.read_campaign();
+        let inputs = self.read_campaign();
         let mut committer = Committer::new(Writer::open(&self.folder, self.folder.lock().unwrap()).unwrap());
         let state = Reader::open(&self.folder).and_then(|reader| reader.fold()).unwrap_or_default();
         let mut buffer = EventBuffer::open(state, self.now);
@@ -146,9 +139,9 @@ impl World {
                 run: Default::default(),
                 simulated: false,
             });
-            self.runtime.block_on(register::register(&mut buffer, &mut committer, &source, false)).unwrap();
+            self.runtime.block_on(register::register(&mut buffer, &mut committer, &inputs, false)).unwrap();
         }
-        let campaign = (&*self.file, &source.study.registration());
+        let campaign = (&*self.file, &inputs.study.registration());
         let mut history = History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign).unwrap();
         self.runtime.block_on(history.resume(&mut buffer, &mut committer)).unwrap();
         if self.dice.one_in(8) {
@@ -158,21 +151,21 @@ impl World {
             });
         }
         self.runtime.block_on(committer.flush(&mut buffer)).unwrap();
-        let dispatcher = Dispatcher::new(buffer, Reader::open(&self.folder).unwrap(), source.study.clone());
         let process = Process {
-            dispatcher,
-            source,
-            committing: None,
-            network: BTreeMap::new(),
-            batch_news: BTreeMap::new(),
+            commits: CommitLoop::new(&buffer, self.instant()),
+            dispatcher: Dispatcher::new(buffer, Reader::open(&self.folder).unwrap(), inputs.study.clone()),
+            inputs,
+            need: Need::Work,
+            submitted: None,
+            workers: FakeWorkers::default(),
             committer,
         };
-        self.close_books(&process);
+        self.audit_totals(&process);
         process
     }
 
     /// For a moment when everything is durable and nothing is in flight.
-    fn close_books(&mut self, process: &Process) {
+    fn audit_totals(&mut self, process: &Process) {
         let state = &process.dispatcher.buffer.state;
         assert!(process.dispatcher.reader.fold().unwrap() == *state, "a replay differs from the live state");
         self.auditor.catch_up(&self.folder.journal());
@@ -182,56 +175,69 @@ impl World {
         let lost = self.unrecorded_overruns.iter().filter(|(id, _)| is_lost(**id)).map(|(_, nanos)| nanos);
         let lost = self.overruns_in_lost_events + lost.sum::<u64>();
         self.user.check_record(state, self.now);
-        self.auditor.close_books(self.provider.bill_nanos, state.ledger.committed().usd.nanos(), lost);
+        self.auditor.audit_totals(self.provider.bill_nanos, state.ledger.committed().usd.nanos(), lost);
     }
 
     fn crashes(&mut self) -> bool {
-        let crashes = self.crashes_left > 0 && self.dice.one_in(40);
+        let crashes = self.crashes_left > 0 && self.dice.one_in(80);
         self.crashes_left -= u64::from(crashes);
         self.auditor.met.extend(crashes.then(|| "crash".to_owned()));
         crashes
     }
 
+    fn instant(&self) -> Instant {
+        self.origin + self.now.duration_since(START).unsigned_abs()
+    }
+
+    /// One pass of the runner's loop: a turn of the dispatcher, and then one thing that happens to it.
     fn step(&mut self, process: &mut Process) -> Fate {
-        let dispatcher = &mut process.dispatcher;
+        let Process { dispatcher, commits, workers, need, .. } = process;
         dispatcher.buffer.set_time(self.now);
-        let need = dispatcher.advance().unwrap();
-        if process.committing.is_none() && dispatcher.has_output() {
-            process.committing = Some((dispatcher.take_group(), dispatcher.take_effects()));
+        *need = if *need == Need::LongTurn { dispatcher.take_long_turn() } else { dispatcher.take_turn() }.unwrap();
+        let (mut delay, mut needs_turn) = (None, *need == Need::LongTurn);
+        match commits.after_turn(dispatcher, *need, workers, self.instant()).unwrap() {
+            NextCommit::Submit(group) => process.submitted = Some(group),
+            NextCommit::Skipped => needs_turn = true,
+            NextCommit::After(wait) => delay = Some(self.now + wait),
+            NextCommit::NotNeeded => {}
         }
         let is_granted = self.user.move_rival(dispatcher.buffer.state.registration(), self.now);
         self.auditor.rival_nanos = self.user.rival_usd().nanos();
         // An amendment that is not yet durable has raised the cap for the rival, but not for the auditor.
-        if is_granted && process.committing.is_none() {
+        if is_granted && commits.is_idle() && dispatcher.buffer.is_clear() {
             self.auditor.check_pool();
         }
-        if self.crashes() {
+        if !self.carry_out_effects(process) || self.crashes() {
             return Fate::Ends;
         }
-        if need == Need::Work && self.dice.one_in(30) {
+        if needs_turn { Fate::GoesOn } else { self.next_event(process, delay) }
+    }
+
+    fn next_event(&mut self, process: &mut Process, delay: Option<Timestamp>) -> Fate {
+        if process.need == Need::Work && self.dice.one_in(60) {
             self.steer(process);
             return Fate::GoesOn;
         }
-        if (process.committing.is_none() || self.dice.one_in(3))
-            && (process.network.is_empty() || self.dice.one_in(2))
-            && let Some((batch, news)) = process.batch_news.pop_first()
+        let Process { dispatcher, workers, .. } = process;
+        if (process.submitted.is_none() || self.dice.one_in(3))
+            && let Some(input) = workers.programs.next_move(&mut self.dice, &dispatcher.buffer.state.spec)
         {
-            process.dispatcher.handle(Input::Batch(batch, Box::new(news))).unwrap();
+            self.auditor.met.extend(matches!(input, Input::HangUp(..)).then(|| "hang-up".to_owned()));
+            dispatcher.handle(input).unwrap();
             return Fate::GoesOn;
         }
-        let arrival = process.network.keys().next().map(|(at, _)| *at);
-        if process.committing.is_some() && (arrival.is_none() || !self.dice.one_in(3)) {
+        let arrival = workers.next_arrival();
+        if process.submitted.is_some() && (arrival.is_none() || !self.dice.one_in(3)) {
             return self.commit(process);
         }
-        let dispatcher = &mut process.dispatcher;
-        match (need, arrival, dispatcher.next_wake()) {
-            (Need::Work, Some(arrival), wake) if wake.is_none_or(|wake| arrival <= wake) => {
-                let ((_, attempt), exchange) = process.network.pop_first().unwrap();
+        match (process.need, arrival, dispatcher.next_wake().into_iter().chain(delay).min()) {
+            (_, Some(arrival), wake) if wake.is_none_or(|wake| arrival <= wake) => {
                 self.now = self.now.max(arrival);
                 dispatcher.buffer.set_time(self.now);
-                dispatcher.handle(Input::Exchange(attempt, exchange)).unwrap();
+                dispatcher.handle(workers.take_report().unwrap().1).unwrap();
             }
-            // The clocks' monitors ask to be woken often, and a real timer may be late too.
+            (Need::Work, _, Some(wake)) if Some(wake) == delay => self.now = wake,
+            // The monitors of time ask to be woken often, and a real timer may be late too.
             (Need::Work, _, Some(wake)) => self.now = wake + SignedDuration::from_millis(self.dice.pick(&[1, 2_000])),
             (Need::Work, ..) => {
                 assert!(dispatcher.buffer.state.paused, "the run has stalled");
@@ -239,10 +245,10 @@ impl World {
                 dispatcher.command(Command::Steer(steer), OPERATOR.to_owned()).unwrap();
             }
             (Need::Checklist(phase), ..) => {
-                if **dispatcher.buffer.state.registration() != process.source.study.registration() {
-                    process.source = self.read_campaign();
+                if **dispatcher.buffer.state.registration() != process.inputs.study.registration() {
+                    process.inputs = self.read_campaign();
                 }
-                let (study, state) = (&process.source.study, &dispatcher.buffer.state);
+                let (study, state) = (&process.inputs.study, &dispatcher.buffer.state);
                 let (plan, previews) =
                     preflight::plan(study, &Projection::as_it_is(state, &dispatcher.reader)).unwrap();
                 let checklist = Checklist { phase: state.spec.phases[phase].id.clone(), ..Checklist::default() };
@@ -253,59 +259,71 @@ impl World {
             (Need::Nothing, ..) => {
                 return if dispatcher.buffer.state.current().is_none() { Fate::Complete } else { Fate::Ends };
             }
+            (Need::LongTurn, ..) => unreachable!("a long turn follows at once"),
         }
         Fate::GoesOn
     }
 
     fn commit(&mut self, process: &mut Process) -> Fate {
-        let (group, effects) = process.committing.take().unwrap();
-        process.committer.submit(group);
-        let noted = self.runtime.block_on(process.committer.committed()).ok().expect("the commit succeeds");
-        noted.unwrap().into_iter().for_each(|grant| process.dispatcher.on_grant(grant));
-        self.auditor.catch_up(&self.folder.journal());
-        let ended =
-            |ending| Exchange { wire: ResponseMeta { ending, ..ResponseMeta::default() }, ..Exchange::default() };
-        for effect in effects {
-            if self.crashes() {
-                return Fate::Ends;
+        let Process { dispatcher, commits, workers, committer, submitted, .. } = process;
+        let group = *submitted.take().unwrap();
+        let result = if self.dice.one_in(50) {
+            self.auditor.met.insert("failed commit".to_owned());
+            Err(Box::new(Uncommitted { error: JournalError::Damaged("the disk is full".to_owned()), group }))
+        } else {
+            committer.submit(group);
+            let update = self.runtime.block_on(committer.committed()).ok().expect("the commit succeeds");
+            self.auditor.catch_up(&self.folder.journal());
+            Ok(Ok(update.unwrap()))
+        };
+        commits.on_committed(dispatcher, result, workers, self.instant()).unwrap();
+        if let Some(mut failed) = commits.take_failed() {
+            assert!(workers.effects.is_empty(), "an effect follows a failed commit");
+            if workers.calls_in_flight() == 0 && self.dice.one_in(4) {
+                commits.give_up_sending(dispatcher, &mut failed.group).unwrap();
             }
+            *submitted = Some(Box::new(failed.group));
+        }
+        if self.carry_out_effects(process) { Fate::GoesOn } else { Fate::Ends }
+    }
+
+    /// False if the process crashes on the way.
+    fn carry_out_effects(&mut self, Process { dispatcher, workers, .. }: &mut Process) -> bool {
+        for effect in std::mem::take(&mut workers.effects) {
+            if self.crashes() {
+                return false;
+            }
+            let soon = self.now + SignedDuration::from_millis(self.dice.pick(&[0, 0, 0, 1, 400]));
             match effect {
-                Effect::Send { attempt, request, .. } if process.dispatcher.may_send() => {
+                Effect::Send { attempt, request, .. } => {
                     self.auditor.check_request(attempt.get());
-                    let (before, hold) =
-                        (self.provider.bill_nanos, process.dispatcher.buffer.state.calls.in_flight[&attempt]);
+                    let (before, hold) = (self.provider.bill_nanos, dispatcher.buffer.state.calls.in_flight[&attempt]);
                     let exchange = self.provider.serve(&mut self.dice, &request);
-                    self.unrecorded_overruns
-                        .insert(attempt, (self.provider.bill_nanos - before).saturating_sub(hold.usd.nanos()));
-                    process.network.insert(
-                        (self.now + SignedDuration::from_millis(exchange.wire.latency_ms.into()), attempt),
-                        exchange,
-                    );
-                }
-                Effect::Send { attempt, .. } => {
-                    drop(process.network.insert((self.now, attempt), ended(ResponseEnd::Unsent)))
+                    let overrun = (self.provider.bill_nanos - before).saturating_sub(hold.usd.nanos());
+                    self.unrecorded_overruns.insert(attempt, overrun);
+                    let arrival = self.now + SignedDuration::from_millis(exchange.wire.latency_ms.into());
+                    workers.report_at(arrival, Input::Exchange(attempt, exchange));
                 }
                 Effect::Abandon(attempt) => {
-                    if process
-                        .network
-                        .extract_if(.., |(_, id), sent| *id == attempt && sent.wire.ending != ResponseEnd::Unsent)
-                        .count()
-                        > 0
-                    {
-                        process.network.insert((self.now, attempt), ended(ResponseEnd::Abandoned));
+                    if workers.abandon(attempt) {
+                        let wire = ResponseMeta { ending: ResponseEnd::Abandoned, ..ResponseMeta::default() };
+                        workers.report_at(self.now, Input::Exchange(attempt, Exchange { wire, ..Exchange::default() }));
                     }
                 }
                 Effect::Batch { batch, tag, operation, .. } => {
-                    let news = self.run_errand(&process.dispatcher, tag, *operation);
-                    process.batch_news.insert(batch, news);
+                    workers
+                        .report_at(soon, Input::Batch(batch, Box::new(self.serve_batch(dispatcher, tag, *operation))));
                 }
-                _ => panic!("these campaigns run no programs"),
+                Effect::Prepare(jobs) => workers.report_at(soon, Input::Prepared(jobs.run().unwrap())),
+                Effect::Run { step, job, .. } => workers.programs.start(step, &job),
+                Effect::Kill(step) => workers.programs.kill(step),
+                Effect::Deliver { request, answer } => workers.programs.deliver(request, answer),
             }
         }
-        Fate::GoesOn
+        true
     }
 
-    fn run_errand(
+    fn serve_batch(
         &mut self,
         dispatcher: &Dispatcher,
         tag: String,
@@ -316,9 +334,6 @@ impl World {
             other => panic!("a batch holds {other:?}"),
         };
         if let BatchOp::Submit { calls, .. } = &operation {
-            if !dispatcher.may_send() {
-                return Ok(BatchOpResult::Withheld);
-            }
             calls.iter().for_each(|call| self.auditor.check_request(held(*call).attempt.get()));
         }
         self.batches.serve((&mut self.dice, self.provider.faulty, self.now), tag, operation, |dice, seq| {
@@ -344,7 +359,7 @@ impl World {
     }
 
     fn decide(&mut self, process: &mut Process) {
-        self.close_books(process);
+        self.audit_totals(process);
         self.now += SignedDuration::from_mins(self.dice.pick(&[1, 600]));
         let Dispatcher { buffer, reader, .. } = &mut process.dispatcher;
         buffer.set_time(self.now);
@@ -362,14 +377,14 @@ impl World {
                 model["serves"] = if model["serves"] == "*" { "?*" } else { "*" }.into();
             }
             fs::write(&self.file, self.campaign.to_string()).unwrap();
-            let proposing =
-                amend::propose((buffer, &mut process.committer, reader), &self.file, "more room", OPERATOR.to_owned());
+            let (run, inputs) = ((&mut *buffer, &mut process.committer, &*reader), self.read_campaign());
+            let proposing = amend::propose_inputs(run, &inputs, "more room", OPERATOR.to_owned());
             self.runtime.block_on(proposing).unwrap();
             self.runtime.block_on(process.committer.flush(buffer)).unwrap();
             self.auditor.met.insert("amendment".to_owned());
             return;
         }
-        // An operator who clears halt after halt mends the provider in the end.
+        // An operator who clears halt after halt fixes the provider in the end.
         self.provider.faulty += 1;
         let ratify = Command::Ratify {
             gate: state.awaiting().unwrap().sha256,

@@ -20,7 +20,8 @@ use crate::journal::{RunFolder, StepId};
 use crate::preflight::{Disturbance, DriftWatch, Write};
 use crate::provider::batch::{BatchClient, BatchError, BatchResults};
 use crate::provider::{EncodedRequest, Exchange, LiveText, OutgoingCall, Sender};
-use crate::steps::{ProgramFailure, ProgramJob, run_for_reply};
+use crate::sandbox::Sandboxes;
+use crate::steps::{ProgramFailure, ProgramJob, UserProgramJob, run_for_reply, run_sandboxed};
 use crate::stored::{Arm, AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec};
 
 pub enum WorkerReport {
@@ -68,6 +69,7 @@ pub struct Workers {
     drift: Option<(SharedWatch, Task)>,
     writes: WriteStreak,
     folder: RunFolder,
+    sandboxes: Arc<Sandboxes>,
     batch_operations: HashMap<BatchId, Task>,
     downloads: HashMap<BatchId, BatchResults>,
 }
@@ -82,6 +84,7 @@ impl Workers {
     ) -> Self {
         let (calls, programs, meter_requests, batch_operations, downloads) = Default::default();
         Self {
+            sandboxes: Sandboxes::new(&inputs.study.campaign.folder, &folder.absolute()).into(),
             inputs,
             sender,
             shared,
@@ -226,7 +229,15 @@ impl Executor for Workers {
                 });
                 self.batch_operations.insert(batch, task);
             }
-            Effect::Run { step, job, spec } => {
+            // It cannot read the pinned files, so a write to one does not taint it.
+            Effect::Run { step, job: ProgramJob::Sandboxed(job), .. } => {
+                let (sandboxes, reports) = (self.sandboxes.clone(), self.reports.clone());
+                let task = Task::spawn(async move {
+                    let _ = reports.send(WorkerReport::Ran(step, run_sandboxed(&sandboxes, &job).await));
+                });
+                self.programs.insert(step, task);
+            }
+            Effect::Run { step, job: ProgramJob::User(job), spec } => {
                 tracing::debug!(?step, "starting a program");
                 let (inputs, reports) = (self.inputs.clone(), self.reports.clone());
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
@@ -265,7 +276,7 @@ impl Executor for Workers {
 /// A program may read any pinned file, so its result is used only if none was written while it ran.
 async fn run_watched(
     step: StepId,
-    job: ProgramJob,
+    job: UserProgramJob,
     spec: Arc<Spec>,
     inputs: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,
@@ -283,7 +294,7 @@ async fn run_watched(
 
 async fn run(
     step: StepId,
-    ProgramJob { program, stdin, arm }: ProgramJob,
+    UserProgramJob { program, stdin, arm }: UserProgramJob,
     spec: Arc<Spec>,
     RunInputs { study, keys }: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,

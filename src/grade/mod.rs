@@ -10,7 +10,7 @@ mod reply;
 mod reply_format;
 mod words;
 
-pub use self::checks::{CheckError, CheckOutcome, Checker};
+pub use self::checks::{CheckError, CheckOutcome, Checker, worst_and_best};
 pub use self::panel::{decide_panel, pairwise};
 #[cfg(test)]
 pub use self::reply::Malformed;

@@ -55,6 +55,7 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
     let stage = match (&compiled.kind, grader, rubric) {
         (GraderKind::Judge(compiled), ..) => judge::start(compiled, inputs, &mut key)?,
         (GraderKind::Check(check), ..) => check.grade(answer, &inputs.item.vars, &mut key)?,
+        (GraderKind::Tests(tests), ..) => tests.start(answer, inputs, &mut key)?,
         (_, Some(Grader::Column { column, .. }), Some(rubric)) => {
             known::grade(&inputs.item.item.text(column).unwrap_or_default(), rubric, &mut key)
         }

@@ -8,6 +8,7 @@ use super::keys::{model_shape, program_shape};
 use super::kinds::check::CompiledCheck;
 use super::kinds::judge::CompiledJudge;
 use super::kinds::retrieval_loop::CompiledLoop;
+use super::kinds::sandboxed::CompiledTests;
 use super::opening::Opening;
 use crate::chat::ChatRequest;
 use crate::digest::{Digest, Hasher};
@@ -35,6 +36,7 @@ pub(super) struct CompiledGrader {
 pub(super) enum GraderKind {
     Judge(Arc<CompiledJudge>),
     Check(Box<CompiledCheck>),
+    Tests(Box<CompiledTests>),
     /// It has no templates.
     Other,
 }
@@ -80,6 +82,11 @@ impl CompiledCampaign {
             }
             (Grader::Check { check, .. }, _) => {
                 (Digest::of_json(check), GraderKind::Check(Box::new(CompiledCheck::new(check, rubric)?)))
+            }
+            (Grader::Tests { tests, .. }, _) => {
+                let sandbox = &self.spec.sandboxes[&tests.sandbox];
+                let shape = Digest::of_json(&(sandbox, &tests.command, tests.negate));
+                (shape, GraderKind::Tests(Box::new(CompiledTests::new(tests, sandbox, rubric)?)))
             }
             (Grader::Command { program, .. }, _) => (program_shape(program, pins), GraderKind::Other),
             _ => (Digest::default(), GraderKind::Other),

@@ -20,6 +20,10 @@ pub enum StepFault {
     Corpus(#[from] ContextError),
     #[error("the search failed: {0}")]
     Search(#[from] rusqlite::Error),
+    #[error("the file name `{0}` does not stay inside the sandbox's folder")]
+    FileName(String),
+    #[error("the expected value is empty")]
+    BlankValue,
     #[error("it has no step of its own")]
     NoStep,
     #[error("it would send the same requests as arm `{0}` for every item")]

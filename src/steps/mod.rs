@@ -26,9 +26,9 @@ pub use self::inputs::{ItemContext, Rendering, StepInputs};
 pub use self::keys::person_key;
 pub use self::output::{CallResult, ReplyStatus};
 pub use self::prepared::PreparedCampaign;
-pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program};
+pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program, run_sandboxed};
 pub use self::recorded::{
     InOrder, JournalResults, call_result, graded_steps, recorded_answer, recorded_answers, recorded_exchange,
 };
 pub use self::restore::{ActiveStep, restore_step};
-pub use self::step::{Action, ActionResult, CallBound, ModelCall, ProgramJob, RemainingCalls};
+pub use self::step::{Action, ActionResult, CallBound, ModelCall, ProgramJob, RemainingCalls, UserProgramJob};

@@ -9,6 +9,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
 use self::group::ProcessGroup;
+use crate::sandbox::{End, Job, SandboxError, Sandboxes};
 use crate::stored::{PhaseWork, Program, Status};
 use crate::{secrets, text};
 
@@ -42,9 +43,20 @@ enum Fault {
     Flooded(usize),
     #[error("printed nothing")]
     Silent,
+    #[error("could not be run: {0}")]
+    NoSandbox(SandboxError),
+    /// The fault of the code in a sandbox.
+    #[error("{0}")]
+    Sandboxed(End),
 }
 
 impl ProgramFailure {
+    /// How code that ran in a sandbox failed. `None` if the fault is not that code's.
+    pub fn of_sandboxed_code(&self) -> Option<String> {
+        let Fault::Sandboxed(end) = &self.fault else { return None };
+        Some(format!("it {end}{}{}", if self.error_tail.is_empty() { "" } else { ": " }, self.error_tail))
+    }
+
     /// The status of a step that ends so.
     pub fn status(&self) -> Status {
         if matches!(self.fault, Fault::Silent) { Status::Empty } else { Status::Failed }
@@ -82,6 +94,16 @@ pub async fn run_for_reply(
         reply => Ok(reply.to_owned()),
     });
     reply.map_err(|fault| streams.failure(program, fault))
+}
+
+/// As [`run_program`], in a sandbox.
+pub async fn run_sandboxed(sandboxes: &Sandboxes, job: &Job) -> Result<String, ProgramFailure> {
+    let (fault, error_tail) = match sandboxes.run(job).await {
+        Ok(outcome) if outcome.end == End::Exited(0) => return Ok(outcome.output),
+        Ok(outcome) => (Fault::Sandboxed(outcome.cause(&job.sandbox)), outcome.last_words()),
+        Err(error) => (Fault::NoSandbox(error), String::new()),
+    };
+    Err(ProgramFailure { program: text::one_line(&job.command.join(" "), 60), fault, error_tail })
 }
 
 #[derive(Default)]

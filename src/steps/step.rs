@@ -39,9 +39,15 @@ pub struct ModelCall<'a> {
     pub purpose: CallPurpose,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum ProgramJob {
+    User(UserProgramJob),
+    Sandboxed(Box<crate::sandbox::Job>),
+}
+
 /// One run of a user's program.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ProgramJob {
+pub struct UserProgramJob {
     pub program: Program,
     pub stdin: Vec<u8>,
     /// The command arm whose calls it may make through the meter.
@@ -88,7 +94,7 @@ pub enum RemainingCalls<'a> {
     /// At most these calls, whose prompts depend on replies that have yet to be given.
     Bounded(Vec<CallBound<'a>>),
     /// A program decides for itself.
-    Program(&'a ProgramJob),
+    Program(&'a UserProgramJob),
     Nothing,
 }
 

@@ -36,6 +36,7 @@ mod reuse;
 #[cfg(unix)]
 mod review;
 mod running;
+mod sandboxes;
 mod secrets;
 mod storage;
 mod studies;

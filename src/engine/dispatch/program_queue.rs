@@ -23,7 +23,8 @@ impl ProgramQueue {
 
     /// Graders go before arms, so that units end before others start.
     pub fn push(&mut self, step: StepId, job: ProgramJob) {
-        if job.arm.is_some() { self.waiting.push_back((step, job)) } else { self.waiting.push_front((step, job)) }
+        let is_arm = matches!(&job, ProgramJob::User(job) if job.arm.is_some());
+        if is_arm { self.waiting.push_back((step, job)) } else { self.waiting.push_front((step, job)) }
     }
 
     /// The next program to run, if there is room for it. It counts as running from now on.

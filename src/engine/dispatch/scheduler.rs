@@ -109,7 +109,7 @@ impl Scheduler {
         };
         let can_grade = graders().all(|grader| match grader {
             Grader::Judge(judge) => grader.models().all(has_room) && (buys_answer || is_free(&judge.model)),
-            Grader::Command { .. } => self.programs.has_room_to_wait(),
+            Grader::Command { .. } | Grader::Tests { .. } => self.programs.has_room_to_wait(),
             _ => true,
         });
         // Calls that wait for a retry take up room too. Otherwise an outage would start every unit.

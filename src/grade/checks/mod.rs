@@ -109,7 +109,7 @@ impl Checker {
     }
 }
 
-fn worst_and_best(rubric: Option<&Rubric>) -> (Grade, Grade) {
+pub fn worst_and_best(rubric: Option<&Rubric>) -> (Grade, Grade) {
     let grade = |score, label| Grade::of(vec![Mark { score, label }]);
     let marks = &rubric.map_or_else(Marks::pass_or_fail, |rubric| rubric.marks.clone());
     let labelled = |score: Exact| {

@@ -6,4 +6,5 @@ pub mod known;
 pub mod program;
 pub mod retrieval_loop;
 pub mod review;
+pub mod sandboxed;
 pub mod single_call;

@@ -12,7 +12,7 @@ use crate::reasoning;
 use crate::steps::error::StepFault;
 use crate::steps::inputs::shown;
 use crate::steps::output::{ReplyStatus, StepOutput};
-use crate::steps::step::{Action, ActionResult, ProgramJob, Progress, RemainingCalls, Stage, Step};
+use crate::steps::step::{Action, ActionResult, ProgramJob, Progress, RemainingCalls, Stage, Step, UserProgramJob};
 use crate::stored::{ArmName, CommandArm, Grade, Program, Rubric, Status};
 
 struct ProgramStep {
@@ -24,14 +24,14 @@ struct ProgramStep {
 pub fn start_arm(name: &ArmName, arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
     let stdin = json!(item.json()).to_string().into_bytes();
     key.field(&stdin);
-    let job = ProgramJob { program: arm.program.clone(), stdin, arm: Some(name.clone()) };
+    let job = ProgramJob::User(UserProgramJob { program: arm.program.clone(), stdin, arm: Some(name.clone()) });
     Stage::waiting(ProgramStep { job, grading: None })
 }
 
 pub fn start_grader(program: &Program, rubric: &Rubric, item: &Item, answer: &Arc<Answer>, key: &mut Hasher) -> Stage {
     let stdin = json!({"item": item.json(), "answer": shown(answer, rubric)}).to_string().into_bytes();
     key.field(&stdin);
-    let job = ProgramJob { program: program.clone(), stdin, arm: None };
+    let job = ProgramJob::User(UserProgramJob { program: program.clone(), stdin, arm: None });
     Stage::waiting(ProgramStep { job, grading: Some((rubric.clone(), answer.clone())) })
 }
 
@@ -64,6 +64,6 @@ impl Step for ProgramStep {
     }
 
     fn remaining_calls(&self) -> Result<RemainingCalls<'_>, StepFault> {
-        Ok(RemainingCalls::Program(&self.job))
+        Ok(if let ProgramJob::User(job) = &self.job { RemainingCalls::Program(job) } else { RemainingCalls::Nothing })
     }
 }

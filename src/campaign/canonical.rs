@@ -83,11 +83,12 @@ fn program(Program { command, files, timeout }: &Program) -> Value {
 }
 
 fn model(model: &Model) -> Value {
-    let Model { price: Price { rates, long_context, request, checked, source }, gateway, simulate, .. } = model;
+    let Model {
+        price: Price { rates, long_context, request, audio_input, checked, source }, gateway, simulate, ..
+    } = model;
     let SimulatorSettings { latency, quality, faults, unreadable } = simulate;
     let steps = long_context.iter().map(|step| merged(json!({"above_tokens": step.above_tokens}), json!(step.rates)));
-    let details =
-        json!({"long_context": steps.collect::<Vec<_>>(), "request": request, "checked": checked, "source": source});
+    let details = json!({"long_context": steps.collect::<Vec<_>>(), "request": request, "audio_input": audio_input, "checked": checked, "source": source});
     let respelt = json!({
         "price": merged(json!(rates), details),
         // Before 0.3.0 the default did not follow `max_tokens`, and an unchanged campaign must still look unchanged.

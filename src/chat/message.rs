@@ -108,6 +108,17 @@ impl Message {
         self.parts.iter().filter_map(|part| if let Part::Media(media) = part { Some(media) } else { None })
     }
 
+    /// Its attachments, text and tool calls, for a person to read.
+    pub fn printed(&self) -> Cow<'_, str> {
+        let text = self.text();
+        if self.media().next().is_none() && self.tool_calls().next().is_none() {
+            return text;
+        }
+        let calls = self.tool_calls().map(|call| format!("{}({})", call.name, call.arguments));
+        let text = (!text.is_empty()).then(|| text.into_owned());
+        self.media().map(Media::to_string).chain(text).chain(calls).collect::<Vec<_>>().join("\n").into()
+    }
+
     /// Adds to its last text part.
     pub fn push_text(&mut self, text: &str) {
         self.native = None;

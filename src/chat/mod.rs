@@ -8,7 +8,7 @@ mod request;
 mod tool;
 
 pub use self::answer::{Answer, Transcript};
-pub use self::media::{Media, MediaKind, MediaType};
+pub use self::media::{BadMedia, Media, MediaKind, MediaType};
 pub use self::message::{Message, NativeTurn, Part, Role};
 pub use self::reply::{FinishReason, Reply, TokenLogprob};
 pub use self::request::{ChatRequest, ReplyFormat};

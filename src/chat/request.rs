@@ -21,6 +21,8 @@ pub struct ChatRequest {
     pub format: ReplyFormat,
     /// Whether a later call is likely to begin with these messages, so that caching them may pay. It is in no key.
     pub continues: bool,
+    /// Whether it begins with the messages of an earlier call that `continues`. It is in no key either.
+    pub extends: bool,
 }
 
 impl ChatRequest {

@@ -1,20 +1,10 @@
-//! The stages of one call: prompt, request, exchange and outcome.
+//! The stages of one call: request, exchange and outcome.
 
 use bytes::Bytes;
 
 use crate::chat::Reply;
 use crate::money::{Tokens, Usd};
-use crate::stored::{Api, CallFailure, Charge, ChatApi, Model, ResponseMeta, Usage};
-
-impl Api {
-    /// The endpoint at which a model holds a conversation.
-    pub fn of(model: &Model) -> Self {
-        match model.terms().api {
-            ChatApi::Chat => Self::Chat,
-            ChatApi::Messages => Self::Messages,
-        }
-    }
-}
+use crate::stored::{Api, CallFailure, Charge, ResponseMeta, Usage};
 
 /// The exact bytes to send. They never hold a key.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -23,6 +13,14 @@ pub struct EncodedRequest {
     pub body: Bytes,
     /// The most tokens that it can be billed for.
     pub bound: Tokens,
+    /// Set if the server may drop the request's tools: the fewest input tokens that can include them.
+    pub least_with_tools: Option<u64>,
+}
+
+impl EncodedRequest {
+    pub fn new(api: Api, body: Bytes, bound: Tokens) -> Self {
+        Self { api, body, bound, least_with_tools: None }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::cost::reported_dollars;
+use super::dollars::reported_dollars;
 use crate::campaign::preset::Preset;
 use crate::money::Usd;
-use crate::stored::{ChatApi, PriceStep, Rates};
+use crate::stored::{PriceStep, Rates};
 
 /// More price steps than any model has. It bounds the work on a catalog that lists thousands.
 const MOST_STEPS: usize = 32;
@@ -57,7 +57,7 @@ impl Catalog {
         let stands_for = |listed: &CatalogModel| {
             let rest = listed.id.strip_prefix(plain.unwrap_or(id));
             rest.is_some_and(|rest| rest.is_empty() || rules.default_tag.as_deref() == Some(rest))
-                || (self.preset.terms.api == ChatApi::Messages && rest.is_some_and(is_date))
+                || (rules.dated_ids && rest.is_some_and(is_date))
                 || listed.aliases.iter().any(|alias| alias == id)
                 || listed.id.strip_suffix('*').is_some_and(|prefix| id.starts_with(prefix))
         };

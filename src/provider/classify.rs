@@ -255,7 +255,7 @@ impl<'a> ProviderError<'a> {
     }
 
     /// The status and the provider's own words.
-    pub fn said(&self) -> String {
+    pub fn summary(&self) -> String {
         let status = self.wire.status.unwrap_or_default();
         if (300..400).contains(&status) {
             let target = text::one_line(self.wire.header("location").unwrap_or("elsewhere"), 120);
@@ -270,7 +270,7 @@ impl<'a> ProviderError<'a> {
     }
 
     pub fn outcome(&self) -> Result<Reply, CallFailure> {
-        let (cause, said) = (self.cause(), self.said());
+        let (cause, said) = (self.cause(), self.summary());
         let wait = self.wait(cause);
         let (kind, message) = match (cause, wait) {
             (ErrorCause::Refused, _) => {

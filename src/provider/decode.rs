@@ -1,11 +1,15 @@
 //! What an exchange means: a reply or a failure, and the bill.
 
+use std::sync::Arc;
+
 use super::call::{Bill, DecodedResponse, Exchange};
 use super::classify::ProviderError;
-use super::cost::{priced, reported_dollars, tier_surcharge};
-use super::parsed_body::ParsedBody;
-use super::sse::{SseReader, after_comments, is_stream, read_json};
-use crate::chat::{FinishReason, Message, Part, Reply, Role};
+use super::cost::{priced, tier_surcharge};
+use super::dollars::reported_dollars;
+use super::wire::parsed_body::ParsedBody;
+use super::wire::quirks;
+use super::wire::sse::{BodyReader, after_comments, is_stream};
+use crate::chat::{FinishReason, Message, NativeTurn, Part, Reply, Role};
 use crate::money::Usd;
 use crate::stored::{Api, CallFailure, ConnectionError, FailureKind, Model, ResponseEnd, ResponseMeta, Usage};
 use crate::text::utf8;
@@ -22,61 +26,39 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> DecodedResponse {
     }
     let body = utf8(&exchange.body);
     let body = after_comments(body.trim_start_matches('\u{feff}').trim_start());
-    let (received, whole) = receive(api, body);
-    let said_nothing = received.text.is_empty() && received.reasoning.is_empty();
-    let usage = received.counts.usage().filter(|usage| usage.output > 0 || said_nothing);
-    let bill = bill(model, wire, &received, usage);
+    let (parsed, whole) = BodyReader::new(api.reply_reader()).read_all(model, body);
+    let is_empty = parsed.text.is_empty() && parsed.reasoning.is_empty() && parsed.tool_calls.is_empty();
+    let usage = parsed.counts.usage().filter(|usage| usage.output > 0 || is_empty);
+    let bill = bill(model, wire, &parsed, usage);
     let result = if wire.status.is_some_and(|status| !(200..300).contains(&status)) {
         ProviderError::read(wire, body).outcome()
-    } else if let Some(error) = &received.error {
+    } else if let Some(error) = &parsed.error {
         ProviderError::read(wire, error).outcome()
     } else if !whole {
         incomplete(wire, body)
-    } else if let Some(reason) =
-        received.abnormal_stop.as_ref().filter(|_| received.finish != Some(FinishReason::Refused))
+    } else if let Some(reason) = parsed.abnormal_stop.as_ref().filter(|_| parsed.finish != Some(FinishReason::Refused))
     {
         let message = format!("the reply did not end normally: its stop reason is `{}`", text::one_line(reason, 60));
         Err(CallFailure { kind: FailureKind::Rejected, message, wait: None })
-    } else if let Some(cut) = usage.and_then(|usage| prompt_was_cut(model, wire, usage.input)) {
-        Err(CallFailure { kind: FailureKind::Rejected, message: cut, wait: None })
+    } else if let Some(dropped) = usage.and_then(|usage| quirks::dropped_input(model, wire, &parsed, usage.input)) {
+        Err(CallFailure { kind: FailureKind::Rejected, message: dropped.to_string(), wait: None })
     } else {
-        Ok(reply(received))
+        Ok(reply(parsed, usage.map_or(model.output_tokens(), |usage| usage.output)))
     };
     DecodedResponse { result, bill }
 }
 
-/// What the body says, and whether that is a whole reply.
-fn receive(api: Api, body: &str) -> (ParsedBody, bool) {
-    if is_stream(body) {
-        let mut stream = SseReader::default();
-        stream.read(api, body);
-        stream.end(api);
-        let mut received = stream.received;
-        // Without a finish reason, only a proper close with sensible usage shows that no text was lost.
-        received.counts_are_final |= api == Api::Chat && received.closed && received.finish.is_none();
-        let finished = received.finish.is_some() || (received.counts_are_final && received.counts.usage().is_some());
-        return (received, finished && !stream.damaged);
-    }
-    let mut received = ParsedBody::default();
-    let read = body.starts_with('{') && read_json(api, body, &mut received).is_ok();
-    received.counts_are_final = true;
-    // When Ollama's runner dies, it answers with the text so far, no finish reason and counts of zero.
-    let aborted = received.finish.is_none() && received.counts.input == Some(0.0) && api == Api::Chat;
-    let whole = read && received.begun && !aborted;
-    (received, whole)
-}
-
-fn bill(model: &Model, wire: &ResponseMeta, received: &ParsedBody, usage: Option<Usage>) -> Bill {
+fn bill(model: &Model, wire: &ResponseMeta, parsed: &ParsedBody, usage: Option<Usage>) -> Bill {
     let by_gateway = wire.header(COST_HEADER).and_then(|cost| reported_dollars(cost, 1));
-    let reported = received.cost.max(by_gateway).unwrap_or_default();
-    let cost = usage.map_or(reported, |usage| priced(model, usage, &received.service).max(reported));
+    let reported = parsed.cost.max(by_gateway).unwrap_or_default();
+    let cost = usage.map_or(reported, |usage| priced(model, usage, &parsed.service, parsed.counts.audio).max(reported));
     let repeated = HIDDEN_ATTEMPT_HEADERS.iter().any(|name| wire.header(name).is_some());
     let is_free = |status: u16| {
         matches!(status, 400..=407 | 409..=500 | 503 | 529) && !model.terms().billed_statuses.contains(&status)
     };
     match usage {
-        Some(usage) if received.counts_are_final && !repeated => {
-            Bill::Known { usage: Usage { tier_surcharge: tier_surcharge(model, &received.service), ..usage }, cost }
+        Some(usage) if parsed.counts_are_final && !repeated => {
+            Bill::Known { usage: Usage { tier_surcharge: tier_surcharge(model, &parsed.service), ..usage }, cost }
         }
         None if cost == Usd::ZERO && wire.status.is_some_and(is_free) => Bill::Released,
         _ => Bill::Unknown { at_least: cost },
@@ -119,39 +101,24 @@ fn incomplete(wire: &ResponseMeta, body: &str) -> Result<Reply, CallFailure> {
     if wire.ending != ResponseEnd::Complete || is_stream(body) {
         return Err(broken_off(wire));
     }
-    let complaint = ProviderError::read(wire, body);
-    if complaint.is_error() {
-        return complaint.outcome();
+    let error = ProviderError::read(wire, body);
+    if error.is_error() {
+        return error.outcome();
     }
     let shown = if body.is_empty() { "an empty body".into() } else { text::one_line(body, 120) };
     Err(transient(format!("HTTP {} held no complete reply: {shown}", wire.status.unwrap_or_default())))
 }
 
-/// Ollama cuts one long message to fill the context exactly, and drops the early messages of a long conversation.
-fn prompt_was_cut(model: &Model, wire: &ResponseMeta, input: u64) -> Option<String> {
-    const MORE_BYTES_PER_TOKEN_THAN_TEXT_HAS: u64 = 8;
-    let window = wire.window?;
-    let filled = match window.context.or(model.context) {
-        Some(context) => input >= context,
-        None => input >= 2048 && input.is_power_of_two(),
-    };
-    let could_overflow = window.conversation_bytes > window.context.or(model.context).unwrap_or(2048);
-    let too_few = could_overflow && window.conversation_bytes / input > MORE_BYTES_PER_TOKEN_THAN_TEXT_HAS;
-    (filled || too_few).then(|| {
-        format!(
-            "the server cut the prompt to {} tokens; raise its context (`num_ctx` or OLLAMA_CONTEXT_LENGTH)",
-            text::grouped(input)
-        )
-    })
-}
-
-fn reply(received: ParsedBody) -> Reply {
-    let ParsedBody { mut text, mut reasoning, finish, served, .. } = received;
+fn reply(parsed: ParsedBody, output_tokens: u64) -> Reply {
+    let ParsedBody { mut text, mut reasoning, tool_calls, native, logprobs, finish, served, .. } = parsed;
     let answer = reasoning::split(&text, |thought| reasoning.push_str(thought));
     if answer.len() < text.len() {
         text = answer.to_owned();
     }
     let reasoning = (!reasoning.is_empty()).then_some(Part::Reasoning(reasoning));
-    let message = Message::of(Role::Assistant, reasoning.into_iter().chain([Part::Text(text)]).collect());
-    Reply { message, finish: finish.unwrap_or(FinishReason::Stop), served, logprobs: Vec::new() }
+    let text = (!text.is_empty() || tool_calls.is_empty()).then_some(Part::Text(text));
+    let parts = reasoning.into_iter().chain(text).chain(tool_calls.into_iter().map(Part::ToolCall)).collect();
+    let native = native.map(|(format, items)| Arc::new(NativeTurn { format, items, output_tokens }));
+    let message = Message { role: Role::Assistant, parts, native };
+    Reply { message, finish: finish.unwrap_or_default(), served, logprobs }
 }

@@ -19,11 +19,25 @@ const RENEW_AFTER: Duration = Duration::from_secs(5 * 60);
 const TIMEOUT: Duration = Duration::from_secs(60);
 const MOST_BYTES_READ: u64 = 64 << 10;
 
+#[derive(Clone, Debug, thiserror::Error)]
+pub(super) enum KeyCommandError {
+    #[error("`key_command` could not be run: {0}")]
+    NotRun(std::sync::Arc<io::Error>),
+    #[error("`key_command` did not end within {}", text::duration(TIMEOUT))]
+    TimedOut,
+    #[error("`key_command` failed: {0}")]
+    Failed(String),
+    #[error("`key_command` printed nothing")]
+    NoOutput,
+    #[error("{0}")]
+    NotAKey(String),
+}
+
 pub(super) struct KeyCommand {
     command: Vec<String>,
     folder: PathBuf,
     /// The last run's result, and when it came.
-    last: Mutex<Option<(Result<SecretString, String>, Instant)>>,
+    last: Mutex<Option<(Result<SecretString, KeyCommandError>, Instant)>>,
 }
 
 impl KeyCommand {
@@ -33,7 +47,7 @@ impl KeyCommand {
 
     /// The key and when it was made. `refused` is that time for a key that the provider has turned down. Calls that
     /// need a new key together share one run.
-    pub async fn key(&self, refused: Option<Instant>) -> Result<(SecretString, Instant), String> {
+    pub async fn key(&self, refused: Option<Instant>) -> Result<(SecretString, Instant), KeyCommandError> {
         let asked = Instant::now();
         let mut last = self.last.lock().await;
         let (result, made) = match last.clone() {
@@ -47,19 +61,18 @@ impl KeyCommand {
         result.map(|key| (key, made))
     }
 
-    async fn run(&self) -> Result<SecretString, String> {
-        let failure = |what: String| format!("`key_command` {what}");
+    async fn run(&self) -> Result<SecretString, KeyCommandError> {
         let (succeeded, output, errors) = match tokio::time::timeout(TIMEOUT, self.output()).await {
-            Ok(ran) => ran.map_err(|error| failure(format!("could not be run: {error}")))?,
-            Err(_) => return Err(failure(format!("did not end within {}", text::duration(TIMEOUT)))),
+            Ok(ran) => ran.map_err(|error| KeyCommandError::NotRun(error.into()))?,
+            Err(_) => return Err(KeyCommandError::TimedOut),
         };
         // Even a failed run may have printed a key, and repeated it in its error output.
         let key = checked("what `key_command` printed", &output);
         if !succeeded {
             let errors = secrets::redact_text(errors.trim());
-            return Err(failure(format!("failed: {}", text::one_line(&errors, 400))));
+            return Err(KeyCommandError::Failed(text::one_line(&errors, 400)));
         }
-        if output.trim().is_empty() { Err(failure("printed nothing".into())) } else { key }
+        if output.trim().is_empty() { Err(KeyCommandError::NoOutput) } else { key.map_err(KeyCommandError::NotAKey) }
     }
 
     async fn output(&self) -> io::Result<(bool, String, String)> {

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use super::sse::SseReader;
+use super::wire::sse::BodyReader;
 use crate::secrets;
 use crate::stored::Api;
 use crate::text::utf8;
@@ -32,9 +32,8 @@ impl LiveText {
 
 /// Follows a growing body for its first token, and for its text if someone is watching.
 pub(super) struct StreamFollower {
-    api: Api,
     live: Option<LiveText>,
-    stream: SseReader,
+    stream: BodyReader,
     /// The length of the whole lines that have been read.
     read: usize,
     saw_token: bool,
@@ -42,7 +41,7 @@ pub(super) struct StreamFollower {
 
 impl StreamFollower {
     pub fn new(api: Api, live: Option<LiveText>) -> Self {
-        Self { api, live, stream: SseReader::default(), read: 0, saw_token: false }
+        Self { live, stream: BodyReader::new(api.reply_reader()), read: 0, saw_token: false }
     }
 
     /// Takes the body after its last `added` bytes came. Returns whether any token has come yet.
@@ -51,10 +50,10 @@ impl StreamFollower {
         let wanted = !self.saw_token || self.live.is_some();
         if let Some(last_break) = memchr::memrchr(b'\n', &body[start..]).filter(|_| wanted) {
             let end = start + last_break + 1;
-            self.stream.read(self.api, &utf8(&body[self.read..end]));
+            self.stream.read_lines(&utf8(&body[self.read..end]));
             self.read = end;
-            let received = &mut self.stream.received;
-            let new = std::mem::take(&mut received.reasoning) + &std::mem::take(&mut received.text);
+            let parsed = &mut self.stream.parsed;
+            let new = std::mem::take(&mut parsed.reasoning) + &std::mem::take(&mut parsed.text);
             self.saw_token |= !new.is_empty();
             self.live.iter().for_each(|live| live.push(&new));
         }

@@ -11,13 +11,13 @@ use serde_json::{Value, json};
 use super::call::Exchange;
 use super::catalog::Catalog;
 use super::classify::{ErrorCause, ProviderError};
-use super::cost::reported_dollars;
 use super::decode::broken_off;
+use super::dollars::reported_dollars;
 use super::route::{HttpRequest, Route};
 use super::sender::Sender;
 use crate::campaign::preset::KeyProof;
 use crate::money::Usd;
-use crate::stored::{ConnectionError, ModelName, ResponseEnd};
+use crate::stored::{Api, ConnectionError, ModelName, ResponseEnd};
 use crate::text::utf8;
 
 const TIMEOUT: Duration = Duration::from_secs(15);
@@ -53,9 +53,9 @@ pub enum NoCatalog {
 }
 
 /// The answer to one question.
-struct Answer(Exchange);
+struct ProbeReply(Exchange);
 
-impl Answer {
+impl ProbeReply {
     fn json(&self) -> Option<Value> {
         self.succeeded().then(|| serde_json::from_slice(&self.0.body).ok()).flatten()
     }
@@ -66,13 +66,13 @@ impl Answer {
 
     fn cause(&self) -> Option<ErrorCause> {
         let body = utf8(&self.0.body);
-        let complaint = ProviderError::read(&self.0.wire, &body);
-        (self.0.wire.status.is_some() && (!self.succeeded() || complaint.is_error())).then(|| complaint.cause())
+        let error = ProviderError::read(&self.0.wire, &body);
+        (self.0.wire.status.is_some() && (!self.succeeded() || error.is_error())).then(|| error.cause())
     }
 
-    fn said(&self) -> String {
+    fn summary(&self) -> String {
         match self.0.wire.status {
-            Some(_) => ProviderError::read(&self.0.wire, &utf8(&self.0.body)).said(),
+            Some(_) => ProviderError::read(&self.0.wire, &utf8(&self.0.body)).summary(),
             None if self.0.wire.ending == ResponseEnd::TimedOut => format!("no answer within {}s", TIMEOUT.as_secs()),
             None => broken_off(&self.0.wire).message,
         }
@@ -83,19 +83,19 @@ impl Answer {
             Regex::new(r"(?-u)\b([A-Za-z]+(?:-[A-Za-z]+)+)[`':]?(?: header)? is required")
                 .expect("the pattern is fixed")
         });
-        let said = (self.0.wire.status == Some(400)).then(|| self.said())?;
+        let said = (self.0.wire.status == Some(400)).then(|| self.summary())?;
         Some(REQUIRED.captures(&said)?[1].to_ascii_lowercase())
     }
 
     /// A 403 is no refusal: a key may be good for calls and barred from listing models.
     fn refusal(&self) -> Option<String> {
-        matches!(self.cause()?, ErrorCause::BadKey | ErrorCause::NoMoney).then(|| self.said())
+        matches!(self.cause()?, ErrorCause::BadKey | ErrorCause::NoMoney).then(|| self.summary())
     }
 }
 
 fn question(route: &Route, url: Url, body: Option<Bytes>) -> HttpRequest {
     let method = if body.is_some() { Method::POST } else { Method::GET };
-    HttpRequest { timeout: TIMEOUT, ..route.errand(method, url, body) }
+    HttpRequest { timeout: TIMEOUT, ..route.request(method, url, body) }
 }
 
 impl Sender {
@@ -120,18 +120,18 @@ impl Sender {
         Probe { key, catalog, funds }
     }
 
-    async fn ask(&self, route: &Route, errand: HttpRequest) -> Answer {
-        let exchange = self.exchange(route, errand.clone(), None).await;
+    async fn ask(&self, route: &Route, http: HttpRequest) -> ProbeReply {
+        let exchange = self.exchange(route, http.clone(), None).await;
         // A question is free, so one that met a closing connection is asked again.
         let was_dropped = exchange.wire.ending == ResponseEnd::Cut && exchange.wire.status.is_none();
-        Answer(if was_dropped { self.exchange(route, errand, None).await } else { exchange })
+        ProbeReply(if was_dropped { self.exchange(route, http, None).await } else { exchange })
     }
 
-    async fn get(&self, route: &Route, url: Url) -> Answer {
+    async fn get(&self, route: &Route, url: Url) -> ProbeReply {
         self.ask(route, question(route, url, None)).await
     }
 
-    async fn prove_key(&self, route: &Route, url: &Url, listing: &Answer) -> (KeyStatus, Option<Usd>) {
+    async fn prove_key(&self, route: &Route, url: &Url, listing: &ProbeReply) -> (KeyStatus, Option<Usd>) {
         let has_key = route.has_key();
         if self.is_simulated() {
             return (KeyStatus::NotNeeded, None);
@@ -140,7 +140,7 @@ impl Sender {
         } else if let Some(header) = listing.missing_header() {
             return (KeyStatus::NeedsHeader(header), None);
         } else if listing.0.wire.status.is_none() {
-            return (if has_key { KeyStatus::Unprovable(listing.said()) } else { KeyStatus::NotNeeded }, None);
+            return (if has_key { KeyStatus::Unprovable(listing.summary()) } else { KeyStatus::NotNeeded }, None);
         }
         let preset = route.model.provider.preset();
         // llama.cpp shows its catalog to anyone, and its properties only to a good key.
@@ -148,7 +148,7 @@ impl Sender {
         let (url, body) = match &preset.key_proof {
             _ if is_llama => (route.native_url("/props"), None),
             KeyProof::Get(path) => (route.url(path), None),
-            KeyProof::EmptyChat => (route.url("/chat/completions"), Some(Bytes::from_static(b"{}"))),
+            KeyProof::EmptyChat => (route.endpoint(Api::Chat), Some(Bytes::from_static(b"{}"))),
             KeyProof::Catalog | KeyProof::Unknown => (url.clone(), None),
         };
         let asks_again = is_llama || !matches!(preset.key_proof, KeyProof::Catalog | KeyProof::Unknown);
@@ -160,7 +160,7 @@ impl Sender {
             Some(said) if has_key => KeyStatus::Refused(said),
             Some(said) => KeyStatus::Refused(format!("the server wants a key, and no `key_env` is set ({said})")),
             None if !has_key => KeyStatus::NotNeeded,
-            None if !passed => KeyStatus::Unprovable(answer.said()),
+            None if !passed => KeyStatus::Unprovable(answer.summary()),
             None if preset.key_proof != KeyProof::Unknown => KeyStatus::Accepted,
             None => {
                 let mut keyless = HttpRequest { is_keyless: true, ..question(route, url, body) };
@@ -174,10 +174,10 @@ impl Sender {
         (status, second.and_then(|answer| funds(&answer.json()?)))
     }
 
-    async fn catalog(&self, route: &Route, url: &Url, listing: &Answer) -> Result<Catalog, NoCatalog> {
+    async fn catalog(&self, route: &Route, url: &Url, listing: &ProbeReply) -> Result<Catalog, NoCatalog> {
         let preset = route.model.provider.preset();
         if listing.0.wire.ending == ResponseEnd::NotConnected {
-            return Err(NoCatalog::Unreachable(listing.said(), listing.0.wire.obstacle.unwrap_or_default()));
+            return Err(NoCatalog::Unreachable(listing.summary(), listing.0.wire.obstacle.unwrap_or_default()));
         }
         if let Some(why) = preset.catalog.unusable.as_ref().filter(|_| !self.is_simulated()) {
             return Err(NoCatalog::Unavailable(why.clone()));
@@ -211,10 +211,19 @@ impl Sender {
         running["models"].as_array()?.iter().find(is_ours)?["context_length"].as_u64().filter(|tokens| *tokens > 0)
     }
 
+    /// Whether Ollama says that the model takes images.
+    pub(super) async fn sees_images(&self, route: &Route) -> Option<bool> {
+        Some(self.show_model(route).await?["capabilities"].as_array()?.iter().any(|each| each == "vision"))
+    }
+
+    async fn show_model(&self, route: &Route) -> Option<Value> {
+        let body = json!({"model": route.model.id}).to_string().into();
+        self.ask(route, question(route, route.native_url("/api/show"), Some(body))).await.json()
+    }
+
     /// The most that Ollama could load the model with: its `num_ctx`, else what it was trained for.
     async fn declared_context(&self, route: &Route) -> Option<u64> {
-        let body = json!({"model": route.model.id}).to_string().into();
-        let shown = self.ask(route, question(route, route.native_url("/api/show"), Some(body))).await.json()?;
+        let shown = self.show_model(route).await?;
         let parameters = shown["parameters"].as_str().unwrap_or_default();
         let set = parameters.lines().find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
         let trained = shown["model_info"].as_object()?.iter().find(|(name, _)| name.ends_with(".context_length"));
@@ -222,10 +231,10 @@ impl Sender {
     }
 }
 
-fn add_page(catalog: &mut Catalog, answer: &Answer) -> Result<Value, NoCatalog> {
+fn add_page(catalog: &mut Catalog, answer: &ProbeReply) -> Result<Value, NoCatalog> {
     let page = answer.json().filter(|page| catalog.add_page(page).is_some());
     page.ok_or_else(|| {
-        let why = if answer.succeeded() { "its answer is not a list of models".into() } else { answer.said() };
+        let why = if answer.succeeded() { "its answer is not a list of models".into() } else { answer.summary() };
         NoCatalog::Unavailable(format!("the server gave no catalog: {why}"))
     })
 }

@@ -21,7 +21,8 @@ const UNSHARED_REQUESTS: u32 = 1000;
 pub(super) struct Route {
     pub model: Model,
     pub base: Url,
-    pub conversation: Url,
+    /// The endpoint of the model's own format, which nearly every call goes to.
+    conversation: Url,
     /// With the key, unless a command gives that.
     pub headers: HeaderMap,
     pub key_command: Option<Arc<KeyCommand>>,
@@ -50,7 +51,8 @@ impl Route {
         headers.insert(header::USER_AGENT, HeaderValue::from_static(concat!("holdpoint/", env!("CARGO_PKG_VERSION"))));
         // A proxy that compresses a stream holds its events back. A reply that is compressed anyway is still read.
         headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
-        for (name, value) in &preset.headers {
+        let preset_headers = preset.headers.iter().map(|(name, value)| (name.as_str(), value.as_str()));
+        for (name, value) in model.format().facts().headers.iter().copied().chain(preset_headers) {
             headers.insert(HeaderName::from_static(name), HeaderValue::from_static(value));
         }
         for (name, header) in &model.headers {
@@ -63,8 +65,7 @@ impl Route {
         headers.extend(model.key_env.as_deref().and_then(|variable| key_header(model, keys.expose(variable)?)));
         let is_local = is_loopback(base);
         let base = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-        let conversation =
-            under(&base, if Api::of(model) == Api::Messages { "/messages" } else { "/chat/completions" });
+        let conversation = under(&base, Api::of(model).path());
         Some(Self {
             model: model.clone(),
             base,
@@ -90,6 +91,10 @@ impl Route {
         self.unshared_requests.store(UNSHARED_REQUESTS, Ordering::Relaxed);
     }
 
+    pub fn endpoint(&self, api: Api) -> Url {
+        if api == Api::of(&self.model) { self.conversation.clone() } else { self.url(api.path()) }
+    }
+
     /// A path under the base URL.
     pub fn url(&self, path: &str) -> Url {
         under(&self.base, path)
@@ -102,7 +107,7 @@ impl Route {
         url
     }
 
-    pub fn errand(&self, method: Method, url: Url, body: Option<Bytes>) -> HttpRequest {
+    pub fn request(&self, method: Method, url: Url, body: Option<Bytes>) -> HttpRequest {
         HttpRequest {
             method,
             url,

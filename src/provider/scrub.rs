@@ -5,11 +5,11 @@ use std::ops::Range;
 use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use memchr::memmem;
 use regex::bytes::Regex;
 
 use super::call::Exchange;
-use super::sender::holds_error;
-use super::sse::is_stream;
+use super::wire::sse::is_stream;
 use crate::secrets::{self, REDACTED};
 
 /// A field in which a stream sends its text a piece at a time.
@@ -17,6 +17,12 @@ static PIECE: LazyLock<Regex> = LazyLock::new(|| {
     let names = "content|reasoning|reasoning_content|refusal|arguments|text|thinking|partial_json|summary|token|delta";
     Regex::new(&format!(r#"(?-u)"(?:{names})"[ \t]*:[ \t]*"(?:[^"\\\n]|\\.)*""#)).expect("the pattern is fixed")
 });
+
+/// Inside a JSON string the quotes would be escaped, so this finds only a field.
+fn holds_error(body: &[u8]) -> bool {
+    const FIELD: &[u8] = b"\"error\":";
+    memmem::find_iter(body, FIELD).any(|at| !body[at + FIELD.len()..].trim_ascii_start().starts_with(b"null"))
+}
 
 /// Where the pieces of each of a stream's texts lie.
 fn pieces(stream: &[u8]) -> Vec<Vec<Range<usize>>> {

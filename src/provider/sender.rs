@@ -5,28 +5,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
-use memchr::memmem;
-use reqwest::Method;
-use reqwest::header::{self, HeaderName, HeaderValue};
+use reqwest::header::{self, HeaderValue};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
 
-use super::call::{EncodedRequest, Exchange};
+use super::call::Exchange;
 use super::connection::{Clients, root_cause};
 use super::deadline::Deadline;
 use super::decode::{COST_HEADER, HIDDEN_ATTEMPT_HEADERS};
 use super::key_command::KeyCommand;
 use super::keys::Keys;
-use super::live_text::{LiveText, StreamFollower};
+use super::live_text::StreamFollower;
 use super::retry_after;
 use super::route::{HttpRequest, LARGEST_REPLY, Route, key_header};
-use super::sse::is_stream;
+use super::wire::sse::is_stream;
 use crate::secrets;
-use crate::stored::{Api, CallPurpose, ConnectionError, ContextWindow, ModelName, ResponseEnd, ResponseMeta, Spec};
+use crate::stored::{ConnectionError, ModelName, ResponseEnd, ResponseMeta, Spec};
 use crate::text::utf8;
-
-/// Tells the simulator, in JSON, what a call is for. No provider is sent it.
-pub const PURPOSE_HEADER: &str = "x-holdpoint-purpose";
 
 /// A stream wraps every token in an event of its own.
 const STREAMED_BYTES_PER_TOKEN: usize = 512;
@@ -37,13 +32,7 @@ const ROUND_TRIP: Duration = Duration::from_secs(2);
 const RENEWALS: usize = 2;
 
 /// How an exchange ended early, with the transport's own words.
-type Break = (ResponseEnd, Option<String>);
-
-#[derive(Clone, Debug, Default)]
-pub struct OutgoingCall {
-    pub purpose: CallPurpose,
-    pub live: Option<LiveText>,
-}
+type EarlyEnd = (ResponseEnd, Option<String>);
 
 #[derive(Debug, thiserror::Error)]
 #[error("model {model}: `{url}` is not an http or https URL; correct its `base_url`")]
@@ -92,44 +81,16 @@ impl Sender {
         self.shared.simulated
     }
 
-    /// Sends once, within the model's `timeout`. Whatever happens is in the exchange.
-    pub async fn send(&self, model: &ModelName, request: &EncodedRequest, call: OutgoingCall) -> Exchange {
-        let Some(route) = self.route(model) else {
-            let wire = ResponseMeta {
-                ending: ResponseEnd::Unsent,
-                error: Some(format!("no model {model}")),
-                ..ResponseMeta::default()
-            };
-            return Exchange { wire, body: Bytes::new() };
-        };
-        let is_embedding = request.api == Api::Embeddings;
-        let url = if is_embedding { route.url("/embeddings") } else { route.conversation.clone() };
-        let mut errand = route.errand(Method::POST, url, Some(request.body.clone()));
-        if self.is_simulated() {
-            let purpose = serde_json::to_vec(&call.purpose).ok().and_then(|json| HeaderValue::from_bytes(&json).ok());
-            errand.headers.extend(purpose.map(|purpose| (HeaderName::from_static(PURPOSE_HEADER), purpose)));
-        }
-        let follower = (route.model.stream && !is_embedding).then(|| StreamFollower::new(request.api, call.live));
-        errand.output_tokens = request.bound.output;
-        let mut exchange = self.exchange(route, errand, follower).await;
-        if !is_embedding && !self.is_simulated() && cuts_prompts(route, &exchange) {
-            // Asked each time, since the operator may restart the server with another. Boxed to keep other calls small.
-            let context = Box::pin(self.loaded_context(route)).await;
-            exchange.wire.window = Some(ContextWindow { context, conversation_bytes: conversation_bytes(request) });
-        }
-        exchange
-    }
-
     pub(super) async fn exchange(
         &self,
         route: &Route,
-        errand: HttpRequest,
+        http: HttpRequest,
         mut follower: Option<StreamFollower>,
     ) -> Exchange {
-        match route.key_command.as_deref().filter(|_| !errand.is_keyless) {
+        match route.key_command.as_deref().filter(|_| !http.is_keyless) {
             // Boxed to keep other calls small.
-            Some(command) => Box::pin(self.exchange_with_renewal(route, command, errand, follower)).await,
-            None => self.attempt(route, errand, &mut follower).await,
+            Some(command) => Box::pin(self.exchange_with_renewal(route, command, http, follower)).await,
+            None => self.attempt(route, http, &mut follower).await,
         }
     }
 
@@ -138,7 +99,7 @@ impl Sender {
         &self,
         route: &Route,
         command: &KeyCommand,
-        mut errand: HttpRequest,
+        mut http: HttpRequest,
         mut follower: Option<StreamFollower>,
     ) -> Exchange {
         let (mut exchange, mut refused) = (Exchange::default(), None);
@@ -146,7 +107,7 @@ impl Sender {
             let (key, made) = match command.key(refused).await {
                 Ok(key) => key,
                 Err(why) => {
-                    let (error, obstacle) = (Some(why), Some(ConnectionError::KeyCommand));
+                    let (error, obstacle) = (Some(why.to_string()), Some(ConnectionError::KeyCommand));
                     let wire =
                         ResponseMeta { ending: ResponseEnd::NotConnected, error, obstacle, ..ResponseMeta::default() };
                     return Exchange { wire, body: Bytes::new() };
@@ -155,10 +116,10 @@ impl Sender {
             let Some((name, value)) = key_header(&route.model, key.expose_secret()) else {
                 unreachable!("a key is ASCII")
             };
-            if errand.headers.insert(name, value.clone()) == Some(value) {
+            if http.headers.insert(name, value.clone()) == Some(value) {
                 break;
             }
-            exchange = self.attempt(route, errand.clone(), &mut follower).await;
+            exchange = self.attempt(route, http.clone(), &mut follower).await;
             if !matches!(exchange.wire.status, Some(401 | 403)) {
                 break;
             }
@@ -167,10 +128,10 @@ impl Sender {
         exchange
     }
 
-    async fn attempt(&self, route: &Route, errand: HttpRequest, follower: &mut Option<StreamFollower>) -> Exchange {
+    async fn attempt(&self, route: &Route, http: HttpRequest, follower: &mut Option<StreamFollower>) -> Exchange {
         let (mut wire, mut body) = (ResponseMeta::default(), Vec::new());
-        let mut deadline = Deadline::new(errand.timeout, errand.output_tokens);
-        if let Err(failure) = self.transfer(route, errand, follower, &mut deadline, &mut wire, &mut body).await {
+        let mut deadline = Deadline::new(http.timeout, http.output_tokens);
+        if let Err(failure) = self.transfer(route, http, follower, &mut deadline, &mut wire, &mut body).await {
             (wire.ending, wire.error) = failure;
         }
         wire.latency_ms = deadline.elapsed_ms();
@@ -185,16 +146,16 @@ impl Sender {
     async fn transfer(
         &self,
         route: &Route,
-        errand: HttpRequest,
+        http: HttpRequest,
         follower: &mut Option<StreamFollower>,
         deadline: &mut Deadline,
         wire: &mut ResponseMeta,
         body: &mut Vec<u8>,
-    ) -> Result<(), Break> {
-        const TIMED_OUT: Break = (ResponseEnd::TimedOut, None);
-        let tokens = usize::try_from(errand.output_tokens).unwrap_or(usize::MAX);
+    ) -> Result<(), EarlyEnd> {
+        const TIMED_OUT: EarlyEnd = (ResponseEnd::TimedOut, None);
+        let tokens = usize::try_from(http.output_tokens).unwrap_or(usize::MAX);
         let largest_stream = LARGEST_REPLY.saturating_add(tokens.saturating_mul(STREAMED_BYTES_PER_TOKEN));
-        let mut response = deadline.wait(self.dispatch(route, errand, wire)).await.ok_or(TIMED_OUT)??;
+        let mut response = deadline.wait(self.dispatch(route, http, wire)).await.ok_or(TIMED_OUT)??;
         let (is_success, is_open_ended) = (response.status().is_success(), response.content_length().is_none());
         let mut follower = follower.as_mut().filter(|_| is_success);
         while let Some(chunk) = deadline.wait(response.chunk()).await.ok_or(TIMED_OUT)?.map_err(transport_failure)? {
@@ -213,38 +174,38 @@ impl Sender {
         Ok(())
     }
 
-    /// For a download. Gives the response once its head has come.
-    pub(super) async fn request(
+    /// Returns the response once its headers have come.
+    pub(super) async fn start_download(
         &self,
         route: &Route,
-        mut errand: HttpRequest,
+        mut http: HttpRequest,
         wire: &mut ResponseMeta,
-    ) -> Result<reqwest::Response, Break> {
+    ) -> Result<reqwest::Response, EarlyEnd> {
         if let Some(command) = &route.key_command {
-            let (key, _) = command.key(None).await.map_err(|why| (ResponseEnd::NotConnected, Some(why)))?;
-            errand.headers.extend(key_header(&route.model, key.expose_secret()));
+            let (key, _) = command.key(None).await.map_err(|why| (ResponseEnd::NotConnected, Some(why.to_string())))?;
+            http.headers.extend(key_header(&route.model, key.expose_secret()));
         }
-        self.dispatch(route, errand, wire).await
+        self.dispatch(route, http, wire).await
     }
 
     async fn dispatch(
         &self,
         route: &Route,
-        errand: HttpRequest,
+        http: HttpRequest,
         wire: &mut ResponseMeta,
-    ) -> Result<reqwest::Response, Break> {
+    ) -> Result<reqwest::Response, EarlyEnd> {
         let (reuses, started) = (route.take_reuse(), Instant::now());
         let client = self.clients.get(route, reuses).map_err(|words| {
             wire.obstacle = Some(ConnectionError::NoCertificates);
             (ResponseEnd::NotConnected, Some(words.clone()))
         })?;
-        let mut request = reqwest::Request::new(errand.method, errand.url);
-        *request.headers_mut() = errand.headers;
+        let mut request = reqwest::Request::new(http.method, http.url);
+        *request.headers_mut() = http.headers;
         if !reuses {
             request.headers_mut().insert(header::CONNECTION, HeaderValue::from_static("close"));
         }
         // The journal redacts in the same way, so what is recorded is what was sent.
-        *request.body_mut() = errand.body.map(|body| secrets::redact_bytes(body).into());
+        *request.body_mut() = http.body.map(|body| secrets::redact_bytes(body).into());
         let response = client.execute(request).await.map_err(|error| {
             if error.is_connect() {
                 let obstacle = *wire.obstacle.insert(ConnectionError::of(&error, route));
@@ -261,30 +222,9 @@ impl Sender {
     }
 }
 
-pub(super) fn transport_failure(error: reqwest::Error) -> Break {
+pub(super) fn transport_failure(error: reqwest::Error) -> EarlyEnd {
     let ending = if error.is_builder() { ResponseEnd::NotConnected } else { ResponseEnd::Cut };
     (ending, Some(root_cause(&error.without_url())))
-}
-
-/// Inside a JSON string the quotes would be escaped, so this finds only a field.
-pub(super) fn holds_error(body: &[u8]) -> bool {
-    const FIELD: &[u8] = b"\"error\":";
-    memmem::find_iter(body, FIELD).any(|at| !body[at + FIELD.len()..].trim_ascii_start().starts_with(b"null"))
-}
-
-/// Ollama signs its replies, so it is known under the `compatible` preset too.
-fn cuts_prompts(route: &Route, exchange: &Exchange) -> bool {
-    let preset = route.model.provider.preset();
-    let is_ollama = || preset.base_url.is_none() && memmem::find(&exchange.body, b"\"fp_ollama\"").is_some();
-    exchange.wire.status == Some(200) && (route.model.terms().cuts_prompts || is_ollama())
-}
-
-fn conversation_bytes(request: &EncodedRequest) -> u64 {
-    let body: serde_json::Value = serde_json::from_slice(&request.body).unwrap_or_default();
-    let messages = body["messages"].as_array().map_or(&[][..], Vec::as_slice);
-    let has_earlier_turns = messages.iter().filter(|message| message["role"] != "system").count() > 1;
-    let texts = messages.iter().filter_map(|message| message["content"].as_str());
-    if has_earlier_turns { texts.map(|text| text.len() as u64).sum() } else { 0 }
 }
 
 fn kept_headers(response: &reqwest::Response) -> Vec<(String, String)> {

@@ -7,13 +7,13 @@ use std::io::Write;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 use serde::Serialize;
-use serde_json::Value;
 
 use super::document::markdown;
 use super::export_files::file_name;
 use super::{Records, Written, json_line};
 use crate::journal::{Attempt, JournalError, Reader, RunState, StepId};
-use crate::stored::{AttemptId, Event, Held, PhaseId, Seq, Settled};
+use crate::provider;
+use crate::stored::{Api, AttemptId, Event, Held, PhaseId, Seq, Settled};
 use crate::text::{counted, utf8};
 
 /// A request that shares less with the one before it is written out whole.
@@ -135,10 +135,10 @@ pub(super) fn prompts(run: &Records, attempts: &[AttemptId], out: &mut dyn Write
         let step = run.state.grid.name(attempt.step);
         let title = format!("Call {id}: {step}, repeat {}, to {}", step.repeat, calls.model_name(attempt.model));
         writeln!(out, "## {}\n", markdown::literal(&title))?;
-        let request = run.reader.payload(attempt.held)?;
-        let (messages, mut repeated) = (messages_of(&request), 0);
+        let (Event::Held(Held { api, .. }), request) = run.reader.record(attempt.held)? else { continue };
+        let (messages, mut repeated) = (messages_of(api, &request), 0);
         if let Some((continued, earlier)) = conversations.continuation(run.reader, (*id, attempt), &utf8(&request))? {
-            repeated = messages_of(&earlier).iter().zip(&messages).take_while(|(then, now)| then == now).count();
+            repeated = messages_of(api, &earlier).iter().zip(&messages).take_while(|(then, now)| then == now).count();
             writeln!(
                 out,
                 "It starts with the first {} of call {}.\n",
@@ -154,11 +154,7 @@ pub(super) fn prompts(run: &Records, attempts: &[AttemptId], out: &mut dyn Write
 }
 
 /// The role and content of each message of a request.
-fn messages_of(request: &[u8]) -> Vec<(String, String)> {
-    let request: Value = serde_json::from_slice(request).unwrap_or_default();
-    let apart = ["system", "input"].into_iter().filter_map(|key| Some((key, request.get(key)?)));
-    let turns = request["messages"].as_array().into_iter().flatten();
-    let messages = apart.chain(turns.map(|turn| (turn["role"].as_str().unwrap_or("?"), &turn["content"])));
-    let text = |content: &Value| content.as_str().map_or_else(|| format!("{content:#}"), str::to_owned);
-    messages.map(|(role, content)| (role.to_owned(), text(content))).collect()
+fn messages_of(api: Api, request: &[u8]) -> Vec<(String, String)> {
+    let messages = provider::read_request(api, request).unwrap_or_default().messages;
+    messages.iter().map(|message| (message.role.to_string(), message.printed().into_owned())).collect()
 }

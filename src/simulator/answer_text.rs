@@ -67,6 +67,12 @@ pub(super) const UNREADABLE: [&str; 3] = [
     "Let me go through the criteria one at a time. First, the answer appears to",
 ];
 
+pub(super) const BYTES_PER_TOKEN: usize = 4;
+
+pub(super) fn tokens(text: &str) -> u64 {
+    text.len().div_ceil(BYTES_PER_TOKEN) as u64
+}
+
 /// Words long enough to carry meaning, and numbers, in lower case.
 pub(super) fn keywords(text: &str) -> impl Iterator<Item = String> {
     let words = text.split(|c: char| !c.is_alphanumeric());

@@ -14,13 +14,13 @@ use crate::stored::{Marks, Model, Rubric};
 
 const RIGHT_BY_DEFAULT: f64 = 0.96;
 
-/// `prompt` is the last message, and `dice` are this judge's own.
+/// `prompt` is the last message, and `random` is this judge's own.
 pub(super) fn verdict(
     model: &Model,
     rubric: &Rubric,
     asked: AskedMarks,
     prompt: &str,
-    dice: &mut SeededRandom,
+    random: &mut SeededRandom,
 ) -> String {
     let form = Form { template: rubric.prompt.as_deref().unwrap_or_default(), prompt };
     let accuracy = model.simulate.quality.as_ref().map_or(RIGHT_BY_DEFAULT, Exact::to_f64);
@@ -39,7 +39,7 @@ pub(super) fn verdict(
         fill(&schema, has_room.then_some(reason), mark).to_string()
     };
     if asked == AskedMarks::Pairwise {
-        let (place, reason) = match (dice.chance(accuracy), form.quality("first").cmp(&form.quality("second"))) {
+        let (place, reason) = match (random.chance(accuracy), form.quality("first").cmp(&form.quality("second"))) {
             (true, Ordering::Equal) => ("tie", "Neither is clearly better than the other."),
             // Real judges err toward the answer that they read first.
             (true, Ordering::Greater) | (false, Ordering::Less | Ordering::Equal) => {
@@ -50,11 +50,11 @@ pub(super) fn verdict(
         return write(reason, &mut |_| place.into());
     }
     let (quality, answer) = (form.quality("answer"), form.field("answer").unwrap_or(prompt));
-    write(dice.pick(quality.rationales()), &mut |key| {
+    write(random.pick(quality.rationales()), &mut |key| {
         let dimension = if let AskedMarks::Dimension(index) = asked { &rubric.dimensions[index].name } else { key };
         // Every judge sees the same small differences between an answer's dimensions.
         let height = quality.height() + (SeededRandom::new([answer, dimension]).share() - 0.5) * 0.15;
-        mark(&rubric.marks, height.clamp(0.0, 1.0), !dice.chance(accuracy))
+        mark(&rubric.marks, height.clamp(0.0, 1.0), !random.chance(accuracy))
     })
 }
 

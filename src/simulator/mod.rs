@@ -3,12 +3,17 @@
 mod answer;
 mod answer_text;
 mod batch;
+mod embeddings;
+mod errors;
 mod judge;
 mod model;
 mod pattern;
 mod random;
+mod request;
+mod requested_model;
 mod server;
-mod wire;
+mod tool_calls;
+mod user;
 
 #[cfg(test)]
 mod tests;

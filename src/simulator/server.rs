@@ -1,6 +1,5 @@
 //! The simulator's HTTP endpoints. Each model has its own, under its campaign name in hexadecimal.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
 use std::net::Ipv4Addr;
@@ -8,8 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{DefaultBodyLimit, FromRequestParts, RawPathParams};
-use axum::http::request::Parts;
+use axum::extract::DefaultBodyLimit;
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -17,14 +15,18 @@ use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use futures_util::{StreamExt, stream};
 use serde_json::json;
+use strum::VariantArray;
 use tokio::net::TcpListener;
 use tokio::sync::oneshot;
 use tokio::time::{Instant, sleep, sleep_until};
 
+use super::embeddings::embeddings;
+use super::errors::refuse;
 use super::model::{InjectedFault, SimulatedModel};
-use super::wire::{self, ReceivedRequest};
-use crate::provider::PURPOSE_HEADER;
-use crate::stored::{Api, Spec};
+use super::request::ReceivedRequest;
+use super::requested_model::{RequestedModel, SimulatedModels};
+use crate::provider::{PURPOSE_HEADER, UnreadableRequest, WireFormat, read_request};
+use crate::stored::{Api, ChatApi, Spec};
 
 const LARGEST_REQUEST: usize = 256 << 20;
 
@@ -34,8 +36,6 @@ pub struct Simulator {
     _running: oneshot::Sender<()>,
     _scratch: Option<tempfile::TempDir>,
 }
-
-pub(super) type SimulatedModels = Arc<HashMap<String, Arc<SimulatedModel>>>;
 
 impl Simulator {
     /// Its batches end with it.
@@ -49,18 +49,21 @@ impl Simulator {
     pub async fn keeping_batches(spec: Arc<Spec>, folder: PathBuf) -> io::Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
-        let players = spec
+        let models = spec
             .models
             .keys()
             .map(|name| (hex::encode(name.as_bytes()), SimulatedModel::new(spec.clone(), name.clone()).into()));
-        let routes = Router::new()
-            .route("/{model}/v1/chat/completions", post(|to, headers, body| converse(Api::Chat, to, headers, body)))
-            .route("/{model}/v1/messages", post(|to, headers, body| converse(Api::Messages, to, headers, body)))
+        let formats = ChatApi::VARIANTS.iter().map(|api| api.format());
+        let routes = formats
+            .fold(Router::new(), |routes, format| {
+                let handler = post(move |to, headers, body| complete(format, to, headers, body));
+                routes.route(&format!("/{{model}}/v1{}", format.facts().path), handler)
+            })
             .route("/{model}/v1/embeddings", post(embed))
             .route("/{model}/v1/models", get(list))
             .merge(super::batch::routes(url.clone(), folder))
             .layer(DefaultBodyLimit::max(LARGEST_REQUEST))
-            .with_state(SimulatedModels::new(players.collect()));
+            .with_state(SimulatedModels::new(models.collect()));
         // Otherwise each small streamed event would wait for the last one's acknowledgement.
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let (running, dropped) = oneshot::channel();
@@ -73,24 +76,7 @@ impl Simulator {
     }
 }
 
-/// The model that a request's path names.
-pub(super) struct RequestedModel(pub Arc<SimulatedModel>);
-
-impl FromRequestParts<SimulatedModels> for RequestedModel {
-    type Rejection = Response;
-
-    async fn from_request_parts(parts: &mut Parts, players: &SimulatedModels) -> Result<Self, Response> {
-        let params = RawPathParams::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
-        let player = params.iter().next().and_then(|(_, model)| players.get(model));
-        player.cloned().map(Self).ok_or_else(|| refuse(StatusCode::NOT_FOUND, "not_found_error", "No such model."))
-    }
-}
-
-pub(super) fn refuse(status: StatusCode, kind: &str, message: &str) -> Response {
-    (status, Json(wire::error(kind, message))).into_response()
-}
-
-fn bad_request(error: &serde_json::Error) -> Response {
+fn bad_request(error: &UnreadableRequest) -> Response {
     refuse(StatusCode::BAD_REQUEST, "invalid_request_error", &error.to_string())
 }
 
@@ -109,25 +95,30 @@ fn fail(fault: InjectedFault) -> Response {
     }
 }
 
-async fn converse(api: Api, RequestedModel(player): RequestedModel, headers: HeaderMap, body: Bytes) -> Response {
-    let heard = match ReceivedRequest::read(&body) {
-        Ok(heard) => heard,
+async fn complete(
+    format: &dyn WireFormat,
+    RequestedModel(model): RequestedModel,
+    headers: HeaderMap,
+    body: Bytes,
+) -> Response {
+    let request = match ReceivedRequest::read(format, &body) {
+        Ok(request) => request,
         Err(error) => return bad_request(&error),
     };
-    let latency = player.latency(&heard);
-    if let Some(fault) = player.fault(&heard) {
+    let latency = model.latency(&request);
+    if let Some(fault) = model.fault(&request) {
         sleep(latency / 4).await;
         return fail(fault);
     }
     let purpose = headers.get(PURPOSE_HEADER).and_then(|json| serde_json::from_slice(json.as_bytes()).ok());
-    let said = player.say(&heard, &purpose.unwrap_or_default());
-    if !heard.stream {
+    let (reply, usage) = model.reply(&request, &purpose.unwrap_or_default());
+    if !request.stream {
         if !latency.is_zero() {
             sleep(latency).await;
         }
-        return Json(said.plain(api)).into_response();
+        return Json(format.write_reply(&reply, usage)).into_response();
     }
-    let events = said.streamed(api);
+    let events = format.write_stream(&reply, usage);
     let (first, gap) = (Instant::now() + latency / 4, latency * 3 / 4 / events.len() as u32);
     let paced = stream::iter((0..).zip(events)).then(move |(index, event)| async move {
         sleep_until(first + gap * index).await;
@@ -136,12 +127,14 @@ async fn converse(api: Api, RequestedModel(player): RequestedModel, headers: Hea
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(paced)).into_response()
 }
 
-async fn embed(RequestedModel(player): RequestedModel, body: Bytes) -> Response {
-    wire::embeddings(&player.served_name(), &body)
-        .map_or_else(|error| bad_request(&error), |reply| Json(reply).into_response())
+async fn embed(RequestedModel(model): RequestedModel, body: Bytes) -> Response {
+    read_request(Api::Embeddings, &body).map_or_else(
+        |error| bad_request(&error),
+        |request| Json(embeddings(&model.served_name(), &request)).into_response(),
+    )
 }
 
-async fn list(RequestedModel(player): RequestedModel) -> Response {
-    let listed = json!({"id": player.model().id, "object": "model", "owned_by": "simulator"});
+async fn list(RequestedModel(model): RequestedModel) -> Response {
+    let listed = json!({"id": model.model().id, "object": "model", "owned_by": "simulator"});
     Json(json!({"object": "list", "data": [listed], "has_more": false})).into_response()
 }

@@ -43,23 +43,23 @@ phases: [{id: main, dataset: items, arms: [alone, looping], graders: [right, ric
 "#;
 const ITEM: &str = r#"{"q": "Why?", "reference": "the tidal mill", "notes": "Some notes."}"#;
 
-struct Stage {
+struct Rehearsal {
     spec: Arc<Spec>,
     sender: Sender,
     _simulator: Simulator,
 }
 
-async fn stage() -> Stage {
+async fn rehearsal() -> Rehearsal {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("c.yaml"), CAMPAIGN).unwrap();
     std::fs::write(folder.path().join("items.jsonl"), ITEM).unwrap();
     let spec = Campaign::load(&folder.path().join("c.yaml")).unwrap().spec;
     let simulator = Simulator::start(spec.clone()).await.unwrap();
     let sender = Sender::new(&spec, Keys::none().into(), Some(simulator.url())).unwrap();
-    Stage { spec, sender, _simulator: simulator }
+    Rehearsal { spec, sender, _simulator: simulator }
 }
 
-impl Stage {
+impl Rehearsal {
     async fn call(&self, name: &str, request: EncodedRequest, purpose: CallPurpose) -> Result<Reply, CallFailure> {
         let model = &self.spec.models[name];
         let exchange = self.sender.send(&name.into(), &request, OutgoingCall { purpose, live: None }).await;
@@ -103,32 +103,33 @@ impl Stage {
 
 #[tokio::test]
 async fn every_format_answers_within_its_hold_and_the_same_each_time() {
-    let stage = stage().await;
+    let rehearsal = rehearsal().await;
     let prompt = asking("The tidal mill at the harbour ground corn. What did the tidal mill grind?");
     for (name, served) in [("plain", "one"), ("streamed", "one-2000-"), ("native", "one"), ("native-streamed", "one")] {
-        let reply = stage.ask(name, &prompt).await.unwrap();
+        let reply = rehearsal.ask(name, &prompt).await.unwrap();
         assert_eq!(
             (reply.served.as_deref(), reply.finish == FinishReason::Length),
             (Some(served), name == "native-streamed")
         );
-        assert_eq!(stage.ask(name, &prompt).await.unwrap(), reply);
-        assert!(stage.sender.probe(&name.into()).await.catalog.unwrap().find("one").is_some());
+        assert_eq!(rehearsal.ask(name, &prompt).await.unwrap(), reply);
+        assert!(rehearsal.sender.probe(&name.into()).await.catalog.unwrap().find("one").is_some());
     }
 }
 
 #[tokio::test]
 async fn judges_find_the_share_of_good_answers_that_the_campaign_sets() {
-    let (stage, mut good) = (stage().await, 0.0);
+    let (rehearsal, mut good) = (rehearsal().await, 0.0);
     for index in 0..100 {
-        let answer = stage.ask("plain", &asking(&format!("What is fact {index}?"))).await.unwrap().text().into_owned();
-        good += stage.score("right", AskedMarks::All, [&answer, ""]).await;
+        let answer =
+            rehearsal.ask("plain", &asking(&format!("What is fact {index}?"))).await.unwrap().text().into_owned();
+        good += rehearsal.score("right", AskedMarks::All, [&answer, ""]).await;
     }
     assert!((60.0..=80.0).contains(&good), "{good}");
 }
 
 #[tokio::test]
 async fn every_kind_of_rubric_gets_a_valid_reply_that_prefers_the_better_answer() {
-    let stage = stage().await;
+    let rehearsal = rehearsal().await;
     let (good, bad) = (Quality::Excellent.opening(), Quality::Wrong.opening());
     let kinds = [
         ("right", AskedMarks::All),
@@ -138,50 +139,50 @@ async fn every_kind_of_rubric_gets_a_valid_reply_that_prefers_the_better_answer(
     ];
     for (grader, asked) in kinds {
         assert!(
-            stage.score(grader, asked, [good, bad]).await > stage.score(grader, asked, [bad, good]).await,
+            rehearsal.score(grader, asked, [good, bad]).await > rehearsal.score(grader, asked, [bad, good]).await,
             "{grader}"
         );
     }
-    assert_eq!(stage.score("better", AskedMarks::Pairwise, [good, good]).await, 0.5);
+    assert_eq!(rehearsal.score("better", AskedMarks::Pairwise, [good, good]).await, 0.5);
 }
 
 #[tokio::test]
 async fn an_answer_from_elsewhere_is_compared_with_the_reference() {
-    let stage = stage().await;
-    assert_eq!(stage.score("right", AskedMarks::All, ["It was the Tidal Mill.", ""]).await, 1.0);
-    assert_eq!(stage.score("right", AskedMarks::All, ["It was the lighthouse.", ""]).await, 0.0);
+    let rehearsal = rehearsal().await;
+    assert_eq!(rehearsal.score("right", AskedMarks::All, ["It was the Tidal Mill.", ""]).await, 1.0);
+    assert_eq!(rehearsal.score("right", AskedMarks::All, ["It was the lighthouse.", ""]).await, 0.0);
 }
 
 #[tokio::test]
 async fn faults_pass_and_unreadable_replies_come_when_set() {
-    let stage = stage().await;
+    let rehearsal = rehearsal().await;
     let (mut answered, mut readable) = (Vec::new(), Vec::new());
     for question in ["first", "second", "second"] {
-        answered.push(stage.ask("flaky", &asking(question)).await.is_ok());
-        readable.push(stage.grade("careless", "right", AskedMarks::All, [question, ""]).await.is_ok());
+        answered.push(rehearsal.ask("flaky", &asking(question)).await.is_ok());
+        readable.push(rehearsal.grade("careless", "right", AskedMarks::All, [question, ""]).await.is_ok());
     }
     assert_eq!((answered, readable), (vec![true, false, true], vec![true, false, true]));
 }
 
 #[tokio::test]
 async fn a_loop_searches_and_then_finishes_in_time() {
-    let stage = stage().await;
+    let rehearsal = rehearsal().await;
     let mut prompt = asking("Reply RETRIEVE: or FINISH:. Where is the tidal mill?");
-    let first = stage.ask("native", &prompt).await.unwrap().text().into_owned();
+    let first = rehearsal.ask("native", &prompt).await.unwrap().text().into_owned();
     assert_eq!(first, "RETRIEVE: where tidal mill");
     let turn = [Message::new(Role::Assistant, first), Message::new(Role::User, "None.")];
     prompt.messages.extend([turn.clone(), turn].concat());
-    assert!(stage.ask("native", &prompt).await.unwrap().text().into_owned().starts_with("FINISH: "));
+    assert!(rehearsal.ask("native", &prompt).await.unwrap().text().into_owned().starts_with("FINISH: "));
 }
 
 #[tokio::test]
 async fn texts_with_words_in_common_are_embedded_close_together() {
-    let stage = stage().await;
+    let rehearsal = rehearsal().await;
     let request =
-        encode_embeddings(&stage.spec.models["plain"], &["tidal mill", "the tidal mill turns", "winter wheat"]);
-    let exchange = stage.sender.send(&"plain".into(), &request, OutgoingCall::default()).await;
+        encode_embeddings(&rehearsal.spec.models["plain"], &["tidal mill", "the tidal mill turns", "winter wheat"]);
+    let exchange = rehearsal.sender.send(&"plain".into(), &request, OutgoingCall::default()).await;
     let vectors = read_embeddings(&exchange.body).unwrap();
     let likeness = |other: usize| vectors[0].iter().zip(&vectors[other]).map(|(a, b)| a * b).sum::<f32>();
     assert!(likeness(1) > likeness(2) + 0.5);
-    assert!(stage.call("plain", request, CallPurpose::Answer).await.is_ok());
+    assert!(rehearsal.call("plain", request, CallPurpose::Answer).await.is_ok());
 }

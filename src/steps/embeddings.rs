@@ -92,7 +92,7 @@ impl Embeddings {
         let vectors = match provider::read_embeddings(reply) {
             Ok(vectors) if vectors.len() == input.len() => vectors,
             Ok(vectors) => return Ok(Err(format!("{} vectors came back for {} texts", vectors.len(), input.len()))),
-            Err(cause) => return Ok(Err(cause)),
+            Err(error) => return Ok(Err(error.to_string())),
         };
         let sql =
             "INSERT INTO text(key, vector) VALUES (?1, ?2) ON CONFLICT DO UPDATE SET vector = ?2 WHERE vector IS NULL";

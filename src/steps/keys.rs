@@ -10,6 +10,7 @@ pub(super) fn model_shape(model: &Model) -> Digest {
     let mut params = model.params.clone();
     params.sort_keys();
     let shape = Digest::of_json(&(model.provider, &model.base_url, &model.id, model.max_tokens, params));
+    let shape = model.api.map_or(shape, |api| Digest::of_json(&(shape, api)));
     // A header can choose a gateway's upstream or a beta feature.
     let texts: BTreeMap<_, _> = model.headers.iter().filter(|(_, header)| header.variable().is_none()).collect();
     if texts.is_empty() { shape } else { Digest::of_json(&(shape, texts)) }

@@ -12,6 +12,7 @@ use super::GraderName;
 pub enum Api {
     #[default]
     Chat,
+    Responses,
     Messages,
     Embeddings,
 }
@@ -54,12 +55,25 @@ pub struct ResponseMeta {
     /// This is set for a server that cuts an overlong prompt without an error.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub window: Option<ContextWindow>,
+    /// This is set for a server that may drop tools or images without an error.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub least_input: Option<LeastInput>,
 }
 
 impl ResponseMeta {
     pub fn header(&self, name: &str) -> Option<&str> {
         self.headers.iter().find(|(kept, _)| kept == name).map(|(_, value)| value.as_str())
     }
+}
+
+/// A reply that counts fewer input tokens than these was not shown the request's tools, or its images.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LeastInput {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_tools: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub with_images: Option<u64>,
 }
 
 /// What is needed to tell from a reply's usage that its prompt was cut.
@@ -122,6 +136,10 @@ pub enum CallPurpose {
     Grade {
         grader: GraderName,
         dimension: Option<usize>,
+    },
+    /// A simulated user's turn. `until` is the phrase that ends the conversation.
+    User {
+        until: Option<String>,
     },
 }
 

@@ -26,7 +26,8 @@ mod step;
 
 pub use self::batch::{BatchChange, BatchClosure, BatchEnd, BatchMembership};
 pub use self::call::{
-    Api, CallFailure, CallPurpose, ConnectionError, ContextWindow, FailureKind, ResponseEnd, ResponseMeta, Usage,
+    Api, CallFailure, CallPurpose, ConnectionError, ContextWindow, FailureKind, LeastInput, ResponseEnd, ResponseMeta,
+    Usage,
 };
 pub use self::checklist::{CheckItem, CheckItemKind, CheckStatus, CheckSubject, Checklist, RepoHead};
 pub use self::event::{
@@ -52,10 +53,10 @@ pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sens
 pub use self::spec::{
     Arm, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
     ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,
-    GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, Inference, ItemFilter, JsonMode, Judge, LastTurn,
-    LoopWording, Marks, Measure, Missing, Model, ModelArm, Monitor, MonitorKind, OptionColumns, Panel, PatternError,
-    PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program, Protocol, Provider, ProviderTerms, Rates,
-    ReadinessCheck, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec, Split, Surcharges, Test, Tests,
-    unbracketed,
+    GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, ImageTokens, Inference, ItemFilter, JsonMode, Judge,
+    LastTurn, LoopWording, Marks, Measure, Missing, Model, ModelArm, Monitor, MonitorKind, OptionColumns, Panel,
+    PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program, Protocol, Provider,
+    ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec, Split,
+    Surcharges, Test, Tests, unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};

@@ -10,9 +10,9 @@ use super::gateway::Gateways;
 use super::header::{HeaderKeys, headers, variable};
 use super::key_path::quoted;
 use super::scalars::{FilePath, FreePrice, Share, Whole, Word};
-use crate::campaign::preset::{self, Preset, Requirement};
+use crate::campaign::preset::{self, ModelUse, Preset, Requirement};
 use crate::money::Usd;
-use crate::stored::{Headers, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
+use crate::stored::{ChatApi, Headers, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
 
 /// The default `timeout` lets a model as slow as this reach its output limit: 20 tokens a second.
 const SLOW_TOKENS_A_MINUTE: u64 = 1200;
@@ -23,6 +23,8 @@ table! {
         provider: Provider,
         /// The provider's id for the model. With `gateway` it is an alias, by default this model's name.
         id: Word,
+        /// The wire format: chat, responses or messages. Overrides the preset's.
+        api: ChatApi,
         /// A LiteLLM config.yaml in which `id` is an alias. It is pinned.
         gateway: FilePath,
         /// Overrides the preset's. Includes the version, as in http://127.0.0.1:8080/v1.
@@ -47,6 +49,8 @@ table! {
         serves: Word,
         /// The context window in tokens, so that the checklist can warn of prompts that will not fit.
         context: Whole<1>,
+        /// The most input tokens that one attachment can be billed for, where the provider's formula is not known.
+        attachment_tokens: Whole<1, 100_000_000>,
         /// The most calls in flight. Default: 8.
         concurrency: Whole<1, 100_000>,
         /// The most requests a minute.
@@ -80,6 +84,8 @@ table! {
         long_context: Vec<PriceStepKeys>,
         /// Dollars for each call, beside its tokens. Required for a model that is known to charge for searching.
         request: Usd,
+        /// Dollars per million tokens of audio input. Required to attach audio.
+        audio_input: Usd,
         /// The day on which the price was last checked.
         checked: jiff::civil::Date,
         /// Where the price is published.
@@ -140,6 +146,7 @@ impl ModelKeys {
         let mut model = Model {
             provider,
             id,
+            api: self.api.value(),
             base_url: base_url?,
             key_env,
             key_command: self.key_command(),
@@ -151,6 +158,7 @@ impl ModelKeys {
             family: self.family.value(),
             serves: self.serves.value(),
             context: self.context.value(),
+            attachment_tokens: self.attachment_tokens.value(),
             concurrency: self.concurrency.value().unwrap_or(8),
             rpm: self.rpm.value(),
             tpm: self.tpm.value(),
@@ -172,7 +180,7 @@ impl ModelKeys {
             (model.timeout, model.timeout_is_scaled) = (needed, true);
         }
         self.check_requirements(&model);
-        Some(Model { terms: Some(preset::terms(&model).into()), ..model })
+        Some(Model { terms: Some(preset::terms(&model, ModelUse::default()).into()), ..model })
     }
 
     fn check_requirements(&self, model: &Model) {
@@ -192,10 +200,15 @@ impl ModelKeys {
     }
 
     fn check_options(&self, provider: Provider) {
-        if self.batch.is_on() && !provider.preset().batch {
-            let able = <Provider as strum::VariantArray>::VARIANTS.iter().filter(|provider| provider.preset().batch);
+        let batch_apis = &provider.preset().batch;
+        if self.batch.is_on() && batch_apis.is_empty() {
+            let able = <Provider as strum::VariantArray>::VARIANTS
+                .iter()
+                .filter(|provider| !provider.preset().batch.is_empty());
             let able = able.map(Provider::to_string).collect::<Vec<_>>().join(" or ");
             self.batch.refuse(format!("`{provider}` has no batch engine"), format!("remove `batch`, or use {able}"));
+        } else if let Some(api) = self.api.get().filter(|api| self.batch.is_on() && !batch_apis.contains(api)) {
+            self.api.refuse(format!("`{provider}` takes no batches in the {api} format"), "remove `api` or `batch`");
         }
         if self.batch.is_on() && self.stream.is_on() {
             self.stream.refuse("a batch cannot be streamed", "remove `stream` or `batch`");
@@ -231,7 +244,7 @@ impl ModelKeys {
             return self.base_url.fail("a base URL takes no user, password, query or fragment", remedy);
         }
         let base = url.as_str().trim_end_matches('/');
-        match ["/chat/completions", "/messages"].into_iter().find(|path| base.ends_with(path)) {
+        match ["/chat/completions", "/responses", "/messages"].into_iter().find(|path| base.ends_with(path)) {
             Some(path) => self.base_url.fail("this is an endpoint, not its base", format!("remove `{path}`")),
             None => Some(base.to_owned()),
         }
@@ -305,6 +318,7 @@ impl PriceKeys {
             rates: rates([&self.input, &self.output, &self.cached_input, &self.cache_write])?,
             long_context,
             request: self.request.value(),
+            audio_input: self.audio_input.value(),
             checked: self.checked.value(),
             source: self.source.value(),
         })

@@ -14,7 +14,7 @@ use crate::condition::{self, Condition};
 use crate::exact::Exact;
 use crate::money::Usd;
 use crate::stored::{
-    ArmName, ByteSize, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName, SandboxName,
+    ArmName, ByteSize, ChatApi, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName, SandboxName,
 };
 use crate::text;
 
@@ -223,6 +223,8 @@ macro_rules! words {
     )+};
 }
 pub(super) use words;
+
+words!(ChatApi { "chat" => ChatApi::Chat, "responses" => ChatApi::Responses, "messages" => ChatApi::Messages });
 
 impl FromYaml for Provider {
     fn read(node: &Node, place: &KeyPath) -> Option<Self> {

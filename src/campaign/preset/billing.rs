@@ -7,7 +7,7 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::{matches_any, upstream};
-use crate::stored::{Model, Provider, ProviderTerms, Surcharges};
+use crate::stored::{ChatApi, ImageTokens, Model, Provider, ProviderTerms, Surcharges};
 
 static RULES: LazyLock<Vec<Rule>> = LazyLock::new(|| {
     serde_json::from_str(include_str!("../../../assets/billing.json")).expect("the built-in billing rules are valid")
@@ -31,13 +31,29 @@ struct Rule {
     except_models: Vec<String>,
     when: ParamValues,
     unless: ParamValues,
+    /// Applies only to a model that an arm offers tools.
+    with_tools: bool,
 
     requires: Option<Requirement>,
     /// A parameter that limits reasoning apart from the output limit. Its value is held too.
     reasoning_budget: Option<String>,
     body: Map<String, Value>,
     routes_by_fee: bool,
+    /// The wire format, where the campaign states none.
+    api: Option<ChatApi>,
+    /// The formats in which the model takes marks for its prompt cache.
+    cache_marks: Vec<ChatApi>,
+    drops_tools: bool,
+    image_tokens: Option<ImageTokens>,
     surcharges: Surcharges,
+}
+
+/// What a campaign's arms do with a model.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct ModelUse {
+    pub has_tools: bool,
+    /// Its calls build on each other, so a cached prefix is read again.
+    pub converses: bool,
 }
 
 /// A key without which no hold could bound a call to the model.
@@ -73,6 +89,13 @@ impl Rule {
         if self.providers.contains(&model.provider) {
             terms.body.extend(self.body.clone());
             terms.routes_by_fee |= self.routes_by_fee;
+            terms.drops_tools |= self.drops_tools;
+            terms.api = model.api.or(self.api).unwrap_or(terms.api);
+            terms.marks_cache |= self.cache_marks.contains(&terms.api);
+        }
+        // An alias for several models may reach one that has another formula.
+        if upstream(model).count() <= 1 {
+            terms.image_tokens = self.image_tokens.or(terms.image_tokens);
         }
         let budgets = self.reasoning_budget.iter().flat_map(|name| find(&model.params, name));
         let budget = budgets.filter_map(Value::as_u64).max().unwrap_or_default();
@@ -102,10 +125,20 @@ fn rules_for(model: &Model) -> impl Iterator<Item = &'static Rule> {
 }
 
 /// The preset's terms, with every rule that applies to this model.
-pub fn terms(model: &Model) -> ProviderTerms {
+pub fn terms(model: &Model, usage: ModelUse) -> ProviderTerms {
     let mut terms = model.provider.preset().terms.clone();
-    rules_for(model).for_each(|rule| rule.add_to(&mut terms, model));
+    terms.api = model.api.unwrap_or(terms.api);
+    rules_for(model).filter(|rule| usage.has_tools || !rule.with_tools).for_each(|rule| rule.add_to(&mut terms, model));
+    terms.marks_cache &= usage.converses && cache_pays(model, &terms);
+    terms.surcharges.writes_cache |= terms.marks_cache;
     terms
+}
+
+/// Whether reading a prefix once saves more than writing it costs.
+fn cache_pays(model: &Model, terms: &ProviderTerms) -> bool {
+    let rates = &model.price.rates;
+    let write = rates.cache_write.max(rates.input.scaled(100 + terms.surcharges.cache_write, 100));
+    write - rates.input < rates.input - rates.cached_input
 }
 
 /// Why the model's entry must have this key, if it must.

@@ -11,10 +11,10 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 use strum::VariantArray;
 
-pub use self::billing::{Requirement, missing_for_served, missing_key, terms, why_required};
+pub use self::billing::{ModelUse, Requirement, missing_for_served, missing_key, terms, why_required};
 pub use self::params::voids_hold;
 use crate::money::Usd;
-use crate::stored::{Model, Provider, ProviderTerms};
+use crate::stored::{ChatApi, Model, Provider, ProviderTerms};
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -28,7 +28,8 @@ pub struct Preset {
     /// The header that carries the bare key. `None` sends it as a bearer token.
     pub key_header: Option<String>,
     pub key_proof: KeyProof,
-    pub batch: bool,
+    /// The formats in which it takes batches.
+    pub batch: Vec<ChatApi>,
     pub headers: IndexMap<String, String>,
     pub catalog: CatalogRules,
     /// Globs of the models that write the prompt cache unasked, at 1.25 times the input price.
@@ -56,6 +57,8 @@ pub struct CatalogRules {
     /// Listed ids carry it, and requests need not.
     pub id_prefix: Option<String>,
     pub default_tag: Option<String>,
+    /// Whether a request may leave out the date that ends a listed id.
+    pub dated_ids: bool,
     /// Suffixes, after `:` or `-`, that select a way of serving a listed model.
     pub variants: Vec<String>,
     /// The path of a second listing with prices and context sizes.
@@ -72,6 +75,8 @@ pub struct CatalogRules {
 struct Caution {
     /// Globs. With none, every model.
     models: Vec<String>,
+    /// Applies only in this wire format.
+    api: Option<ChatApi>,
     /// With none, the caution is about the model itself.
     params: Vec<String>,
     /// Applies only beside this parameter, whose value is then the one compared with `accepts`.
@@ -160,6 +165,7 @@ pub fn cautions(model: &Model) -> Vec<String> {
     for (provider, id, translated) in std::iter::once((model.provider, model.id.as_str(), false)).chain(upstream) {
         // A gateway translates field names, so only what is known of particular models carries over.
         let known = provider.preset().cautions.iter().filter(|caution| !translated || !caution.models.is_empty());
+        let known = known.filter(|caution| caution.api.is_none_or(|api| api == model.terms().api));
         found.extend(known.flat_map(|caution| caution.findings(id, &model.params)));
     }
     found.into_iter().collect()

@@ -34,9 +34,16 @@ pub fn voids_hold(provider: Provider, param: &str, value: &Value) -> Option<Stri
         | "max_tokens_to_sample"
         | "n_predict"
         | "num_predict" => "it sets an output limit beside the model's own",
-        "messages" | "system" | "prompt" | "input" | "contents" | "cached_content" => {
-            "it sends text that is not in the prompt"
-        }
+        "messages"
+        | "system"
+        | "prompt"
+        | "input"
+        | "contents"
+        | "cached_content"
+        | "instructions"
+        | "previous_response_id"
+        | "conversation" => "it sends text that is not in the prompt",
+        "background" if *value != Value::Bool(false) => "it ends the call before its reply and usage are known",
         "stream" | "stream_options" => "it can hide the usage that a call is settled by; the model's `stream` sets it",
         "service_tier" if !is_one_of(&["default", "flex", "standard", "standard_only", "on_demand"]) => {
             "it can select a more expensive service tier"

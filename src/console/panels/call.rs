@@ -8,7 +8,7 @@ use crate::chat::{FinishReason, Reply};
 use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, JournalError, Reader, RunState};
-use crate::provider::Exchange;
+use crate::provider::{self, Exchange};
 use crate::report::wording;
 use crate::steps::recorded_exchange;
 use crate::stored::{Api, AttemptId, Charge, Event, Held, Settled};
@@ -87,16 +87,14 @@ pub fn add_message(page: &mut Page, role: &str, content: &str) {
     page.hanging(Span::styled(format!("{:<10}", text::one_line(role, 9)), ACCENT), content.trim_end(), PLAIN);
 }
 
-fn add_request(page: &mut Page, request: &[u8]) {
-    let Ok(request) = serde_json::from_slice::<Value>(request) else { return };
-    let apart = ["system", "input"].into_iter().filter_map(|key| Some((key, request.get(key)?)));
-    let messages = request["messages"].as_array().into_iter().flatten();
-    let messages = messages.map(|message| (message["role"].as_str().unwrap_or_default(), &message["content"]));
-    for (index, (role, content)) in apart.chain(messages).enumerate() {
-        if index == 0 {
-            page.heading("Request");
-        }
-        add_message(page, role, &content.as_str().map_or_else(|| format!("{content:#}"), str::to_owned));
+fn add_request(page: &mut Page, api: Api, request: &[u8]) {
+    let Ok(request) = provider::read_request(api, request) else { return };
+    page.heading("Request");
+    if !request.tools.is_empty() {
+        add_message(page, "tools", &request.tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(", "));
+    }
+    for message in &request.messages {
+        add_message(page, &message.role.to_string(), &message.printed());
     }
 }
 
@@ -111,7 +109,7 @@ pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) 
         && bodies.held.api != Api::Embeddings
     {
         page.heading("Reply");
-        page.text(&reply.text(), PLAIN);
+        page.text(&reply.message.printed(), PLAIN);
         if reply.finish == FinishReason::Length {
             page.text("… cut off by max_tokens", BAD);
         }
@@ -120,7 +118,7 @@ pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) 
             page.text(&reply.message.reasoning(), PLAIN);
         }
     }
-    add_request(&mut page, &bodies.request);
+    add_request(&mut page, bodies.held.api, &bodies.request);
     let last = view.state.grid.cell(attempt.step.column, attempt.step.item).last_attempt;
     let attempts: Vec<_> = view.state.calls.chain(last).collect();
     if attempts.len() > 1 {

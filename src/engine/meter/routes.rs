@@ -8,12 +8,13 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use axum::{Json, Router};
 use serde_json::{Map, Value, json};
+use strum::VariantArray;
 use tokio::sync::{mpsc, oneshot};
 
 use super::request::{FailedCall, Metered, MeteredCall};
 use crate::digest::Digest;
 use crate::provider::{self, RelayedRequest};
-use crate::stored::{Api, CommandArm, ModelName, Spec};
+use crate::stored::{Api, ChatApi, CommandArm, ModelName, Spec};
 use crate::text;
 
 const MAX_REQUEST_MB: usize = 32;
@@ -26,7 +27,7 @@ pub struct MeterState {
     pub inbox: mpsc::Sender<Metered>,
 }
 
-/// An error in a shape that the clients of both formats read.
+/// An error in a shape that the clients of every format read.
 struct Refusal(StatusCode, String);
 
 impl IntoResponse for Refusal {
@@ -37,12 +38,14 @@ impl IntoResponse for Refusal {
     }
 }
 
+fn served_apis() -> impl Iterator<Item = Api> {
+    ChatApi::VARIANTS.iter().map(|api| api.format().facts().api).chain([Api::Embeddings])
+}
+
 pub fn router(account: MeterState) -> Router {
     let endpoint = |api| post(move |State(account), request| call(account, api, request));
-    Router::new()
-        .route("/v1/chat/completions", endpoint(Api::Chat))
-        .route("/v1/embeddings", endpoint(Api::Embeddings))
-        .route("/v1/messages", endpoint(Api::Messages))
+    served_apis()
+        .fold(Router::new(), |routes, api| routes.route(&format!("/v1{}", api.path()), endpoint(api)))
         .route("/v1/models", get(list_models))
         .fallback(unknown_path)
         .with_state(Arc::new(account))
@@ -79,8 +82,8 @@ async fn list_models(State(account): State<Arc<MeterState>>, headers: HeaderMap)
 }
 
 async fn unknown_path(State(account): State<Arc<MeterState>>, method: Method) -> Refusal {
-    let served = "the meter serves /v1/chat/completions, /v1/embeddings, /v1/messages and /v1/models";
-    let refusal = Refusal(StatusCode::NOT_FOUND, served.into());
+    let paths: Vec<_> = served_apis().map(|api| format!("/v1{}", api.path())).collect();
+    let refusal = Refusal(StatusCode::NOT_FOUND, format!("the meter serves {} and /v1/models", paths.join(", ")));
     if method == Method::POST { account.refuse(refusal).await } else { refusal }
 }
 
@@ -92,7 +95,8 @@ async fn read(account: &MeterState, api: Api, request: Request) -> Result<(Model
     let fields =
         serde_json::from_slice(&body).map_err(|error| bad(format!("the body is not a JSON object: {error}")))?;
     let model = account.model(&fields)?.clone();
-    let relayed = provider::relay(&account.spec.models[&model], api, fields, account.arm.image_tokens).map_err(bad)?;
+    let relayed = provider::relay(&account.spec.models[&model], api, fields, account.arm.image_tokens)
+        .map_err(|error| bad(error.to_string()))?;
     Ok((model, relayed))
 }
 

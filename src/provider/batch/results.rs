@@ -7,27 +7,21 @@ use bytes::Bytes;
 use reqwest::Method;
 use tokio::time::timeout;
 
-use super::{BatchClient, BatchError, DEADLINE, Described, anthropic, check, openai};
-use crate::provider::Exchange;
+use super::endpoint::{BatchEndpoint, BatchError, DEADLINE, check};
+use crate::provider::call::Exchange;
 use crate::provider::route::LARGEST_REPLY;
 use crate::provider::sender::transport_failure;
-use crate::stored::{Api, ResponseEnd, ResponseMeta};
+use crate::provider::wire::batch::{BatchApi, BatchDescription, BatchResult};
+use crate::stored::{ResponseEnd, ResponseMeta};
 use crate::text::utf8;
 
 pub struct BatchResults {
     lines: BufReader<File>,
-    api: Api,
+    api: &'static dyn BatchApi,
     prefix: String,
     /// How many answers the provider has counted that have not been read yet.
     answers_due: u64,
-    has_strangers: bool,
-}
-
-/// One request's result.
-pub struct BatchResult<'a> {
-    pub custom_id: String,
-    /// The status and body that a single call would have had. `None` if the request was never run.
-    pub reply: Option<(u16, &'a str)>,
+    is_another_batch: bool,
 }
 
 /// The exchange of a request that its batch ended without.
@@ -41,14 +35,14 @@ pub fn never_run() -> Exchange {
 }
 
 impl BatchResults {
-    pub(super) async fn download(batch: &BatchClient, described: Described) -> Result<Self, BatchError> {
+    pub(super) async fn download(batch: &BatchEndpoint, described: &BatchDescription) -> Result<Self, BatchError> {
         let mut file = tempfile::tempfile()?;
         for path in &described.results {
-            let (mut wire, mut complaint) = (ResponseMeta::default(), Vec::new());
-            if let Err((ending, error)) = fetch(batch, path, &mut wire, &mut complaint, &mut file).await? {
+            let (mut wire, mut error_body) = (ResponseMeta::default(), Vec::new());
+            if let Err((ending, error)) = fetch(batch, path, &mut wire, &mut error_body, &mut file).await? {
                 (wire.ending, wire.error) = (ending, error);
             }
-            check(&Exchange { wire, body: complaint.into() }.redacted())?;
+            check(&Exchange { wire, body: error_body.into() }.redacted())?;
             file.write_all(b"\n")?;
         }
         file.rewind()?;
@@ -57,7 +51,7 @@ impl BatchResults {
             api: batch.api(),
             prefix: format!("{}-", batch.tag),
             answers_due: described.succeeded,
-            has_strangers: false,
+            is_another_batch: false,
         })
     }
 
@@ -84,15 +78,14 @@ impl BatchResults {
     }
 
     /// Whether a result has been met that is another batch's.
-    pub(super) fn has_strangers(&self) -> bool {
-        self.has_strangers
+    pub(super) fn is_another_batch(&self) -> bool {
+        self.is_another_batch
     }
 
     fn read(&mut self, line: &str) -> Option<(u32, Exchange)> {
-        let BatchResult { custom_id, reply } =
-            if self.api == Api::Messages { anthropic::read(line) } else { openai::read(line) }?;
+        let BatchResult { custom_id, reply } = self.api.read_result(line)?;
         let number = custom_id.strip_prefix(&self.prefix).and_then(|number| number.parse().ok());
-        self.has_strangers |= number.is_none();
+        self.is_another_batch |= number.is_none();
         let (number, Some((status, body))) = (number?, reply) else { return Some((number?, never_run())) };
         let is_answer = status == 200 && body != line;
         self.answers_due = self.answers_due.saturating_sub(is_answer.into());
@@ -101,16 +94,16 @@ impl BatchResults {
     }
 }
 
-/// Appends a body to `file`, or to `complaint` if it is an error's.
+/// Appends a body to `file`, or to `error_body` if it is an error's.
 async fn fetch(
-    batch: &BatchClient,
+    batch: &BatchEndpoint,
     path: &str,
     wire: &mut ResponseMeta,
-    complaint: &mut Vec<u8>,
+    error_body: &mut Vec<u8>,
     file: &mut File,
 ) -> io::Result<Result<(), (ResponseEnd, Option<String>)>> {
     let silence = (ResponseEnd::Cut, Some("nothing came for ten minutes".to_owned()));
-    let request = batch.sender.request(batch.route(), batch.errand(Method::GET, path, None), wire);
+    let request = batch.sender.start_download(batch.route(), batch.request(Method::GET, path, None), wire);
     let mut response = match timeout(DEADLINE, request).await.unwrap_or_else(|_| Err(silence.clone())) {
         Ok(response) => response,
         Err(failure) => return Ok(Err(failure)),
@@ -119,7 +112,7 @@ async fn fetch(
     loop {
         match timeout(DEADLINE, response.chunk()).await {
             Ok(Ok(Some(chunk))) if is_success => file.write_all(&chunk)?,
-            Ok(Ok(Some(chunk))) if complaint.len() < LARGEST_REPLY => complaint.extend(chunk),
+            Ok(Ok(Some(chunk))) if error_body.len() < LARGEST_REPLY => error_body.extend(chunk),
             Ok(Ok(_)) => return Ok(Ok(())),
             Ok(Err(error)) => return Ok(Err(transport_failure(error))),
             Err(_) => return Ok(Err(silence)),

@@ -71,10 +71,10 @@ proptest! {
                 format!("event: content_block_delta\ndata: {event}\n\nevent: ping\ndata: {{\"type\": \"ping\"}}\n\n")
             };
         }
-        let mut read = crate::provider::sse::SseReader::default();
         let api = if is_chat { Api::Chat } else { Api::Messages };
+        let mut read = crate::provider::wire::sse::BodyReader::new(api.reply_reader());
         crate::secrets::add("KEY", KEY);
-        read.read(api, str::from_utf8(&Exchange { body: stream.into(), ..Exchange::default() }.redacted().body).unwrap());
-        prop_assert_eq!((&*read.received.text, read.damaged), ("It is [redacted], not \"sk-made\": [redacted]", false));
+        read.read_lines(str::from_utf8(&Exchange { body: stream.into(), ..Exchange::default() }.redacted().body).unwrap());
+        prop_assert_eq!((&*read.parsed.text, read.damaged), ("It is [redacted], not \"sk-made\": [redacted]", false));
     }
 }

@@ -10,7 +10,8 @@ fn relayed(
     fields: Value,
     image_tokens: Option<u64>,
 ) -> Result<(Value, RelayedRequest), String> {
-    let relayed = relay(model, api, fields.as_object().unwrap().clone(), image_tokens)?;
+    let relayed =
+        relay(model, api, fields.as_object().unwrap().clone(), image_tokens).map_err(|error| error.to_string())?;
     Ok((serde_json::from_slice(&relayed.request.body).unwrap(), relayed))
 }
 

@@ -6,7 +6,7 @@ use serde_json::json;
 use super::*;
 use crate::stored::{Api, FailureKind, Usage};
 
-fn said(content: &str) -> (String, String) {
+fn summary(content: &str) -> (String, String) {
     let reply = chat(&exchange(200, &[], completion(content, Value::Null))).result.unwrap();
     (reply.text().into(), reply.message.reasoning().into())
 }
@@ -92,7 +92,7 @@ fn a_messages_stream_adds_cache_tokens_and_may_fail_midway() {
 fn embeddings_come_back_in_order_and_cost_only_input() {
     let data = json!([{"index": 1, "embedding": [0, 1]}, {"index": 0, "embedding": [1, 0]}]);
     let reply = exchange(200, &[], json!({"data": data, "usage": {"prompt_tokens": 10, "total_tokens": 10}}));
-    assert_eq!(read_embeddings(&reply.body), Ok(vec![vec![1.0, 0.0], vec![0.0, 1.0]]));
+    assert_eq!(read_embeddings(&reply.body).unwrap(), [[1.0, 0.0], [0.0, 1.0]]);
     let outcome = |reply| decode(&model(Provider::Openai), Api::Embeddings, reply);
     assert!(
         matches!(outcome(&reply), DecodedResponse { result: Ok(_), bill: Bill::Known { cost, .. } } if cost == usd("0.00003"))
@@ -113,7 +113,7 @@ proptest! {
 
     #[test]
     fn noise_is_never_an_answer(body in r#"(data:|\n|[{}\[\]":,]|error|usage|null|1e999|\PC){0,30}"#, status in 200..600u16) {
-        for api in [Api::Chat, Api::Messages, Api::Embeddings] {
+        for api in [Api::Chat, Api::Responses, Api::Messages, Api::Embeddings] {
             prop_assert!(decode(&model(Provider::Openai), api, &exchange(status, &[], &body)).result.is_err());
         }
     }

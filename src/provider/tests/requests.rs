@@ -58,7 +58,7 @@ fn another_programs_request_cannot_change_the_model_limit_or_params() {
     let model = with(Provider::Compatible, json!({"temperature": 0}));
     let fields =
         json!({"model": "dear", "messages": [], "n": 9, "max_completion_tokens": 9999, "temperature": 1, "stop": "."});
-    let request = encode_fields(&model, fields.as_object().unwrap(), bound(&model, 0, 0));
+    let request = encode_fields(model.format(), &model, fields.as_object().unwrap(), bound(&model, 0, 0));
     assert_eq!(
         serde_json::from_slice::<Value>(&request.body).unwrap(),
         json!({"model": "candidate", "max_tokens": 256, "temperature": 0, "messages": [], "stop": "."})

@@ -3,7 +3,6 @@
 use std::collections::HashMap;
 
 use bytes::Bytes;
-use serde_json::Value;
 
 use super::{Audit, Recomputed};
 use crate::campaign::Item;
@@ -16,7 +15,7 @@ use crate::steps::{
     Action, CallResult, CompiledCampaign, InOrder, ItemContext, Rendering, StepInputs, recorded_answers,
     recorded_exchange, restore_step,
 };
-use crate::stored::{Api, Arm, AttemptId, CallFailure, Event, Held, Model, Seq, Settled, Status, StepEnd, StepEnded};
+use crate::stored::{Api, Arm, AttemptId, CallFailure, Event, Seq, Settled, Status, StepEnd, StepEnded};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
 const MOST_REMEMBERED: usize = 4096;
@@ -49,10 +48,16 @@ impl<'a> CallChecker<'a> {
                 audit.calls += 1;
                 self.holds.insert(held.attempt, (held.api, held.usd));
                 let tier_surcharge = state.calls.models.get(&held.model).map_or(0, |model| model.tier_surcharge);
-                let fault = state.spec.models.get(&held.model).map_or(Some("calls an undeclared model"), |model| {
-                    hold_fault(model, held, tier_surcharge, payload)
-                });
-                audit.expect(fault.is_none(), Recomputed::Call, state, seq, fault.unwrap_or_default());
+                let metered_image_tokens = match (&held.step.grader, state.spec.arms.get(&held.step.arm)) {
+                    (None, Some(Arm::Command(arm))) => Some(arm.image_tokens.unwrap_or_default()),
+                    _ => None,
+                };
+                let fault =
+                    state.spec.models.get(&held.model).map_or(Some("calls an undeclared model".to_owned()), |model| {
+                        let checked = provider::audit_hold(model, held, payload, tier_surcharge, metered_image_tokens);
+                        checked.err().map(|fault| fault.to_string())
+                    });
+                audit.expect(fault.is_none(), Recomputed::Call, state, seq, &fault.unwrap_or_default());
             }
             Event::Settled(settled) => self.settlement(state, seq, settled, payload, audit),
             Event::StepEnded(ended) => self.step(state, seq, ended, payload, audit)?,
@@ -187,30 +192,4 @@ fn remember<K: std::hash::Hash + Eq, V>(memory: &mut HashMap<K, V>, key: K, valu
         memory.clear();
     }
     memory.insert(key, value);
-}
-
-fn hold_fault(model: &Model, held: &Held, tier_surcharge: u64, request: &[u8]) -> Option<&'static str> {
-    let request: Value = serde_json::from_slice(request).unwrap_or_default();
-    let contents = request["messages"].as_array().into_iter().flatten().map(|message| &message["content"]);
-    let texts = contents
-        .chain([&request["system"], &request["input"]])
-        .chain(request["input"].as_array().into_iter().flatten());
-    let text_bytes: usize = texts.filter_map(Value::as_str).map(str::len).sum();
-    let limit = request[&model.terms().limit_field].as_u64();
-    let is_limited =
-        held.api == Api::Embeddings || (limit == Some(model.max_tokens) && held.bound.output >= model.output_tokens());
-    // An object may have been merged with one that the wire format needs.
-    let has_params = model.params.iter().all(|(name, value)| value.is_object() || request[name] == *value);
-    // A batch is in no tier.
-    let prices = [0, tier_surcharge].map(|percent| provider::hold_in_tier(model, held.bound, percent));
-    let faults = [
-        (request["model"] != *model.id, "sends a request for another model than the registered one"),
-        (!has_params, "sends a request without the registered parameters"),
-        (
-            !is_limited || held.bound.input < text_bytes as u64,
-            "holds fewer tokens than its request could be billed for",
-        ),
-        (!prices.contains(&held.usd), "holds an amount that the registered price does not give"),
-    ];
-    faults.into_iter().find_map(|(is_found, fault)| is_found.then_some(fault))
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::queue::{RequestOutcome, SimulatedBatch, WINDOW};
+use super::stored_batch::{RequestOutcome, SimulatedBatch, WINDOW};
 
 /// `base` is the URL of the model's `/v1`.
 pub fn batch(batch: &SimulatedBatch, base: &str) -> Value {
@@ -28,10 +28,10 @@ pub fn batch(batch: &SimulatedBatch, base: &str) -> Value {
     })
 }
 
-pub fn line(custom_id: &str, fate: RequestOutcome) -> Value {
-    let result = match fate {
+pub fn line(custom_id: &str, outcome: RequestOutcome) -> Value {
+    let result = match outcome {
         RequestOutcome::Answered(message) => json!({"type": "succeeded", "message": message}),
-        RequestOutcome::Erred(_, error) => json!({"type": "errored", "error": error}),
+        RequestOutcome::Failed(_, error) => json!({"type": "errored", "error": error}),
         RequestOutcome::Cancelled => json!({"type": "canceled"}),
         RequestOutcome::Expired => json!({"type": "expired"}),
     };

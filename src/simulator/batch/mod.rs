@@ -3,6 +3,7 @@
 mod anthropic;
 mod openai;
 mod queue;
+mod stored_batch;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,10 +18,14 @@ use axum::routing::{get, post};
 use axum::{Extension, Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
+use strum::VariantArray;
 
-use self::queue::{BatchedRequest, Queue, SimulatedBatch};
-use super::server::{RequestedModel, SimulatedModels, refuse};
-use crate::stored::Api;
+use self::queue::{BatchedRequest, Queue};
+use self::stored_batch::SimulatedBatch;
+use super::errors::refuse;
+use super::requested_model::{RequestedModel, SimulatedModels};
+use crate::provider::batch::Submission;
+use crate::stored::ChatApi;
 
 struct Store {
     url: String,
@@ -29,14 +34,14 @@ struct Store {
 }
 
 /// The model that a request's path names, and the file or batch, if it names one.
-struct Visit {
+struct BatchCall {
     to: RequestedModel,
     store: Arc<Store>,
-    place: Place,
+    place: PathIds,
 }
 
 #[derive(Deserialize)]
-struct Place {
+struct PathIds {
     model: String,
     #[serde(default)]
     id: String,
@@ -51,45 +56,46 @@ struct Paging {
 
 /// `folder` is made when it is first needed.
 pub(super) fn routes(url: String, folder: PathBuf) -> Router<SimulatedModels> {
-    let batches = |api| {
+    let batches = |submission| {
         Router::new()
             .route(
                 "/",
-                post(move |visit, body| create(api, visit, body)).get(move |visit, paging| list(api, visit, paging)),
+                post(move |call, body| create(submission, call, body))
+                    .get(move |call, paging| list(submission, call, paging)),
             )
-            .route("/{id}", get(|visit: Visit| visit.show(|queue, id| queue.get(id))))
-            .route("/{id}/cancel", post(|visit: Visit| visit.show(|queue, id| queue.cancel(id))))
+            .route("/{id}", get(|call: BatchCall| call.show(|queue, id| queue.get(id))))
+            .route("/{id}/cancel", post(|call: BatchCall| call.show(|queue, id| queue.cancel(id))))
     };
     Router::new()
         .route("/{model}/v1/files", post(upload))
         .route("/{model}/v1/files/{id}", get(describe_file))
         .route("/{model}/v1/files/{id}/content", get(content))
-        .nest("/{model}/v1/batches", batches(Api::Chat))
-        .nest("/{model}/v1/messages/batches", batches(Api::Messages).route("/{id}/results", get(results)))
+        .nest("/{model}/v1/batches", batches(Submission::Uploaded))
+        .nest("/{model}/v1/messages/batches", batches(Submission::Inline).route("/{id}/results", get(results)))
         .layer(Extension(Arc::new(Store { url, folder: Mutex::new(folder) })))
 }
 
-impl FromRequestParts<SimulatedModels> for Visit {
+impl FromRequestParts<SimulatedModels> for BatchCall {
     type Rejection = Response;
 
-    async fn from_request_parts(parts: &mut Parts, players: &SimulatedModels) -> Result<Self, Response> {
+    async fn from_request_parts(parts: &mut Parts, models: &SimulatedModels) -> Result<Self, Response> {
         let Extension(store) =
-            Extension::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
-        let Path(place) = Path::from_request_parts(parts, players).await.map_err(IntoResponse::into_response)?;
-        Ok(Self { to: RequestedModel::from_request_parts(parts, players).await?, store, place })
+            Extension::from_request_parts(parts, models).await.map_err(IntoResponse::into_response)?;
+        let Path(place) = Path::from_request_parts(parts, models).await.map_err(IntoResponse::into_response)?;
+        Ok(Self { to: RequestedModel::from_request_parts(parts, models).await?, store, place })
     }
 }
 
-impl Visit {
+impl BatchCall {
     /// `work` is given the id in the path and the model's base URL.
     async fn answer<T: IntoResponse>(
         self,
         work: impl FnOnce(&Queue, &str, &str) -> io::Result<T> + Send + 'static,
     ) -> Response {
         let done = tokio::task::spawn_blocking(move || {
-            let (folder, Place { model, id }) =
+            let (folder, PathIds { model, id }) =
                 (self.store.folder.lock().unwrap_or_else(PoisonError::into_inner), &self.place);
-            let queue = Queue { folder: folder.join(model), player: &self.to.0 };
+            let queue = Queue { folder: folder.join(model), model: &self.to.0 };
             work(&queue, id, &format!("{}/{model}/v1", self.store.url)).map(IntoResponse::into_response)
         });
         done.await.unwrap_or_else(|error| Err(error.into())).unwrap_or_else(|error| match error.kind() {
@@ -107,10 +113,13 @@ impl Visit {
 }
 
 fn shown(batch: &SimulatedBatch, base: &str) -> Value {
-    if batch.api == Api::Messages { anthropic::batch(batch, base) } else { openai::batch(batch) }
+    match batch.submission() {
+        Submission::Inline => anthropic::batch(batch, base),
+        Submission::Uploaded => openai::batch(batch),
+    }
 }
 
-async fn upload(visit: Visit, mut form: Multipart) -> Response {
+async fn upload(call: BatchCall, mut form: Multipart) -> Response {
     let (mut purpose, mut file) = (None, None);
     while let Ok(Some(field)) = form.next_field().await {
         match field.name() {
@@ -122,22 +131,22 @@ async fn upload(visit: Visit, mut form: Multipart) -> Response {
     let Some(file) = file.filter(|_| purpose.as_deref() == Some("batch")) else {
         return refuse(StatusCode::BAD_REQUEST, "invalid_request_error", "A file with the purpose `batch` is needed.");
     };
-    visit.answer(move |queue, _, _| Ok(Json(openai::file(&queue.keep_file(&file)?, file.len() as u64)))).await
+    call.answer(move |queue, _, _| Ok(Json(openai::file(&queue.keep_file(&file)?, file.len() as u64)))).await
 }
 
-async fn describe_file(visit: Visit) -> Response {
-    visit.answer(|queue, id, _| Ok(Json(openai::file(id, fs::metadata(queue.path(id)?)?.len())))).await
+async fn describe_file(call: BatchCall) -> Response {
+    call.answer(|queue, id, _| Ok(Json(openai::file(id, fs::metadata(queue.path(id)?)?.len())))).await
 }
 
-async fn content(visit: Visit) -> Response {
-    visit.answer(|queue, id, _| fs::read(queue.path(id)?)).await
+async fn content(call: BatchCall) -> Response {
+    call.answer(|queue, id, _| fs::read(queue.path(id)?)).await
 }
 
-async fn results(visit: Visit) -> Response {
-    visit.answer(|queue, id, _| fs::read(queue.path(&queue.get(id)?.output())?)).await
+async fn results(call: BatchCall) -> Response {
+    call.answer(|queue, id, _| fs::read(queue.path(&queue.get(id)?.output())?)).await
 }
 
-async fn create(api: Api, visit: Visit, body: Bytes) -> Response {
+async fn create(submission: Submission, call: BatchCall, body: Bytes) -> Response {
     #[derive(Deserialize)]
     struct Inline {
         requests: Vec<BatchedRequest>,
@@ -146,33 +155,37 @@ async fn create(api: Api, visit: Visit, body: Bytes) -> Response {
     #[derive(Deserialize)]
     struct Filed {
         input_file_id: String,
+        endpoint: String,
         #[serde(default)]
         metadata: Value,
     }
 
     let make = move |queue: &Queue, _: &str| {
-        if api != Api::Messages {
-            let Filed { input_file_id, metadata } = serde_json::from_slice(&body)?;
-            return queue.create(api, input_file_id, metadata);
+        let mut apis = ChatApi::VARIANTS.iter().filter(|api| api.format().facts().batch.submission() == submission);
+        let unknown = || io::Error::new(io::ErrorKind::InvalidData, "That endpoint takes no batches.");
+        if submission == Submission::Uploaded {
+            let Filed { input_file_id, endpoint, metadata } = serde_json::from_slice(&body)?;
+            let api = apis.find(|api| endpoint.strip_prefix("/v1") == Some(api.format().facts().path));
+            return queue.create(*api.ok_or_else(unknown)?, input_file_id, metadata);
         }
         let mut lines = Vec::with_capacity(body.len());
         for request in serde_json::from_slice::<Inline>(&body)?.requests {
             // Inside a string a line end is escaped, so these are only layout.
             lines.extend(serde_json::to_vec(&request)?.into_iter().filter(|byte| *byte != b'\n').chain([b'\n']));
         }
-        queue.create(api, queue.keep_file(&lines)?, Value::Null)
+        queue.create(*apis.next().ok_or_else(unknown)?, queue.keep_file(&lines)?, Value::Null)
     };
-    visit.show(make).await
+    call.show(make).await
 }
 
-async fn list(api: Api, visit: Visit, Query(paging): Query<Paging>) -> Response {
+async fn list(submission: Submission, call: BatchCall, Query(paging): Query<Paging>) -> Response {
     let page = move |queue: &Queue, _: &str, base: &str| {
-        let (batches, has_more) = queue.page(api, paging.after.as_deref(), paging.limit.unwrap_or(20))?;
+        let (batches, has_more) = queue.page(submission, paging.after.as_deref(), paging.limit.unwrap_or(20))?;
         let [first_id, last_id] = [batches.first(), batches.last()].map(|batch| batch.map(|batch| &batch.id));
         let data: Vec<_> = batches.iter().map(|batch| shown(batch, base)).collect();
         Ok(Json(
             json!({"object": "list", "data": data, "first_id": first_id, "last_id": last_id, "has_more": has_more}),
         ))
     };
-    visit.answer(page).await
+    call.answer(page).await
 }

@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::queue::{RequestOutcome, SimulatedBatch, WINDOW};
+use super::stored_batch::{RequestOutcome, SimulatedBatch, WINDOW};
 
 pub fn file(id: &str, bytes: u64) -> Value {
     json!({"id": id, "object": "file", "bytes": bytes, "created_at": Timestamp::now().as_second(),
@@ -22,7 +22,7 @@ pub fn batch(batch: &SimulatedBatch) -> Value {
         batch.end.map_or((batch.run_by(Timestamp::now()), 0), |end| (end.succeeded, end.errored + end.not_run));
     let created_at = batch.created_at.as_second();
     json!({
-        "id": batch.id, "object": "batch", "endpoint": "/v1/chat/completions", "completion_window": "24h",
+        "id": batch.id, "object": "batch", "endpoint": format!("/v1{}", batch.api.format().facts().path), "completion_window": "24h",
         "status": status, "input_file_id": batch.input, "metadata": batch.metadata, "errors": null,
         "created_at": created_at, "expires_at": created_at + WINDOW.as_secs() as i64,
         "output_file_id": (batch.end.is_some() && completed > 0).then(|| batch.output()),
@@ -31,13 +31,13 @@ pub fn batch(batch: &SimulatedBatch) -> Value {
     })
 }
 
-pub fn line(custom_id: &str, fate: RequestOutcome) -> Value {
+pub fn line(custom_id: &str, outcome: RequestOutcome) -> Value {
     let response =
         |status: u16, body| (json!({"status_code": status, "request_id": "req_simulated", "body": body}), Value::Null);
     let not_run = |code| (Value::Null, json!({"code": code, "message": "The request was not run."}));
-    let (response, error) = match fate {
+    let (response, error) = match outcome {
         RequestOutcome::Answered(body) => response(200, body),
-        RequestOutcome::Erred(status, body) => response(status, body),
+        RequestOutcome::Failed(status, body) => response(status, body),
         RequestOutcome::Cancelled => not_run("batch_cancelled"),
         RequestOutcome::Expired => not_run("batch_expired"),
     };

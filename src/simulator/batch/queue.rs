@@ -3,48 +3,26 @@
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, BufWriter, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::stored_batch::{BatchCounts, RequestOutcome, SimulatedBatch, WINDOW};
 use super::{anthropic, openai};
+use crate::provider::batch::Submission;
+use crate::simulator::errors::error_body;
 use crate::simulator::model::SimulatedModel;
-use crate::simulator::wire::{self, ReceivedRequest};
-use crate::stored::{Api, CallPurpose};
+use crate::simulator::request::ReceivedRequest;
+use crate::stored::{CallPurpose, ChatApi};
 
-pub const WINDOW: Duration = Duration::from_hours(24);
 /// A batch takes as long as this many single calls in a row.
 const CALLS_IN_A_ROW: u32 = 50;
 
 pub struct Queue<'a> {
     pub folder: PathBuf,
-    pub player: &'a SimulatedModel,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct SimulatedBatch {
-    pub id: String,
-    pub api: Api,
-    /// Its requests, a line each.
-    pub input: String,
-    pub metadata: Value,
-    pub requests: u64,
-    pub created_at: Timestamp,
-    takes: Duration,
-    pub cancelled_at: Option<Timestamp>,
-    /// Set once its results are written.
-    pub end: Option<BatchCounts>,
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct BatchCounts {
-    pub at: Timestamp,
-    pub succeeded: u64,
-    pub errored: u64,
-    pub not_run: u64,
+    pub model: &'a SimulatedModel,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -54,33 +32,6 @@ pub struct BatchedRequest {
     body: Box<RawValue>,
     #[serde(default)]
     purpose: CallPurpose,
-}
-
-pub enum RequestOutcome {
-    Answered(Value),
-    Erred(u16, Value),
-    Cancelled,
-    Expired,
-}
-
-impl SimulatedBatch {
-    /// How many requests have been run by then, at an even pace.
-    pub fn run_by(&self, now: Timestamp) -> u64 {
-        let spent = self.cancelled_at.unwrap_or(now).duration_since(self.created_at).unsigned_abs().min(WINDOW);
-        if spent >= self.takes {
-            self.requests
-        } else {
-            (self.requests as f64 * spent.div_duration_f64(self.takes)) as u64
-        }
-    }
-
-    pub fn output(&self) -> String {
-        format!("file-{}-output", self.id)
-    }
-
-    pub fn errors(&self) -> String {
-        format!("file-{}-errors", self.id)
-    }
 }
 
 impl Queue<'_> {
@@ -120,23 +71,24 @@ impl Queue<'_> {
         Ok(BufReader::new(File::open(self.path(input)?)?).lines().map(|line| Ok(serde_json::from_str(&line?)?)))
     }
 
-    pub fn create(&self, api: Api, input: String, metadata: Value) -> io::Result<SimulatedBatch> {
+    pub fn create(&self, api: ChatApi, input: String, metadata: Value) -> io::Result<SimulatedBatch> {
+        let submission = api.format().facts().batch.submission();
         let mut ids = std::collections::HashSet::new();
         for request in self.requests(&input)? {
             let id = request?.custom_id;
-            let is_valid = api != Api::Messages || (id.len() <= 64 && self.path(&id).is_ok());
+            let is_valid = submission == Submission::Uploaded || (id.len() <= 64 && self.path(&id).is_ok());
             if !is_valid || !ids.insert(id) {
                 return Err(io::Error::new(io::ErrorKind::InvalidData, "Each custom_id must be valid and unique."));
             }
         }
         let batch = SimulatedBatch {
-            id: self.new_name(prefix(api))?,
+            id: self.new_name(prefix(submission))?,
             api,
             input,
             metadata,
             requests: ids.len() as u64,
             created_at: Timestamp::now(),
-            takes: self.player.usual_latency().saturating_mul(CALLS_IN_A_ROW),
+            takes: self.model.usual_latency().saturating_mul(CALLS_IN_A_ROW),
             cancelled_at: None,
             end: None,
         };
@@ -168,8 +120,13 @@ impl Queue<'_> {
     }
 
     /// Newest first, and whether there are more.
-    pub fn page(&self, api: Api, after: Option<&str>, limit: usize) -> io::Result<(Vec<SimulatedBatch>, bool)> {
-        let mut ids = self.names(prefix(api))?;
+    pub fn page(
+        &self,
+        submission: Submission,
+        after: Option<&str>,
+        limit: usize,
+    ) -> io::Result<(Vec<SimulatedBatch>, bool)> {
+        let mut ids = self.names(prefix(submission))?;
         ids.retain(|id| after.is_none_or(|after| id.as_str() < after));
         let page: io::Result<_> = ids.iter().rev().take(limit).map(|id| self.get(id)).collect();
         Ok((page?, ids.len() > limit))
@@ -178,40 +135,48 @@ impl Queue<'_> {
     fn play(&self, batch: &SimulatedBatch, now: Timestamp) -> io::Result<BatchCounts> {
         let create = |name: String| File::create(self.path(&name)?).map(BufWriter::new);
         let (mut output, mut errors) = (create(batch.output())?, create(batch.errors())?);
-        let (run, mut tally) = (batch.run_by(now), BatchCounts { at: now, succeeded: 0, errored: 0, not_run: 0 });
+        let (run, mut counts) = (batch.run_by(now), BatchCounts { at: now, succeeded: 0, errored: 0, not_run: 0 });
         for (request, index) in self.requests(&batch.input)?.zip(0..) {
             let request = request?;
-            let fate = match batch.cancelled_at {
+            let outcome = match batch.cancelled_at {
                 _ if index < run => self.answer(batch.api, &request),
                 Some(_) => RequestOutcome::Cancelled,
                 None => RequestOutcome::Expired,
             };
-            let is_answered = matches!(fate, RequestOutcome::Answered(_));
-            *match fate {
-                RequestOutcome::Answered(_) => &mut tally.succeeded,
-                RequestOutcome::Erred(..) => &mut tally.errored,
-                RequestOutcome::Cancelled | RequestOutcome::Expired => &mut tally.not_run,
+            let is_answered = matches!(outcome, RequestOutcome::Answered(_));
+            *match outcome {
+                RequestOutcome::Answered(_) => &mut counts.succeeded,
+                RequestOutcome::Failed(..) => &mut counts.errored,
+                RequestOutcome::Cancelled | RequestOutcome::Expired => &mut counts.not_run,
             } += 1;
-            match batch.api {
-                Api::Messages => writeln!(output, "{}", anthropic::line(&request.custom_id, fate)),
-                _ if is_answered => writeln!(output, "{}", openai::line(&request.custom_id, fate)),
-                _ => writeln!(errors, "{}", openai::line(&request.custom_id, fate)),
+            match batch.submission() {
+                Submission::Inline => writeln!(output, "{}", anthropic::line(&request.custom_id, outcome)),
+                Submission::Uploaded if is_answered => {
+                    writeln!(output, "{}", openai::line(&request.custom_id, outcome))
+                }
+                Submission::Uploaded => writeln!(errors, "{}", openai::line(&request.custom_id, outcome)),
             }?;
         }
-        output.flush().and(errors.flush()).map(|()| tally)
+        output.flush().and(errors.flush()).map(|()| counts)
     }
 
-    fn answer(&self, api: Api, request: &BatchedRequest) -> RequestOutcome {
-        match ReceivedRequest::read(request.body.get().as_bytes()) {
-            Err(error) => RequestOutcome::Erred(400, wire::error("invalid_request_error", &error.to_string())),
-            Ok(heard) if self.player.fault(&heard).is_some() => {
-                RequestOutcome::Erred(500, wire::error("api_error", "Internal error (simulated)."))
+    fn answer(&self, api: ChatApi, request: &BatchedRequest) -> RequestOutcome {
+        match ReceivedRequest::read(api.format(), request.body.get().as_bytes()) {
+            Err(error) => RequestOutcome::Failed(400, error_body("invalid_request_error", &error.to_string())),
+            Ok(received) if self.model.fault(&received).is_some() => {
+                RequestOutcome::Failed(500, error_body("api_error", "Internal error (simulated)."))
             }
-            Ok(heard) => RequestOutcome::Answered(self.player.say(&heard, &request.purpose).plain(api)),
+            Ok(received) => {
+                let (reply, usage) = self.model.reply(&received, &request.purpose);
+                RequestOutcome::Answered(api.format().write_reply(&reply, usage))
+            }
         }
     }
 }
 
-fn prefix(api: Api) -> &'static str {
-    if api == Api::Messages { "msgbatch_" } else { "batch_" }
+fn prefix(submission: Submission) -> &'static str {
+    match submission {
+        Submission::Inline => "msgbatch_",
+        Submission::Uploaded => "batch_",
+    }
 }

@@ -33,7 +33,7 @@ pub use self::pattern::{ExtractPattern, PatternError, PatternMatch};
 pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
 pub use self::sandbox::{ByteSize, Sandbox, Tests};
-pub use self::terms::{ChatApi, ProviderTerms, Surcharges};
+pub use self::terms::{ChatApi, ImageTokens, ProviderTerms, Surcharges};
 use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::Usd;

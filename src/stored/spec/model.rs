@@ -3,7 +3,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::ProviderTerms;
+use super::{ChatApi, ProviderTerms};
 use super::{Header, Headers};
 use crate::exact::Exact;
 use crate::money::Usd;
@@ -53,6 +53,9 @@ pub enum Provider {
 pub struct Model {
     pub provider: Provider,
     pub id: String,
+    /// The wire format, if the campaign states one. The one in use is in [`Model::terms`].
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub api: Option<ChatApi>,
     /// The campaign's or the preset's, without a trailing slash.
     pub base_url: String,
     /// `None` sends no key.
@@ -73,6 +76,9 @@ pub struct Model {
     pub serves: Option<String>,
     /// The context window in tokens, if the campaign states it.
     pub context: Option<u64>,
+    /// The most input tokens for one attachment, where no formula is known.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment_tokens: Option<u64>,
     pub concurrency: u32,
     pub rpm: Option<u64>,
     pub tpm: Option<u64>,
@@ -100,6 +106,7 @@ impl Model {
         Self {
             provider,
             id: String::new(),
+            api: None,
             base_url: base_url.to_owned(),
             key_env,
             key_command: None,
@@ -111,6 +118,7 @@ impl Model {
             family: None,
             serves: None,
             context: None,
+            attachment_tokens: None,
             concurrency: 1,
             rpm: None,
             tpm: None,
@@ -157,8 +165,16 @@ pub struct Price {
     /// Dollars for each call, beside its tokens.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub request: Option<Usd>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub audio_input: Option<Usd>,
     pub checked: Option<jiff::civil::Date>,
     pub source: Option<String>,
+}
+
+impl Price {
+    pub fn is_free(&self) -> bool {
+        self.rates == Rates::default() && self.long_context.is_empty()
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

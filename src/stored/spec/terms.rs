@@ -37,6 +37,14 @@ pub struct ProviderTerms {
     /// Whether a prompt past the context is cut without an error.
     #[serde(skip_serializing_if = "is_default")]
     pub cuts_prompts: bool,
+    /// Whether tools may be left out of the prompt without an error.
+    #[serde(skip_serializing_if = "is_default")]
+    pub drops_tools: bool,
+    /// Whether a conversation's requests mark their prefix for the prompt cache.
+    #[serde(skip_serializing_if = "is_default")]
+    pub marks_cache: bool,
+    #[serde(skip_serializing_if = "is_default")]
+    pub image_tokens: Option<ImageTokens>,
     #[serde(skip_serializing_if = "is_default")]
     pub surcharges: Surcharges,
 }
@@ -54,16 +62,34 @@ impl Default for ProviderTerms {
             refuses_stream_options: false,
             billed_statuses: Vec::new(),
             cuts_prompts: false,
+            drops_tools: false,
+            marks_cache: false,
+            image_tokens: None,
             surcharges: Surcharges::default(),
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray)]
 #[serde(rename_all = "snake_case")]
+#[strum(serialize_all = "snake_case")]
 pub enum ChatApi {
     Chat,
+    Responses,
     Messages,
+}
+
+/// A provider's formula for the most tokens of an image, which it cuts into square patches.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ImageTokens {
+    pub base: u64,
+    pub patch_pixels: u32,
+    pub per_hundred_patches: u64,
+    /// A larger image is scaled down to this many.
+    pub most_patches: u64,
+    /// Whether the formula holds only for an image that is sent with `detail: high`.
+    pub at_high_detail: bool,
 }
 
 /// What a provider adds to its list prices, in percent.

@@ -1,26 +1,35 @@
 //! What a body says, gathered in one shape whatever its wire format, and whether or not it was streamed.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 use std::fmt;
 
-use serde::Deserializer;
 use serde::de::Visitor;
+use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 
-use super::cost::Service;
-use crate::chat::FinishReason;
+use crate::chat::{FinishReason, TokenLogprob, ToolCall};
 use crate::money::Usd;
+use crate::provider::dollars::reported_dollars;
 use crate::stored::Usage;
 use crate::text::utf8;
 
+/// What OpenAI reports for a token that is too unlikely to measure. It also stands for minus infinity.
+const LOWEST_LOGPROB: f64 = -9999.0;
+
 /// A field that servers fill in different ways. It is read apart, so that a surprise in it cannot lose a paid reply.
-pub(super) type Lenient<'a> = Option<&'a RawValue>;
+pub type Lenient<'a> = Option<&'a RawValue>;
 
 #[derive(Debug, Default)]
-pub(super) struct ParsedBody {
+pub struct ParsedBody {
     pub streamed: bool,
     pub text: String,
     pub reasoning: String,
+    pub tool_calls: Vec<ToolCall>,
+    call_ids: HashSet<String>,
+    /// The format's path, and the turn as it must go back. `None` for plain text.
+    pub native: Option<(&'static str, Vec<Box<RawValue>>)>,
+    pub logprobs: Vec<TokenLogprob>,
     pub served: Option<String>,
     /// Whether a message, or any part of one, has come.
     pub begun: bool,
@@ -38,9 +47,18 @@ pub(super) struct ParsedBody {
     pub error: Option<String>,
 }
 
+/// How a reply says that it was served, where that bears on its price.
+#[derive(Debug, Default)]
+pub struct Service {
+    pub tier: Option<String>,
+    pub region: Option<String>,
+    /// Of the tokens written to the cache, those that were written for an hour.
+    pub hour_cache_write: u64,
+}
+
 /// Token counts as reported. They are JSON numbers of any kind until `usage` has found them sensible.
 #[derive(Clone, Copy, Debug, Default)]
-pub(super) struct TokenCounts {
+pub struct TokenCounts {
     /// Without the cache tokens, if `cache_is_apart`.
     pub input: Option<f64>,
     pub output: Option<f64>,
@@ -48,6 +66,8 @@ pub(super) struct TokenCounts {
     pub cached: Option<f64>,
     pub cache_write: Option<f64>,
     pub reasoning: Option<f64>,
+    /// The part of the input that was audio.
+    pub audio: Option<u64>,
     pub cache_is_apart: bool,
 }
 
@@ -80,7 +100,7 @@ impl TokenCounts {
 }
 
 /// The field's text, if it is a string. Half a surrogate pair, as a cut emoji leaves, becomes replacement characters.
-pub(super) fn string(field: Lenient<'_>) -> Option<Cow<'_, str>> {
+pub fn string(field: Lenient<'_>) -> Option<Cow<'_, str>> {
     struct Lossy;
 
     impl Visitor<'_> for Lossy {
@@ -103,26 +123,92 @@ pub(super) fn string(field: Lenient<'_>) -> Option<Cow<'_, str>> {
     serde_json::Deserializer::from_str(json).deserialize_bytes(Lossy).ok().map(Cow::Owned)
 }
 
-pub(super) fn parsed<'a, T: serde::Deserialize<'a>>(field: Lenient<'a>) -> Option<T> {
+pub fn parse<'a, T: Deserialize<'a>>(field: Lenient<'a>) -> Option<T> {
     serde_json::from_str(field?.get()).ok()
 }
 
-/// A content block of either format.
-#[derive(serde::Deserialize)]
-pub(super) struct ContentBlock<'a> {
+/// A string's text, or any other value's JSON. Servers give a call's arguments in both ways.
+pub fn text_or_json(field: Lenient<'_>) -> Cow<'_, str> {
+    string(field).unwrap_or_else(|| field.map_or("", RawValue::get).into())
+}
+
+/// The last of a stream's parts that a fragment belongs to. Only recent ones are searched, which keeps reading linear.
+pub fn open_part<T>(parts: &[T], belongs: impl Fn(&T) -> bool) -> Option<usize> {
+    const MOST_OPEN: usize = 256;
+    (0..parts.len()).rev().take(MOST_OPEN).find(|&at| belongs(&parts[at]))
+}
+
+/// The cost that a reply's usage states. With the user's own upstream key, a router's `cost` is only its fee, and the
+/// upstream bills the rest.
+pub fn reported_cost(usage: Lenient) -> Option<Usd> {
+    #[derive(Deserialize)]
+    struct Charges<'a> {
+        #[serde(borrow)]
+        cost: Lenient<'a>,
+        /// xAI's cost, in tenths of a nano-dollar.
+        cost_in_usd_ticks: Option<u64>,
+        is_byok: Option<bool>,
+        #[serde(borrow)]
+        cost_details: Option<Upstream<'a>>,
+    }
+
+    #[derive(Deserialize)]
+    struct Upstream<'a> {
+        #[serde(borrow)]
+        upstream_inference_cost: Lenient<'a>,
+    }
+
+    let charges: Charges = parse(usage.filter(|usage| usage.get().contains("cost")))?;
+    let dollars = |field: Lenient| reported_dollars(field?.get(), 1);
+    let upstream = charges.cost_details.filter(|_| charges.is_byok == Some(true));
+    let ticks = charges.cost_in_usd_ticks.map(|ticks| Usd::from_nanos(ticks.div_ceil(10)));
+    [dollars(charges.cost).max(ticks), upstream.and_then(|details| dollars(details.upstream_inference_cost))]
+        .into_iter()
+        .flatten()
+        .reduce(|fee, upstream| fee + upstream)
+}
+
+/// A block of text or of reasoning.
+#[derive(Deserialize)]
+pub struct ContentBlock<'a> {
     #[serde(borrow)]
-    text: Lenient<'a>,
+    pub text: Lenient<'a>,
     #[serde(borrow)]
-    thinking: Lenient<'a>,
+    pub thinking: Lenient<'a>,
+}
+
+#[derive(Deserialize)]
+struct ReportedLogprob<'a> {
+    #[serde(borrow)]
+    token: Lenient<'a>,
+    logprob: Option<f64>,
+    #[serde(borrow)]
+    top_logprobs: Option<Vec<ReportedLogprob<'a>>>,
+}
+
+impl From<ReportedLogprob<'_>> for TokenLogprob {
+    fn from(reported: ReportedLogprob) -> Self {
+        Self {
+            token: string(reported.token).unwrap_or_default().into_owned(),
+            logprob: reported.logprob.unwrap_or(LOWEST_LOGPROB),
+            top_logprobs: reported.top_logprobs.into_iter().flatten().map(Self::from).collect(),
+        }
+    }
 }
 
 impl ParsedBody {
-    /// Adds a message's content: a string, or a list of blocks.
-    pub fn add_content(&mut self, content: Lenient) {
-        match string(content) {
-            Some(text) => self.text.push_str(&text),
-            None => parsed::<Vec<ContentBlock>>(content).iter().flatten().for_each(|block| self.add_block(block)),
+    /// Gives the call an id if the server left it out or used it twice, since its result is matched by that.
+    pub fn add_call(&mut self, mut call: ToolCall) -> &ToolCall {
+        let number = self.tool_calls.len();
+        while call.id.is_empty() || !self.call_ids.insert(call.id.clone()) {
+            call.id = format!("{}call{number:05}", call.id);
         }
+        self.tool_calls.push(call);
+        &self.tool_calls[number]
+    }
+
+    pub fn add_logprobs(&mut self, list: Lenient) {
+        self.logprobs.extend(parse::<Vec<ReportedLogprob>>(list).into_iter().flatten().map(TokenLogprob::from));
     }
 
     pub fn add_block(&mut self, block: &ContentBlock) {
@@ -131,7 +217,7 @@ impl ParsedBody {
             Some(thinking) => self.reasoning.push_str(&thinking),
             // Mistral gives a list of text blocks.
             None => {
-                let parts = parsed::<Vec<ContentBlock>>(block.thinking).unwrap_or_default();
+                let parts = parse::<Vec<ContentBlock>>(block.thinking).unwrap_or_default();
                 self.reasoning.extend(parts.iter().filter_map(|part| string(part.text)));
             }
         }

@@ -339,7 +339,7 @@ impl World {
         self.batches.serve((&mut self.dice, self.provider.faulty, self.now), tag, operation, |dice, seq| {
             let (Held { attempt, api, bound, usd, .. }, before) = (held(seq), self.provider.bill_nanos);
             let body = dispatcher.reader.payload(seq).unwrap().into();
-            let result = self.provider.serve(dice, &EncodedRequest { api, body, bound });
+            let result = self.provider.serve(dice, &EncodedRequest::new(api, body, bound));
             let half = (self.provider.bill_nanos - before) / 2;
             self.provider.bill_nanos -= half;
             self.unrecorded_overruns.insert(attempt, half.saturating_sub(usd.nanos()));

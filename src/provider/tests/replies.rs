@@ -6,7 +6,7 @@ use serde_json::json;
 use super::*;
 use crate::stored::{Api, FailureKind, Usage};
 
-fn summary(content: &str) -> (String, String) {
+fn said(content: &str) -> (String, String) {
     let reply = chat(&exchange(200, &[], completion(content, Value::Null))).result.unwrap();
     (reply.text().into(), reply.message.reasoning().into())
 }

@@ -8,11 +8,10 @@ pub mod cli;
 mod console;
 
 mod engine;
-
+pub mod report;
 pub mod simulator;
 
 pub mod preflight;
-pub mod report;
 
 mod analysis;
 mod record;

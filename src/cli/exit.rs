@@ -5,7 +5,7 @@ use std::fmt::Display;
 use crate::campaign::{Problem, Problems};
 use crate::console::ConsoleError;
 use crate::engine::RunError;
-use crate::journal::{JournalError, RunStage, Summary};
+use crate::journal::{JournalError, NextAction, Summary};
 use crate::preflight::PreflightError;
 use crate::report::ExportError;
 use crate::stored::Verdict;
@@ -47,14 +47,15 @@ impl Exit {
     /// The exit code for a run that no process has open.
     pub fn of(run: &Summary) -> Self {
         let passed = run.verdict() <= Some(Verdict::Pass);
-        match run.state {
-            RunStage::Complete if passed => Self::Done,
-            RunStage::Complete | RunStage::Rejected => Self::NotPassed,
-            RunStage::Halted => Self::Halted,
-            RunStage::Waiting if run.gate.as_ref().is_some_and(|gate| gate.needs_reason) => Self::NotPassed,
-            RunStage::Waiting if run.gate.is_none() && !run.failed_checks.is_empty() => Self::CheckFailed,
-            RunStage::Waiting => Self::Waiting,
-            RunStage::Running | RunStage::Paused | RunStage::Interrupted => Self::Interrupted,
+        match run.next_action() {
+            NextAction::Nothing if passed => Self::Done,
+            NextAction::Nothing | NextAction::StartOver | NextAction::Ratify { overrides_verdict: true } => {
+                Self::NotPassed
+            }
+            NextAction::ClearHalt | NextAction::RaiseCap => Self::Halted,
+            NextAction::FixChecks => Self::CheckFailed,
+            NextAction::Ratify { .. } | NextAction::Review(_) | NextAction::CollectBatches => Self::Waiting,
+            NextAction::Run => Self::Interrupted,
         }
     }
 

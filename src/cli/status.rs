@@ -3,9 +3,9 @@
 use super::output::{say, say_json, say_labelled, word};
 use super::target::{CampaignArg, RunArg};
 use super::{CliResult, Exit};
-use crate::journal::{HypothesisSummary, Reader, RunFolder, RunStage, Summary};
+use crate::journal::{HypothesisSummary, NextAction, Reader, RunFolder, RunStage, Summary};
 use crate::money::Usd;
-use crate::stored::{HaltReason, Verdict};
+use crate::stored::Verdict;
 use crate::text;
 
 /// Show a run's state now
@@ -105,18 +105,22 @@ fn next_step(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) 
     };
     let target = if campaign.is_some() { file.clone() } else { word(folder.path()) };
     let then = if folder.is_in_use() { String::new() } else { format!(", then: holdpoint run {file}") };
-    let is_amendment = run.state == RunStage::Waiting && run.halt.is_some();
-    Some(match (run.state, &run.gate) {
-        (RunStage::Complete, _) => return None,
-        (RunStage::Rejected, _) => format!("start another with: holdpoint run {file} --new"),
-        (RunStage::Running | RunStage::Paused, _) => format!("follow it with: holdpoint watch {target}"),
-        _ if !is_amendment && run.halt.as_ref().is_some_and(|halt| halt.reason == HaltReason::BudgetCap) => {
-            format!("raise the cap in the campaign, then: holdpoint amend {file} --reason TEXT")
+    Some(match run.next_action() {
+        NextAction::Nothing => return None,
+        NextAction::StartOver => format!("start another with: holdpoint run {file} --new"),
+        NextAction::RaiseCap => format!("raise the cap in the campaign, then: holdpoint amend {file} --reason TEXT"),
+        NextAction::Ratify { .. } | NextAction::ClearHalt if let Some(gate) = &run.gate => {
+            format!("decide `{}` with: holdpoint ratify {target}{then}", gate.name)
         }
-        (_, Some(gate)) => format!("decide `{}` with: holdpoint ratify {target}{then}", gate.name),
-        _ if run.awaiting_review.is_some() => format!("grade the answers with: holdpoint review {target}{then}"),
-        _ if !run.failed_checks.is_empty() => format!("fix what the checklist names{then}"),
-        _ if !run.batches.is_empty() => format!("collect the batches with: holdpoint run {file}"),
-        _ => format!("go on with: holdpoint run {file}"),
+        NextAction::FixChecks => format!("fix what the checklist names{then}"),
+        NextAction::Review(_) => format!("grade the answers with: holdpoint review {target}{then}"),
+        _ if matches!(run.state, RunStage::Running | RunStage::Paused) => {
+            format!("follow it with: holdpoint watch {target}")
+        }
+        NextAction::CollectBatches => format!("collect the batches with: holdpoint run {file}"),
+        // A halt's gate opens once a process has recorded the calls in flight.
+        NextAction::Run | NextAction::Ratify { .. } | NextAction::ClearHalt => {
+            format!("go on with: holdpoint run {file}")
+        }
     })
 }

@@ -23,7 +23,7 @@ use super::theme::{FAULT, FINE, UNDER_WAY};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::engine::{Command, CommandSender, EngineHandle, guard_secrets_of};
-use crate::journal::{Reader, RunFolder, RunStage, RunState};
+use crate::journal::{NextAction, Reader, RunFolder, RunStage, RunState};
 use crate::report::{self, ExportSet};
 use crate::stored::{Steer, hash_to_sign};
 
@@ -123,7 +123,7 @@ fn home(state: &RunState, stage: RunStage) -> Tab {
     let under_way = state.current().is_some_and(|phase| state.phases[phase].started_at.is_some());
     match stage {
         RunStage::Complete | RunStage::Rejected => Tab::Memo,
-        RunStage::Waiting if state.review_awaited.is_none() => Tab::Checklist,
+        RunStage::Waiting if !matches!(state.next_action(), NextAction::Review(_)) => Tab::Checklist,
         _ if under_way => Tab::Live,
         _ => Tab::Checklist,
     }

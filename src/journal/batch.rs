@@ -6,9 +6,9 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{ArmRepeat, ItemIndex, ModelIndex, RunState, StepId};
+use super::ModelIndex;
 use crate::money::{Amounts, Usd};
-use crate::stored::{AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, Level, ModelName, Status};
+use crate::stored::{AttemptId, BatchChange, BatchClosure, BatchEnd, BatchId, Level, ModelName};
 use crate::text;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -152,20 +152,5 @@ impl fmt::Display for BatchSummary {
         let id = self.id.as_ref().map(|id| format!(" ({id})")).unwrap_or_default();
         let since = self.since.strftime("%Y-%m-%d %H:%M UTC");
         write!(f, "{batch} to {model}{id}: {state}, {done} of {calls} done, {held_usd} held since {since}")
-    }
-}
-
-impl RunState {
-    /// Whether a step waits for a call in a batch.
-    pub fn is_in_batch(&self, step: StepId) -> bool {
-        let last = || self.calls.get(self.grid.cell(step.column, step.item).last_attempt?);
-        !self.batches.open.is_empty() && last().is_some_and(|call| call.is_batched && call.end.is_none())
-    }
-
-    /// Whether all that a unit has left is in batches.
-    pub fn unit_awaits_batches(&self, track: &ArmRepeat, item: ItemIndex) -> bool {
-        let is_out = |column| self.is_in_batch(StepId { column, item });
-        let needs_nothing = |column| is_out(column) || self.grid.cell(column, item).status != Status::Pending;
-        !self.batches.open.is_empty() && (is_out(track.answers) || track.columns().all(needs_nothing))
     }
 }

@@ -5,13 +5,10 @@ use std::collections::BTreeMap;
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
 
-use super::StepId;
 use super::monitor_count::is_timed;
+use super::{ModelIndex, StepId};
 use crate::money::{Amounts, Usd};
 use crate::stored::{AttemptId, Charge, FailureKind, ModelName, ResponseEnd, Seq, Status};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct ModelIndex(u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Attempt {

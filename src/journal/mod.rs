@@ -4,12 +4,15 @@ mod batch;
 mod calls;
 mod checkpoint;
 mod disk_reserve;
+#[cfg(test)]
+pub mod fixture;
 mod fold;
 mod folder;
 mod history;
 mod ledger;
 mod log_lines;
 mod monitor_count;
+mod next_action;
 mod open_files;
 mod reader;
 mod registered;
@@ -25,12 +28,13 @@ mod version;
 mod writer;
 
 pub use self::batch::{BatchStage, BatchState, BatchSummary, Batches, OpenBatch};
-pub use self::calls::{Attempt, AttemptEnd, Calls, ModelIndex, ModelState};
+pub use self::calls::{Attempt, AttemptEnd, Calls, ModelState};
 pub use self::disk_reserve::DiskReserve;
 pub use self::fold::Violation;
 pub use self::folder::{RunFolder, RunLock, is_locked, lock_patiently};
 pub use self::ledger::{Cap, Ledger, Shortfall};
 pub use self::monitor_count::{MonitorCount, counts_against};
+pub use self::next_action::{NextAction, RunStage};
 pub use self::open_files::OpenFiles;
 pub use self::reader::{CheckedEvent, Reader};
 pub use self::replay::Replay;
@@ -38,9 +42,9 @@ pub use self::schema::{ChainHead, FORMAT, JournalError};
 pub use self::spare::Spare;
 pub use self::state::{DecidedGate, LogLine, PhaseState, RefusedHold, RunState};
 pub use self::step_table::{
-    ArmRepeat, ColumnIndex, ColumnKey, GradeColumn, GradeIndex, ItemEntry, ItemIndex, ItemTable, PhaseUnits, StepId,
-    StepState, StepTable,
+    ArmRepeat, ColumnIndex, ColumnKey, GradeColumn, GradeIndex, ItemEntry, ItemIndex, ItemTable, ModelIndex,
+    PhaseUnits, StepId, StepState, StepTable,
 };
-pub use self::summary::{GateSummary, HaltSummary, HypothesisSummary, PhaseSummary, RunStage, Spend, Summary};
+pub use self::summary::{GateSummary, HaltSummary, HypothesisSummary, PhaseSummary, Spend, Summary};
 pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::writer::Writer;

@@ -7,8 +7,10 @@ use rusqlite::{Connection, OpenFlags};
 use serde::{Deserialize, Serialize};
 
 use super::Violation;
-use super::store::LONGEST_PAYLOAD;
 use crate::digest::{Digest, Hasher};
+
+/// SQLite's own limit on a value. It also bounds what a forged journal can make a reader allocate.
+pub(super) const LONGEST_PAYLOAD: usize = 1_000_000_000;
 
 /// Each entry takes a journal from the format of its index to the next.
 const MIGRATIONS: &[&str] = &[

@@ -8,14 +8,14 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use super::{
-    Batches, Calls, ColumnKey, ItemEntry, Ledger, MonitorCount, PhaseUnits, RunStage, Shortfall, StepId, StepState,
-    StepTable, Versions,
+    ArmRepeat, Batches, Calls, ColumnKey, ItemEntry, ItemIndex, Ledger, MonitorCount, PhaseUnits, Shortfall, StepId,
+    StepState, StepTable, Versions,
 };
 use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::{Amounts, Usd};
 use crate::stored::{
-    Amendment, Arm, AsRegistered, AttemptId, Budget, Checklist, Decision, Gate, Grader, Halt, HaltReason,
+    Amendment, Arm, AsRegistered, AttemptId, Budget, BudgetScope, Checklist, Decision, Gate, Halt, HaltReason,
     HypothesisName, Level, LostEvents, LostRun, ModelName, Monitor, MonitorKind, Phase, PhaseResult, PhaseWork, Plan,
     Preview, Question, Registration, RepoHead, Seq, Spec, Status, Verdict,
 };
@@ -156,11 +156,11 @@ pub struct LogLine {
     pub text: String,
 }
 
-/// A cap that a hold would pass, and whether it is the phase's own.
+/// A cap that a hold would pass, and the budget that it belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RefusedHold {
     pub shortfall: Shortfall,
-    pub by_phase: bool,
+    pub scope: BudgetScope,
 }
 
 impl DecidedGate {
@@ -257,22 +257,25 @@ impl RunState {
 
     /// Whether a hold fits the campaign's caps and the phase's.
     pub fn admits(&self, phase: usize, hold: Amounts) -> Result<(), RefusedHold> {
-        self.budgets(phase).try_for_each(|(budget, ledger, by_phase)| {
-            ledger.admits(hold, budget).map_err(|shortfall| RefusedHold { shortfall, by_phase })
+        self.budgets(phase).try_for_each(|(budget, ledger, scope)| {
+            ledger.admits(hold, budget).map_err(|shortfall| RefusedHold { shortfall, scope })
         })
     }
 
-    /// The campaign's budget and the phase's, each with its ledger and whether it is the phase's.
-    pub fn budgets(&self, phase: usize) -> impl Iterator<Item = (&Budget, &Ledger, bool)> {
-        let own = self.work(phase).map(|(work, _)| (&work.budget, &self.phases[phase].ledger, true));
-        std::iter::once((&self.spec.budget, &self.ledger, false)).chain(own)
+    /// The campaign's budget and the phase's, each with its ledger.
+    pub fn budgets(&self, phase: usize) -> impl Iterator<Item = (&Budget, &Ledger, BudgetScope)> {
+        let own = self.work(phase).map(|(work, _)| (&work.budget, &self.phases[phase].ledger, BudgetScope::Phase));
+        std::iter::once((&self.spec.budget, &self.ledger, BudgetScope::Campaign)).chain(own)
     }
 
     /// The `halt_usd` lines in force in a phase, as for [`RunState::budgets`].
-    pub fn halt_lines(&self, phase: usize) -> impl Iterator<Item = (Usd, &Ledger, bool)> {
-        self.budgets(phase).filter_map(move |(budget, ledger, by_phase)| {
-            let waived = if by_phase { self.phases[phase].halt_line_waived } else { self.halt_line_waived };
-            budget.halt_usd.filter(|_| !waived).map(|line| (line, ledger, by_phase))
+    pub fn halt_lines(&self, phase: usize) -> impl Iterator<Item = (Usd, &Ledger, BudgetScope)> {
+        self.budgets(phase).filter_map(move |(budget, ledger, scope)| {
+            let waived = match scope {
+                BudgetScope::Campaign => self.halt_line_waived,
+                BudgetScope::Phase => self.phases[phase].halt_line_waived,
+            };
+            budget.halt_usd.filter(|_| !waived).map(|line| (line, ledger, scope))
         })
     }
 
@@ -286,19 +289,16 @@ impl RunState {
         self.turn > 0 || !self.decisions.is_empty()
     }
 
-    /// The run's state, given whether a process has it.
-    pub fn stage(&self, live: bool) -> RunStage {
-        let blocked = self.checked.as_ref().is_some_and(|(checklist, _)| !checklist.passes());
-        match () {
-            () if self.rejected => RunStage::Rejected,
-            () if self.proposal.is_some() => RunStage::Waiting,
-            () if !self.halts.is_empty() => RunStage::Halted,
-            () if self.current().is_none() => RunStage::Complete,
-            () if self.gate.is_some() || blocked || self.review_awaited.is_some() => RunStage::Waiting,
-            () if !live && !self.batches.open.is_empty() => RunStage::Waiting,
-            () if !live => RunStage::Interrupted,
-            () if self.paused => RunStage::Paused,
-            () => RunStage::Running,
-        }
+    /// Whether a step waits for a call in a batch.
+    pub fn is_in_batch(&self, step: StepId) -> bool {
+        let last = || self.calls.get(self.grid.cell(step.column, step.item).last_attempt?);
+        !self.batches.open.is_empty() && last().is_some_and(|call| call.is_batched && call.end.is_none())
+    }
+
+    /// Whether all that a unit has left is in batches.
+    pub fn unit_awaits_batches(&self, track: &ArmRepeat, item: ItemIndex) -> bool {
+        let is_out = |column| self.is_in_batch(StepId { column, item });
+        let needs_nothing = |column| is_out(column) || self.grid.cell(column, item).status != Status::Pending;
+        !self.batches.open.is_empty() && (is_out(track.answers) || track.columns().all(needs_nothing))
     }
 }

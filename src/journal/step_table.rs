@@ -4,7 +4,6 @@ use std::collections::HashMap;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::ModelIndex;
 use crate::digest::Hasher;
 use crate::stored::{
     ArmName, AttemptId, DatasetName, Grade, Grader, GraderName, ItemId, ItemInfo, PhaseWork, Seq, Spec, Status,
@@ -17,6 +16,10 @@ pub struct ItemIndex(pub u32);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ColumnIndex(u32);
+
+/// A model's place among all that the run has ever had.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct ModelIndex(pub(super) u16);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct StepId {

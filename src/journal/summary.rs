@@ -5,25 +5,13 @@ use std::borrow::Cow;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{BatchSummary, RunState};
+use super::next_action::Obstacles;
+use super::{BatchSummary, NextAction, RunStage, RunState};
 use crate::digest::Digest;
 use crate::money::Usd;
 use crate::stored::{
     CampaignId, HaltReason, Hypothesis, HypothesisName, HypothesisResult, PhaseId, PhaseResult, Verdict,
 };
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
-#[serde(rename_all = "snake_case")]
-#[strum(serialize_all = "snake_case")]
-pub enum RunStage {
-    Running,
-    Paused,
-    Waiting,
-    Halted,
-    Interrupted,
-    Rejected,
-    Complete,
-}
 
 /// The document that `status --json` prints.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -168,6 +156,22 @@ impl Summary {
         }
     }
 
+    /// The same as [`RunState::next_action`]. It is worked out from the fields that every release has stored.
+    pub fn next_action(&self) -> NextAction {
+        let obstacles = Obstacles {
+            is_rejected: self.state == RunStage::Rejected,
+            // An amendment looks like any other gate, except that a run with a halt is then `waiting`.
+            has_amendment: self.state == RunStage::Waiting && self.halt.is_some(),
+            halt: self.halt.as_ref().map(|halt| halt.reason),
+            is_complete: self.state == RunStage::Complete,
+            gate: self.gate.as_ref().map(|gate| gate.needs_reason),
+            has_failed_check: !self.failed_checks.is_empty(),
+            grades_awaited: self.awaiting_review,
+            has_batches: !self.batches.is_empty(),
+        };
+        obstacles.next_action()
+    }
+
     /// The worst that binds any phase.
     pub fn verdict(&self) -> Option<Verdict> {
         self.phases.iter().filter_map(PhaseSummary::binding_verdict).max()
@@ -175,9 +179,7 @@ impl Summary {
 
     /// As it stands once no process has the run: calls left in flight may have been billed, and batches go on.
     pub fn without_process(mut self) -> Self {
-        if matches!(self.state, RunStage::Running | RunStage::Paused) {
-            self.state = if self.batches.is_empty() { RunStage::Interrupted } else { RunStage::Waiting };
-        }
+        self.state = self.next_action().stage(false, false);
         let in_batches = self.batches.iter().map(|batch| batch.held_usd).sum();
         let lost = std::mem::replace(&mut self.spend.held_usd, in_batches) - in_batches;
         self.spend.usd += lost;

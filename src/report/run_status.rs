@@ -1,10 +1,11 @@
 //! Where a run stands by its journal alone, and what it asks of a person.
 
-use crate::journal::{DecidedGate, RunStage, RunState};
+use crate::journal::{DecidedGate, NextAction, RunState};
 use crate::report::wording::listed;
 use crate::stored::{CheckItem, CheckStatus, Gate, Halt, HaltReason, Question, Verdict};
 use crate::text::counted;
 
+/// A [`NextAction`] with what it is about.
 #[derive(Clone, Copy)]
 pub(super) enum RunStatus<'a> {
     /// The first item that fails the checklist.
@@ -21,14 +22,14 @@ pub(super) enum RunStatus<'a> {
 impl<'a> RunStatus<'a> {
     pub fn of(state: &'a RunState) -> Self {
         let failed = state.checked.as_ref().and_then(|(checklist, _)| checklist.with(CheckStatus::Fail).next());
-        match state.stage(false) {
-            RunStage::Rejected => Some(Self::Rejected),
-            RunStage::Complete => Some(Self::Complete),
-            RunStage::Halted => state.halts.first().map(Self::Halted),
-            RunStage::Waiting => (state.awaiting().map(Self::AtGate))
-                .or(failed.map(Self::Blocked))
-                .or(state.review_awaited.map(Self::InReview)),
-            RunStage::Running | RunStage::Paused | RunStage::Interrupted => None,
+        match state.next_action() {
+            NextAction::StartOver => Some(Self::Rejected),
+            NextAction::Nothing => Some(Self::Complete),
+            NextAction::ClearHalt | NextAction::RaiseCap => state.halts.first().map(Self::Halted),
+            NextAction::Ratify { .. } => state.awaiting().map(Self::AtGate),
+            NextAction::FixChecks => failed.map(Self::Blocked),
+            NextAction::Review(grades) => Some(Self::InReview(grades)),
+            NextAction::Run | NextAction::CollectBatches => None,
         }
         .unwrap_or(Self::Unfinished)
     }

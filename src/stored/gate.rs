@@ -185,6 +185,28 @@ pub struct Halt {
     pub calls: Vec<AttemptId>,
 }
 
+/// Which budget a limit is set in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BudgetScope {
+    Campaign,
+    Phase,
+}
+
+impl BudgetScope {
+    /// How a halt in this phase stores the scope. [`Halt::halt_line_scope`] reads it back.
+    pub fn to_subject(self, phase: &PhaseId) -> Option<String> {
+        (self == Self::Phase).then(|| phase.to_string())
+    }
+}
+
+impl Halt {
+    /// For a halt at `halt_usd`, the budget whose line was reached.
+    pub fn halt_line_scope(&self) -> Option<BudgetScope> {
+        let scope = if self.subject.is_some() { BudgetScope::Phase } else { BudgetScope::Campaign };
+        (self.reason == HaltReason::BudgetHalt).then_some(scope)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum HaltReason {

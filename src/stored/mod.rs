@@ -34,7 +34,8 @@ pub use self::event::{
     AttemptId, BatchId, Charge, Event, Held, PendingEvent, RetryDecision, Seq, Settled, Steer, StepEnded, StepName,
 };
 pub use self::gate::{
-    Amendment, CappedVerdict, Clearing, Decision, Evidence, Gate, Halt, HaltReason, Question, Released, hash_to_sign,
+    Amendment, BudgetScope, CappedVerdict, Clearing, Decision, Evidence, Gate, Halt, HaltReason, Question, Released,
+    hash_to_sign,
 };
 pub use self::grade::{Grade, Mark, Status};
 pub use self::history::{LostEvents, LostRun, RunDecisions};

@@ -8,7 +8,7 @@ use super::View;
 use crate::console::keys::{Action, key_for};
 use crate::console::theme::{AWAITED, CAUTION, FAULT, FINE, PLAIN, Sign, UNDER_WAY};
 use crate::console::widgets::{Page, cut, muted, spans, strong};
-use crate::journal::RunStage;
+use crate::journal::{NextAction, RunStage};
 use crate::stored::{CheckStatus, HaltReason, Level, Question};
 use crate::text;
 
@@ -104,14 +104,14 @@ fn waiting(view: &View) -> Banner {
             Question::Halt { .. } => banner(AWAITED.badge("HALT"), "", ratify),
         };
     }
-    if let Some(steps) = state.review_awaited {
+    if let NextAction::Review(steps) = state.next_action() {
         let news = format!("The phase needs {} from a person.", text::counted(steps, "grade"));
         let flag = if state.simulated { " --simulate" } else { "" };
         let advice = format!("In another terminal: holdpoint review CAMPAIGN{flag}");
         return banner(AWAITED.badge("REVIEW"), news, advice.into());
     }
     let failed = state.checked.iter().flat_map(|(checklist, _)| checklist.with(CheckStatus::Fail)).count();
-    if let Some(batches) = state.batches.in_words().filter(|_| failed == 0) {
+    if let Some(batches) = state.batches.in_words().filter(|_| state.next_action() == NextAction::CollectBatches) {
         return banner(AWAITED.badge("BATCHES"), format!("{batches}."), "`holdpoint run` collects them.".into());
     }
     let news = format!("{} failed, so the gate stays shut.", text::counted(failed as u64, "check"));

@@ -16,7 +16,7 @@ use crate::engine::command::Command;
 use crate::engine::error::RunError;
 use crate::engine::event_buffer::{CommitGroup, EventBuffer};
 use crate::engine::refusal::Refusal;
-use crate::journal::{Reader, StepId};
+use crate::journal::{NextAction, Reader, StepId};
 use crate::provider::batch::BatchError;
 use crate::provider::{EncodedRequest, Exchange};
 use crate::record::PoolGrant;
@@ -152,14 +152,17 @@ impl Dispatcher {
 
     fn need_between_passes(&self) -> Need {
         let state = &self.buffer.state;
-        let failed = state.checked.as_ref().is_some_and(|(checklist, _)| !checklist.passes());
-        let waiting = failed || state.gate.is_some() || state.review_awaited.is_some();
-        match state.current() {
-            _ if self.stop > Stop::No || state.rejected => Need::Nothing,
-            _ if state.proposal.is_some() || !state.halts.is_empty() => Need::Person,
-            None => Need::Nothing,
-            Some(_) if waiting && self.gatekeeper.has_checked() => Need::Person,
-            Some(phase) => Need::Checklist(phase),
+        match (state.next_action(), state.current()) {
+            _ if self.stop > Stop::No => Need::Nothing,
+            (NextAction::StartOver | NextAction::Nothing, _) => Need::Nothing,
+            (NextAction::Run | NextAction::CollectBatches, Some(phase)) => Need::Checklist(phase),
+            // What an earlier process found at a gate or in a checklist may no longer hold.
+            (NextAction::Ratify { .. } | NextAction::FixChecks | NextAction::Review(_), Some(phase))
+                if state.proposal.is_none() && !self.gatekeeper.has_checked() =>
+            {
+                Need::Checklist(phase)
+            }
+            _ => Need::Person,
         }
     }
 

@@ -5,19 +5,18 @@ use jiff::Timestamp;
 use crate::campaign::preset;
 use crate::journal::{Cap, RefusedHold, RunState};
 use crate::money::{Amounts, Usd};
-use crate::stored::{CallFailure, FailureKind, Halt, HaltReason, ModelName, Phase, Settled, Spec};
+use crate::stored::{BudgetScope, CallFailure, FailureKind, Halt, HaltReason, ModelName, Phase, Settled, Spec};
 use crate::text;
 
-/// The name of a budget in a message, and the subject that its halts have in the journal.
-fn name_budget(phase: &Phase, by_phase: bool) -> (String, Option<String>) {
-    match by_phase {
-        true => (format!("the budget of phase {}", phase.id), Some(phase.id.to_string())),
-        false => ("the campaign's budget".to_owned(), None),
+fn name_budget(phase: &Phase, scope: BudgetScope) -> String {
+    match scope {
+        BudgetScope::Campaign => "the campaign's budget".to_owned(),
+        BudgetScope::Phase => format!("the budget of phase {}", phase.id),
     }
 }
 
-pub fn cap_reached(phase: &Phase, RefusedHold { shortfall, by_phase }: RefusedHold) -> Halt {
-    let (budget, subject) = name_budget(phase, by_phase);
+pub fn cap_reached(phase: &Phase, RefusedHold { shortfall, scope }: RefusedHold) -> Halt {
+    let (budget, subject) = (name_budget(phase, scope), scope.to_subject(&phase.id));
     let verb = if shortfall.cap == Cap::CapUsd { "spend" } else { "use" };
     let message = format!(
         "{shortfall}. To {verb} more, raise {} in {budget}, run `holdpoint amend` with a --reason, and type its phrase.",
@@ -26,8 +25,8 @@ pub fn cap_reached(phase: &Phase, RefusedHold { shortfall, by_phase }: RefusedHo
     Halt { reason: HaltReason::BudgetCap, subject, message, calls: Vec::new() }
 }
 
-pub fn halt_line_reached(phase: &Phase, by_phase: bool, line: Usd, spent: Usd) -> Halt {
-    let (budget, subject) = name_budget(phase, by_phase);
+pub fn halt_line_reached(phase: &Phase, scope: BudgetScope, line: Usd, spent: Usd) -> Halt {
+    let (budget, subject) = (name_budget(phase, scope), scope.to_subject(&phase.id));
     let message =
         format!("{spent} is spent, which reaches halt_usd {line} in {budget}. Clear the halt to go on up to the cap.");
     Halt { reason: HaltReason::BudgetHalt, subject, message, calls: Vec::new() }

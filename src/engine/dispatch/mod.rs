@@ -24,6 +24,8 @@ mod scheduler;
 mod settlement;
 mod step_jobs;
 mod steps;
+#[cfg(test)]
+mod tests;
 mod time;
 mod unit;
 

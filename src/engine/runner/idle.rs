@@ -5,7 +5,7 @@ use crate::analysis;
 use crate::engine::dispatch::{Need, Stop};
 use crate::engine::shared_state::locked;
 use crate::engine::{OutputLine, RunError, RunInputs, WhenIdle};
-use crate::journal::{RunStage, RunState, Summary};
+use crate::journal::{NextAction, RunStage, RunState, Summary};
 use crate::steps::run_program;
 use crate::stored::Event;
 use crate::text;
@@ -45,11 +45,10 @@ impl Runner {
 
     pub(super) fn is_leaving(&self, need: Need) -> bool {
         let state = &self.dispatcher.buffer.state;
-        let awaits_person = state.awaiting().is_some() || state.review_awaited.is_some();
         match self.when_idle {
             _ if self.dispatcher.stopping() > Stop::No => true,
             WhenIdle::Exit => true,
-            WhenIdle::WaitForPerson => need == Need::Nothing || !awaits_person,
+            WhenIdle::WaitForPerson => need == Need::Nothing || state.next_action() == NextAction::FixChecks,
             WhenIdle::StayUntilStopped => false,
         }
     }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use crate::journal::{Attempt, AttemptEnd, PhaseState, RunState, StepId, StepState, counts_against};
-use crate::stored::{AttemptId, Clearing, Halt, HaltReason, Level, ModelName, MonitorKind, Seq, Status};
+use crate::stored::{AttemptId, BudgetScope, Clearing, Halt, HaltReason, Level, ModelName, MonitorKind, Seq, Status};
 
 impl RunState {
     /// The run as it will stand once its halts are cleared.
@@ -131,11 +131,9 @@ impl RunState {
     /// Only a halt's own phrase does this. An amendment can move the line instead.
     pub(super) fn waive_halt_lines(&mut self) {
         for (halt, phase) in self.halts.iter().zip(&self.halted_in) {
-            match (halt.reason, phase) {
-                (HaltReason::BudgetHalt, Some(phase)) if halt.subject.is_some() => {
-                    self.phases[*phase].halt_line_waived = true
-                }
-                (HaltReason::BudgetHalt, Some(_)) => self.halt_line_waived = true,
+            match (halt.halt_line_scope(), phase) {
+                (Some(BudgetScope::Phase), Some(phase)) => self.phases[*phase].halt_line_waived = true,
+                (Some(BudgetScope::Campaign), Some(_)) => self.halt_line_waived = true,
                 _ => {}
             }
         }

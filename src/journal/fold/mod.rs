@@ -7,6 +7,8 @@ mod gates;
 mod halts;
 mod registered;
 mod reuse;
+#[cfg(test)]
+mod tests;
 
 use jiff::Timestamp;
 

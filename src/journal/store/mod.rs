@@ -16,10 +16,7 @@ use rusqlite::Row;
 pub(super) use self::blobs::BlobReader;
 pub(super) use self::blocks::{BlockWriter, Segment};
 pub(super) use self::cache::Cache;
-use super::JournalError;
-
-/// SQLite's own limit on a value. It also bounds what a forged journal can make a reader allocate.
-pub(super) const LONGEST_PAYLOAD: usize = 1_000_000_000;
+use super::schema::{JournalError, LONGEST_PAYLOAD};
 
 pub(super) fn column_bytes<'a>(row: &'a Row<'_>, column: usize) -> Result<&'a [u8], JournalError> {
     row.get_ref(column)?.as_bytes().map_err(|error| JournalError::Damaged(error.to_string()))

@@ -160,10 +160,10 @@ impl Pass {
         let (state, now, is_between_units) = (&cx.buffer.state, cx.buffer.now, self.steps.is_idle());
         let (phase, _) = state.phase(self.phase);
         let halt_line = || {
-            let (line, ledger, by_phase) =
+            let (line, ledger, scope) =
                 state.halt_lines(self.phase).find(|(line, ledger, _)| ledger.spent.usd >= *line)?;
             (is_between_units && !cx.buffer.is_full() && self.scheduler.is_at_halt_line(state))
-                .then(|| halts::halt_line_reached(phase, by_phase, line, ledger.spent.usd))
+                .then(|| halts::halt_line_reached(phase, scope, line, ledger.spent.usd))
         };
         let quota = |lane| {
             let frees_at = self.limiter.quota_frees_at(lane).filter(|at| *at > later(now, LONGEST_WAIT))?;

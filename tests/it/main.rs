@@ -28,6 +28,7 @@ mod money;
 mod programs;
 mod project;
 mod providers;
+mod published_data;
 mod real_servers;
 mod record;
 mod registered;

@@ -41,6 +41,10 @@ function opening(text) {
   return characters.length > 200 ? `${characters.slice(0, 199).join("")}…` : characters.join("");
 }
 
+function attachmentView({ label, source }) {
+  return source ? Object.assign(element("img"), { src: source, alt: label, title: label }) : badge("neutral", label);
+}
+
 function itemView(item) {
   const summary = element(
     "summary",
@@ -53,7 +57,8 @@ function itemView(item) {
   const fields = item.fields.flatMap(([name, value]) => [element("dt", "", name), textBlock(value, "dd")]);
   const details = element("details", "", summary, element("dl", "fields", ...fields));
   details.open = Boolean(needle) && item.fields.some(([, value]) => value.search(needle) >= 0);
-  return element("article", "item", details, element("div", "units", ...item.units.map(unitView)));
+  const attachments = item.attachments && element("div", "attachments", ...item.attachments.map(attachmentView));
+  return element("article", "item", details, attachments, element("div", "units", ...item.units.map(unitView)));
 }
 
 function searchable(item) {

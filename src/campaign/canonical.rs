@@ -135,7 +135,7 @@ fn arm(arm: &Arm) -> Value {
 }
 
 fn rubric(rubric: &Rubric) -> Value {
-    let Rubric { marks, prompt, system, dimensions, within, protocol, answer_bytes, extract, aliases } = rubric;
+    let Rubric { marks, prompt, system, attach, dimensions, within, protocol, answer_bytes, extract, aliases } = rubric;
     let marks = match marks {
         Marks::Labels(labels) => json!({"labels": each(labels, number)}),
         Marks::Scale { low, high } => json!({"scale": [number(low), number(high)]}),
@@ -146,7 +146,8 @@ fn rubric(rubric: &Rubric) -> Value {
         dimensions.iter().map(|Dimension { name, description }| (name, description.clone())).collect()
     };
     let rest = json!({
-        "prompt": prompt, "system": system, "dimensions": dimensions, "within": within, "protocol": protocol,
+        "prompt": prompt, "system": system, "attach": (!attach.is_empty()).then_some(attach),
+        "dimensions": dimensions, "within": within, "protocol": protocol,
         "answer_bytes": answer_bytes, "extract": extract, "aliases": (!aliases.is_empty()).then_some(aliases),
     });
     merged(marks, rest)

@@ -14,7 +14,7 @@ use crate::stored::{Lock, Pin, PinRole, Program, Registration};
 const MAX_TEXT_BYTES: u64 = 16 << 20;
 
 /// Opens a regular file: a pipe or a device could block for ever.
-fn open(path: &Path) -> io::Result<File> {
+pub(super) fn open(path: &Path) -> io::Result<File> {
     match fs::metadata(path)? {
         found if found.is_file() => File::open(path),
         found if found.is_dir() => Err(io::Error::other("it is a folder")),
@@ -64,7 +64,10 @@ impl PinRole {
     /// only its own role keeps it out of journals and exports.
     fn rank(self) -> usize {
         use PinRole::*;
-        [Text, Document, Data, Program, Frozen, Gateway, Campaign].iter().take_while(|role| **role != self).count()
+        [Text, Document, Attachment, Data, Program, Frozen, Gateway, Campaign]
+            .iter()
+            .take_while(|role| **role != self)
+            .count()
     }
 
     fn digest(self, path: &Path) -> io::Result<Digest> {

@@ -1,5 +1,6 @@
 //! The campaign file: loading, validation, datasets, templates and the lock.
 
+mod attachment;
 mod canonical;
 mod changes;
 mod code_blocks;
@@ -17,6 +18,7 @@ mod template;
 mod walk;
 mod yaml;
 
+pub use self::attachment::{Attachment, AttachmentError, read_attachment};
 pub use self::changes::{changes, flow};
 pub use self::dataset::{EXAMPLES, Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest};
 pub use self::files::read_text;

@@ -111,7 +111,8 @@ pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, inputs
 /// The pinned files that may be copied into a run. A gateway's config, a file of variables and whatever git ignores may
 /// hold secrets that nothing here could recognise.
 fn copied<'a>(folder: &Path, pins: &'a [Pin]) -> Vec<&'a Pin> {
-    let mut pins: Vec<_> = pins.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway)).collect();
+    let mut pins: Vec<_> =
+        pins.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Attachment | PinRole::Gateway)).collect();
     let ignored = preflight::ignored(folder, pins.iter().map(|pin| pin.path.as_str()));
     let sets_variables =
         |path: &Path| is_env_file(path) || dunce::canonicalize(path).is_ok_and(|real| is_env_file(&real));

@@ -39,6 +39,7 @@ mod fixtures {
             marks,
             prompt: None,
             system: None,
+            attach: Vec::new(),
             dimensions,
             within: None,
             protocol,

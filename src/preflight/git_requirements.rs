@@ -47,9 +47,9 @@ fn places<'a>(folder: &Path, pins: impl Iterator<Item = &'a Pin>) -> HashSet<Pat
     pins.map(|pin| folder.join(&pin.path)).flat_map(|path| [located(&path), real(&path)]).collect()
 }
 
-/// A campaign's file, prompts, data, documents, lock and manifest.
+/// A campaign's file, prompts, data, documents, attachments, lock and manifest.
 fn own_files(folder: &Path, pins: &[Pin]) -> HashSet<PathBuf> {
-    let roles = [PinRole::Campaign, PinRole::Text, PinRole::Data, PinRole::Document];
+    let roles = [PinRole::Campaign, PinRole::Text, PinRole::Data, PinRole::Document, PinRole::Attachment];
     let mut own = places(folder, pins.iter().filter(|pin| roles.contains(&pin.role)));
     for itself in places(folder, pins.iter().filter(|pin| pin.role == PinRole::Campaign)) {
         own.extend([Lock::path_for(&itself), Lock::manifest_path_for(&itself)]);

@@ -232,34 +232,51 @@ impl Planner<'_> {
     /// `awaited` is the length of the answers that its prompts have placeholders for.
     fn add_step(&mut self, step: StepId, active: &ActiveStep, awaited: Length) -> Result<(), PreflightError> {
         self.preview(step, active);
+        // Each later call of a conversation sends the attachments of the next one again.
+        let action = active.action();
+        let next_prompt = |name: &ModelName| match &action {
+            Some(Action::Call(call)) if call.model == name => Some(&*call.prompt),
+            _ => None,
+        };
         let calls = active.remaining_calls();
         match calls.map_err(|fault| self.problem(step, &StepError::of(&self.run.state.grid.name(step), fault)))? {
             RemainingCalls::Nothing => {}
             RemainingCalls::Prompts(model, prompts) => {
                 for prompt in prompts {
-                    self.add_call(model, length_with(prompt, awaited), prompt.messages.len());
+                    self.add_call(model, length_with(prompt, awaited), prompt.messages.len(), Some(prompt));
                 }
             }
             RemainingCalls::Bounded(calls) => {
                 for CallBound { model, messages, bytes, reply_tokens, reply_copies } in calls {
                     let mut replies = Length::of_reply(reply_tokens, TOKENS_READ_BY_WRITER);
                     replies.most = replies.most.saturating_mul(reply_copies);
-                    self.add_call(model, replies.times_plus(1, bytes), messages);
+                    self.add_call(model, replies.times_plus(1, bytes), messages, next_prompt(model));
                 }
             }
             RemainingCalls::Program(job) => {
                 let Some(arm) = &job.arm else { return Ok(()) };
                 self.phase.open_ended_units += 1;
                 for model in self.study.spec().arms[arm].models() {
-                    self.add_call(model, Length::exactly(job.stdin.len() as u64), 1);
+                    self.add_call(model, Length::exactly(job.stdin.len() as u64), 1, None);
                 }
             }
         }
         Ok(())
     }
 
-    fn add_call(&mut self, name: &ModelName, Length { estimate, most }: Length, messages: usize) {
-        let bounds = [estimate, most].map(|bytes| provider::bound(&self.study.spec().models[name], bytes, messages));
+    /// The call has the attachments of `attaching`.
+    fn add_call(&mut self, name: &ModelName, length: Length, messages: usize, attaching: Option<&ChatRequest>) {
+        /// A bound that is a whole context says nothing of what an attachment usually takes.
+        const MOST_USUAL_ATTACHMENT_TOKENS: u64 = 6000;
+        let model = &self.study.spec().models[name];
+        let attached = attaching.map_or(0, |request| provider::attachment_tokens(model, request));
+        let count = attaching.iter().flat_map(|request| &request.messages).flat_map(|message| message.media()).count();
+        let usual = attached
+            .min(MOST_USUAL_ATTACHMENT_TOKENS * count as u64)
+            .min(model.context.map_or(u64::MAX, |all| all / 4));
+        let bounds = [length.estimate, length.most]
+            .map(|bytes| provider::bound(model, bytes.saturating_add(attached), messages));
+        let estimate = length.estimate + usual * BYTES_PER_TOKEN;
         self.add_bounded(name, (estimate, estimate), bounds);
     }
 

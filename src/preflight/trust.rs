@@ -45,9 +45,12 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     let key_commands = spec.models.values().filter_map(|model| model.key_command.as_ref()).filter(|_| uses.network);
     found.extend(key_commands.map(|command| format!("{} for a key", runs(command))));
     let remote: Vec<_> = spec.models.values().filter(|model| !preset::is_loopback(&model.base_url)).collect();
-    if uses.network && !remote.is_empty() {
+    let is_remote = !remote.is_empty();
+    if uses.network {
         found.extend(remote.into_iter().filter_map(unusual_route));
-        found.extend(outside_files(campaign).map(|path| format!("may send {} to a provider", path.display())));
+        // A dataset's cells choose attachments, and the report embeds them, so they need trust wherever they are sent.
+        let outside = outside_files(campaign, |role| is_remote || role == Some(PinRole::Attachment));
+        found.extend(outside.map(|path| format!("may send {} to a provider", path.display())));
     }
     found.iter().map(|line| text::visible(line).replace('\n', "\\n")).collect()
 }
@@ -75,8 +78,9 @@ fn unusual_route(model: &Model) -> Option<String> {
     Some(format!("sends {}, and prompts, to {host}", printed.into_iter().chain(values).collect::<Vec<_>>().join(", ")))
 }
 
-/// What can reach a prompt from outside the campaign's repository or folder, or from git's own files.
-fn outside_files(campaign: &Campaign) -> impl Iterator<Item = PathBuf> {
+/// What can reach a prompt from outside the campaign's repository or folder, or from git's own files. `counts` is
+/// given a pinned file's role, or `None` for an earlier run.
+fn outside_files(campaign: &Campaign, counts: impl Fn(Option<PinRole>) -> bool) -> impl Iterator<Item = PathBuf> {
     // A repository of dotfiles would make the whole home folder the campaign's.
     let holds_home = |root: &Path| std::env::home_dir().is_some_and(|home| real(&home).starts_with(root));
     let root = Repository::around(&campaign.folder).map(|repository| repository.root().to_owned());
@@ -84,11 +88,13 @@ fn outside_files(campaign: &Campaign) -> impl Iterator<Item = PathBuf> {
 
     // A file with two roles is pinned under one, so a frozen one may be a prompt or a dataset too.
     let spec = &campaign.spec;
-    let pinned = campaign.pins.iter().filter(|pin| pin.role != PinRole::Campaign).map(|pin| &pin.path);
+    let pinned =
+        campaign.pins.iter().filter(|pin| pin.role != PinRole::Campaign).map(|pin| (&pin.path, Some(pin.role)));
     let runs = spec.arms.values().filter_map(|arm| if let Arm::Run { folder, .. } = arm { Some(folder) } else { None });
     pinned
-        .chain(runs)
-        .map(|path| real(&campaign.folder.join(path)))
+        .chain(runs.map(|folder| (folder, None)))
+        .filter(move |(_, role)| counts(*role))
+        .map(|(path, _)| real(&campaign.folder.join(path)))
         .filter(move |path| path.strip_prefix(&inside).map_or(true, |within| within.iter().any(|part| part == ".git")))
 }
 

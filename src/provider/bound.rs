@@ -27,17 +27,27 @@ const MOST_ATTACHED_BYTES: u64 = 23 << 20;
 /// Why a model cannot be sent a request's attachments.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub enum UnfitAttachment {
-    #[error("{format} takes no {kind}; use a model with `api: chat`")]
+    #[error("{format} takes no {kind}")]
     NotInFormat { format: &'static str, kind: MediaKind },
-    #[error(
-        "nothing bounds the tokens that the model bills for this {0}; \
-         state the most for one attachment in the model's `attachment_tokens`, or state its `context`"
-    )]
+    #[error("nothing bounds the tokens that it bills for this {0}")]
     Unbounded(MediaKind),
-    #[error("audio has a price of its own; add `audio_input` to the model's `price`")]
+    #[error("audio has a price of its own, which is not stated")]
     UnpricedAudio,
-    #[error("the attachments of one request pass the limit of {} MiB; send fewer or smaller ones", MOST_ATTACHED_BYTES >> 20)]
+    #[error("the attachments of one request pass the limit of {} MiB", MOST_ATTACHED_BYTES >> 20)]
     TooLarge,
+}
+
+impl UnfitAttachment {
+    pub fn remedy(&self) -> &'static str {
+        match self {
+            Self::NotInFormat { .. } => "use a model that takes audio, with `api: chat`",
+            Self::Unbounded(_) => {
+                "state the most for one attachment in `attachment_tokens`, or state the model's `context`"
+            }
+            Self::UnpricedAudio => "state it in `price.audio_input`",
+            Self::TooLarge => "attach fewer or smaller files",
+        }
+    }
 }
 
 /// The bytes of a request that are billed as input, with what providers add unseen. No token is shorter than a byte.

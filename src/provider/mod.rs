@@ -29,7 +29,7 @@ mod wire;
 pub(crate) mod tests;
 
 pub use self::audit::audit_hold;
-pub use self::bound::{BYTES_PER_TOKEN, attachment_tokens, bound, prompt_bytes};
+pub use self::bound::{BYTES_PER_TOKEN, UnfitAttachment, attachment_tokens, bound, check_attachments, prompt_bytes};
 #[cfg(test)]
 pub use self::call::Bill;
 pub use self::call::{DecodedResponse, EncodedRequest, Exchange};

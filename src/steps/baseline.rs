@@ -47,12 +47,12 @@ impl Shown {
 
     /// `None` if the arm may have been shown the whole row.
     fn to_model(
-        ModelArm { model: _, last_turn: _, system, messages, prompt, agent }: &ModelArm,
+        ModelArm { model: _, last_turn: _, system, messages, prompt, attach, agent }: &ModelArm,
         spec: &Spec,
     ) -> Option<Self> {
         let mut columns: Vec<_> = messages.iter().chain(agent.as_ref().map(|agent| &agent.corpus)).cloned().collect();
         let mut templates = Vec::new();
-        for source in system.iter().chain(prompt) {
+        for source in system.iter().chain(prompt).chain(attach) {
             let template = Template::compile(source).ok()?;
             let names = template.names();
             let mut contexts = names.iter().filter(|name| name.split('.').next() == Some("context")).peekable();

@@ -1,5 +1,6 @@
 //! Chooses the kind of step for an arm or a grader, and builds it. Each kind adds what shapes it to the step's key.
 
+use super::attachments::attach;
 use super::compile::{CompiledCampaign, GraderKind};
 use super::error::StepFault;
 use super::inputs::{Rendering, StepInputs};
@@ -25,10 +26,11 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
     key.field(compiled.shape.0);
     let stage = match arm {
         Arm::Model(arm) => {
-            let prompt = match inputs.rendering {
+            let mut prompt = match inputs.rendering {
                 Rendering::ToSend | Rendering::ToPlan => compiled.opening.render(&inputs.item)?,
                 Rendering::Skip => ChatRequest::default(),
             };
+            attach(&mut prompt.messages, &campaign.attachments.of_step(&campaign.spec, inputs)?);
             prompt.hash_into(&mut key);
             key.field(&*arm.agent.as_ref().and_then(|agent| item.text(&agent.corpus)).unwrap_or_default());
             match &compiled.retrieval_loop {
@@ -53,7 +55,9 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
     let mut key = Hasher::default();
     key.field(compiled.shape.0);
     let stage = match (&compiled.kind, grader, rubric) {
-        (GraderKind::Judge(compiled), ..) => judge::start(compiled, inputs, &mut key)?,
+        (GraderKind::Judge(compiled), ..) => {
+            judge::start(compiled, inputs, &campaign.attachments.of_step(&campaign.spec, inputs)?, &mut key)?
+        }
         (GraderKind::Check(check), ..) => check.grade(answer, &inputs.item.vars, &mut key)?,
         (GraderKind::Tests(tests), ..) => tests.start(answer, inputs, &mut key)?,
         (_, Some(Grader::Column { column, .. }), Some(rubric)) => {

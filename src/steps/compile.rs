@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::sync::Arc;
 
+use super::attachments::Attachments;
 use super::error::{StepError, StepFault};
 use super::keys::{model_shape, program_shape};
 use super::kinds::check::CompiledCheck;
@@ -19,6 +20,8 @@ pub struct CompiledCampaign {
     models: HashMap<ModelName, Digest>,
     pub(super) arms: HashMap<ArmName, CompiledArm>,
     pub(super) graders: HashMap<GraderName, CompiledGrader>,
+    /// Empty until the campaign is prepared, since only steps that are to be sent read files.
+    pub(super) attachments: Attachments,
 }
 
 #[derive(Default)]
@@ -44,7 +47,13 @@ pub(super) enum GraderKind {
 impl CompiledCampaign {
     pub fn new(spec: &Arc<Spec>, pins: &[Pin]) -> Result<Self, StepError> {
         let models = spec.models.iter().map(|(name, model)| (name.clone(), model_shape(model))).collect();
-        let mut compiled = Self { spec: spec.clone(), models, arms: HashMap::new(), graders: HashMap::new() };
+        let mut compiled = Self {
+            spec: spec.clone(),
+            models,
+            arms: HashMap::new(),
+            graders: HashMap::new(),
+            attachments: Attachments::default(),
+        };
         for (name, arm) in &spec.arms {
             let arm = compiled.arm(arm, pins).map_err(|fault| StepError::new("arms", name, fault))?;
             compiled.arms.insert(name.clone(), arm);

@@ -1,9 +1,10 @@
 //! Why a step cannot be built or cannot go on.
 
 use super::context::ContextError;
-use crate::campaign::TemplateError;
+use crate::campaign::{AttachmentError, TemplateError};
 use crate::grade::CheckError;
-use crate::stored::StepName;
+use crate::provider::UnfitAttachment;
+use crate::stored::{ModelName, StepName};
 
 /// A fault in an arm or a grader, or in an item that it was given.
 #[derive(Debug, thiserror::Error)]
@@ -24,6 +25,10 @@ pub enum StepFault {
     FileName(String),
     #[error("the expected value is empty")]
     BlankValue,
+    #[error(transparent)]
+    Attachment(#[from] AttachmentError),
+    #[error("the model `{0}` cannot be sent its attachments: {1}")]
+    UnfitAttachment(ModelName, UnfitAttachment),
     #[error("it has no step of its own")]
     NoStep,
     #[error("it would send the same requests as arm `{0}` for every item")]

@@ -1,5 +1,6 @@
 //! Steps: the state machines that answer and grade items, their keys, and how they are restored from the journal.
 
+mod attachments;
 mod baseline;
 mod build;
 mod compile;

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
+use super::attachments::Attachments;
 use super::baseline::Baseline;
 use super::compile::CompiledCampaign;
 use super::context::Contexts;
@@ -29,8 +30,9 @@ impl PreparedCampaign {
         contexts: Contexts,
         baselines: IndexMap<ArmName, Baseline>,
     ) -> Result<Self, Problems> {
-        let compiled = CompiledCampaign::new(&campaign.spec, &campaign.pins)
+        let mut compiled = CompiledCampaign::new(&campaign.spec, &campaign.pins)
             .map_err(|error| locate(&campaign, &error, "", "correct it"))?;
+        compiled.attachments = Attachments::new(&campaign.spec, &campaign.folder, &campaign.pins);
         let prepared = Self { campaign, contexts, compiled, baselines };
         prepared
             .spec()
@@ -80,6 +82,9 @@ impl PreparedCampaign {
         let (file, line) = items.place(position);
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
         let place = format!("for item `{}` ({file}{line}), ", items.infos()[position].id);
+        if let StepFault::UnfitAttachment(model, why) = &error.fault {
+            return self.campaign.problem(&["models", model], format!("{place}{error}"), why.remedy().to_owned());
+        }
         // What fails on the very first item more likely fails on all of them.
         let columns = text::first_few(&items.columns().iter().map(|name| text::one_line(name, 40)).collect::<Vec<_>>());
         let remedy = match position {

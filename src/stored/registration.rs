@@ -37,6 +37,7 @@ pub enum PinRole {
     Text,
     Data,
     Document,
+    Attachment,
     Program,
     Gateway,
     Frozen,

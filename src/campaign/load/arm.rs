@@ -21,6 +21,8 @@ table! {
         prefill: bool,
         /// The template of the user's message. It sees item and context.
         prompt: TextValue,
+        /// Images, PDFs or audio to send with the user's message: templates that give a path, a data URL or a list of them.
+        attach: Many<TextValue>,
         /// Let the model search the item's own corpus before it answers.
         agent: AgentKeys,
         /// The column that holds answers which exist already.
@@ -70,7 +72,7 @@ impl ArmKeys {
     /// `spec` has its models by now.
     pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
         let kinds: [(_, &[_]); 4] = [
-            ("model", &["system", "messages", "prefill", "prompt", "agent"]),
+            ("model", &["system", "messages", "prefill", "prompt", "attach", "agent"]),
             ("column", &[]),
             ("run", &["arm"]),
             ("command", &["models", "files", "timeout", "image_tokens"]),
@@ -125,7 +127,15 @@ impl ArmKeys {
             refuse_batch(&model, spec, &self.agent, "an agent");
         }
         let last_turn = self.last_turn();
-        Some(ModelArm { last_turn, model, system, messages, prompt, agent })
+        Some(ModelArm {
+            attach: needs.attachments(self.attach.items()),
+            last_turn,
+            model,
+            system,
+            messages,
+            prompt,
+            agent,
+        })
     }
 }
 

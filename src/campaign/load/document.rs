@@ -134,6 +134,7 @@ impl Document {
         self.check_answers_are_shown(&spec, &needs);
         dataset::add_columns(&self.place, &spec, &mut datasets);
         dataset_needs::check_phases(&self.place, &spec, &datasets, &needs);
+        super::attachments::pin_all(&self.place, &spec, &datasets);
         (spec, datasets)
     }
 

@@ -3,6 +3,7 @@
 //! Each section's module declares its keys as a table, and resolves that table into the types of `stored`.
 
 mod arm;
+mod attachments;
 mod check;
 mod context;
 mod dataset;

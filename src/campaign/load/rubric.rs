@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::from_yaml::{Either, refuse_repeats, table};
+use super::from_yaml::{Either, Many, refuse_repeats, table};
 use super::key_path::{KeyPath, choices, quoted};
 use super::scalars::{Count, Word, words};
 use super::text_value::{DatasetNeeds, TextValue};
@@ -21,6 +21,8 @@ table! {
         prompt: TextValue,
         /// The template of a judge's system message.
         system: TextValue,
+        /// Images, PDFs or audio to send with a judge's prompt, as for an arm.
+        attach: Many<TextValue>,
         /// What is graded: a list of names, or each name and its description.
         dimensions: Either<IndexMap<String, TextValue>, Vec<Word>>,
         /// The key of a judge's reply under which the dimensions are nested.
@@ -63,6 +65,7 @@ impl RubricKeys {
             marks,
             prompt: self.prompt.value(),
             system: self.system.value(),
+            attach: self.attach.items().iter().map(|template| template.text.clone()).collect(),
             dimensions,
             within: self.within.value(),
             protocol: self.protocol.value().unwrap_or_default(),
@@ -129,6 +132,7 @@ impl RubricKeys {
         let shown: &[&str] = if pairwise { &["first", "second"] } else { &["answer", "dimension"] };
         let sees = [&["item", "context", "reply_format"], shown].concat();
         let mut needs = DatasetNeeds::default();
+        needs.attachments(self.attach.items());
         self.prompt.require("a judge uses this rubric, so write what it is asked");
         needs.template(&self.prompt, &sees);
         needs.template(&self.system, &sees);

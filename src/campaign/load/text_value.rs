@@ -145,6 +145,11 @@ impl DatasetNeeds {
         Some(self.text(field.get()?, sees))
     }
 
+    /// Checks the templates of `attach` and returns their sources.
+    pub fn attachments(&mut self, templates: &[TextValue]) -> Vec<String> {
+        templates.iter().map(|template| self.text(template, &["item"])).collect()
+    }
+
     pub fn text(&mut self, text: &TextValue, sees: &[&str]) -> String {
         self.templates.extend(text.template(sees));
         text.text.clone()

@@ -102,7 +102,10 @@ impl Runner {
         }
         if must_register {
             register::register(&mut buffer, &mut committer, &inputs, simulated).await?;
-            let pins = registration.files.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Gateway));
+            let pins = registration
+                .files
+                .iter()
+                .filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Attachment | PinRole::Gateway));
             let left_out: Vec<_> =
                 pins.filter(|pin| !buffer.state.archive.contains_key(&pin.sha256)).map(|pin| &pin.path).collect();
             if !left_out.is_empty() {

@@ -3,6 +3,7 @@
 use serde::Serialize;
 use serde_json::{Map, Value};
 
+use super::attachments::{AttachmentView, AttachmentViewer};
 use crate::analysis::{GraderGrades, UnitGrade};
 use crate::journal::{JournalError, StepState};
 use crate::report::Run;
@@ -39,6 +40,8 @@ struct ItemView {
     lead: Option<usize>,
     traits: Vec<Trait>,
     fields: Vec<(String, String)>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    attachments: Vec<AttachmentView>,
     units: Vec<UnitView>,
 }
 
@@ -116,8 +119,12 @@ pub fn sample(run: &Run) -> Result<AnswerSample, JournalError> {
     chosen.extend(spread(&others, kept - notable_kept));
     chosen.sort_unstable();
 
-    let mut viewer =
-        Viewer { run, longest: (MOST_CHARACTERS * all / (all_texts * kept)).min(LONGEST_TEXT), has_cut: false };
+    let mut viewer = Viewer {
+        run,
+        longest: (MOST_CHARACTERS * all / (all_texts * kept)).min(LONGEST_TEXT),
+        has_cut: false,
+        attachments: AttachmentViewer::default(),
+    };
     let mut json = String::from("[");
     for (_, item) in answered().enumerate().filter(|(place, _)| chosen.binary_search(place).is_ok()) {
         let traits = [
@@ -148,6 +155,9 @@ pub fn sample(run: &Run) -> Result<AnswerSample, JournalError> {
     if viewer.has_cut {
         extent += &format!(" Texts are cut at {} characters, where they end in […].", count(viewer.longest));
     }
+    if viewer.attachments.has_left_out {
+        extent += " To keep the page small, some images are only named.";
+    }
     Ok(AnswerSample { json: json + "]", extent })
 }
 
@@ -155,6 +165,7 @@ struct Viewer<'r, 'a> {
     run: &'r Run<'a>,
     longest: usize,
     has_cut: bool,
+    attachments: AttachmentViewer,
 }
 
 impl Viewer<'_, '_> {
@@ -189,6 +200,7 @@ impl Viewer<'_, '_> {
             lead,
             traits,
             fields,
+            attachments: self.attachments.of_item(self.run, item)?,
             units: item.units.iter().map(|unit| self.unit(unit, repeated)).collect::<Result<_, _>>()?,
         })
     }

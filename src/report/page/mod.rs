@@ -1,5 +1,6 @@
 //! `report.html`: the report with a banner, charts and a browser of answers, in one file that fetches nothing.
 
+mod attachments;
 mod browser;
 
 use std::io::Write;
@@ -15,7 +16,7 @@ use crate::text::{self, counted, grouped};
 const STYLE: &str = include_str!("../../../assets/report/style.css");
 const SCRIPT: &str = include_str!("../../../assets/report/page.js");
 const BROWSER: &str = include_str!("../../../assets/report/browser.html");
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
+const POLICY: &str = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; script-src 'unsafe-inline'";
 /// The banner is read at a glance, so it shows few figures.
 const MOST_FIGURES: usize = 12;
 

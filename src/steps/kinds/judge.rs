@@ -5,9 +5,10 @@ use std::sync::Arc;
 use serde_json::Map;
 
 use crate::campaign::{Template, TemplateError, Vars};
-use crate::chat::{Answer, ChatRequest, FinishReason, Message, ReplyFormat, Role};
+use crate::chat::{Answer, ChatRequest, FinishReason, Media, Message, ReplyFormat, Role};
 use crate::digest::Hasher;
 use crate::grade::{self, AskedMarks, JudgeReply};
+use crate::steps::attachments::attach;
 use crate::steps::error::StepFault;
 use crate::steps::inputs::{Rendering, StepInputs, shown};
 use crate::steps::opening::compile_optional;
@@ -86,7 +87,12 @@ impl CompiledJudge {
     }
 }
 
-pub fn start(compiled: &Arc<CompiledJudge>, inputs: &StepInputs, key: &mut Hasher) -> Result<Stage, StepFault> {
+pub fn start(
+    compiled: &Arc<CompiledJudge>,
+    inputs: &StepInputs,
+    attached: &[Media],
+    key: &mut Hasher,
+) -> Result<Stage, StepFault> {
     let mut step = JudgeStep {
         compiled: compiled.clone(),
         answers: inputs.answers.clone(),
@@ -97,7 +103,10 @@ pub fn start(compiled: &Arc<CompiledJudge>, inputs: &StepInputs, key: &mut Hashe
     };
     let render = |order| step.render(order, &inputs.item.vars, inputs.rendering);
     step.prompts = (0..compiled.parts.len()).map(render).collect::<Result<_, _>>()?;
-    step.prompts.iter().for_each(|prompt| prompt.hash_into(key));
+    for prompt in &mut step.prompts {
+        attach(&mut prompt.messages, attached);
+        prompt.hash_into(key);
+    }
     Ok(Stage::waiting(step))
 }
 

@@ -25,6 +25,9 @@ pub struct ModelArm {
     /// A column that holds a list of role and content, sent before `prompt`.
     pub messages: Option<String>,
     pub prompt: Option<String>,
+    /// Templates that give the attachments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attach: Vec<String>,
     pub agent: Option<RetrievalLoop>,
     #[serde(default, skip_serializing_if = "LastTurn::is_unstated")]
     pub last_turn: LastTurn,

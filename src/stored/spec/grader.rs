@@ -17,6 +17,9 @@ pub struct Rubric {
     /// A template, as is `system`. Set for every rubric that a judge uses.
     pub prompt: Option<String>,
     pub system: Option<String>,
+    /// Templates that give the attachments.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attach: Vec<String>,
     /// There is always at least one.
     pub dimensions: Vec<Dimension>,
     /// The key of the reply under which the dimensions are nested.

@@ -222,6 +222,17 @@ impl Spec {
         }
     }
 
+    /// The `attach` templates of an arm's answer, or of a judge's grade of it.
+    pub fn attached_by(&self, arm: &ArmName, grader: Option<&GraderName>) -> &[String] {
+        match (grader.map(|name| self.graders.get(name)), self.arms.get(arm)) {
+            (None, Some(Arm::Model(arm))) => &arm.attach,
+            (Some(Some(Grader::Judge(judge))), _) => {
+                self.rubrics.get(&judge.rubric).map_or(&[], |rubric| &rubric.attach)
+            }
+            _ => &[],
+        }
+    }
+
     /// The labels or scale of a grader's grades.
     pub fn marks_of(&self, grader: &GraderName) -> Cow<'_, Marks> {
         match self.rubric_of(grader) {

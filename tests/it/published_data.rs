@@ -107,9 +107,7 @@ fn nested_items_have_their_parents_fields() {
         let rows = load(&study, json!({"file": file, "within": within})).unwrap();
         assert_eq!((rows.len(), &rows[1].1), (2, &json!({"title": "T", "text": "P", "id": "b"})));
     }
-    assert!(
-        load(&study, json!({"file": "list.json", "within": "parts.qa"})).unwrap_err().contains("one of: text, qas")
-    );
+    assert!(load(&study, json!({"file": "list.json", "within": "parts.qa"})).unwrap_err().contains("text, qas"));
 }
 
 #[test]

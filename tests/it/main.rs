@@ -4,6 +4,7 @@
 mod rig;
 
 mod amending;
+mod attachments;
 mod batches;
 mod billing;
 mod campaign_file;

@@ -4,7 +4,7 @@ use super::*;
 use crate::provider::catalog::Catalog;
 use crate::stored::{Api, ContextWindow, FailureKind, ResponseEnd, ResponseMeta};
 
-fn capture(name: &str) -> Exchange {
+pub fn capture(name: &str) -> Exchange {
     let path = format!("{}/tests/fixtures/wire/{name}.txt", env!("CARGO_MANIFEST_DIR"));
     let text = std::fs::read_to_string(path).unwrap();
     let (head, body) = text.split_once("\r\n\r\n").unwrap();

@@ -1,5 +1,6 @@
 mod captures;
 mod failures;
+mod formats;
 mod keys;
 mod money;
 mod network;

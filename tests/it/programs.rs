@@ -66,6 +66,31 @@ print(json.dumps([reply["choices"][0]["message"]["tool_calls"], dict(os.environ)
 }
 
 #[test]
+fn the_meter_takes_the_responses_format_and_stores_nothing() {
+    let output = json!([{"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "Yes"}]}]);
+    let answer = Answer::usual().with("status", json!("completed")).with("output", output);
+    let answer = answer.with("usage", json!({"input_tokens": 50, "output_tokens": 10}));
+    let study = Study::answering(move |_| Some(answer.clone()));
+    let script = r#"
+turn = [{"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}, {"type": "function_call_output", "call_id": "c", "output": "1"}]
+print(json.dumps([post("/responses", {"model": "mine", **fields})[0] for fields in [
+    {"input": "hi", "instructions": "Be brief.", "store": True, "max_output_tokens": 9999},
+    {"input": turn, "tools": [{"type": "function", "name": "f"}]},
+    {"input": "hi", "previous_response_id": "resp_1"},
+    {"input": [{"type": "item_reference", "id": "msg_1"}]},
+    {"input": [{"id": "msg_1"}]},
+    {"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "file-1"}]}]},
+]]))
+"#;
+    study.save(&own_agent(&study, 1, script));
+    study.run(TRUST, DONE);
+    assert_eq!((printed(&study), study.spent()), (json!([200, 200, 400, 400, 400, 400]), usd("0.0006")));
+    let sent = &study.provider.asked_of("writer")[0].body;
+    assert_eq!((&sent["store"], &sent["max_output_tokens"]), (&json!(false), &json!(100)));
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
 fn the_meter_refuses_for_free_what_it_cannot_bound() {
     let study = Study::new();
     let script = r#"
@@ -73,7 +98,7 @@ picture = [{"type": "image_url", "image_url": {"url": "data:,x"}}]
 print(json.dumps([status for status, _ in [
     post("/chat/completions", chat("hi"), key="another unit's"),
     post("/chat/completions", chat("hi", model="judge")),
-    post("/responses", chat("hi")),
+    post("/completions", chat("hi")),
     post("/messages", chat("hi")),
     post("/chat/completions", chat("hi", n=3)),
     post("/chat/completions", chat("hi", tools=[{"type": "web_search"}])),

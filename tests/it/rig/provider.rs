@@ -92,6 +92,7 @@ impl Provider {
         let books = Arc::new(Mutex::new(Books { script: Box::new(script), asked: Vec::new(), bill: Usd::ZERO }));
         let routes = Router::new().route("/v1/models", get(catalog)).route("/v1/chat/completions", post(complete));
         let routes = routes.route("/v1/embeddings", post(complete)).route("/v1/messages", post(complete));
+        let routes = routes.route("/v1/responses", post(complete));
         let routes = routes.layer(axum::extract::DefaultBodyLimit::disable()).with_state(books.clone());
         let (url, serving) = listen(routes);
         Self { url, books, _serving: serving }
@@ -176,7 +177,8 @@ impl Books {
                 if asked.model.starts_with("judge") { r#"{"verdict": "correct"}"# } else { "It is the usual number." };
             reply = Answer::text(usual).body;
             reply["model"] = asked.model.clone().into();
-            reply["usage"] = json!({"prompt_tokens": asked.text.len() / 4 + 8, "completion_tokens": 40});
+            let tools = asked.body.get("tools").map_or(0, |tools| tools.to_string().len() / 2 + 30);
+            reply["usage"] = json!({"prompt_tokens": asked.text.len() / 4 + 8 + tools, "completion_tokens": 40});
         }
         reply.as_object_mut().unwrap().extend(answer.body.as_object().unwrap().clone());
         let tokens = |name: &str| reply["usage"][name].as_u64().unwrap_or_default();

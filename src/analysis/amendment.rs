@@ -10,10 +10,10 @@ use std::time::Duration;
 
 use indexmap::IndexSet;
 
-use super::PhaseGrades;
 use super::hypothesis::{evaluate, outlook};
+use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
-use crate::journal::RunState;
+use crate::journal::{ItemIndex, RunState};
 use crate::stored::{
     Arm, ArmName, AsRegistered, DatasetName, Grader, GraderName, Hypothesis, HypothesisName, ItemInfo, ModelArm,
     PhaseId, RegisteredState, Rubric, Sandbox, Spec, Status, StepName, Verdict,
@@ -43,7 +43,7 @@ pub struct PhaseChange {
 /// One phase with work, in one state of the run.
 struct View<'a> {
     index: usize,
-    sheet: PhaseGrades<'a>,
+    grades: PhaseGrades<'a>,
 }
 
 /// What a hypothesis is measured on, as far as the campaign says.
@@ -52,6 +52,8 @@ struct Basis<'a> {
     dataset: &'a DatasetName,
     sample: Vec<&'a ItemInfo>,
     repeats: u32,
+    /// The items of each of its graders that has a `sample`.
+    graded: Vec<Vec<ItemIndex>>,
     arms: Vec<(&'a ArmName, Option<&'a ModelArm>)>,
     graders: Vec<(&'a GraderName, Grader, Option<&'a Rubric>, Option<&'a Sandbox>)>,
 }
@@ -67,7 +69,7 @@ impl<'a> BeforeAndAfter<'a> {
     /// Whether grades bear on a hypothesis of a phase, so that the phase must give its verdict.
     pub fn owes_verdict(&self, phase: &PhaseId) -> bool {
         let Some((before, seen)) = View::of(&self.before, phase).zip(View::of(self.seen, phase)) else { return false };
-        let mut rules = seen.sheet.work.hypotheses.iter().map(|name| &self.seen.spec.hypotheses[name]);
+        let mut rules = seen.grades.work.hypotheses.iter().map(|name| &self.seen.spec.hypotheses[name]);
         !self.seen.phases[seen.index].registered.is_empty()
             || rules.any(|rule| !seen.is_smoke(rule) || before.has_failed(rule))
     }
@@ -75,7 +77,7 @@ impl<'a> BeforeAndAfter<'a> {
     pub fn change(&self, phase: &PhaseId) -> PhaseChange {
         let Some(after) = View::of(self.after, phase) else { return PhaseChange::default() };
         let (before, seen) = (View::of(&self.before, phase), View::of(self.seen, phase));
-        let listed = before.iter().chain([&after]).flat_map(|view| &view.sheet.work.hypotheses);
+        let listed = before.iter().chain([&after]).flat_map(|view| &view.grades.work.hypotheses);
         let mut change = PhaseChange::default();
         for name in listed.chain(self.after.phases[after.index].registered.keys()).collect::<IndexSet<_>>() {
             let (touched, kept) = match before.as_ref().zip(seen.as_ref()) {
@@ -92,10 +94,10 @@ impl<'a> BeforeAndAfter<'a> {
     /// A hypothesis that is new to a phase is registered like any other, unless grades already bear on it.
     fn added(&self, name: &HypothesisName, after: &View) -> Option<AsRegistered> {
         let new = self.after.spec.hypotheses.get(name)?;
-        let earlier = self.before.spec.hypotheses.get(name).filter(|rule| after.sheet.work.can_measure(rule));
+        let earlier = self.before.spec.hypotheses.get(name).filter(|rule| after.grades.work.can_measure(rule));
         (after.has_begun_grading() || !after.is_smoke(new)).then(|| AsRegistered {
             hypothesis: earlier.unwrap_or(new).clone(),
-            max_missing: after.sheet.work.max_missing.clone(),
+            max_missing: after.grades.work.max_missing.clone(),
             verdict: None,
             blind: false,
             amended: true,
@@ -126,9 +128,9 @@ impl<'a> BeforeAndAfter<'a> {
         if !own_steps_change {
             return kept(has_failed.then_some(Verdict::Fail), registered.blind);
         }
-        let so_far = evaluate(&before.sheet, rule);
+        let so_far = evaluate(&before.grades, rule);
         let is_on_course = so_far.value.as_ref().is_none_or(|value| rule.pass.holds(value));
-        match is_smoke && is_on_course && !has_failed && after.sheet.work.can_measure(rule) {
+        match is_smoke && is_on_course && !has_failed && after.grades.work.can_measure(rule) {
             true => kept(None, false),
             false => kept(so_far.verdict, registered.blind),
         }
@@ -144,7 +146,7 @@ impl<'a> BeforeAndAfter<'a> {
         };
         // An edit to an item that has no answer yet supersedes nothing.
         let content = |state: &RunState| state.registration().datasets[basis.dataset].content_sha256;
-        let has_work_left = || before.sheet.units().any(|unit| !before.sheet.has_ended(unit));
+        let has_work_left = || before.grades.units().any(|unit| !before.grades.has_ended(unit));
         self.superseded.iter().any(is_own) || (content(&self.before) != content(self.after) && has_work_left())
     }
 }
@@ -152,22 +154,22 @@ impl<'a> BeforeAndAfter<'a> {
 impl<'a> View<'a> {
     fn of(state: &'a RunState, phase: &PhaseId) -> Option<Self> {
         let index = state.spec.phases.iter().position(|known| known.id == *phase)?;
-        Some(Self { index, sheet: PhaseGrades::new(state, index)? })
+        Some(Self { index, grades: PhaseGrades::new(state, index)? })
     }
 
     fn spec(&self) -> &'a Spec {
-        &self.sheet.state.spec
+        &self.grades.state.spec
     }
 
     /// How a hypothesis that the phase lists is decided.
     fn rule(&self, name: &HypothesisName) -> Option<(Hypothesis, &'a Exact)> {
-        let listed = self.spec().hypotheses.get(name).filter(|_| self.sheet.work.hypotheses.contains(name))?;
-        Some((Hypothesis { title: None, ..listed.clone() }, &self.sheet.work.max_missing))
+        let listed = self.spec().hypotheses.get(name).filter(|_| self.grades.work.hypotheses.contains(name))?;
+        Some((Hypothesis { title: None, ..listed.clone() }, &self.grades.work.max_missing))
     }
 
     /// As the journal has kept it, or else as the phase lists it.
     fn registered(&self, name: &HypothesisName) -> Option<AsRegistered> {
-        self.sheet.state.phases[self.index].registered.get(name).cloned().or_else(|| {
+        self.grades.state.phases[self.index].registered.get(name).cloned().or_else(|| {
             let max_missing = self.rule(name)?.1.clone();
             let hypothesis = self.spec().hypotheses[name].clone();
             Some(AsRegistered { hypothesis, max_missing, verdict: None, blind: true, amended: false })
@@ -176,27 +178,26 @@ impl<'a> View<'a> {
 
     /// In the order of the dataset, which does not depend on the hypotheses.
     fn sample(&self) -> Vec<&'a ItemInfo> {
-        let mut items = self.sheet.scope.items.clone();
+        let mut items = self.grades.scope.items.clone();
         items.sort_unstable();
-        items.into_iter().map(|item| self.sheet.info(item)).collect()
+        items.into_iter().map(|item| self.grades.info(item)).collect()
     }
 
     fn arms(&self, rule: &Hypothesis) -> impl Iterator<Item = &'a ArmName> {
-        self.sheet.work.arms.iter().filter(|arm| rule.arms().is_empty() || rule.arms().contains(arm))
+        self.grades.work.arms.iter().filter(|arm| rule.arms().is_empty() || rule.arms().contains(arm))
     }
 
-    /// Its grader and, for a panel, the members.
+    /// Its graders and their members.
     fn graders(&self, rule: &Hypothesis) -> impl Iterator<Item = &'a GraderName> {
-        let members = match self.spec().graders.get(rule.grader()) {
-            Some(Grader::Panel(panel)) => &panel.members[..],
-            _ => &[],
-        };
-        self.sheet.work.graders.iter().filter(move |name| *name == rule.grader() || members.contains(name))
+        let graders = &self.spec().graders;
+        let is_part =
+            |name, of: &GraderName| name == of || graders.get(of).is_some_and(|of| of.members().contains(name));
+        self.grades.work.graders.iter().filter(move |name| rule.graders().any(|own| is_part(*name, own)))
     }
 
     /// `None` if the phase cannot measure it.
     fn basis(&self, rule: &Hypothesis) -> Option<Basis<'a>> {
-        let (spec, work) = (self.spec(), self.sheet.work);
+        let (spec, work) = (self.spec(), self.grades.work);
         let arm = |name: &'a ArmName| (name, if let Arm::Model(arm) = &spec.arms[name] { Some(arm) } else { None });
         let grader = |name: &'a GraderName| {
             let mut grader = spec.graders[name].clone();
@@ -206,12 +207,19 @@ impl<'a> View<'a> {
             let sandbox = grader.tests().map(|tests| &spec.sandboxes[&tests.sandbox]);
             (name, grader, spec.rubric_of(name), sandbox)
         };
-        // A sequential verdict depends on the order of the items too.
-        let in_order = || self.sheet.scope.items.iter().map(|item| self.sheet.info(*item)).collect();
+        // The verdict of a sequential test or a race depends on the order of the items too.
+        let in_order = || self.grades.scope.items.iter().map(|item| self.grades.info(*item)).collect();
+        let sampled = rule.graders().filter(|name| spec.sample_size(work, name).is_some());
+        let sorted_items = |grader: &GraderGrades| {
+            let mut items = grader.items().into_owned();
+            items.sort_unstable();
+            items
+        };
         let mut basis = work.can_measure(rule).then(|| Basis {
             dataset: &work.dataset,
-            sample: if rule.is_sequential() { in_order() } else { self.sample() },
+            sample: if rule.is_sequential() || rule.is_race() { in_order() } else { self.sample() },
             repeats: work.repeats,
+            graded: sampled.filter_map(|name| self.grades.grader(name)).map(sorted_items).collect(),
             arms: self.arms(rule).map(arm).collect(),
             graders: self.graders(rule).map(grader).collect(),
         })?;
@@ -222,7 +230,7 @@ impl<'a> View<'a> {
 
     /// Whether the phase has started and has any grade.
     fn has_begun_grading(&self) -> bool {
-        let (state, scope) = (self.sheet.state, self.sheet.scope);
+        let (state, scope) = (self.grades.state, self.grades.scope);
         let mut grades = scope.tracks.iter().flat_map(|track| &track.grades);
         state.phases[self.index].started_at.is_some()
             && grades
@@ -235,14 +243,14 @@ impl<'a> View<'a> {
         let spec = self.spec();
         let is_own =
             |grader: &GraderName| self.graders(rule).any(|own| spec.graders.get(own) == spec.graders.get(grader));
-        spec.datasets.get(dataset).is_some_and(|dataset| dataset.file == spec.datasets[&self.sheet.work.dataset].file)
+        spec.datasets.get(dataset).is_some_and(|dataset| dataset.file == spec.datasets[&self.grades.work.dataset].file)
             && self.arms(rule).any(|own| spec.arms.get(own) == spec.arms.get(arm))
             && grader.is_none_or(is_own)
     }
 
     /// Whether few enough of the phase's items have a grade that bears on a hypothesis, whichever phase gave it.
     fn is_smoke(&self, rule: &Hypothesis) -> bool {
-        let (grid, items) = (&self.sheet.state.grid, &self.sheet.scope.items);
+        let (grid, items) = (&self.grades.state.grid, &self.grades.scope.items);
         let grades = grid.columns().filter(|(_, key)| key.grader.is_some());
         let columns: Vec<_> =
             grades.filter(|(_, key)| self.bears_on(rule, &key.dataset, &key.arm, key.grader.as_ref())).collect();
@@ -253,14 +261,14 @@ impl<'a> View<'a> {
             })
         };
         let most = SMOKE_ITEMS.min(items.len() / SMOKE_SHARE);
-        items.iter().map(|item| self.sheet.info(*item)).filter(is_graded).nth(most).is_none()
+        items.iter().map(|item| self.grades.info(*item)).filter(is_graded).nth(most).is_none()
     }
 
     /// Whether a hypothesis fails whatever the steps that are left.
     fn has_failed(&self, rule: &Hypothesis) -> bool {
         match rule.is_sequential() {
-            true => evaluate(&self.sheet, rule).verdict == Some(Verdict::Fail),
-            false => *outlook(&self.sheet, rule).start() == Verdict::Fail,
+            true => evaluate(&self.grades, rule).verdict == Some(Verdict::Fail),
+            false => *outlook(&self.grades, rule).start() == Verdict::Fail,
         }
     }
 }

@@ -36,7 +36,8 @@ pub fn conclude(state: &RunState, phase: usize, stopped_early: bool) -> PhaseRes
 /// The values so far of a phase that has not ended, with no verdicts. It takes time in proportion to the phase's size.
 pub fn provisional(state: &RunState, phase: usize) -> PhaseResult {
     let mut result = state.open_result(phase);
-    for (name, so_far) in PhaseGrades::new(state, phase).map(|grades| hypotheses(&grades)).unwrap_or_default() {
+    for (name, mut so_far) in PhaseGrades::new(state, phase).map(|grades| hypotheses(&grades)).unwrap_or_default() {
+        so_far.correction.iter_mut().for_each(|correction| correction.uncorrected_verdict = None);
         let own = result.hypotheses.entry(name).or_default();
         let (post_hoc, registered) = (own.post_hoc, own.registered);
         *own = HypothesisResult { verdict: None, caveat: None, post_hoc, registered, ..so_far };

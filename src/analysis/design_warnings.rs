@@ -30,7 +30,7 @@ fn too_few_items(grades: &PhaseGrades, name: &HypothesisName) -> Option<DesignWa
     let hypothesis = &grades.state.spec.hypotheses[name];
     let depends_on_size = hypothesis.uses_interval() || hypothesis.inference.is_some();
     let estimator = estimator(grades, hypothesis).filter(|_| depends_on_size)?;
-    let planned: Vec<u32> = grades.scope.items.iter().map(|&item| grades.cluster(item)).collect();
+    let planned: Vec<u32> = grades.items_for(hypothesis).iter().map(|&item| grades.cluster(item)).collect();
     if estimator.would_pass(&planned)? {
         return None;
     }

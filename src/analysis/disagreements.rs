@@ -55,12 +55,26 @@ impl<'a> PhaseGrades<'a> {
         let columns: Vec<_> = columns.collect();
         let ungraded =
             |unit: &Unit| columns[unit.track].is_none_or(|column| grid.cell(column, unit.item).ended.is_none());
+        let is_wanted = |unit: &Unit| {
+            let track = &self.scope.tracks[unit.track];
+            match track.grades.iter().find(|grade| grade.grader == *person) {
+                Some(grade) => grid.grade_status(track, grade, unit.item) == Status::Pending,
+                None => person.reviewed_rubric().is_some(),
+            }
+        };
         let mut queue: Vec<Unit> =
-            self.units().filter(|&unit| self.answer(unit) == Status::Ok).filter(ungraded).collect();
+            self.units().filter(|&unit| self.answer(unit) == Status::Ok).filter(ungraded).filter(is_wanted).collect();
+        // A sample is dealt in the order in which it was drawn, so that any start of it is a random sample too.
+        let sampled = self.grader(person).filter(|_| self.state.spec.sample_size(self.work, person).is_some());
         queue.sort_by_cached_key(|&unit| {
             let mut hasher = Hasher::default();
             hasher.field(self.seed().to_be_bytes()).field(&*self.info(unit.item).id);
-            (Reverse(disagreement(unit)), hasher.field((unit.track as u64).to_be_bytes()).finish())
+            let place = sampled.and_then(|grader| grader.place_in_sample(unit.item));
+            (
+                place,
+                Reverse(place.is_none().then(|| disagreement(unit))),
+                hasher.field((unit.track as u64).to_be_bytes()).finish(),
+            )
         });
         queue
     }

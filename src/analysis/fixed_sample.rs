@@ -29,7 +29,7 @@ pub(super) struct FixedSample<'s, 'a> {
 
 impl<'s, 'a> FixedSample<'s, 'a> {
     pub fn read(hypothesis: &'s Hypothesis, rows: &'s ScoreRows<'s, 'a>, aggregate: Aggregate) -> Self {
-        Self { hypothesis, rows, aggregate, sample: rows.read(&rows.grades.scope.items) }
+        Self { hypothesis, rows, aggregate, sample: rows.read(&rows.items()) }
     }
 
     fn gaps(&self) -> u64 {

@@ -5,9 +5,10 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use jiff::Timestamp;
 
+use super::PhaseGrades;
 use crate::journal::{RunState, StepState};
 use crate::money::Usd;
-use crate::stored::{Arm, Grader, Status};
+use crate::stored::{Arm, ArmName, Grader, Status};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Forecast {
@@ -66,7 +67,11 @@ impl RemainingWork {
                 };
                 for &item in if takes_time { &scope.items[..] } else { &[] } {
                     let cell = grid.cell(grade.map_or(track.answers, |grade| grade.column), item);
-                    let status = grade.map_or(cell.status, |grade| grid.grade_status(track, grade, item));
+                    let status =
+                        grade.map_or(grid.answer_status(track, item), |grade| grid.grade_status(track, grade, item));
+                    if status == Status::Unneeded {
+                        continue;
+                    }
                     costs.add(status, settled_nanos(state, &cell));
                     let last = cell.last_attempt.and_then(|last| state.calls.get(last));
                     remaining.steps_done +=
@@ -101,6 +106,24 @@ impl Costs {
             self.squares += nanos * nanos;
         }
     }
+}
+
+/// How many units of these arms a race left unneeded, and their cost at the mean of each arm's steps that did run.
+pub(super) fn saved_by_stopping(grades: &PhaseGrades, arms: &[ArmName]) -> (u64, Usd) {
+    let (state, grid, items) = (grades.state, &grades.state.grid, &grades.scope.items);
+    let (mut units, mut nanos) = (0, 0.0);
+    for track in grades.scope.tracks.iter().filter(|track| arms.contains(&track.arm) && grid.is_stopped(track)) {
+        for grade in std::iter::once(None).chain(track.grades.iter().map(Some)) {
+            let mut costs = Costs::default();
+            for &item in items.iter().filter(|&&item| grade.is_none_or(|grade| grade.is_sampled(item))) {
+                let cell = grid.cell(grade.map_or(track.answers, |grade| grade.column), item);
+                costs.add(cell.status, settled_nanos(state, &cell));
+            }
+            units += if grade.is_none() { costs.pending as u64 } else { 0 };
+            nanos += costs.sum / costs.ended.max(1.0) * costs.pending;
+        }
+    }
+    (units, Usd::from_nanos(nanos as u64))
 }
 
 /// A step's cost with its retries, re-asks and backups, but without calls that the latest amendment superseded.

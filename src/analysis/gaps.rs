@@ -42,7 +42,7 @@ impl PhaseGrades<'_> {
     /// The first gaps that will exceed the limit if the phase goes on as it has.
     pub fn gaps_on_course(&self) -> Option<Gaps> {
         let steps = self.required_steps();
-        let over = steps.iter().filter(|steps| steps.is_over(&self.work.max_missing, steps.ended()));
+        let over = steps.iter().filter(|steps| steps.is_over(&self.work.max_missing, steps.counted()));
         over.map(|steps| self.gaps(steps)).find(|gaps| gaps.ended >= LEAST_ENDED || gaps.missing > gaps.allowed)
     }
 }

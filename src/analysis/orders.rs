@@ -14,10 +14,23 @@ pub(super) struct OrderConsistency {
 impl OrderConsistency {
     /// For each pairwise judge that a hypothesis rests on: over the whole phase, and over the hypothesis's own arms.
     pub fn of(grades: &PhaseGrades, hypothesis: &Hypothesis) -> Vec<Self> {
-        let Some(grader) = grades.grader(hypothesis.grader()).filter(|grader| grader.versus.is_some()) else {
-            return Vec::new();
-        };
-        let judges = if grader.panel.is_some() { grades.members(grader) } else { vec![grader] };
+        // A correction takes the judge's faults into account, so only the better grader's orders matter.
+        let Some(grader) = hypothesis.graders().last().and_then(|name| grades.grader(name)) else { return Vec::new() };
+        let parts = grades.pairwise_parts(grader);
+        if grader.versus.is_none() {
+            let add = |a: Self, b: Self| Self {
+                agree: a.agree + b.agree,
+                disagree: a.disagree + b.disagree,
+                open: a.open + b.open,
+            };
+            return parts
+                .iter()
+                .map(|judge| Self::count(grades, judge, grades.units()))
+                .reduce(add)
+                .into_iter()
+                .collect();
+        }
+        let judges = if grader.panel.is_some() { grades.members(grader) } else { parts };
         let own_units = || hypothesis.arms().iter().flat_map(|arm| grades.units_in(arm));
         let count = |judge| [Self::count(grades, judge, grades.units()), Self::count(grades, judge, own_units())];
         judges.into_iter().flat_map(count).collect()
@@ -25,7 +38,7 @@ impl OrderConsistency {
 
     fn count(grades: &PhaseGrades, judge: &GraderGrades, units: impl Iterator<Item = Unit>) -> Self {
         let mut orders = Self::default();
-        for grade in units.filter_map(|unit| judge.of(unit)) {
+        for grade in units.filter(|unit| judge.is_sampled(unit.item)).filter_map(|unit| judge.of(unit)) {
             match grade.cell.grade.and_then(|grade| grades.state.grid.grade(grade).orders.as_deref()) {
                 Some([first, second]) if first == second => orders.agree += 1,
                 Some(_) => orders.disagree += 1,

@@ -1,5 +1,6 @@
 //! One phase's units and graders.
 
+use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
@@ -8,7 +9,7 @@ use indexmap::IndexSet;
 
 use super::{GraderGrades, Unit};
 use crate::journal::{ItemIndex, ItemTable, PhaseUnits, RunState};
-use crate::stored::{ArmName, Dataset, GraderName, IntervalMethod, ItemInfo, PhaseWork, Status};
+use crate::stored::{ArmName, Dataset, Grader, GraderName, Hypothesis, IntervalMethod, ItemInfo, PhaseWork, Status};
 
 /// A phase's grades. It is cheap to make and remembers each panel decision that it works out, so keep one for all of a phase's tables.
 pub struct PhaseGrades<'a> {
@@ -54,7 +55,7 @@ impl<'a> PhaseGrades<'a> {
 
     /// The status of a unit's answer, with `unneeded` derived.
     pub fn answer(&self, unit: Unit) -> Status {
-        match self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item).status {
+        match self.state.grid.answer_status(&self.scope.tracks[unit.track], unit.item) {
             Status::Pending => self.unfinished,
             status => status,
         }
@@ -71,6 +72,33 @@ impl<'a> PhaseGrades<'a> {
     pub(super) fn units_in(&self, arm: &ArmName) -> impl Iterator<Item = Unit> {
         let tracks = self.tracks_of(arm);
         tracks.into_iter().flat_map(|track| self.scope.items.iter().map(move |&item| Unit { item, track }))
+    }
+
+    /// The items that a hypothesis's grader grades, in the phase's order.
+    pub(super) fn items_for(&self, hypothesis: &Hypothesis) -> Cow<'a, [ItemIndex]> {
+        self.grader(hypothesis.grader()).map_or(Cow::Borrowed(&self.scope.items[..]), GraderGrades::items)
+    }
+
+    /// The items from a position on, with each run of items of one cluster together.
+    pub(super) fn clusters_from(&self, position: usize) -> impl Iterator<Item = &'a [ItemIndex]> {
+        let cluster = |item: &ItemIndex| self.info(*item).cluster.as_ref();
+        self.scope.items[position..].chunk_by(move |a, b| cluster(a).is_some() && cluster(a) == cluster(b))
+    }
+
+    /// Whether a race stopped an arm before its last item, so that its figures cover only part of the phase.
+    pub fn is_partial(&self, arm: &ArmName) -> bool {
+        let grid = &self.state.grid;
+        let mut tracks = self.scope.tracks.iter().filter(|track| track.arm == *arm && grid.is_stopped(track));
+        tracks
+            .any(|track| self.scope.items.iter().rev().any(|&item| grid.answer_status(track, item) == Status::Unneeded))
+    }
+
+    /// The pairwise judges that a grader with `versus: all` stands for, or else the grader itself if it is pairwise.
+    pub(super) fn pairwise_parts<'s>(&'s self, grader: &'s GraderGrades<'a>) -> Vec<&'s GraderGrades<'a>> {
+        match self.state.spec.graders.get(grader.name) {
+            Some(Grader::AllPairs { judges }) => judges.iter().filter_map(|judge| self.grader(judge)).collect(),
+            _ => grader.versus.map(|_| grader).into_iter().collect(),
+        }
     }
 
     /// An arm's tracks, one for each repeat.

@@ -106,6 +106,7 @@ impl<'a> PhaseGrades<'a> {
         let members = self.members(panel);
         let is_open = |unit| members.iter().map(|member| member.of(unit).map(|grade| grade.is_open())).max().flatten();
         self.units()
+            .filter(|unit| panel.is_sampled(unit.item))
             .filter_map(is_open)
             .fold((0, 0), |(ended, open), is_open| (ended + u64::from(!is_open), open + u64::from(is_open)))
     }

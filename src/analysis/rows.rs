@@ -1,14 +1,16 @@
 //! The rows that a mean, a difference or a count is over, and the ways of filling their gaps.
 
+use std::borrow::Cow;
 use std::cell::RefCell;
 use std::collections::HashMap;
 
+use super::majority::majority;
 use super::unit_grades::MemberGrades;
 use super::{GraderGrades, PhaseGrades, SharedMark, Unit, UnitGrade};
 use crate::exact::Exact;
 use crate::journal::ItemIndex;
-use crate::stats::{ConfidenceSequence, Observation, Sample, ScoreTest, rounded};
-use crate::stored::{ArmName, Hypothesis, IntervalMethod, Mark, Missing, Panel, Status};
+use crate::stats::{self, ConfidenceSequence, Observation, Sample, ScoreTest, rounded};
+use crate::stored::{ArmName, Hypothesis, IntervalMethod, Mark, Missing, Panel, Reduce, Status};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(super) enum ScoreSlot {
@@ -76,6 +78,8 @@ pub(super) struct ScoreRows<'s, 'a> {
     /// The least and the most that a slot can hold.
     pub range: [Exact; 2],
     lowest: Exact,
+    reduce: Option<Reduce>,
+    missing: Missing,
     /// Under `missing: strict`, the slot for each set of a panel's votes that lacks a member.
     incomplete: Option<RefCell<HashMap<MemberGrades, ScoreSlot>>>,
 }
@@ -106,6 +110,8 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
             grader,
             shape: Shape::Scores { arms, dimension },
             lowest: range[0].clone(),
+            reduce: None,
+            missing: Missing::Exclude,
             range,
             incomplete: None,
         }
@@ -119,18 +125,43 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
         let range = [0, 1].map(Exact::integer);
         let marks = range.clone().map(|score| grader.share(&Mark { score, label: None }));
         let lowest = range[usize::from(lowest_is_flagged)].clone();
-        Some(Self { grades, grader, shape: Shape::Flag { name: flag, marks }, range, lowest, incomplete })
+        Some(Self {
+            grades,
+            grader,
+            shape: Shape::Flag { name: flag, marks },
+            range,
+            lowest,
+            reduce: None,
+            missing: hypothesis.missing,
+            incomplete,
+        })
     }
 
     /// The scores of a hypothesis's arms. `None` if it names none, or if the phase lacks one of them or its grader.
     pub fn of(grades: &'s PhaseGrades<'a>, hypothesis: &Hypothesis) -> Option<Self> {
-        let grader = grades.grader(hypothesis.grader())?;
+        Self::by(grades, hypothesis, hypothesis.grader(), Some(hypothesis.arms()).filter(|_| !hypothesis.is_race())?)
+    }
+
+    /// As [`ScoreRows::of`], by any grader and for one or two of the arms.
+    pub fn by(grades: &'s PhaseGrades<'a>, hypothesis: &Hypothesis, grader: &str, arms: &[ArmName]) -> Option<Self> {
+        let grader = grades.grader(grader).filter(|_| !arms.is_empty())?;
         let incomplete = (hypothesis.missing == Missing::Strict).then(RefCell::default);
-        let arms = Some(hypothesis.arms()).filter(|arms| !arms.is_empty())?;
         let dimension = grader.dimension(hypothesis.dimension.as_deref());
-        arms.iter()
-            .all(|arm| grades.work.arms.contains(arm))
-            .then(|| Self { incomplete, ..Self::scores(grades, grader, arms, dimension) })
+        arms.iter().all(|arm| grades.work.arms.contains(arm)).then(|| Self {
+            incomplete,
+            reduce: hypothesis.reduce,
+            missing: hypothesis.missing,
+            ..Self::scores(grades, grader, arms, dimension)
+        })
+    }
+
+    pub fn reduced(self, reduce: Option<Reduce>) -> Self {
+        Self { reduce, ..self }
+    }
+
+    /// The items that its grader grades.
+    pub fn items(&self) -> Cow<'a, [ItemIndex]> {
+        self.grader.items()
     }
 
     pub fn read(&self, items: &[ItemIndex]) -> Sample<ScoreRow> {
@@ -150,6 +181,9 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
     }
 
     pub fn row(&self, item: ItemIndex) -> ScoreRow {
+        if let (Some(Reduce::Majority), Shape::Scores { arms, .. }) = (self.reduce, &self.shape) {
+            return arms.iter().map(|tracks| self.majority_slot(item, tracks)).collect();
+        }
         self.units(item).map(|unit| self.unit_slot(unit).unwrap_or(ScoreSlot::Gap)).collect()
     }
 
@@ -175,6 +209,15 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
             self.slot(&UnitGrade { status, cell: Default::default(), marked })
         };
         (votes.iter_mut().zip(row).map(decide).collect(), true)
+    }
+
+    /// One slot for all of an arm's repeats.
+    fn majority_slot(&self, item: ItemIndex, tracks: &[usize]) -> ScoreSlot {
+        let repeats: Vec<_> = tracks.iter().filter_map(|&track| self.grader.of(Unit { item, track })).collect();
+        if repeats.iter().any(UnitGrade::is_open) {
+            return ScoreSlot::Open;
+        }
+        majority(&repeats, self.missing != Missing::Exclude).map_or(ScoreSlot::Gap, ScoreSlot::Scored)
     }
 
     /// `None` where the grader has no step.
@@ -227,7 +270,27 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
         if self.is_difference() { [Exact(&low.0 - &high.0), Exact(&high.0 - &low.0)] } else { self.range.clone() }
     }
 
-    /// Each arm's mean over its repeats. `None` if an arm is left with no score.
+    /// One score for an arm's repeats. `None` if there are too few.
+    fn reduce_scores<'e>(&self, scores: impl Iterator<Item = &'e Exact>) -> Option<Exact> {
+        let (estimate, k): (fn(u32, u32, u32) -> _, _) = match self.reduce {
+            Some(Reduce::PassAt(k)) => (stats::pass_at, k),
+            Some(Reduce::PassAll(k)) => (stats::pass_all, k),
+            Some(Reduce::Majority) | None => return Exact::mean(scores),
+        };
+        let tally = |(right, all), score: &Exact| (right + u32::from(*score == self.range[1]), all + 1);
+        let (right, repeats) = scores.fold((0, 0), tally);
+        estimate(right, repeats, k)
+    }
+
+    /// A row's score or difference as a float, without exact arithmetic where it can be.
+    pub fn approximate(&self, row: &ScoreRow, gaps: GapFill) -> Option<f64> {
+        match &row[..] {
+            [ScoreSlot::Scored(mark)] => Some(mark.approximate()),
+            _ => self.fill(row, gaps, GapFill::Dropped).map(|pair| pair.difference().to_f64()),
+        }
+    }
+
+    /// Each arm's score over its repeats. `None` if an arm is left with no score.
     pub fn fill(&self, row: &ScoreRow, gaps: GapFill, open: GapFill) -> Option<ArmMeans> {
         // What is left of an item could end as a gap and take the rest with it, so none of it is certain.
         let uncertain = open != GapFill::Dropped && row.contains(&ScoreSlot::Open);
@@ -238,7 +301,7 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
                 GapFill::Lowest => Some(&self.lowest),
                 GapFill::Least | GapFill::Most => Some(&self.range[end(fill)]),
             };
-            Exact::mean(slots.iter().filter_map(|slot| match slot {
+            self.reduce_scores(slots.iter().filter_map(|slot| match slot {
                 ScoreSlot::Scored(mark) if !uncertain => Some(&mark.score),
                 ScoreSlot::Between(ends) if !uncertain && matches!(gaps, GapFill::Least | GapFill::Most) => {
                     Some(&ends[end(gaps)].score)
@@ -283,7 +346,8 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
 
     /// Whether the phase may have stopped, or may yet stop, because of these rows.
     pub fn is_cut_short(&self, rows: &Sample<ScoreRow>) -> bool {
-        self.grades.may_stop_early() && rows.count(|row| row.contains(&ScoreSlot::Open)) > 0
+        (self.grades.may_stop_early() || self.grades.work.has_race(&self.grades.state.spec))
+            && rows.count(|row| row.contains(&ScoreSlot::Open)) > 0
     }
 
     /// The interval for the mean of a number of values that was fixed beforehand.
@@ -293,7 +357,7 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
 
     /// The interval for rows that are cut short, where a stop would bias the usual one.
     pub fn interval_so_far(&self, gaps: GapFill) -> Option<([Exact; 2], IntervalMethod)> {
-        let (grades, items) = (self.grades, &self.grades.scope.items);
+        let (grades, items) = (self.grades, self.items());
         // What ended ahead of a slower item may differ from it, so the sample ends at the first open cluster.
         let has_ended = |cluster: &&[ItemIndex]| cluster.iter().all(|&item| !self.row(item).contains(&ScoreSlot::Open));
         let clusters = items.chunk_by(|a, b| grades.cluster(*a) == grades.cluster(*b));

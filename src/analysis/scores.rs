@@ -10,7 +10,7 @@ use super::{GraderGrades, PhaseGrades};
 use crate::exact::Exact;
 use crate::journal::ItemIndex;
 use crate::stats::{Mean, Sample};
-use crate::stored::{ArmName, GraderName, Hypothesis, IntervalMethod, ItemId, Label, Marks};
+use crate::stored::{ArmName, Grader, GraderName, Hypothesis, IntervalMethod, ItemId, Label, Marks};
 
 /// A mean over the items that have a grade. Repeats are averaged first.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -18,6 +18,9 @@ pub struct MeanScore {
     #[serde(serialize_with = "super::json::optional")]
     pub mean: Option<Exact>,
     pub n: u64,
+    /// Whether a race stopped the arm before its last item.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub partial: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -69,23 +72,38 @@ pub struct PositionBias {
 
 impl MeanScore {
     pub(super) fn of(values: &Sample<Exact>) -> Self {
-        Self { mean: values.value(&Mean::over(values)), n: values.len() }
+        Self { mean: values.value(&Mean::over(values)), n: values.len(), partial: false }
+    }
+
+    /// The mean to `places` decimals, marked if it is partial.
+    pub fn shown(&self, places: usize) -> Option<String> {
+        Some(self.mean.as_ref()?.fixed(places) + self.mark())
+    }
+
+    /// What follows the mean wherever it is shown.
+    pub fn mark(&self) -> &'static str {
+        if self.partial { " (partial)" } else { "" }
     }
 }
 
 impl<'a> PhaseGrades<'a> {
     /// An arm's mean alone, which is cheaper than [`PhaseGrades::scores`].
     pub fn figure(&self, arm: &ArmName, grader: &GraderGrades<'a>, dimension: Option<usize>) -> MeanScore {
-        MeanScore::of(&self.values(arm, grader, dimension, &self.scope.items))
+        MeanScore {
+            partial: self.is_partial(arm),
+            ..MeanScore::of(&self.values(arm, grader, dimension, &self.scope.items))
+        }
     }
 
     /// The scores of each arm by each grader that has steps in it.
     pub fn scores(&self) -> Vec<ArmScores> {
         let groups = self.groups();
         let score = |grader: &GraderGrades<'a>, arm: &ArmName| {
-            let figure = |dimension, items| MeanScore::of(&self.values(arm, grader, dimension, items));
+            let partial = self.is_partial(arm);
+            let figure =
+                |dimension, items| MeanScore { partial, ..MeanScore::of(&self.values(arm, grader, dimension, items)) };
             let (items, rows) = (&self.scope.items, ScoreRows::scores(self, grader, std::slice::from_ref(arm), None));
-            let sample = rows.read(items);
+            let sample = rows.read(&rows.items());
             let values = rows.values(&sample, GapFill::Dropped);
             let interval = if rows.is_cut_short(&sample) {
                 rows.interval_so_far(GapFill::Dropped)
@@ -98,7 +116,7 @@ impl<'a> PhaseGrades<'a> {
             ArmScores {
                 arm: arm.clone(),
                 grader: grader.name.clone(),
-                overall: MeanScore::of(&values),
+                overall: MeanScore { partial, ..MeanScore::of(&values) },
                 interval,
                 method,
                 labels,
@@ -108,7 +126,9 @@ impl<'a> PhaseGrades<'a> {
             }
         };
         let pairs = self.graders().iter().flat_map(|grader| self.work.arms.iter().map(move |arm| (grader, arm)));
-        let scores = pairs.filter(|(grader, arm)| grader.versus != Some(arm)).map(|(grader, arm)| score(grader, arm));
+        let scores = pairs
+            .filter(|(grader, arm)| grader.versus != Some(arm) && !grader.name.is_pairing())
+            .map(|(grader, arm)| score(grader, arm));
         scores.filter(|scores| scores.overall.n > 0 || scores.grader.reviewed_rubric().is_none()).collect()
     }
 
@@ -126,13 +146,14 @@ impl<'a> PhaseGrades<'a> {
                 meets,
             }
         };
-        self.scope.items.iter().take(limit).map(describe).collect()
+        rows.items().iter().take(limit).map(describe).collect()
     }
 
     /// The position bias of each pairwise judge.
     pub fn position_bias(&self) -> Vec<PositionBias> {
-        let measure = |judge: &GraderGrades| {
-            let graded = self.units().filter_map(|unit| judge.of(unit)?.cell.grade);
+        let measure = |judge: &GraderGrades<'a>| {
+            let parts = self.pairwise_parts(judge);
+            let graded = parts.iter().flat_map(|part| self.units().filter_map(|unit| part.of(unit)?.cell.grade));
             // Its own arm's score when first, less that when second.
             let shifts = Sample::of_rows(graded).filter_map(|&grade| {
                 let [first, second] = &**self.state.grid.grade(grade).orders.as_ref()?;
@@ -148,7 +169,11 @@ impl<'a> PhaseGrades<'a> {
                 toward_second: shifts.count(|shift| *shift < zero),
             }
         };
-        self.graders().iter().filter(|grader| grader.versus.is_some() && grader.panel.is_none()).map(measure).collect()
+        let is_pairwise_judge = |grader: &&GraderGrades| match self.state.spec.graders.get(grader.name) {
+            Some(Grader::Judge(judge)) => judge.versus.is_some() && !grader.name.is_pairing(),
+            other => matches!(other, Some(Grader::AllPairs { .. })),
+        };
+        self.graders().iter().filter(is_pairwise_judge).map(measure).collect()
     }
 
     fn values(
@@ -159,7 +184,10 @@ impl<'a> PhaseGrades<'a> {
         items: &[ItemIndex],
     ) -> Sample<Exact> {
         let rows = ScoreRows::scores(self, grader, std::slice::from_ref(arm), dimension);
-        rows.values(&Sample::of_rows(items.iter().map(|&item| rows.row(item))), GapFill::Dropped)
+        rows.values(
+            &Sample::of_rows(items.iter().filter(|&&item| grader.is_sampled(item)).map(|&item| rows.row(item))),
+            GapFill::Dropped,
+        )
     }
 
     fn count_labels_and_flags(

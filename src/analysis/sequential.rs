@@ -111,10 +111,7 @@ impl SequentialProgress {
 
     /// Takes in the next cluster, unless some of it has yet to end or the verdict is known.
     pub fn step(&mut self, rows: &ScoreRows, hypothesis: &Hypothesis) -> bool {
-        let grades = rows.grades;
-        let same_cluster =
-            |a: &_, b: &_| grades.info(*a).cluster.is_some() && grades.info(*a).cluster == grades.info(*b).cluster;
-        let next = grades.scope.items[self.entered..].chunk_by(same_cluster).next();
+        let next = rows.grades.clusters_from(self.entered).next();
         let Some(items) = next.filter(|_| self.verdict.is_none()) else { return false };
         // The last item starts last, so looking from the end finds an open one soonest.
         let ended = items.iter().rev().map(|&item| Some(rows.row(item)).filter(|row| !row.contains(&ScoreSlot::Open)));

@@ -27,6 +27,12 @@ pub struct StepCounts {
     /// A check grades these answers' refusals, so those are results.
     #[serde(skip)]
     pub refusals_are_graded: bool,
+    /// The `unneeded` steps that are outside their grader's sample, and so were never planned.
+    #[serde(skip)]
+    unsampled: u64,
+    /// A race stopped this arm, having allowed for its gaps.
+    #[serde(skip)]
+    is_stopped: bool,
     /// A panel's units without a quorum that `max_missing` leaves out, since the verdict allows for them.
     #[serde(skip)]
     pub bounded: u64,
@@ -38,11 +44,16 @@ impl StepCounts {
     }
 
     pub fn planned(&self) -> u64 {
-        self.statuses.values().sum()
+        self.statuses.values().sum::<u64>() - self.unsampled
     }
 
     pub fn ended(&self) -> u64 {
-        self.planned() - self.with(Status::Pending) - self.with(Status::Unneeded)
+        self.planned() + self.unsampled - self.with(Status::Pending) - self.with(Status::Unneeded)
+    }
+
+    /// The steps that the missing share is of. A few gaps in an arm that was dropped early must not count as many.
+    pub(super) fn counted(&self) -> u64 {
+        if self.is_stopped { self.planned() } else { self.ended() }
     }
 
     /// How many ended without a result, by status.
@@ -61,11 +72,11 @@ impl StepCounts {
 
     pub(super) fn excess(&self, limit: &Exact) -> Option<MissingShare> {
         let (arm, grader) = (self.arm.clone(), self.grader.clone());
-        self.is_over(limit, self.ended()).then(|| MissingShare {
+        self.is_over(limit, self.counted()).then(|| MissingShare {
             arm,
             grader,
             missing: self.missing(),
-            of: self.ended(),
+            of: self.counted(),
         })
     }
 }
@@ -78,20 +89,25 @@ impl PhaseGrades<'_> {
 
     /// The steps that `max_missing` applies to. For κ, members stand in for their panel, whose ties are no gaps in it.
     pub(super) fn required_steps(&self) -> Vec<StepCounts> {
-        let claims = self.work.hypotheses.iter().map(|name| &self.state.spec.hypotheses[name]);
-        let (kappas, others): (Vec<_>, Vec<_>) =
-            claims.filter(|claim| !claim.advisory).partition(|claim| matches!(claim.measure, Measure::Kappa { .. }));
-        let rests_on = |claims: &[&Hypothesis], name: &GraderName| claims.iter().any(|claim| claim.grader() == name);
-        let panels = kappas.iter().filter_map(|claim| self.grader(claim.grader())?.panel);
+        let hypotheses = self.work.hypotheses.iter().map(|name| &self.state.spec.hypotheses[name]);
+        let (kappas, others): (Vec<_>, Vec<_>) = hypotheses
+            .filter(|hypothesis| !hypothesis.advisory)
+            .partition(|hypothesis| matches!(hypothesis.measure, Measure::Kappa { .. }));
+        let rests_on = |hypotheses: &[&Hypothesis], name: &GraderName| {
+            hypotheses.iter().any(|hypothesis| hypothesis.grader() == name)
+        };
+        let panels = kappas.iter().filter_map(|hypothesis| self.grader(hypothesis.grader())?.panel);
         let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
         let mut required = self.count_steps(|GraderGrades { name, .. }| {
             let is_only_for_kappa = rests_on(&kappas, name) && !rests_on(&others, name);
-            members.contains(name) || (self.work.named_graders.contains(name) && !is_only_for_kappa)
+            members.contains(name)
+                || name.is_pairing()
+                || (self.work.named_graders.contains(name) && !is_only_for_kappa)
         });
         // Under `strict`, a verdict stands only if a panel's absent members could not have changed it.
         let is_strict = |name: &GraderName| {
             rests_on(&others, name)
-                && others.iter().all(|claim| claim.grader() != name || claim.missing == Missing::Strict)
+                && others.iter().all(|hypothesis| hypothesis.grader() != name || hypothesis.missing == Missing::Strict)
         };
         for steps in required.iter_mut().filter(|steps| steps.with(Status::NoQuorum) > 0) {
             if let Some(panel) = steps.grader.as_ref().filter(|name| is_strict(name)).and_then(|name| self.grader(name))
@@ -108,12 +124,19 @@ impl PhaseGrades<'_> {
         let mut all = Vec::new();
         let refusals_are_graded = self.work.graders.iter().any(|name| self.state.spec.graders[name].takes_refusals());
         for arm in &self.work.arms {
+            let is_stopped = self.is_partial(arm);
             let cell = |unit: Unit| self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item);
             let answers = count(arm, None, self.units_in(arm).map(|unit| (self.answer(unit), cell(unit))));
-            all.push(StepCounts { refusals_are_graded, ..answers });
-            for grader in self.graders().iter().filter(|grader| grader.versus != Some(arm) && wanted(grader)) {
+            all.push(StepCounts { refusals_are_graded, is_stopped, ..answers });
+            for grader in
+                self.graders().iter().filter(|grader| self.state.spec.grades_arm(grader.name, arm) && wanted(grader))
+            {
                 let grades = self.units_in(arm).filter_map(|unit| grader.of(unit));
-                all.push(count(arm, Some(grader.name), grades.map(|grade| (grade.status, grade.cell))));
+                let counts = count(arm, Some(grader.name), grades.map(|grade| (grade.status, grade.cell)));
+                let outside = self.units_in(arm).filter(|unit| !grader.is_sampled(unit.item));
+                let unsampled =
+                    outside.filter_map(|unit| grader.of(unit)).filter(|grade| grade.status == Status::Unneeded);
+                all.push(StepCounts { unsampled: unsampled.count() as u64, is_stopped, ..counts });
             }
         }
         all

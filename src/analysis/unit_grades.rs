@@ -11,7 +11,9 @@ use foldhash::fast::RandomState;
 use super::Unit;
 use crate::exact::Exact;
 use crate::grade::decide_panel;
-use crate::journal::{ColumnKey, GradeColumn, GradeIndex, PhaseUnits, RunState, StepState, StepTable};
+use crate::journal::{
+    ArmRepeat, ColumnKey, GradeColumn, GradeIndex, ItemIndex, ItemSample, PhaseUnits, RunState, StepState, StepTable,
+};
 use crate::stored::{ArmName, Grade, Grader, GraderName, Mark, Marks, Panel, PhaseWork, Rubric, Status};
 
 type Memo<K, V> = RefCell<std::collections::HashMap<K, V, RandomState>>;
@@ -82,7 +84,7 @@ impl UnitGrade {
         self.marked.on(dimension)
     }
 
-    /// Whether its step has yet to end, or never will because the phase stopped early.
+    /// Whether its step has yet to end, or never will because it is unneeded.
     pub fn is_open(&self) -> bool {
         matches!(self.status, Status::Pending | Status::Unneeded)
     }
@@ -104,6 +106,9 @@ pub struct GraderGrades<'a> {
     scope: &'a PhaseUnits,
     /// For each track: its own column, or one for each member of a panel. None where it has no step.
     columns: Vec<Vec<GradeColumn>>,
+    /// With `versus: all`, the comparisons that each track takes part in. Otherwise it is empty.
+    comparisons: Vec<Vec<PairColumn<'a>>>,
+    sample: Option<ItemSample>,
     unfinished: Status,
     blank: Rc<UnitMarks>,
     shared: Memo<Mark, SharedMark>,
@@ -111,6 +116,15 @@ pub struct GraderGrades<'a> {
     decisions: Memo<MemberGrades, Decision>,
     /// A panel's decision on its members' marks for one dimension, or overall.
     decisions_by_mark: Memo<Vec<Option<SharedMark>>, Decision>,
+}
+
+/// The grades of one pair of arms, as one of the two sees them.
+struct PairColumn<'a> {
+    /// The track that the grades are recorded in.
+    track: &'a ArmRepeat,
+    column: &'a GradeColumn,
+    /// Whether the scores are the other arm's.
+    is_reversed: bool,
 }
 
 type Decision = (Status, Rc<UnitMarks>);
@@ -141,12 +155,32 @@ impl<'a> GraderGrades<'a> {
                     column: state.grid.column(&key)?,
                     versus: None,
                     takes_refusals: false,
+                    sample: None,
                 })
             };
             sources.iter().filter_map(column).collect()
         });
+        let compared_in = |own: &ArmRepeat| {
+            let judges = spec.graders[name].members();
+            let columns = scope.tracks.iter().flat_map(|track| track.grades.iter().map(move |column| (track, column)));
+            let is_own = |(track, column): &(&ArmRepeat, &GradeColumn)| {
+                (track.answers == own.answers || column.versus == Some(own.answers)) && judges.contains(&column.grader)
+            };
+            let pair = |(track, column): (&'a ArmRepeat, _)| PairColumn {
+                track,
+                column,
+                is_reversed: track.answers != own.answers,
+            };
+            columns.filter(is_own).map(pair).collect()
+        };
         Self {
             name,
+            comparisons: if spec.compares_all(name) {
+                scope.tracks.iter().map(compared_in).collect()
+            } else {
+                Vec::new()
+            },
+            sample: spec.sample_size(work, name).map(|size| scope.sample_order.first(size)),
             rubric: spec.rubric_of(name),
             marks: if spec.versus(name).is_some() { Cow::Owned(win_tie_or_loss()) } else { spec.marks_of(name) },
             panel,
@@ -169,14 +203,57 @@ impl<'a> GraderGrades<'a> {
         self.name.reviewed_rubric().is_some()
     }
 
+    pub fn is_sampled(&self, item: ItemIndex) -> bool {
+        self.sample.is_none() || self.place_in_sample(item).is_some()
+    }
+
+    /// When an item was drawn into its sample. `None` if it has no sample, or the item is not in it.
+    pub(super) fn place_in_sample(&self, item: ItemIndex) -> Option<u32> {
+        self.sample.as_ref()?.place(item.0)
+    }
+
+    /// The items that it grades, in the phase's order.
+    pub(super) fn items(&self) -> Cow<'a, [ItemIndex]> {
+        match self.sample {
+            Some(_) => self.scope.items.iter().copied().filter(|&item| self.is_sampled(item)).collect(),
+            None => Cow::Borrowed(&self.scope.items),
+        }
+    }
+
+    /// A unit's mean score over the comparisons that have a grade.
+    fn against_all(&self, pairs: &[PairColumn], item: ItemIndex) -> Option<Decision> {
+        let statuses = || pairs.iter().map(|pair| self.grid.grade_status(pair.track, pair.column, item));
+        if statuses().any(|status| status == Status::Pending) {
+            return Some((self.unfinished, self.blank.clone()));
+        }
+        let score = |pair: &PairColumn| {
+            let score = &self.grid.grade(self.grid.cell(pair.column.column, item).grade?).score;
+            Some(if pair.is_reversed { Exact(Exact::integer(1).0 - &score.0) } else { score.clone() })
+        };
+        let Some(score) = Exact::mean(&pairs.iter().filter_map(score).collect::<Vec<_>>()) else {
+            return Some((statuses().next()?, self.blank.clone()));
+        };
+        let overall = Some(self.share(&Mark { score, label: None }));
+        Some((Status::Ok, Rc::new(UnitMarks { overall, ..UnitMarks::default() })))
+    }
+
     /// `None` where it has no step: a pairwise judge on its `versus` arm, or a unit that nobody has reviewed.
     pub fn of(&self, unit: Unit) -> Option<UnitGrade> {
+        if let Some(pairs) = self.comparisons.get(unit.track) {
+            let (status, marked) = self.against_all(pairs, unit.item)?;
+            return Some(UnitGrade { status, cell: StepState::default(), marked });
+        }
         let columns = &self.columns[unit.track];
         let first = columns.first()?;
         let status = |column| self.grid.grade_status(&self.scope.tracks[unit.track], column, unit.item);
         let cell = if self.panel.is_some() { StepState::default() } else { self.grid.cell(first.column, unit.item) };
         let (status, marked) = match (self.panel, cell.grade) {
             (None, None) if self.is_review() => return None,
+            (Some(_), _)
+                if !self.is_sampled(unit.item) || columns.iter().any(|column| status(column) == Status::Unneeded) =>
+            {
+                (Status::Unneeded, self.blank.clone())
+            }
             _ if columns.iter().any(|column| status(column) == Status::Pending) => {
                 (self.unfinished, self.blank.clone())
             }
@@ -279,7 +356,7 @@ impl<'a> GraderGrades<'a> {
 
     /// Whether the two grade on the same marks, so that they can agree or disagree.
     pub fn is_comparable(&self, other: &Self) -> bool {
-        self.marks == other.marks && self.versus == other.versus
+        self.marks == other.marks && self.versus == other.versus && self.comparisons.len() == other.comparisons.len()
     }
 }
 

@@ -36,10 +36,13 @@ impl Spec {
             arms,
             rubrics,
             graders,
+            samples,
             hypotheses,
             phases,
         } = self;
         let budget = merged(json!(budget), pool.as_ref().map(|pool| json!({"pool": pool})).unwrap_or_default());
+        let mut graders = each(graders, grader);
+        samples.iter().for_each(|(name, size)| graders[&**name]["sample"] = json!(size));
         json!({
             "id": id, "title": title, "budget": budget, "frozen": frozen, "notes": notes, "supersedes": supersedes,
             "git": each(git.iter().map(|pin| (&pin.repo, pin)), git_pin),
@@ -48,7 +51,7 @@ impl Spec {
             "models": each(models, model), "gateways": gateways, "datasets": datasets,
             "contexts": each(contexts, context), "sandboxes": each(sandboxes, sandbox),
             "arms": each(arms, arm), "rubrics": each(rubrics, rubric),
-            "graders": each(graders, grader), "hypotheses": each(hypotheses, hypothesis),
+            "graders": graders, "hypotheses": each(hypotheses, hypothesis),
             "phases": each(phases.iter().map(|phase| (&phase.id, phase)), phase),
         })
     }
@@ -172,7 +175,8 @@ fn grader(grader: &Grader) -> Value {
         }),
         Grader::Column { column, rubric } => json!({"column": column, "rubric": rubric}),
         Grader::Command { program: own, rubric } => merged(program(own), json!({"rubric": rubric})),
-        Grader::Human { rubric } => json!({"human": true, "rubric": rubric}),
+        Grader::Human { rubric, versus } => json!({"human": true, "rubric": rubric, "versus": versus}),
+        Grader::AllPairs { .. } => json!({"versus": "all"}),
         Grader::Panel(Panel { members, quorum, flags }) => json!({"panel": members, "quorum": quorum, "flags": flags}),
     }
 }
@@ -206,16 +210,30 @@ fn percent(share: &Exact) -> String {
 }
 
 fn hypothesis(hypothesis: &Hypothesis) -> Value {
-    let Hypothesis { title, measure, pass, borderline, dimension, bound, inference, missing, advisory } = hypothesis;
+    let Hypothesis {
+        title,
+        measure,
+        pass,
+        borderline,
+        dimension,
+        bound,
+        inference,
+        missing,
+        advisory,
+        reduce,
+        corrected_by,
+    } = hypothesis;
     // A file says this by having no `bound`.
     let bound = bound.filter(|bound| *bound != Bound::Evidence);
+    let pass = Some(pass).filter(|_| !hypothesis.is_race());
     let rest = json!({
         "title": title, "pass": pass, "borderline": borderline, "dimension": dimension, "bound": bound,
         "test": inference.as_ref().map(|inference| inference.test).filter(|test| *test != Test::Sequential),
         "sequential": hypothesis.is_sequential(), "alpha": inference.as_ref().map(|inference| number(&inference.alpha)),
-        "missing": missing, "advisory": advisory,
+        "missing": missing, "advisory": advisory, "reduce": reduce, "corrected_by": corrected_by,
     });
-    merged(measure.as_written(), rest)
+    // The measure's keys come first, and a race's `alpha` is among them.
+    merged(merged(measure.as_written(), rest), measure.as_written())
 }
 
 fn phase(Phase { id: _, gate, work }: &Phase) -> Value {

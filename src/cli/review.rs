@@ -25,7 +25,7 @@ impl Args {
             return Err(Exit::BadInput.because(refusal));
         }
         if (reviewed.given, reviewed.left) == (0, 0) {
-            say("No answer awaits a grade. Review needs answers, and a grader with a rubric that is not pairwise.");
+            say("No answer awaits a grade. Review needs answers, and a grader with a rubric.");
             return Ok(Exit::Done);
         }
         say(format_args!(

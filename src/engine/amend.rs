@@ -57,6 +57,7 @@ pub async fn propose_inputs(
     for (phase, progress) in after.spec.phases.iter().zip(&mut after.phases) {
         progress.result.take_if(|_| reopens.contains(&phase.id));
     }
+    after.reopen_races();
     let count = superseded.len() as u64;
     // Its phrase also clears the halts, which asks again for the steps that failed.
     let after = Projection { state: after.without_halts(), reader: Some(reader), superseded };

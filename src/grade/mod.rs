@@ -8,6 +8,7 @@ mod math;
 mod panel;
 mod reply;
 mod reply_format;
+mod vote;
 mod words;
 
 pub use self::checks::{CheckError, CheckOutcome, Checker, worst_and_best};
@@ -16,6 +17,7 @@ pub use self::panel::{decide_panel, pairwise};
 pub use self::reply::Malformed;
 pub use self::reply::{JudgeReply, read_cell, read_cut_reply, read_reply};
 pub use self::reply_format::{AskedMarks, reply_format, reply_schema};
+pub use self::vote::vote;
 
 #[cfg(test)]
 mod fixtures {

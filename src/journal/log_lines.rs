@@ -3,7 +3,7 @@
 use jiff::Timestamp;
 
 use super::{LogLine, RunState};
-use crate::stored::{CheckStatus, Decision, Event, FailureKind, Gate, Level, RetryDecision, Status, Steer};
+use crate::stored::{ArmDrop, CheckStatus, Decision, Event, FailureKind, Gate, Level, RetryDecision, Status, Steer};
 use crate::text;
 
 impl RunState {
@@ -83,6 +83,9 @@ impl RunState {
             Event::Halted(halt) => (Level::Halt, format!("HALT {}: {}", halt.reason, halt.message)),
             Event::ReviewAwaited { steps } => {
                 (Level::Warn, format!("waiting for a person to give {} in `review`", text::counted(*steps, "grade")))
+            }
+            Event::ArmDropped(ArmDrop { hypothesis, arm, items }) => {
+                (Level::Ok, format!("race {hypothesis} dropped {arm} after {}", text::counted(*items, "item")))
             }
             Event::PhaseEnded(result) => {
                 let early = if result.stopped_early { " early" } else { "" };

@@ -15,7 +15,7 @@ use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::{Amounts, Usd};
 use crate::stored::{
-    Amendment, Arm, AsRegistered, AttemptId, Budget, BudgetScope, Checklist, Decision, Gate, Halt, HaltReason,
+    Amendment, Arm, ArmDrop, AsRegistered, AttemptId, Budget, BudgetScope, Checklist, Decision, Gate, Halt, HaltReason,
     HypothesisName, Level, LostEvents, LostRun, ModelName, Monitor, MonitorKind, Phase, PhaseResult, PhaseWork, Plan,
     Preview, Question, Registration, RepoHead, Seq, Spec, Status, Verdict,
 };
@@ -119,6 +119,8 @@ pub struct PhaseState {
     pub overridden: Option<Verdict>,
     /// Each repository's HEAD when the phase last started or resumed.
     pub heads: Vec<RepoHead>,
+    /// The arms that its races have dropped, in order.
+    pub drops: Vec<ArmDrop>,
     pub ledger: Ledger,
     pub halt_line_waived: bool,
     pub gauges: BTreeMap<(MonitorKind, ModelName), MonitorCount>,
@@ -298,7 +300,7 @@ impl RunState {
     /// Whether all that a unit has left is in batches.
     pub fn unit_awaits_batches(&self, track: &ArmRepeat, item: ItemIndex) -> bool {
         let is_out = |column| self.is_in_batch(StepId { column, item });
-        let needs_nothing = |column| is_out(column) || self.grid.cell(column, item).status != Status::Pending;
+        let needs_nothing = |column| is_out(column) || !self.grid.is_wanted(track, column, item);
         !self.batches.open.is_empty() && (is_out(track.answers) || track.columns().all(needs_nothing))
     }
 }

@@ -1,13 +1,14 @@
 //! The state of every step, as a column of small cells for each dataset, arm, repeat and grader.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
+use std::num::NonZeroU32;
 
 use indexmap::{IndexMap, IndexSet};
 
+use super::item_sample::{ItemSample, SampleOrder};
 use crate::digest::Hasher;
 use crate::stored::{
-    ArmName, AttemptId, DatasetName, Grade, Grader, GraderName, ItemId, ItemInfo, PhaseWork, Seq, Spec, Status,
-    StepName,
+    ArmName, AttemptId, DatasetName, Grade, GraderName, ItemId, ItemInfo, PhaseWork, Seq, Spec, Status, StepName,
 };
 
 /// An item's place among all that its dataset has ever selected. Amendments never change it.
@@ -44,6 +45,8 @@ pub struct StepState {
     pub cut: bool,
     pub out_of_steps: bool,
     pub found_nothing: bool,
+    /// Stands for the value that a check extracted, in a vote among repeats.
+    pub vote: Option<NonZeroU32>,
     /// Even a step that is `ok` may have one, as a failed test does.
     pub has_cause: bool,
     pub model: Option<ModelIndex>,
@@ -80,11 +83,14 @@ pub struct PhaseUnits {
     pub items: Vec<ItemIndex>,
     /// What each item is run through, in order.
     pub tracks: Vec<ArmRepeat>,
+    /// Empty if no grader of the phase has a `sample`.
+    pub sample_order: SampleOrder,
 }
 
 /// One arm and repeat of a phase.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ArmRepeat {
+    pub phase: usize,
     pub arm: ArmName,
     pub repeat: u32,
     pub answers: ColumnIndex,
@@ -100,6 +106,8 @@ pub struct GradeColumn {
     pub versus: Option<ColumnIndex>,
     /// Whether it grades a reply that was declined.
     pub takes_refusals: bool,
+    /// The items that it grades, if not all.
+    pub sample: Option<ItemSample>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -107,6 +115,8 @@ pub struct StepTable {
     tables: HashMap<DatasetName, ItemTable>,
     columns: IndexMap<ColumnKey, Vec<StepState>>,
     grades: IndexSet<Grade>,
+    /// The tracks that a race has stopped, by phase and column of answers.
+    stopped: BTreeSet<(usize, ColumnIndex)>,
 }
 
 impl ItemTable {
@@ -130,7 +140,7 @@ impl ItemTable {
         let taken = work.narrow.positions(self.selection.iter().map(|item| &self.get(*item).info.id));
         let mut items: Vec<_> = taken.into_iter().map(|position| self.selection[position]).collect();
         if work.is_in_seeded_order(spec) {
-            let seed = spec.datasets[&work.dataset].select.as_ref().map_or(0, |select| select.seed);
+            let seed = seed(spec, work);
             items.sort_by_cached_key(|item| {
                 let info = &self.get(*item).info;
                 let cluster = info.cluster.as_deref().unwrap_or(&info.id);
@@ -139,6 +149,10 @@ impl ItemTable {
         }
         items
     }
+}
+
+fn seed(spec: &Spec, work: &PhaseWork) -> u64 {
+    spec.datasets[&work.dataset].select.as_ref().map_or(0, |select| select.seed)
 }
 
 impl PhaseUnits {
@@ -153,6 +167,10 @@ impl PhaseUnits {
 }
 
 impl GradeColumn {
+    pub fn is_sampled(&self, item: ItemIndex) -> bool {
+        self.sample.as_ref().is_none_or(|sample| sample.place(item.0).is_some())
+    }
+
     /// Whether an answer that ended in this way can be graded.
     pub fn can_grade(&self, answer: Status) -> bool {
         answer == Status::Ok || (answer == Status::Refused && self.takes_refusals)
@@ -192,14 +210,45 @@ impl StepTable {
         &self.grades[grade.0 as usize]
     }
 
-    /// A grade's recorded status, or `skipped` if an answer that it needs has ended without text.
+    /// Whether a race has no more use for a track.
+    pub fn is_stopped(&self, track: &ArmRepeat) -> bool {
+        self.stopped.contains(&(track.phase, track.answers))
+    }
+
+    pub(super) fn stop(&mut self, track: &ArmRepeat) {
+        self.stopped.insert((track.phase, track.answers));
+    }
+
+    pub(super) fn resume_stopped(&mut self, phase: usize) {
+        self.stopped.retain(|(stopped_in, _)| *stopped_in != phase);
+    }
+
+    /// An answer's recorded status, or `unneeded` if a race has stopped its arm.
+    pub fn answer_status(&self, track: &ArmRepeat, item: ItemIndex) -> Status {
+        match self.cell(track.answers, item).status {
+            Status::Pending if self.is_stopped(track) => Status::Unneeded,
+            status => status,
+        }
+    }
+
+    /// Whether the step in one of a track's columns has not ended, and is not `unneeded`.
+    pub fn is_wanted(&self, track: &ArmRepeat, column: ColumnIndex, item: ItemIndex) -> bool {
+        self.cell(column, item).status == Status::Pending
+            && !self.is_stopped(track)
+            && track.grades.iter().all(|grade| grade.column != column || grade.is_sampled(item))
+    }
+
+    /// A grade's recorded status. Without one, it is `unneeded` outside its grader's sample, `skipped` if an answer
+    /// that it needs has ended without text, and `unneeded` in an arm that a race has stopped.
     pub fn grade_status(&self, track: &ArmRepeat, grade: &GradeColumn, item: ItemIndex) -> Status {
         let lacking = |answers| {
             let status = self.cell(answers, item).status;
             status != Status::Pending && !grade.can_grade(status)
         };
         match self.cell(grade.column, item).status {
+            Status::Pending if !grade.is_sampled(item) => Status::Unneeded,
             Status::Pending if lacking(track.answers) || grade.versus.is_some_and(lacking) => Status::Skipped,
+            Status::Pending if self.is_stopped(track) => Status::Unneeded,
             status => status,
         }
     }
@@ -215,7 +264,7 @@ impl StepTable {
     }
 
     pub fn unit_has_ended(&self, track: &ArmRepeat, item: ItemIndex) -> bool {
-        self.cell(track.answers, item).status != Status::Pending
+        self.answer_status(track, item) != Status::Pending
             && track.grades.iter().all(|grade| self.grade_status(track, grade, item) != Status::Pending)
     }
 
@@ -274,7 +323,12 @@ impl StepTable {
         table.selection = entries.into_iter().map(add).collect();
     }
 
-    pub(super) fn scope(&mut self, spec: &Spec, work: &PhaseWork) -> PhaseUnits {
+    pub(super) fn scope(&mut self, spec: &Spec, phase: usize, work: &PhaseWork) -> PhaseUnits {
+        let table = self.items(&work.dataset);
+        let items = table.order(spec, work);
+        let drawn = if work.graders.iter().any(|name| spec.samples.contains_key(name)) { &items[..] } else { &[] };
+        let sample_order =
+            SampleOrder::new(seed(spec, work), drawn.iter().map(|item| (item.0, &*table.get(*item).info.id)));
         let mut column = |arm: &ArmName, repeat, grader: Option<&GraderName>| {
             let dataset = work.dataset.clone();
             self.add_column(ColumnKey { dataset, arm: arm.clone(), repeat, grader: grader.cloned() })
@@ -282,18 +336,18 @@ impl StepTable {
         let mut tracks = Vec::new();
         for (repeat, arm) in (0..work.repeats).flat_map(|repeat| work.arms.iter().map(move |arm| (repeat, arm))) {
             let answers = column(arm, repeat, None);
-            let has_step = |grader: &&GraderName| {
-                !matches!(spec.graders[*grader], Grader::Panel(_)) && spec.versus(grader) != Some(arm)
-            };
+            let has_step =
+                |grader: &&GraderName| spec.graders[*grader].members().is_empty() && spec.grades_arm(grader, arm);
             let grades = work.graders.iter().filter(has_step).map(|grader| GradeColumn {
                 grader: grader.clone(),
                 column: column(arm, repeat, Some(grader)),
                 versus: spec.versus(grader).map(|other| column(other, repeat, None)),
                 takes_refusals: spec.graders[grader].takes_refusals(),
+                sample: spec.sample_size(work, grader).map(|size| sample_order.first(size)),
             });
-            tracks.push(ArmRepeat { arm: arm.clone(), repeat, answers, grades: grades.collect() });
+            tracks.push(ArmRepeat { phase, arm: arm.clone(), repeat, answers, grades: grades.collect() });
         }
-        PhaseUnits { items: self.items(&work.dataset).order(spec, work), tracks }
+        PhaseUnits { items, tracks, sample_order }
     }
 }
 

@@ -10,7 +10,7 @@ use super::{BatchSummary, NextAction, RunStage, RunState};
 use crate::digest::Digest;
 use crate::money::Usd;
 use crate::stored::{
-    CampaignId, HaltReason, Hypothesis, HypothesisName, HypothesisResult, PhaseId, PhaseResult, Verdict,
+    ArmName, CampaignId, HaltReason, Hypothesis, HypothesisName, HypothesisResult, PhaseId, PhaseResult, Verdict,
 };
 
 /// The document that `status --json` prints.
@@ -77,6 +77,12 @@ pub struct HypothesisSummary {
     /// Its ends as the memo gives them.
     #[serde(default)]
     pub shown_interval: Option<[String; 2]>,
+    /// The last arm left in a race.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub winner: Option<ArmName>,
+    /// The arms that a race did not tell apart.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shortlist: Option<Vec<ArmName>>,
     pub post_hoc: bool,
     pub registered_verdict: Option<Verdict>,
 }
@@ -93,7 +99,12 @@ impl HypothesisSummary {
         Self {
             verdict: result.verdict,
             value: result.value.as_ref().map(|value| value.to_json()).unwrap_or_default(),
-            shown: result.value.as_ref().map(|value| hypothesis.shown(value, 4)).unwrap_or_default(),
+            shown: match &result.race {
+                Some(race) => race.standing(),
+                None => result.value.as_ref().map(|value| hypothesis.shown(value, 4)).unwrap_or_default(),
+            },
+            winner: result.race.as_ref().and_then(|race| race.winner().cloned()),
+            shortlist: result.race.as_ref().and_then(|race| race.shortlist()),
             p: result.p,
             n: result.n,
             interval: result.interval.as_ref().map(|ends| ends.each_ref().map(|end| end.to_f64())),

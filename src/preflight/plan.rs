@@ -110,6 +110,7 @@ pub fn plan(study: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec
                 Some(reader) => reader.in_one_snapshot(|| planner.add_phase(work, scope))?,
                 None => planner.add_phase(work, scope)?,
             }
+            planner.phase.race = analysis::race_plan(&run.state, index, &planner.phase.total);
         }
         previews.extend(planner.previews.take().unwrap_or_default().into_values());
         plan.total += planner.phase.total;
@@ -140,7 +141,10 @@ impl Planner<'_> {
                 let given = |column| answers.iter().find(|(answers, _)| *answers == column)?.1.as_ref();
                 let given: Option<Vec<_>> = std::iter::once(track.answers).chain(grade.versus).map(given).collect();
                 let step = StepId { column: grade.column, item };
-                let Some(given) = given.filter(|_| self.claim(step)) else { continue };
+                let Some(given) = given.filter(|_| grid.is_wanted(track, grade.column, item) && self.claim(step))
+                else {
+                    continue;
+                };
                 let answers = given.iter().map(|given| given.answer.clone()).collect();
                 let active = self.restore(step, &subject, answers, true)?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
@@ -175,7 +179,7 @@ impl Planner<'_> {
     ) -> Result<Option<Given>, PreflightError> {
         let known = |answer| Given { answer, awaited: Length::default() };
         let cell = self.run.state.grid.cell(track.answers, item);
-        if cell.status != Status::Pending {
+        if self.run.state.grid.answer_status(track, item) != Status::Pending {
             let Some(reader) = self.run.reader.filter(|_| cell.status == Status::Ok) else { return Ok(None) };
             return Ok(recorded_answer(reader, cell)?.map(known));
         }

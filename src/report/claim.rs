@@ -1,6 +1,6 @@
 //! A hypothesis with its result, in words.
 
-use super::wording::{self, capitalised, p_value};
+use super::wording::{self, capitalised, listed, p_value};
 use crate::exact::Exact;
 use crate::stats::holm;
 use crate::stored::{Caveat, Hypothesis, HypothesisName, HypothesisResult, IntervalMethod, Measure, PhaseResult};
@@ -21,6 +21,9 @@ impl Claim<'_> {
     }
 
     pub fn value(self) -> String {
+        if let Some(race) = &self.result.race {
+            return race.standing();
+        }
         self.result.value.as_ref().map_or_else(|| "undefined".to_owned(), |value| self.rounded(value))
     }
 
@@ -61,6 +64,12 @@ impl Claim<'_> {
     /// What was measured and found, with its grader, its uncertainty and its n.
     pub fn finding(self) -> String {
         let (measure, result) = (capitalised(&self.hypothesis.measure_in_words()), self.result);
+        if let Some(race) = &result.race {
+            let left = listed(race.left().map(|arm| format!("`{arm}`")), 5);
+            let is = if race.winner().is_some() { "is" } else { "is one of" };
+            let entered = wording::part_of(result.n, race.of_items);
+            return format!("{measure}, {is} {left}, after {entered} items. Racing saved {}.", race.saving());
+        }
         if let (Measure::Delta { on_items: Some(_), .. }, Some(_)) = (&self.hypothesis.measure, &result.value) {
             return format!("{measure}, is {} on {} of {}.", self.hypothesis.pass, self.value(), self.sample());
         }
@@ -73,10 +82,30 @@ impl Claim<'_> {
         )
     }
 
+    /// What a reader must know beside the verdict: whether a winner would hold on new items, or that the judge alone
+    /// would have concluded otherwise.
+    pub fn addendum(self) -> Option<String> {
+        if let Some(race) = &self.result.race {
+            return Some(match &race.rivals_on_new_items()?[..] {
+                [] => "Its lead would hold on new items.".to_owned(),
+                rivals => {
+                    let rivals = listed(rivals.iter().map(|arm| format!("`{arm}`")), 3);
+                    format!("On new items, its lead over {rivals} is not established.")
+                }
+            });
+        }
+        let correction = self.result.correction.as_ref()?;
+        let alone = correction.uncorrected_verdict.filter(|alone| Some(*alone) != self.result.verdict)?;
+        let value = self.rounded(correction.uncorrected_value.as_ref()?);
+        Some(format!("Uncorrected, `{}` alone would have concluded {alone}, at {value}.", self.hypothesis.grader()))
+    }
+
     /// The finding in a few words, still with its interval, its grader and its n.
     pub fn brief(self) -> String {
         let interval = self.result.interval.as_ref().map(|ends| format!(" ({})", self.span(ends))).unwrap_or_default();
-        format!("{}{interval} by `{}` on {}.", self.value(), self.hypothesis.grader(), self.sample())
+        let corrected = self.hypothesis.corrected_by.as_ref().map(|better| format!(", corrected by `{better}`,"));
+        let (by, corrected) = (self.hypothesis.grader(), corrected.unwrap_or_default());
+        format!("{}{interval} by `{by}`{corrected} on {}.", self.value(), self.sample())
     }
 
     /// Why the verdict is not what the value alone would give, or is less sure than it looks.

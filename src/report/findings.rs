@@ -5,9 +5,10 @@ use std::cell::OnceCell;
 use super::claim::Claim;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, ModelCalls, PanelTable, PhaseGrades, PositionBias, SameFamily, StepCounts,
+    self, Agreement, ArmScores, ModelCalls, PairwiseTable, PanelTable, PhaseGrades, PositionBias, RepeatScores,
+    SameFamily, StepCounts, Unit,
 };
-use crate::journal::{PhaseState, RunState};
+use crate::journal::{JournalError, PhaseState, Reader, RunState};
 use crate::stored::{ArmName, GraderName, PhaseResult};
 
 pub struct Findings<'a> {
@@ -30,6 +31,8 @@ pub struct PhaseFindings<'a> {
     calls: OnceCell<Vec<ModelCalls>>,
     scores: OnceCell<Vec<ArmScores>>,
     comparisons: OnceCell<Comparisons>,
+    repeats: OnceCell<Vec<RepeatScores>>,
+    pairwise: OnceCell<Vec<PairwiseTable>>,
 }
 
 /// How a phase's graders compare.
@@ -56,6 +59,8 @@ impl<'a> Findings<'a> {
                 calls: OnceCell::new(),
                 scores: OnceCell::new(),
                 comparisons: OnceCell::new(),
+                repeats: OnceCell::new(),
+                pairwise: OnceCell::new(),
             }
         });
         Self { state, phases: phases.collect(), calls: analysis::model_calls(state, None) }
@@ -120,6 +125,24 @@ impl PhaseFindings<'_> {
 
     pub fn scores(&self) -> &[ArmScores] {
         self.scores.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::scores).unwrap_or_default())
+    }
+
+    pub fn repeats(&self) -> &[RepeatScores] {
+        self.repeats.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::repeat_scores).unwrap_or_default())
+    }
+
+    /// The first call reads every answer that was compared, for its length in characters.
+    pub fn pairwise(&self, reader: &Reader) -> Result<&[PairwiseTable], JournalError> {
+        let Some(grades) = &self.sheet else { return Ok(&[]) };
+        if let Some(tables) = self.pairwise.get() {
+            return Ok(tables);
+        }
+        let length = |Unit { item, track }| {
+            let ended = self.state.grid.cell(grades.scope.tracks[track].answers, item).ended;
+            ended.map_or(Ok(0), |seq| reader.text(seq).map(|answer| answer.chars().count()))
+        };
+        let tables = grades.pairwise_tables(length)?;
+        Ok(self.pairwise.get_or_init(|| tables))
     }
 
     pub fn comparisons(&self) -> &Comparisons {

@@ -9,9 +9,9 @@ use super::claim::Claim;
 use super::findings::{Comparisons, PhaseFindings};
 use super::run_status::{RunStatus, worst_verdict};
 use super::{Run, Written, json_document};
-use crate::analysis::ArmScores;
+use crate::analysis::{ArmScores, PairwiseTable, RepeatScores};
 use crate::exact::Exact;
-use crate::journal::{RunState, Summary};
+use crate::journal::{JournalError, Summary};
 use crate::stored::{PhaseResult, Question};
 
 /// The tables that grow with the number of groups are written from where they are, and not copied into a [`Value`].
@@ -20,6 +20,10 @@ struct Phase<'a> {
     #[serde(flatten)]
     figures: Value,
     scores: &'a [ArmScores],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    repeats: &'a [RepeatScores],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    pairwise: &'a [PairwiseTable],
     #[serde(flatten)]
     comparisons: &'a Comparisons,
 }
@@ -34,7 +38,8 @@ struct Whole<'a> {
 fn hypothesis(claim: Claim, phase: &PhaseResult) -> (String, Value) {
     let Claim { hypothesis, result, .. } = claim;
     let pair = |ends: &Option<[Exact; 2]>| ends.as_ref().map(|ends| ends.each_ref().map(Exact::to_json));
-    let figures = json!({
+    let number = |value: &Option<Exact>| value.as_ref().map(Exact::to_json);
+    let mut figures = json!({
         "verdict": result.verdict,
         "post_hoc": result.post_hoc,
         "registered_verdict": result.registered,
@@ -42,7 +47,7 @@ fn hypothesis(claim: Claim, phase: &PhaseResult) -> (String, Value) {
         "measure": hypothesis.measure_in_words(),
         "grader": hypothesis.grader(),
         "rule": hypothesis.rule_in_words(),
-        "value": result.value.as_ref().map(Exact::to_json),
+        "value": number(&result.value),
         "exact_value": result.value,
         "p": result.p,
         "holm_p": claim.adjusted_p(phase),
@@ -54,10 +59,41 @@ fn hypothesis(claim: Claim, phase: &PhaseResult) -> (String, Value) {
         "extremes": pair(&result.extremes),
         "caveat": result.caveat,
     });
+    if let Some(race) = &result.race {
+        let arms = race.arms.iter().map(|entry| {
+            json!({
+                "arm": entry.arm,
+                "dropped_after": entry.dropped_after,
+                "mean": number(&entry.mean),
+                "n": entry.n,
+                "partial": entry.dropped_after.unwrap_or(result.n) < race.of_items,
+                "p_on_new_items": entry.p_on_new_items,
+            })
+        });
+        (figures["winner"], figures["shortlist"]) = (json!(race.winner()), json!(race.shortlist()));
+        figures["race"] = json!({
+            "arms": arms.collect::<Vec<_>>(),
+            "holds_on_new_items": race.rivals_on_new_items().map(|rivals| rivals.is_empty()),
+            "saved": {"units": race.units_saved, "of_units": race.of_units, "usd": race.usd_saved},
+        });
+    }
+    if let Some(correction) = &result.correction {
+        figures["uncorrected"] = json!({
+            "value": number(&correction.uncorrected_value),
+            "interval": pair(&correction.uncorrected_interval),
+            "verdict": correction.uncorrected_verdict,
+        });
+        figures["sample"] = json!({
+            "grader": hypothesis.corrected_by,
+            "n": correction.sampled,
+            "value": number(&correction.sample_value),
+            "interval": pair(&correction.sample_interval),
+        });
+    }
     (claim.name.to_string(), figures)
 }
 
-fn phase<'a>(state: &RunState, phase: &'a PhaseFindings) -> Phase<'a> {
+fn phase<'a>(run: &Run, phase: &'a PhaseFindings) -> Result<Phase<'a>, JournalError> {
     let (result, progress) = (&phase.result, phase.progress);
     let [ended, planned] = phase.units();
     let figures = json!({
@@ -68,7 +104,7 @@ fn phase<'a>(state: &RunState, phase: &'a PhaseFindings) -> Phase<'a> {
         "overridden": progress.overridden.is_some(),
         "started_at": progress.started_at,
         "ended_at": progress.ended_at.filter(|_| phase.has_ended()),
-        "running_seconds": progress.running_time(state.updated_at).as_secs_f64(),
+        "running_seconds": progress.running_time(run.state.updated_at).as_secs_f64(),
         "usd": progress.ledger.spent.usd,
         "units": planned,
         "units_ended": ended,
@@ -81,7 +117,8 @@ fn phase<'a>(state: &RunState, phase: &'a PhaseFindings) -> Phase<'a> {
         "same_family": phase.kin,
         "models": phase.calls(),
     });
-    Phase { figures, scores: phase.scores(), comparisons: phase.comparisons() }
+    let (repeats, pairwise) = (phase.repeats(), phase.pairwise(run.reader)?);
+    Ok(Phase { figures, scores: phase.scores(), repeats, pairwise, comparisons: phase.comparisons() })
 }
 
 pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
@@ -119,5 +156,6 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
         "superseded_steps": state.superseded,
         "retried": retried.collect::<Vec<_>>(),
     });
-    json_document(out, &Whole { figures, phases: run.findings.phases.iter().map(|one| phase(state, one)).collect() })
+    let phases = run.findings.phases.iter().map(|one| phase(run, one)).collect::<Result<_, _>>()?;
+    json_document(out, &Whole { figures, phases })
 }

@@ -4,11 +4,17 @@
 //! that a run's figures can be recomputed to the last bit anywhere.
 
 mod agreement;
+mod bradley_terry;
+mod correction;
 mod kappa_interval;
+mod length_control;
+mod logistic;
 mod numeric;
 mod permutation;
 mod power;
+mod race;
 mod random;
+mod repeats;
 mod sample;
 mod score;
 mod sequence;
@@ -18,10 +24,15 @@ mod tails;
 mod tests;
 
 pub use self::agreement::{Categories, Confusion, LeastKappa, fleiss_kappa, krippendorff_alpha};
-use self::numeric::boundary;
+pub use self::bradley_terry::{Comparison, bradley_terry, elo};
+pub use self::correction::{JudgedItem, corrected_mean};
+pub use self::length_control::{LengthComparison, length_controlled_win_rate};
+pub use self::logistic::Estimate;
 pub use self::numeric::{least_that_holds, percentile, rounded};
 pub use self::permutation::sign_flip;
 pub use self::power::{detectable_difference, sequential_items};
+pub use self::race::{Race, RaceSize, ScoreBounds};
+pub use self::repeats::{pass_all, pass_at};
 pub use self::sample::{Mean, Sample};
 pub use self::score::ScoreTest;
 pub use self::sequence::{ConfidenceSequence, Observation, SequentialTest, Side};

@@ -5,11 +5,11 @@
 //! is Wilson's interval on yes/no scores, and Tango's on their paired differences, corrected for continuity and skewness.
 //! Clusters reduce the effective number of values and call for Student's t, as in Korn and Graubard's interval.
 
+use super::numeric::{boundary, rounded};
 use super::sample::Sample;
 use super::sequence::Side;
 use super::student::Student;
 use super::tails::Significance;
-use super::{boundary, rounded};
 use crate::exact::Exact;
 
 /// The chance that each end of a 95% interval may miss.

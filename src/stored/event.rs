@@ -8,9 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Amendment, Api, ArmName, BatchChange, BatchMembership, CallFailure, Checklist, DatasetName, Decision, Gate,
-    GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind, PhaseId, PhaseResult, Plan,
-    Preview, Registration, ResponseMeta, Status, StepEnd, Usage, Verdict,
+    Amendment, Api, ArmDrop, ArmName, BatchChange, BatchMembership, CallFailure, Checklist, DatasetName, Decision,
+    Gate, GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind, PhaseId, PhaseResult,
+    Plan, Preview, Registration, ResponseMeta, Status, StepEnd, Usage, Verdict,
 };
 use crate::digest::{Digest, Verbatim};
 use crate::money::{Tokens, Usd};
@@ -163,6 +163,8 @@ pub enum Event {
     ReviewAwaited {
         steps: u64,
     },
+    /// A race found that an arm is not the best.
+    ArmDropped(ArmDrop),
     PhaseEnded(Box<PhaseResult>),
     /// Steps that ended so are asked for again.
     Retried {

@@ -17,6 +17,7 @@ mod lock;
 mod names;
 mod plan;
 mod preview;
+mod race;
 mod registered;
 mod registration;
 mod result;
@@ -47,9 +48,12 @@ pub use self::names::{
 };
 pub use self::plan::{ModelPlan, PhasePlan, Plan, Workload};
 pub use self::preview::Preview;
+pub use self::race::{ArmDrop, RacePlan, RaceResult, RacedArm};
 pub use self::registered::{AsRegistered, RegisteredState};
 pub use self::registration::{ItemInfo, Pin, PinRole, Registration, Selection};
-pub use self::result::{Caveat, EarlyStopSaving, HypothesisResult, IntervalMethod, MissingShare, PhaseResult, Verdict};
+pub use self::result::{
+    Caveat, Correction, EarlyStopSaving, HypothesisResult, IntervalMethod, MissingShare, PhaseResult, Verdict,
+};
 pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
 pub use self::spec::{
     Arm, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
@@ -57,7 +61,7 @@ pub use self::spec::{
     GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, ImageTokens, Inference, ItemFilter, JsonMode, Judge,
     LastTurn, LoopWording, Marks, Measure, Missing, Model, ModelArm, Monitor, MonitorKind, OptionColumns, Panel,
     PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program, Protocol, Provider,
-    ProviderTerms, Rates, ReadinessCheck, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec, Split,
-    Surcharges, Test, Tests, unbracketed,
+    ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec,
+    Split, Surcharges, Test, Tests, unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};

@@ -61,16 +61,33 @@ names! {
     Label,
 }
 
-/// No declared name holds a colon, so these cannot clash with one.
+/// No declared name holds a colon or a space, so these cannot clash with one.
 const REVIEWER: &str = "person:";
+const AGAINST: &str = " vs ";
 
 impl GraderName {
     /// The grader under which `review` records a person's grades where the campaign declares no `human` grader.
-    pub fn reviewer(rubric: &RubricName) -> Self {
-        Self::from(format!("{REVIEWER}{rubric}").as_str())
+    pub fn reviewer(rubric: &RubricName, versus: Option<&ArmName>) -> Self {
+        let name = Self::from(format!("{REVIEWER}{rubric}").as_str());
+        versus.map(|arm| name.against(arm)).unwrap_or(name)
     }
 
     pub fn reviewed_rubric(&self) -> Option<&str> {
-        self.strip_prefix(REVIEWER)
+        self.strip_prefix(REVIEWER)?.split(AGAINST).next()
+    }
+
+    /// The arm that a reviewer compares the others with.
+    pub fn reviewed_opponent(&self) -> Option<&str> {
+        Some(self.strip_prefix(REVIEWER)?.split_once(AGAINST)?.1)
+    }
+
+    /// The name of the part of this grader that compares arms with `opponent`.
+    pub fn against(&self, opponent: &ArmName) -> Self {
+        Self::from(format!("{self}{AGAINST}{opponent}").as_str())
+    }
+
+    /// Whether it is one of the judges that `versus: all` stands for.
+    pub fn is_pairing(&self) -> bool {
+        self.contains(AGAINST) && self.reviewed_rubric().is_none()
     }
 }

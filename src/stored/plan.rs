@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{DatasetName, DesignWarning, ModelName, PhaseId, Selection, Sensitivity};
+use super::{DatasetName, DesignWarning, ModelName, PhaseId, RacePlan, Selection, Sensitivity};
 use crate::money::Usd;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -30,6 +30,8 @@ pub struct PhasePlan {
     pub sensitivity: Vec<Sensitivity>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<DesignWarning>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub race: Option<RacePlan>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

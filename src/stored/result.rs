@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{ArmName, GraderName, HypothesisName, PhaseId};
+use super::{ArmName, GraderName, HypothesisName, PhaseId, RaceResult};
 use crate::exact::Exact;
 use crate::money::Usd;
 
@@ -83,6 +83,8 @@ pub enum Caveat {
     Unsettled,
     #[strum(to_string = "the phase stopped before it was settled")]
     CutShort,
+    #[strum(to_string = "the leading arms tie")]
+    Tied,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
@@ -102,6 +104,8 @@ pub enum IntervalMethod {
     /// Its level is one minus the alpha of a sequential hypothesis, and otherwise 95%.
     #[strum(to_string = "anytime-valid confidence sequence")]
     Sequence,
+    #[strum(to_string = "95% prediction-powered interval")]
+    PredictionPowered,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -123,6 +127,24 @@ pub struct HypothesisResult {
     pub caveat: Option<Caveat>,
     pub post_hoc: bool,
     pub registered: Option<Verdict>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub race: Option<Box<RaceResult>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub correction: Option<Box<Correction>>,
+}
+
+/// What each grader of a corrected hypothesis gives alone.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Correction {
+    /// The items of the sample that were used, and how many it has.
+    pub sampled: u64,
+    pub sample_size: u64,
+    pub sample_value: Option<Exact>,
+    pub sample_interval: Option<[Exact; 2]>,
+    pub uncorrected_value: Option<Exact>,
+    pub uncorrected_interval: Option<[Exact; 2]>,
+    /// `None` until the phase has ended.
+    pub uncorrected_verdict: Option<Verdict>,
 }
 
 impl HypothesisResult {

@@ -7,7 +7,7 @@ use crate::analysis::verdict::{ANY_VERDICT, PossibleVerdicts};
 use crate::analysis::{PhaseGrades, sequential};
 use crate::exact::Exact;
 use crate::stats::{Sample, least_that_holds};
-use crate::stored::{AssumedScores, Hypothesis, HypothesisResult, Verdict};
+use crate::stored::{AssumedScores, Hypothesis, HypothesisResult, Reduce, Verdict};
 
 pub(super) struct MeanOfScores<'s, 'a> {
     pub hypothesis: &'s Hypothesis,
@@ -65,9 +65,13 @@ impl Estimator for MeanOfScores<'_, '_> {
     /// True if the remaining steps could put the mean far to either side of every threshold.
     fn is_far_from_decided(&self) -> bool {
         let (hypothesis, rows, grades) = (self.hypothesis, &self.rows, self.rows.grades);
-        let [least, most] = rows.rough_extremes(&grades.scope.items);
+        if matches!(hypothesis.reduce, Some(Reduce::PassAt(_) | Reduce::PassAll(_))) {
+            return false;
+        }
+        let items = rows.items();
+        let [least, most] = rows.rough_extremes(&items);
         // Four times the largest standard error that scores in this range can have.
-        let ([low, high], clusters) = (rows.value_range(), grades.scope.items.len() / grades.largest_cluster());
+        let ([low, high], clusters) = (rows.value_range(), items.len() / grades.largest_cluster());
         let infers = hypothesis.uses_interval() || hypothesis.inference.is_some();
         let margin = (high.to_f64() - low.to_f64()) * if infers { 2.0 / (clusters as f64).sqrt() } else { 1e-6 };
         let lines = std::iter::once(&hypothesis.pass).chain(&hypothesis.borderline).map(|line| line.threshold.to_f64());

@@ -88,7 +88,7 @@ fn a_harsh_judge_who_missed_one_arm_makes_no_difference_over_common_judges() {
 #[test]
 fn review_starts_with_ties_and_disputes_and_is_compared_with_each_judge() {
     let mut run = Run::graded(&by_trio(), ["111 000", "110 !", "111 10?"]);
-    let person = crate::stored::GraderName::reviewer(&"right".into());
+    let person = crate::stored::GraderName::reviewer(&"right".into(), None);
     let queue =
         |run: &Run| run.sheet().review_queue(&person).iter().map(|unit| (unit.item.0, unit.track)).collect::<Vec<_>>();
     assert_eq!((queue(&run).len(), &queue(&run)[..2]), (5, &[(2, 1), (1, 0)][..]));

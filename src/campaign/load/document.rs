@@ -23,7 +23,7 @@ use super::text_value::TextValue;
 use crate::campaign::{Items, Problem, signature};
 use crate::money::Usd;
 use crate::stored::{
-    Arm, Budget, CampaignId, DatasetName, GitPin, Grader, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
+    Arm, Budget, CampaignId, DatasetName, GitPin, Grader, GraderName, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
 };
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -128,6 +128,9 @@ impl Document {
             let usable = |grader: &&Grader| !matches!(grader, Grader::Panel(panel) if !keys.check_panel(panel, &spec));
             spec.graders.get(name).filter(usable).cloned()
         });
+        spec.samples = self.graders.resolve(|_, keys| keys.sample.value());
+        let all_pairs: IndexMap<GraderName, ()> = self.graders.resolve(|name, keys| keys.check_all_pairs(name, &spec));
+        all_pairs.keys().for_each(|name| super::pairings::expand(&mut spec, name));
         spec.hypotheses = self.hypotheses.resolve(|_, keys| keys.resolve(&spec));
         spec.phases = self.phases(&spec);
         super::unlisted::assign(&mut spec, self.phases.items(), &self.place);

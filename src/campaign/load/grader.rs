@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::check::{CheckName, Expected, Threshold};
 use super::from_yaml::{Declared, Either, Many, table};
+use super::pairings::Versus;
 use super::program::{self, with_imports};
 use super::rubric::RubricKeys;
 use super::scalars::{Count, FilePath, Margin, Whole, Word, words};
@@ -15,7 +16,7 @@ use crate::campaign::yaml;
 use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
 use crate::stored::{
-    ArmName, ExtractPattern, Grader, GraderName, JsonMode, Judge, ModelName, Panel, RubricName, SandboxName, Spec,
+    ExtractPattern, Grader, GraderName, JsonMode, Judge, Marks, ModelName, Panel, RubricName, SandboxName, Spec,
 };
 
 table! {
@@ -30,8 +31,10 @@ table! {
         reasks: Whole<0, 10>,
         /// Turn on the provider's JSON mode for a judge.
         json: JsonMode,
-        /// Judge each other arm against this one, in both orders.
-        versus: ArmName,
+        /// Compare each other arm with this one, or every two arms with `all`. A judge sees both orders.
+        versus: Versus,
+        /// Grade only a seeded random sample of this many items, the same in every arm.
+        sample: Count,
         /// A local, free check of this kind.
         check: CheckName,
         /// What a check expects: a template or a list of them. For keywords, also each keyword and its weight.
@@ -128,7 +131,15 @@ impl GraderKeys {
                 let files = self.files.second("only a `tests` check takes a mapping here", "list paths");
                 Grader::Command { program: with_imports(&self.command, &files, timeout)?, rubric: rubric? }
             }
-            "human" if *self.human.get()? => Grader::Human { rubric: rubric? },
+            "human" if *self.human.get()? => {
+                if pairwise
+                    && resolved.is_some_and(|rubric| rubric.marks != Marks::pairwise() || rubric.dimensions.len() > 1)
+                {
+                    let remedy = "use a rubric without `labels`, `scale` or `dimensions`";
+                    self.rubric.refuse("a person who compares two answers says first, tie or second", remedy);
+                }
+                Grader::Human { rubric: rubric?, versus: self.versus.get().and_then(Versus::arm) }
+            }
             "human" => return self.human.fail("`false` leaves nobody to grade", "write `true`, or name another kind"),
             _ => Grader::Panel(self.panel()?),
         };
@@ -150,7 +161,7 @@ impl GraderKeys {
                 ("check", CHECK_KEYS),
                 ("column", &["rubric"]),
                 ("command", &["rubric", "files", "timeout"]),
-                ("human", &["rubric"]),
+                ("human", &["rubric", "versus"]),
                 ("panel", &["quorum", "flags"]),
             ],
         )
@@ -170,8 +181,24 @@ impl GraderKeys {
             backup: self.backup.value(),
             reasks: self.reasks.value().unwrap_or(0),
             json: self.json.value(),
-            versus: self.versus.value(),
+            versus: self.versus.get().and_then(Versus::arm),
         })
+    }
+
+    /// `Some` for a grader with `versus: all` that can be used.
+    pub fn check_all_pairs(&self, name: &str, spec: &Spec) -> Option<()> {
+        let Versus::All = self.versus.get()? else { return None };
+        if !self.judge.is_written() {
+            return self.versus.fail("only a judge compares every two arms", "name the arm to compare the others with");
+        }
+        if spec.arms.len() < 2 {
+            return self.versus.fail("there are no two arms to compare", "declare another arm");
+        }
+        let is_member = |grader: &Grader| grader.members().iter().any(|member| &**member == name);
+        if spec.graders.values().any(is_member) {
+            return self.versus.fail("a panel's members compare with one arm", "name that arm, or leave the panel");
+        }
+        Some(())
     }
 
     fn panel(&self) -> Option<Panel> {

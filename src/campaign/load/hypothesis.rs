@@ -1,14 +1,12 @@
 //! `hypotheses`: options that fit their measure, and measures that fit their grader.
 
-use std::collections::BTreeSet;
-
-use super::from_yaml::table;
+use super::from_yaml::{Either, table};
 use super::key_path::{quoted, suggest};
-use super::scalars::{Count, Share, Word, words};
+use super::scalars::{Count, Share, Whole, Word, words};
 use crate::condition::{Condition, ThresholdUnit};
 use crate::exact::Exact;
 use crate::stored::{
-    ArmName, Bound, Grader, GraderName, Hypothesis, Inference, Marks, Measure, Missing, Panel, Rubric, Spec, Test,
+    ArmName, Bound, Grader, GraderName, Hypothesis, Inference, Measure, Missing, Panel, Reduce, Rubric, Spec, Test,
 };
 
 table! {
@@ -23,12 +21,18 @@ table! {
         mean: ArmName,
         /// Count the units that have this flag of the panel in `by`.
         count: Word,
+        /// Race these arms for the highest mean score, and stop paying for each as soon as it is beaten.
+        best: Vec<ArmName>,
         /// The grader whose scores are measured.
         by: GraderName,
+        /// Estimate what this grader would have given on every item, from its `sample` and the grades of `by`.
+        corrected_by: GraderName,
+        /// How an item's repeats become one score: {pass_at: K}, {pass_all: K} or majority. Default: their mean.
+        reduce: Either<PassKeys, Majority>,
         /// For a delta: count the items whose own difference meets `pass`, and pass from this many up.
         on_items: Count,
-        /// The condition for PASS.
-        pass: Condition = "state the condition for PASS, such as \">= 0.70\"",
+        /// The condition for PASS. Every measure but `best` needs one.
+        pass: Condition,
         /// A looser condition, for BORDERLINE.
         borderline: Condition,
         /// Measure this dimension of the rubric only.
@@ -37,7 +41,7 @@ table! {
         bound: Bound,
         /// A delta fails unless this test's one-sided p is below `alpha`.
         test: Test,
-        /// The error rate of `test` or `sequential`. Default: 0.05.
+        /// The error rate of `test`, `sequential` or `best`. Default: 0.05.
         alpha: Share,
         /// Decide a mean or delta as soon as an anytime-valid confidence sequence does.
         sequential: bool,
@@ -46,9 +50,20 @@ table! {
         /// Report it, but let it decide nothing.
         advisory: bool,
     }
+
+    struct PassKeys {
+        /// Score the chance that at least one of this many tries is right.
+        pass_at: Whole<1, 10_000>,
+        /// Score the chance that all of this many tries are right.
+        pass_all: Whole<1, 10_000>,
+    }
 }
 
+#[derive(Clone, Copy)]
+pub struct Majority;
+
 words! {
+    Majority { "majority" => Majority }
     Bound { "lower" => Bound::Lower, "upper" => Bound::Upper, "value" => Bound::Value }
     Test { "fisher" => Test::Fisher, "mcnemar" => Test::Mcnemar, "permutation" => Test::Permutation }
     Missing {
@@ -59,7 +74,7 @@ words! {
 impl HypothesisKeys {
     /// `spec` has its rubrics and graders by now.
     pub fn resolve(&self, spec: &Spec) -> Option<Hypothesis> {
-        let (measure, inference) = (self.measure(), self.inference());
+        let (measure, inference, pass) = (self.measure(), self.inference(), self.pass());
         let measure = measure?;
         let is_kappa = matches!(measure, Measure::Kappa { .. });
         if is_kappa && self.missing.get().is_some_and(|missing| *missing != Missing::Exclude) {
@@ -69,13 +84,15 @@ impl HypothesisKeys {
         let mut hypothesis = Hypothesis {
             title: self.title.value(),
             measure,
-            pass: self.pass.value()?,
+            pass: pass?,
             borderline: self.borderline.value(),
             dimension: None,
             bound: self.bound.value().or(is_bare_difference.then_some(Bound::Evidence)),
             inference,
             missing: self.missing.value().unwrap_or(if is_kappa { Missing::Exclude } else { Missing::Strict }),
             advisory: self.advisory.is_on(),
+            reduce: self.reduce(),
+            corrected_by: self.corrected_by.value(),
         };
         let grader = spec.graders.get(hypothesis.grader())?;
         hypothesis.dimension = self.dimension(spec.rubric_of(hypothesis.grader()));
@@ -93,6 +110,9 @@ impl HypothesisKeys {
         self.check_grader(&hypothesis, grader, spec);
         self.check_conditions(&hypothesis, spec);
         self.check_exact_test(&hypothesis, spec);
+        self.check_reduce(&hypothesis, spec);
+        self.check_samples(&hypothesis, spec);
+        self.check_correction(&hypothesis, spec);
         Some(hypothesis)
     }
 
@@ -101,9 +121,10 @@ impl HypothesisKeys {
             "a hypothesis",
             &[
                 ("kappa", &["dimension", "bound"]),
-                ("delta", &["by", "dimension", "bound", "test", "on_items"]),
-                ("mean", &["by", "dimension", "bound"]),
+                ("delta", &["by", "dimension", "bound", "test", "on_items", "reduce", "corrected_by"]),
+                ("mean", &["by", "dimension", "bound", "reduce", "corrected_by"]),
                 ("count", &["by"]),
+                ("best", &["by", "dimension", "reduce"]),
             ],
         )?;
         if self.sequential.is_on() && matches!(kind, "kappa" | "count") {
@@ -115,6 +136,15 @@ impl HypothesisKeys {
         }
         let by = self.by.require("name the grader whose scores are measured")?.clone();
         match (kind, self.delta.get().map(Vec::as_slice)) {
+            ("best", _) => {
+                self.place
+                    .forbid(&["pass", "borderline", "sequential"], "a hypothesis with `best`, which its race decides");
+                let arms = self.best.get().map(|_| self.best.distinct())?;
+                if arms.len() < 2 {
+                    return self.best.fail("a race needs two arms or more", "add one, or measure this arm's `mean`");
+                }
+                Some(Measure::Best { arms, by, alpha: self.alpha()? })
+            }
             ("mean", _) => Some(Measure::Mean { arm: self.mean.value()?, by }),
             ("count", _) => Some(Measure::Count { flag: self.count.value()?, by }),
             (_, Some([a, b])) if a != b => {
@@ -124,7 +154,33 @@ impl HypothesisKeys {
         }
     }
 
+    fn pass(&self) -> Option<Condition> {
+        if self.best.is_written() {
+            return "> 0".parse().ok();
+        }
+        self.pass.require("state the condition for PASS, such as \">= 0.70\"").cloned()
+    }
+
+    fn alpha(&self) -> Option<Exact> {
+        let alpha = self.alpha.value().or_else(|| Exact::ratio(5, 100))?;
+        if alpha == Exact::integer(0) || Some(&alpha) > Exact::ratio(1, 2).as_ref() {
+            self.alpha.refuse("an error rate is above 0 and at most 0.5", "write one such as 0.05");
+        }
+        Some(alpha)
+    }
+
+    fn reduce(&self) -> Option<Reduce> {
+        let Either::First(keys) = self.reduce.get()? else { return Some(Reduce::Majority) };
+        match keys.place.kind("`reduce`", &[("pass_at", &[]), ("pass_all", &[])])? {
+            "pass_at" => keys.pass_at.value().map(Reduce::PassAt),
+            _ => keys.pass_all.value().map(Reduce::PassAll),
+        }
+    }
+
     fn inference(&self) -> Option<Inference> {
+        if self.best.is_written() {
+            return None;
+        }
         let test = if self.sequential.is_on() {
             let what = "a `sequential` hypothesis, which its confidence sequence alone decides";
             self.place.forbid(&["test", "on_items", "bound", "borderline"], what);
@@ -138,10 +194,7 @@ impl HypothesisKeys {
             }
             self.test.value()
         };
-        let alpha = self.alpha.value().or_else(|| Exact::ratio(5, 100))?;
-        if alpha == Exact::integer(0) || Some(&alpha) > Exact::ratio(1, 2).as_ref() {
-            self.alpha.refuse("an error rate is above 0 and at most 0.5", "write one such as 0.05");
-        }
+        let alpha = self.alpha()?;
         let margin = self.pass.get().and_then(Condition::margin).filter(|_| !self.sequential.is_on()).cloned();
         Some(Inference { test: test?, alpha, margin })
     }
@@ -188,7 +241,7 @@ impl HypothesisKeys {
         let span = Exact(&highest.0 - &lowest.0);
         let (least, most) = match hypothesis.measure {
             Measure::Kappa { .. } => (Exact::integer(-1), Exact::integer(1)),
-            Measure::Delta { .. } => (Exact(-&span.0), span),
+            Measure::Delta { .. } | Measure::Best { .. } => (Exact(-&span.0), span),
             Measure::Mean { .. } => (lowest, highest),
             Measure::Count { .. } => (Exact::integer(0), Exact::integer(u64::MAX)),
         };
@@ -222,25 +275,70 @@ impl HypothesisKeys {
         }
     }
 
+    fn check_reduce(&self, hypothesis: &Hypothesis, spec: &Spec) {
+        let Some(reduce) = hypothesis.reduce else { return };
+        for grader in hypothesis.graders() {
+            if reduce == Reduce::Majority && !spec.extracts(grader) {
+                let cause = format!("a majority votes on extracted values, and `{grader}` extracts none");
+                self.reduce.refuse(cause, "use a `number`, `math` or `choice` check, or a check with `extract`");
+            } else if reduce != Reduce::Majority && !spec.is_yes_or_no(grader, hypothesis.dimension.is_some()) {
+                let cause = format!("{reduce} needs scores of 0 or 1, and `{grader}` can give others");
+                self.reduce.refuse(cause, "use a check, or one dimension of a rubric whose labels score 0 or 1");
+            }
+        }
+    }
+
+    /// Some rules need a grade for every item, as the run goes.
+    fn check_samples(&self, hypothesis: &Hypothesis, spec: &Spec) {
+        let by = hypothesis.grader();
+        let sources = || spec.graders[by].members().iter().chain([by]);
+        let rules = [
+            ("best", hypothesis.is_race()),
+            ("sequential", hypothesis.is_sequential()),
+            ("corrected_by", hypothesis.corrected_by.is_some()),
+        ];
+        let rule = rules.iter().find(|(_, applies)| *applies);
+        if let Some(((key, _), sampled)) = rule.zip(sources().find(|name| spec.samples.contains_key(*name))) {
+            let cause = format!("`{key}` needs `by` to grade every item, and `{sampled}` has a `sample`");
+            self.by.refuse(cause, "remove that `sample`, or name another grader");
+        }
+        if hypothesis.is_race() && sources().any(|name| matches!(spec.graders.get(name), Some(Grader::Human { .. }))) {
+            let cause = "people grade once every answer is bought, so a race by them would save nothing";
+            self.by.refuse(cause, "race by a judge or a check, or compare two arms with `delta`");
+        }
+    }
+
+    fn check_correction(&self, hypothesis: &Hypothesis, spec: &Spec) {
+        let Some(better) = hypothesis.corrected_by.as_ref().filter(|name| spec.graders.contains_key(*name)) else {
+            return;
+        };
+        let what = "a hypothesis with `corrected_by`, which has an interval of its own; use `bound`";
+        self.place.forbid(&["test", "sequential", "on_items"], what);
+        let by = hypothesis.grader();
+        let has_dimension = |name: &String| {
+            spec.rubric_of(better).is_some_and(|rubric| rubric.dimensions.iter().any(|own| own.name == *name))
+        };
+        let (cause, remedy) = if better == by {
+            ("a grader cannot correct itself".to_owned(), "name a better grader that has a `sample`")
+        } else if !spec.samples.contains_key(better) {
+            (format!("`{better}` has no `sample`"), "give it one, such as `sample: 100`, or measure `by` it directly")
+        } else if spec.marks_of(better).range() != spec.marks_of(by).range() {
+            (format!("`{better}` and `{by}` have different ranges of scores"), "give them the same rubric")
+        } else if spec.versus(better) != spec.versus(by) || spec.compares_all(better) != spec.compares_all(by) {
+            (format!("`{better}` and `{by}` have different `versus`"), "give them the same one")
+        } else if !hypothesis.dimension.iter().all(has_dimension) {
+            (format!("`{better}` does not grade that dimension"), "give them the same rubric")
+        } else {
+            return;
+        };
+        self.corrected_by.refuse(cause, remedy);
+    }
+
     fn check_exact_test(&self, hypothesis: &Hypothesis, spec: &Spec) {
         let Some(test) = hypothesis.exact_test() else { return };
-        if !is_yes_or_no(hypothesis.grader(), hypothesis.dimension.is_some(), spec) {
+        if !spec.is_yes_or_no(hypothesis.grader(), hypothesis.dimension.is_some()) {
             let cause = format!("`{test}` needs yes/no scores, and `{}` can give others", hypothesis.grader());
             self.test.refuse(cause, "use `permutation`, or one dimension of a rubric whose labels score 0 or 1");
         }
     }
-}
-
-fn is_yes_or_no(grader: &GraderName, one_dimension: bool, spec: &Spec) -> bool {
-    let marks = spec.marks_of(grader);
-    let scores = match (spec.graders.get(grader), &*marks) {
-        (Some(Grader::Check { check, .. }), marks) if !check.gives_a_share() => {
-            <[Exact; 2]>::from(marks.range()).into()
-        }
-        (Some(Grader::Tests { .. }), marks) => <[Exact; 2]>::from(marks.range()).into(),
-        (_, Marks::Labels(labels)) => labels.values().cloned().collect(),
-        (_, Marks::Scale { .. }) => BTreeSet::new(),
-    };
-    let averaged = !one_dimension && spec.rubric_of(grader).is_some_and(|rubric| rubric.dimensions.len() > 1);
-    !averaged && scores == BTreeSet::from([Exact::integer(0), Exact::integer(1)])
 }

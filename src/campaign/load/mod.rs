@@ -18,6 +18,7 @@ mod hypothesis;
 mod key_path;
 mod model;
 mod monitor;
+mod pairings;
 mod phase;
 mod pool;
 mod program;

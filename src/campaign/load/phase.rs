@@ -94,9 +94,12 @@ impl PhaseKeys {
         let (arms, named_graders, hypotheses) =
             (self.arms.distinct(), self.graders.distinct(), self.hypotheses.distinct());
         let with_members = named_graders.iter().flat_map(|name| {
-            let members =
-                if let Some(Grader::Panel(panel)) = spec.graders.get(name) { &panel.members[..] } else { &[] };
-            members.iter().chain([name])
+            let has_pairs = |judge: &GraderName| {
+                spec.versus(judge).is_some_and(|other| arms.contains(other))
+                    && arms.iter().any(|arm| spec.grades_arm(judge, arm))
+            };
+            let members = spec.graders.get(name).map_or(&[][..], Grader::members);
+            members.iter().filter(move |member| !member.is_pairing() || has_pairs(member)).chain([name])
         });
         let graders = with_members.cloned().collect::<IndexSet<_>>().into_iter().collect();
         let (narrow, budget) =
@@ -140,6 +143,9 @@ impl PhaseKeys {
     }
 
     fn check_pairwise(&self, work: &PhaseWork, spec: &Spec) {
+        if let Some(grader) = work.named_graders.iter().find(|name| spec.compares_all(name) && work.arms.len() < 2) {
+            self.arms.refuse(format!("`{grader}` compares every two arms"), "list at least two");
+        }
         for (grader, versus) in work.named_graders.iter().filter_map(|name| Some((name, spec.versus(name)?))) {
             if !work.arms.contains(versus) || work.arms.len() < 2 {
                 let remedy = format!("list `{versus}` and at least one other arm");
@@ -160,8 +166,12 @@ impl PhaseKeys {
                     "add it to `arms`",
                 );
             }
-            let grader = hypothesis.grader();
-            if !work.graders.contains(grader) {
+            if let Some(reduce) = hypothesis.reduce.filter(|reduce| reduce.least_repeats() > work.repeats) {
+                let (least, repeats) = (reduce.least_repeats(), work.repeats);
+                let cause = format!("`{name}` measures {reduce}, and this phase's `repeats` is {repeats}");
+                place.refuse(cause, format!("set `repeats` to {least} or more"));
+            }
+            for grader in hypothesis.graders().filter(|grader| !work.graders.contains(grader)) {
                 let cause = format!("`{name}` is measured by `{grader}`, which this phase does not use");
                 place.refuse(cause, "add it to `graders`");
             }

@@ -104,6 +104,9 @@ fn campaign(state: &RunState, plan: &Plan) -> Page {
     if !remaining.is_empty() && state.current().is_some_and(|phase| state.phases[phase].started_at.is_none()) {
         page.gap();
         page.table(table);
+        for race in remaining.iter().filter_map(|phase| phase.race) {
+            page.text(&race.to_string(), PLAIN);
+        }
         for sensitivity in remaining.iter().flat_map(|phase| &phase.sensitivity) {
             page.text(&sensitivity.to_string(), PLAIN);
         }

@@ -13,6 +13,9 @@ const THRESHOLD: Sign = Sign("┃", WARN);
 
 /// `+0.390 [+0.320, +0.460]`.
 pub fn figure(claim: &Hypothesis, result: &HypothesisResult) -> Line<'static> {
+    if let Some(race) = &result.race {
+        return strong(race.standing()).into();
+    }
     let Some(value) = &result.value else { return "no value".into() };
     let interval =
         result.interval.as_ref().map(|[low, high]| format!(" [{}, {}]", claim.shown(low, 3), claim.shown(high, 3)));
@@ -43,7 +46,7 @@ pub struct Plot {
 impl Plot {
     /// Plots the interval below up to `history` earlier ones of a sequential test, so that they narrow toward the last.
     pub fn new(claim: &Hypothesis, result: &HypothesisResult, trace: &[TracePoint], history: usize) -> Option<Self> {
-        let value = result.value.as_ref()?.to_f64();
+        let value = result.value.as_ref().filter(|_| result.race.is_none())?.to_f64();
         let ends = result.interval.as_ref().map_or([value; 2], |ends| ends.each_ref().map(Exact::to_f64));
         let earlier = trace.split_last().map_or(&[][..], |(_, earlier)| earlier);
         let count = history.min(earlier.len());

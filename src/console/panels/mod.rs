@@ -14,6 +14,7 @@ pub mod log;
 pub mod memo;
 mod monitors;
 mod progress;
+mod race;
 pub mod results;
 mod spend;
 

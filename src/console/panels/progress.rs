@@ -6,10 +6,17 @@ use ratatui::text::Line;
 
 use super::View;
 use super::hypothesis::{self, Plot};
+use super::race;
 use crate::console::theme::{ACCENT, Sign};
 use crate::console::widgets::{Column, Pane, ScaleBar, Table, draw_lines, muted, spans, strong};
 use crate::report::wording::part_of;
+use crate::stored::RaceResult;
 use crate::text;
+
+/// The phase's first race, and how many items are in it.
+fn race_on_show<'a>(view: &View<'a>) -> Option<(&'a RaceResult, u64)> {
+    view.outlook?.result.hypotheses.values().find_map(|result| Some((result.race.as_deref()?, result.n)))
+}
 
 fn arms(view: &View, width: usize) -> Vec<Line<'static>> {
     let means = view.outlook.and_then(|outlook| outlook.means.as_ref());
@@ -18,12 +25,12 @@ fn arms(view: &View, width: usize) -> Vec<Line<'static>> {
             Table::new([Column::left(""), Column::left(""), Column::right(""), Column::right("").optional(1)]);
         for arm in &view.vitals.arms {
             let mut strip = ScaleBar::new(bar, (0.0, arm.units as f64), "·");
-            let mean = means.and_then(|(_, means)| means.get(&arm.arm)?.mean.as_ref());
+            let mean = means.and_then(|(_, means)| means.get(&arm.arm)?.shown(2));
             table.row([
                 text::one_line(&arm.arm, width / 3).into(),
                 strip.fill(arm.ended as f64, Sign("━", ACCENT)).line(),
                 text::grouped(arm.ended).into(),
-                mean.map(|mean| strong(mean.fixed(2))).unwrap_or_default().into(),
+                mean.map(strong).unwrap_or_default().into(),
             ]);
         }
         table.lines(width)
@@ -68,7 +75,7 @@ pub fn heights(view: &View, roomy: bool) -> (u16, u16) {
     let plots = claims.iter().map(|name| {
         if roomy && view.state.spec.hypotheses[name].is_sequential() { 10 } else { 3 + usize::from(roomy) }
     });
-    let frame = view.vitals.arms.len() + 2;
+    let frame = view.vitals.arms.len() + 2 + race_on_show(view).map_or(0, |_| 2);
     ((frame + claims.len()) as u16, (frame + plots.sum::<usize>()) as u16)
 }
 
@@ -77,7 +84,16 @@ pub fn draw(frame: &mut Frame, area: Rect, view: &View) {
     let grader = view.outlook.and_then(|outlook| outlook.means.as_ref()).map(|(grader, _)| format!("mean by {grader}"));
     let panel = Pane::new(format!("Units {}", part_of(ended, units))).note(spans![muted(grader.unwrap_or_default())]);
     let inside = panel.draw(frame, area);
-    let mut lines = arms(view, inside.width.into());
+    let mut lines = match race_on_show(view) {
+        Some((standings, entered)) => {
+            // The arms that went first make way for the saving and the hypotheses.
+            let hypotheses = view.outlook.map_or(0, |outlook| outlook.result.hypotheses.len());
+            let rows = usize::from(inside.height).saturating_sub(hypotheses + 1);
+            let table = race::standings(standings, entered).lines(inside.width.into());
+            table.into_iter().take(rows).chain([race::saving(standings)]).collect()
+        }
+        None => arms(view, inside.width.into()),
+    };
     lines.extend(hypotheses(view, inside.width.into(), usize::from(inside.height).saturating_sub(lines.len())));
     draw_lines(frame, inside, lines);
 }

@@ -3,6 +3,7 @@
 use ratatui::text::{Line, Span};
 
 use super::hypothesis::{self, Plot};
+use super::race;
 use crate::analysis::{self, Agreement};
 use crate::console::figures::{HypothesisFigures, PhaseTables};
 use crate::console::theme::{ACCENT, CAUTION, GOOD, MUTED, PLAIN, STRONG, Sign, WARN};
@@ -27,6 +28,13 @@ fn add_hypotheses(page: &mut Page, state: &RunState, outlook: &HypothesisFigures
         figure.extend(result.p.map(|p| Span::from(format!("  {}", p_value(p)))));
         figure.extend(result.method.map(|method| muted(format!("  {method}"))));
         page.rich(indent(), figure);
+        if let Some(standings) = &result.race {
+            page.rich(indent(), race::saving(standings));
+            page.table(race::standings(standings, result.n));
+        }
+        if let Some(alone) = result.correction.as_ref().and_then(|correction| correction.uncorrected_value.as_ref()) {
+            page.rich(indent(), spans![muted("uncorrected "), claim.shown(alone, 3)]);
+        }
         let trace = outlook.traces.get(name).map_or(&[][..], Vec::as_slice);
         if let Some(plot) = Plot::new(claim, result, trace, 7) {
             let indent = indent();
@@ -65,14 +73,12 @@ fn scores(state: &RunState, findings: &PhaseTables) -> Table {
         let mut bar = ScaleBar::new(20, (low.to_f64(), high.to_f64()), "·");
         scores.overall.mean.as_ref().map(|mean| bar.fill(mean.to_f64(), Sign("━", ACCENT)));
         let labels = scores.labels.iter().map(|(label, count)| format!("{label} {count}"));
-        let dimensions = scores
-            .dimensions
-            .iter()
-            .filter_map(|(name, figure)| Some(format!("{name} {}", figure.mean.as_ref()?.fixed(2))));
+        let dimensions =
+            scores.dimensions.iter().filter_map(|(name, figure)| Some(format!("{name} {}", figure.shown(2)?)));
         table.row([
             scores.grader.to_string().into(),
             scores.arm.to_string().into(),
-            scores.overall.mean.as_ref().map_or(muted("-"), |mean| strong(mean.fixed(3))).into(),
+            scores.overall.shown(3).map_or(muted("-"), strong).into(),
             bar.line(),
             interval(scores.interval.as_ref()).into(),
             text::grouped(scores.overall.n).into(),

@@ -3,12 +3,14 @@
 use ratatui::text::Span;
 
 use super::queue::ReviewTask;
-use crate::campaign::{Item, Template};
-use crate::console::panels::item;
+use crate::campaign::{Item, Template, Vars};
+use crate::chat::Message;
+use crate::console::panels::{call, item};
 use crate::console::theme::PLAIN;
 use crate::console::widgets::Page;
-use crate::journal::{JournalError, Reader, RunState};
-use crate::stored::{Arm, Grader, Rubric, Spec};
+use crate::journal::{JournalError, Reader, RunState, StepId};
+use crate::provider;
+use crate::stored::{Arm, Event, Grader, Rubric, Spec};
 use crate::text::same_name;
 
 /// The columns that the rubric shows to judges. If it names none: all but those that hold answers or verdicts.
@@ -42,13 +44,42 @@ pub fn page(reader: &Reader, state: &RunState, task: &ReviewTask) -> Result<Page
     let mut page = Page::default();
     let field = |name| Some((name, Span::from(row.text(name)?.into_owned()).into()));
     page.fields(columns(&state.spec, rubric, &row).into_iter().filter_map(field));
-    page.heading("Answer");
-    if let Some(ended) = state.grid.cell(task.answer.column, task.answer.item).ended {
-        page.text(&reader.text(ended)?, PLAIN);
+    let text = |step: StepId| state.grid.cell(step.column, step.item).ended.map(|ended| reader.text(ended)).transpose();
+    let names: &[_] = match task.opponent {
+        Some(_) => &[("First answer", "first"), ("Second answer", "second")],
+        None => &[("Answer", "answer")],
+    };
+    let dimensions: Vec<_> = rubric.dimensions.iter().map(|dimension| dimension.name.as_str()).collect();
+    let mut vars = Vars::new(&row).with("dimension", dimensions.join(", ")).with("reply_format", "");
+    for (&(heading, variable), step) in names.iter().zip(task.shown()) {
+        let answer = text(step)?.unwrap_or_default();
+        page.heading(heading);
+        page.text(&answer, PLAIN);
+        vars = vars.with(variable, answer);
     }
-    if let Some(prompt) = &rubric.prompt {
-        page.heading("The rubric, as judges are given it");
-        rubric.system.iter().chain([prompt]).for_each(|wording| page.text(wording.trim_end(), PLAIN));
+    if let Some(messages) = judges_prompt(reader, state, task)? {
+        page.heading("What the judge was shown");
+        messages.iter().for_each(|message| call::add_message(&mut page, &message.role.to_string(), &message.printed()));
+    } else if let Some(prompt) = &rubric.prompt {
+        page.heading("The rubric");
+        for source in rubric.system.iter().chain([prompt]) {
+            // Contexts are not kept in the run, except in the prompts that used them.
+            let rendered = Template::compile(source).and_then(|template| template.render(&vars));
+            page.text(rendered.as_ref().unwrap_or(source).trim_end(), PLAIN);
+        }
     }
     Ok(page)
+}
+
+/// The messages that a judge was sent for the same answers in the same order, with their contexts and transcript.
+fn judges_prompt(reader: &Reader, state: &RunState, task: &ReviewTask) -> Result<Option<Vec<Message>>, JournalError> {
+    let Some(ended) = task.judged.and_then(|step| state.grid.cell(step.column, step.item).ended) else {
+        return Ok(None);
+    };
+    let Event::StepEnded(ended) = reader.event(ended)? else { return Ok(None) };
+    // A pairwise judge's first call has the unit's own answer first, and its last call has it second.
+    let attempt = if task.is_swapped { ended.heard.last() } else { ended.heard.first() };
+    let Some(attempt) = attempt.and_then(|attempt| state.calls.get(*attempt)) else { return Ok(None) };
+    let Event::Held(held) = reader.event(attempt.held)? else { return Ok(None) };
+    Ok(provider::read_request(held.api, &reader.payload(attempt.held)?).ok().map(|request| request.messages))
 }

@@ -2,6 +2,7 @@
 
 mod card;
 mod choices;
+mod precision;
 mod queue;
 
 use std::collections::VecDeque;
@@ -14,6 +15,7 @@ use ratatui::layout::Layout;
 use ratatui::text::{Line, Span};
 
 use self::choices::Choices;
+use self::precision::Precision;
 use self::queue::ReviewTask;
 use super::follower::JournalFollower;
 use super::job::CommandQueue;
@@ -56,6 +58,7 @@ struct Review {
     help: Option<Pager>,
     notice: Option<(Sign, String)>,
     refusal: Option<String>,
+    precision: Precision,
 }
 
 /// Returns at once if no answer awaits a person, and otherwise when every grade given has been recorded.
@@ -90,6 +93,7 @@ pub fn review(folder: &RunFolder) -> Result<Option<ReviewOutcome>, ConsoleError>
         leaving |= terminal.is_lost();
         while let Some((outcome, change)) = courier.outcome() {
             outcome.unwrap_or_else(|why| review.refused(&change, why));
+            review.precision.update(&mut review.state, &reader)?;
             stale = true;
         }
     }
@@ -104,6 +108,7 @@ impl Review {
     fn of(state: Arc<RunState>) -> Self {
         Self {
             queue: queue::tasks(&state),
+            precision: Precision::of(&state),
             state,
             given: Vec::new(),
             marks: Vec::new(),
@@ -186,7 +191,7 @@ impl Review {
         let is_complete =
             |task: &mut ReviewTask| self.marks.len() == self.state.spec.rubrics[&task.rubric].dimensions.len();
         if let Some(task) = self.queue.pop_front_if(is_complete) {
-            let grade = Grade::of(std::mem::take(&mut self.marks));
+            let grade = task.grade(std::mem::take(&mut self.marks));
             let command = Command::Grade { step: task.step(&self.state), grade: Some(grade.clone()) };
             courier.send(command, Change { task: task.clone(), gives: true });
             self.given.push((task, grade));
@@ -252,17 +257,26 @@ impl Review {
 
         let body = body.centered_horizontally(Max(WIDEST_PROSE));
         let mut question = self.question().lines(Pane::inside(body).width.into());
+        question.extend(self.precision.lines());
         question.extend(self.notice.iter().flat_map(|notice| notice_lines(notice, Pane::inside(body).width)));
         let rows = if question.is_empty() { 0 } else { question.len() as u16 + 2 };
         let [card, asked] = Layout::vertical([Fill(1), Length(rows.min(body.height / 2))]).areas(body);
         match &mut self.help {
             Some(help) => help.draw(frame, card, Pane::new("Keys")),
             None => {
-                self.card.draw(frame, card, Pane::new("Blind review").note(muted("ties and disagreements come first")))
+                let is_sampled =
+                    self.queue.front().is_some_and(|task| self.state.spec.samples.contains_key(&task.grader));
+                let order = if is_sampled { "a random sample" } else { "ties and disagreements come first" };
+                self.card.draw(frame, card, Pane::new("Blind review").note(muted(order)))
             }
         }
         let rubric = self.queue.front().map_or(String::new(), |task| format!(" for {}", task.rubric));
-        let last = self.given.last().map(|(_, grade)| spans![muted("last "), mark_words(grade.on(None))]);
+        // A comparison is recorded as a win or a loss, which would say which answer was whose.
+        let last = self
+            .given
+            .last()
+            .filter(|(task, _)| task.opponent.is_none())
+            .map(|(_, grade)| spans![muted("last "), mark_words(grade.on(None))]);
         let inside =
             Pane::new(format!("Your grade{rubric}")).note(last.unwrap_or_default()).border(ACCENT).draw(frame, asked);
         draw_lines(frame, inside, question);

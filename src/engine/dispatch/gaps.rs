@@ -84,8 +84,7 @@ fn paid_steps_left(state: &RunState, phase: usize) -> u64 {
     let (spec, grid, mut left) = (&state.spec, &state.grid, 0);
     for track in &scope.tracks {
         if !spec.arms[&track.arm].models().is_empty() {
-            left +=
-                scope.items.iter().filter(|item| grid.cell(track.answers, **item).status == Status::Pending).count();
+            left += scope.items.iter().filter(|item| grid.answer_status(track, **item) == Status::Pending).count();
         }
         for grade in track.grades.iter().filter(|grade| spec.graders[&grade.grader].models().next().is_some()) {
             left +=

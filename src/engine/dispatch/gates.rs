@@ -116,7 +116,7 @@ pub fn after_pass(state: &RunState, phase: usize, was_decided: bool) -> Option<E
     let (_, scope) = state.work(phase)?;
     let (mut for_people, mut others) = (0, 0);
     for (track, &item) in scope.tracks.iter().flat_map(|track| scope.items.iter().map(move |item| (track, item))) {
-        others += u64::from(state.grid.cell(track.answers, item).status == Status::Pending);
+        others += u64::from(state.grid.answer_status(track, item) == Status::Pending);
         for grade in track.grades.iter().filter(|grade| state.grid.grade_status(track, grade, item) == Status::Pending)
         {
             match state.spec.graders[&grade.grader] {

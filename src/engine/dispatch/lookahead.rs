@@ -6,7 +6,7 @@ use super::step_jobs::{AnswerSource, ReadyUnit, UnitJob};
 use super::unit::UnitIndex;
 use crate::journal::{ArmRepeat, ItemIndex, JournalError, PhaseUnits, Reader, RunState, StepId};
 use crate::steps::recorded_answer;
-use crate::stored::{PhaseWork, Spec, Status};
+use crate::stored::{PhaseWork, Spec};
 
 const FEWEST_UNITS: usize = 16;
 const MOST_UNITS: usize = 512;
@@ -98,9 +98,8 @@ impl Lookahead {
             Some(_) => recorded_answer(reader, cell)?
                 .map_or(AnswerSource::Unavailable, |answer| AnswerSource::Recorded(cell.status, answer)),
         };
-        let is_finished = |&column: &_| {
-            state.grid.cell(column, item).status != Status::Pending || state.is_in_batch(StepId { column, item })
-        };
+        let is_finished =
+            |&column: &_| !state.grid.is_wanted(track, column, item) || state.is_in_batch(StepId { column, item });
         Ok(UnitJob {
             unit: self.next,
             position: state.grid.item_of(step).position as usize,

@@ -18,6 +18,7 @@ mod meter_traffic;
 mod monitors;
 mod pass;
 mod program_queue;
+mod racing;
 mod rate_limiter;
 mod retry;
 mod scheduler;

@@ -13,7 +13,7 @@ use super::rate_limiter::RateLimiter;
 use super::unit::UnitIndex;
 use crate::journal::{ArmRepeat, ItemIndex, PhaseUnits, RunState};
 use crate::steps::programs_at_once;
-use crate::stored::{Arm, AttemptId, Grader, ModelName, PhaseWork, Spec, Status};
+use crate::stored::{Arm, AttemptId, Grader, ModelName, PhaseWork, Spec};
 
 pub struct Scheduler {
     phase: usize,
@@ -96,7 +96,7 @@ impl Scheduler {
             let lane = LaneIndex::of(spec, model);
             self.calls.ready_in(lane) < limiter.concurrency(lane)
         };
-        let is_pending = |column| state.grid.cell(column, item).status == Status::Pending;
+        let is_pending = |column| state.grid.is_wanted(track, column, item);
         let arm = Some(&spec.arms[&track.arm]).filter(|_| is_pending(track.answers));
         let buys_answer = arm.is_some_and(|arm| !arm.models().is_empty());
         let graders =

@@ -27,6 +27,11 @@ impl UnitIndex {
         Some(Self::at(scope, place, TrackIndex(track)))
     }
 
+    /// Its item's position in the phase's order.
+    pub fn position(self, scope: &PhaseUnits) -> usize {
+        self.0 / scope.tracks.len()
+    }
+
     pub fn next(self) -> Self {
         Self(self.0 + 1)
     }

@@ -56,7 +56,7 @@ impl RunState {
             ..PhaseState::default()
         }));
         for (index, (phase, state)) in spec.phases.iter().zip(&mut self.phases).enumerate() {
-            state.scope = phase.work.as_ref().map(|work| Arc::new(self.grid.scope(&spec, work)));
+            state.scope = phase.work.as_ref().map(|work| Arc::new(self.grid.scope(&spec, index, work)));
             let (old, new) = (self.spec.phases.get(index).and_then(|old| old.work.as_ref()), phase.work.as_ref());
             state.halt_line_waived &= old.map(|work| work.budget.halt_usd) == new.map(|work| work.budget.halt_usd);
             let unchanged =
@@ -72,6 +72,7 @@ impl RunState {
         self.halt_line_waived &= self.spec.budget.halt_usd == spec.budget.halt_usd;
         (self.gate, self.ratified, self.checked, self.review_awaited) = (None, None, None, None);
         self.spec = spec;
+        self.reopen_races();
         self.registrations.push((seq, Arc::new(registration.clone())));
         Ok(())
     }

@@ -5,6 +5,7 @@ mod batches;
 mod calls;
 mod gates;
 mod halts;
+mod races;
 mod registered;
 mod reuse;
 #[cfg(test)]
@@ -125,6 +126,7 @@ impl RunState {
                 self.stop_clock(at);
                 self.review_awaited = Some(*steps);
             }
+            Event::ArmDropped(drop) => self.drop_arm(drop)?,
             Event::PhaseEnded(result) => self.end_phase(at, result)?,
             Event::Retried { status, .. } => {
                 require(*status != Status::Ok, "asks again for steps that were ok")?;
@@ -145,6 +147,9 @@ impl RunState {
                 Steer::OneCall | Steer::Cancel(_) | Steer::Note(_) | Steer::Export => {}
             },
             Event::Stopped { .. } => self.stop_clock(at),
+        }
+        if matches!(event, Event::Ratified(_) | Event::Retried { .. }) {
+            self.reopen_races();
         }
         Ok(())
     }

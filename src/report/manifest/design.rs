@@ -176,7 +176,11 @@ pub fn graders(page: &mut Document, spec: &Spec) {
             }
             Grader::Column { column, .. } => format!("the verdicts in the column `{column}`"),
             Grader::Command { program, .. } => format!("the program {}", command(program)),
-            Grader::Human { .. } => "a person, blind to the arm".to_owned(),
+            Grader::Human { versus: None, .. } => "a person, blind to the arm".to_owned(),
+            Grader::Human { versus: Some(arm), .. } => {
+                format!("a person, blind, comparing each other arm with `{arm}`")
+            }
+            Grader::AllPairs { judges } => format!("the mean over an arm's comparisons by {}", names(judges)),
             Grader::Panel(Panel { members, quorum, flags }) => {
                 let rule = if let Marks::Scale { .. } = *spec.marks_of(name) { "mean score" } else { "majority label" };
                 let panel = format!("the {rule} of {}, of whom {quorum} must have a grade", names(members));
@@ -184,7 +188,9 @@ pub fn graders(page: &mut Document, spec: &Spec) {
             }
         };
         let rubric = grader.rubric().map(|rubric| format!(" Rubric: `{rubric}`.")).unwrap_or_default();
-        format!("`{name}`: {what}.{rubric}")
+        let sample =
+            spec.samples.get(name).map(|size| format!(", on a random sample of {}", counted(*size as u64, "item")));
+        format!("`{name}`: {what}{}.{rubric}", sample.unwrap_or_default())
     }));
     let mut rubrics = DocumentTable::new(["Rubric", "Scores", "Dimensions", "Judges see"]);
     for (name, rubric) in &spec.rubrics {

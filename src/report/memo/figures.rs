@@ -51,12 +51,15 @@ pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<KeyFigure> {
 }
 
 fn hypothesis(claim: Claim, place: &str, is_earlier: bool) -> KeyFigure {
-    let found = [Some(claim.finding()), claim.caveat()].into_iter().flatten().collect::<Vec<_>>().join(" ");
+    let found =
+        [Some(claim.finding()), claim.caveat(), claim.addendum()].into_iter().flatten().collect::<Vec<_>>().join(" ");
     let rule = match claim.hypothesis.measure {
         Measure::Delta { on_items: Some(items), .. } if claim.result.value.is_some() => format!("It needed {items}."),
         _ => format!("The rule: {}.", claim.hypothesis.rule_in_words()),
     };
-    let brief = format!("At {}", claim.brief());
+    let lead = if claim.result.race.is_some() { "With" } else { "At" };
+    let differs = claim.addendum().filter(|_| claim.result.correction.is_some()).map(|alone| format!(" {alone}"));
+    let brief = format!("{lead} {}{}", claim.brief(), differs.unwrap_or_default());
     let verdict = claim.result.verdict.max(claim.result.registered);
     // What decides nothing, or passed in an earlier phase, is the first to be put briefly.
     let is_minor = claim.hypothesis.advisory || is_earlier && verdict == Some(Verdict::Pass);
@@ -96,8 +99,11 @@ fn stopped_early(EarlyStopSaving { units, of_units, usd }: EarlyStopSaving, plac
 fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
     let Some(sheet) = &phase.sheet else { return Vec::new() };
     let tests_nothing = phase.result.hypotheses.is_empty();
-    let is_compared =
-        |name| phase.claims().any(|claim| claim.hypothesis.arms().len() > 1 && claim.hypothesis.grader() == name);
+    let is_compared = |name| {
+        phase
+            .claims()
+            .any(|claim| matches!(claim.hypothesis.measure, Measure::Delta { .. }) && claim.hypothesis.grader() == name)
+    };
     let by = |name: &GraderName| {
         let scores: Vec<_> =
             phase.scores().iter().filter(|scores| scores.grader == *name && scores.overall.n > 0).collect();
@@ -105,8 +111,10 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
         let shared_n =
             scores.iter().all(|scores| scores.overall.n == n).then(|| format!(", on {}", counted(n, "item")));
         let one = |ArmScores { arm, overall, .. }: &&ArmScores| match shared_n {
-            Some(_) => format!("`{arm}` {}", figure(overall.mean.as_ref())),
-            None => format!("`{arm}` {} ({})", figure(overall.mean.as_ref()), counted(overall.n, "item")),
+            Some(_) => format!("`{arm}` {}{}", figure(overall.mean.as_ref()), overall.mark()),
+            None => {
+                format!("`{arm}` {}{} ({})", figure(overall.mean.as_ref()), overall.mark(), counted(overall.n, "item"))
+            }
         };
         let versus = sheet.state.spec.versus(name).map(|arm| format!(" against `{arm}`")).unwrap_or_default();
         let worded = |most| {

@@ -1,5 +1,6 @@
 //! Each hypothesis against its thresholds.
 
+use super::hypothesis_tables;
 use crate::analysis::{self, PhaseGrades};
 use crate::condition::Condition;
 use crate::exact::Exact;
@@ -85,12 +86,15 @@ fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Docum
         Some(claim.finding()),
         Some(format!("The rule: {}.", hypothesis.rule_in_words())),
         claim.caveat(),
+        claim.addendum(),
         claim.gaps(),
         registered
             .map(|then| format!("As registered, it measured {}: {}.", then.measure_in_words(), then.rule_in_words())),
     ];
     doc.prose(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
     doc.figure(if hypothesis.is_sequential() { narrowing(phase, sheet, claim) } else { against_thresholds(claim) });
+    result.race.iter().for_each(|race| hypothesis_tables::standings(race, result.n, doc));
+    result.correction.iter().for_each(|correction| hypothesis_tables::correction(claim, correction, doc));
     result.method.into_iter().for_each(|method| doc.aside(format!("Interval: {method}.")));
     if let Measure::Delta { arms: [a, b], on_items, .. } = &hypothesis.measure
         && (on_items.is_some() || sheet.scope.items.len() <= MOST_ITEMS_LISTED)
@@ -113,7 +117,7 @@ fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Docum
 
 fn against_thresholds(claim: Claim) -> Option<String> {
     let Claim { hypothesis, result, .. } = claim;
-    let value = result.value.as_ref().filter(|_| !claim.hypothesis.is_count())?;
+    let value = result.value.as_ref().filter(|_| !hypothesis.is_count() && result.race.is_none())?;
     let zone = |(verdict, condition): (Verdict, &Condition)| Zone {
         threshold: condition.threshold.to_f64(),
         upward: condition.operator.is_upward(),

@@ -3,8 +3,11 @@
 mod agreement;
 mod codes;
 mod hypotheses;
+mod hypothesis_tables;
 mod operations;
+mod pairwise;
 mod record;
+mod repeats;
 mod scores;
 
 pub use self::record::anchors;
@@ -65,6 +68,9 @@ fn phase(run: &Run, phase: &PhaseFindings, doc: &mut Document) -> Result<(), Jou
     ));
     doc.section(3, "Hypotheses", |doc| hypotheses::write(phase, sheet, doc));
     doc.section(3, "Scores", |doc| scores::write(phase, sheet, doc));
+    doc.section(3, "Repeats", |doc| repeats::write(phase.repeats(), doc));
+    let tables = phase.pairwise(run.reader)?;
+    doc.section(3, "Pairwise comparisons", |doc| pairwise::write(tables, doc));
     codes::write(run.reader, sheet, doc)?;
     doc.section(3, "Agreement", |doc| agreement::write(phase.comparisons(), doc));
     agreement::disputes(run.reader, sheet, doc)?;

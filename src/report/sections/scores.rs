@@ -22,17 +22,20 @@ fn kind(sheet: &PhaseGrades, grading: &GraderGrades) -> String {
         Some(Grader::Column { column, .. }) => format!("verdicts on file in the column {column}"),
         Some(Grader::Command { .. }) => "a command".to_owned(),
         Some(Grader::Panel(panel)) => format!("a panel of {}", listed(&panel.members, usize::MAX)),
+        Some(Grader::AllPairs { .. }) => "a judge of every two arms, averaged over each arm's opponents".to_owned(),
         Some(Grader::Human { .. }) | None => "people, in review".to_owned(),
     };
     let [low, high] = grading.range();
-    format!("{kind}; scores {low} to {high}")
+    let sample = sheet.state.spec.sample_size(sheet.work, grading.name);
+    let sample = sample.map(|size| format!(", on a random sample of up to {} items", grouped(size as u64)));
+    format!("{kind}{}; scores {low} to {high}", sample.unwrap_or_default())
 }
 
 fn bar(grading: &GraderGrades, value: &MeanScore, text: impl FnOnce(String) -> String) -> TableCell {
     let [low, high] = grading.range().map(|end| end.to_f64());
     let share = |mean: f64| if high > low { (mean - low) / (high - low) } else { 0.0 };
     match &value.mean {
-        Some(mean) => TableCell::Bar(text(figure(Some(mean))), share(mean.to_f64())),
+        Some(mean) => TableCell::Bar(text(figure(Some(mean)) + value.mark()), share(mean.to_f64())),
         None => TableCell::figure("no grades"),
     }
 }
@@ -64,7 +67,11 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
         return;
     }
     doc.table(table);
-    let kinds = sheet.graders().iter().map(|grading| format!("`{}` is {}.", grading.name, kind(sheet, grading)));
+    let kinds = sheet
+        .graders()
+        .iter()
+        .filter(|grading| !grading.name.is_pairing())
+        .map(|grading| format!("`{}` is {}.", grading.name, kind(sheet, grading)));
     let methods: IndexSet<_> = phase.scores().iter().filter_map(|scores| Some(scores.method?.to_string())).collect();
     let methods = (!methods.is_empty()).then(|| format!("Intervals: {}.", listed(methods, 4)));
     let rule = "A mean is over the items that have a grade, with repeats averaged first.".to_owned();

@@ -1,7 +1,7 @@
 //! Checks on what was registered, what people were shown and signed, and the verdicts.
 
 use super::{Audit, Recomputed};
-use crate::analysis::{self, BeforeAndAfter, EarlyStop, PhaseGrades};
+use crate::analysis::{self, BeforeAndAfter, EarlyStop, PhaseGrades, Races};
 use crate::campaign::signature;
 use crate::digest::Digest;
 use crate::journal::{CheckedEvent, RunState};
@@ -35,6 +35,12 @@ pub fn check(state: &RunState, entry: &CheckedEvent, audit: &mut Audit) {
                     Err(why) => audit.require(false, *seq, format_args!("has a bad signature: {why}")),
                 }
             }
+        }
+        Event::ArmDropped(drop) => {
+            let is_given =
+                state.open_phase().is_some_and(|phase| Races::new(state, phase).new_drops(state).contains(drop));
+            let otherwise = format_args!("drops {} from a race, which its grades do not support", drop.arm);
+            audit.expect(is_given, Recomputed::Result, state, *seq, otherwise);
         }
         Event::PhaseEnded(recorded) => {
             // The fold refuses a phase that is not under way.

@@ -110,12 +110,32 @@ pub enum Protocol {
 #[serde(rename_all = "snake_case")]
 pub enum Grader {
     Judge(Judge),
-    Check { check: Check, rubric: Option<RubricName> },
-    Tests { tests: Tests, rubric: Option<RubricName> },
-    Column { column: String, rubric: RubricName },
-    Command { program: Program, rubric: RubricName },
-    Human { rubric: RubricName },
+    Check {
+        check: Check,
+        rubric: Option<RubricName>,
+    },
+    Tests {
+        tests: Tests,
+        rubric: Option<RubricName>,
+    },
+    Column {
+        column: String,
+        rubric: RubricName,
+    },
+    Command {
+        program: Program,
+        rubric: RubricName,
+    },
+    Human {
+        rubric: RubricName,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        versus: Option<ArmName>,
+    },
     Panel(Panel),
+    /// `versus: all`. It has a pairwise judge for each opponent, and its grade is a unit's mean over its comparisons.
+    AllPairs {
+        judges: Vec<GraderName>,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -223,6 +243,14 @@ impl Check {
 }
 
 impl Grader {
+    /// The graders whose grades this one's are worked out from. It is empty for one that has steps of its own.
+    pub fn members(&self) -> &[GraderName] {
+        match self {
+            Self::Panel(Panel { members, .. }) | Self::AllPairs { judges: members } => members,
+            _ => &[],
+        }
+    }
+
     pub fn check(&self) -> Option<&Check> {
         if let Self::Check { check, .. } = self { Some(check) } else { None }
     }
@@ -246,9 +274,9 @@ impl Grader {
             Self::Judge(Judge { rubric, .. })
             | Self::Column { rubric, .. }
             | Self::Command { rubric, .. }
-            | Self::Human { rubric } => Some(rubric),
+            | Self::Human { rubric, .. } => Some(rubric),
             Self::Check { rubric, .. } | Self::Tests { rubric, .. } => rubric.as_ref(),
-            Self::Panel(_) => None,
+            Self::Panel(_) | Self::AllPairs { .. } => None,
         }
     }
 

@@ -10,6 +10,7 @@ pub struct Hypothesis {
     /// The claim in the author's words.
     pub title: Option<String>,
     pub measure: Measure,
+    /// For a race this is `> 0`, of the winner's lead.
     pub pass: Condition,
     pub borderline: Option<Condition>,
     pub dimension: Option<String>,
@@ -18,6 +19,12 @@ pub struct Hypothesis {
     pub inference: Option<Inference>,
     pub missing: Missing,
     pub advisory: bool,
+    /// How an item's repeats become one score. `None` is their mean.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reduce: Option<Reduce>,
+    /// The sampled grader whose figure over all the items is estimated.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected_by: Option<GraderName>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +34,27 @@ pub enum Measure {
     Delta { arms: [ArmName; 2], by: GraderName, on_items: Option<u64> },
     Mean { arm: ArmName, by: GraderName },
     Count { flag: String, by: GraderName },
+    Best { arms: Vec<ArmName>, by: GraderName, alpha: Exact },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "snake_case")]
+pub enum Reduce {
+    #[strum(to_string = "pass@{0}")]
+    PassAt(u32),
+    #[strum(to_string = "pass^{0}")]
+    PassAll(u32),
+    #[strum(to_string = "majority vote")]
+    Majority,
+}
+
+impl Reduce {
+    pub fn least_repeats(self) -> u32 {
+        match self {
+            Self::PassAt(k) | Self::PassAll(k) => k,
+            Self::Majority => 1,
+        }
+    }
 }
 
 /// The figure that has to meet a hypothesis's conditions.
@@ -79,6 +107,7 @@ impl Measure {
             Self::Delta { arms, by, on_items } => json!({"delta": arms, "by": by, "on_items": on_items}),
             Self::Mean { arm, by } => json!({"mean": arm, "by": by}),
             Self::Count { flag, by } => json!({"count": flag, "by": by}),
+            Self::Best { arms, by, alpha } => json!({"best": arms, "by": by, "alpha": alpha.to_json()}),
         }
     }
 }
@@ -87,14 +116,27 @@ impl Hypothesis {
     pub fn grader(&self) -> &GraderName {
         match &self.measure {
             Measure::Kappa { panel } => panel,
-            Measure::Delta { by, .. } | Measure::Mean { by, .. } | Measure::Count { by, .. } => by,
+            Measure::Delta { by, .. }
+            | Measure::Mean { by, .. }
+            | Measure::Count { by, .. }
+            | Measure::Best { by, .. } => by,
         }
+    }
+
+    /// Its grader, and the one that corrects it.
+    pub fn graders(&self) -> impl Iterator<Item = &GraderName> {
+        std::iter::once(self.grader()).chain(&self.corrected_by)
+    }
+
+    pub fn is_race(&self) -> bool {
+        matches!(self.measure, Measure::Best { .. })
     }
 
     /// The arms that it is about. Agreement and flags are about all of a phase's, and name none.
     pub fn arms(&self) -> &[ArmName] {
         match &self.measure {
             Measure::Delta { arms, .. } => arms,
+            Measure::Best { arms, .. } => arms,
             Measure::Mean { arm, .. } => std::slice::from_ref(arm),
             Measure::Kappa { .. } | Measure::Count { .. } => &[],
         }
@@ -111,7 +153,7 @@ impl Hypothesis {
         let is_fair = |places: &usize| value.fixed(*places).parse().is_ok_and(|shown| sides(&shown) == sides(value));
         match (places..12).find(is_fair).unwrap_or(12) {
             _ if self.is_count() => value.trimmed(places),
-            places if matches!(self.measure, Measure::Delta { .. }) => value.signed(places),
+            places if self.arms().len() > 1 => value.signed(places),
             places => value.fixed(places),
         }
     }
@@ -126,12 +168,21 @@ impl Hypothesis {
             Measure::Delta { arms: [a, b], by, .. } => format!("each item's score of `{a}` minus `{b}`, by `{by}`"),
             Measure::Mean { arm, by } => format!("the mean score of `{arm}`, by `{by}`"),
             Measure::Count { flag, by } => format!("the number of units that `{by}` flags as `{flag}`"),
+            Measure::Best { arms, by, .. } => format!("the best of {} arms, by `{by}`", arms.len()),
         };
-        self.dimension.iter().fold(measure, |measure, dimension| format!("{measure}, on {dimension}"))
+        let details = [
+            self.corrected_by.as_ref().map(|better| format!(" as corrected by `{better}`")),
+            self.dimension.as_ref().map(|dimension| format!(", on {dimension}")),
+            self.reduce.map(|reduce| format!(", with each item scored by {reduce}")),
+        ];
+        measure + &details.into_iter().flatten().collect::<String>()
     }
 
     /// How the verdict follows from the measure.
     pub fn rule_in_words(&self) -> String {
+        if let Measure::Best { alpha, .. } = &self.measure {
+            return format!("PASS if a race at alpha {alpha} leaves one arm");
+        }
         let subject = match (&self.inference, self.bound) {
             (Some(Inference { test: Test::Sequential, alpha, .. }), _) => {
                 format!("its whole confidence sequence, at alpha {alpha},")

@@ -1,6 +1,7 @@
 //! A campaign once it is loaded: every name resolves, every default is filled in and every text is inline.
 
 mod arm;
+mod graded;
 mod grader;
 mod header;
 mod hypothesis;
@@ -13,6 +14,7 @@ mod sandbox;
 mod terms;
 
 use std::borrow::Cow;
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indexmap::IndexMap;
@@ -26,7 +28,7 @@ pub use self::grader::{
     Check, CheckKind, Dimension, Grader, JsonMode, Judge, Marks, Panel, Protocol, Rubric, unbracketed,
 };
 pub use self::header::{Header, Headers};
-pub use self::hypothesis::{Bound, Hypothesis, Inference, Measure, Missing, Test};
+pub use self::hypothesis::{Bound, Hypothesis, Inference, Measure, Missing, Reduce, Test};
 pub use self::model::{Gateway, GatewayAlias, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
 pub use self::monitor::{Monitor, MonitorKind};
 pub use self::pattern::{ExtractPattern, PatternError, PatternMatch};
@@ -73,6 +75,9 @@ pub struct Spec {
     pub arms: IndexMap<ArmName, Arm>,
     pub rubrics: IndexMap<RubricName, Rubric>,
     pub graders: IndexMap<GraderName, Grader>,
+    /// The `sample` of each grader that has one.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub samples: IndexMap<GraderName, usize>,
     pub hypotheses: IndexMap<HypothesisName, Hypothesis>,
     pub phases: Vec<Phase>,
 }
@@ -179,11 +184,15 @@ impl Spec {
 
     /// True of any campaign that loads, but one read from a journal is outside input.
     pub fn is_whole(&self) -> bool {
-        let is_member =
-            |name: &GraderName| self.graders.get(name).is_some_and(|grader| !matches!(grader, Grader::Panel(_)));
+        let is_member = |name: &GraderName| self.graders.get(name).is_some_and(|grader| grader.members().is_empty());
         let grader_is_whole = |grader: &Grader| match grader {
             Grader::Panel(panel) => !panel.members.is_empty() && panel.members.iter().all(is_member),
-            Grader::Judge(Judge { versus: Some(arm), .. }) if !self.arms.contains_key(arm) => false,
+            Grader::AllPairs { judges } => !judges.is_empty() && judges.iter().all(is_member),
+            Grader::Judge(Judge { versus: Some(arm), .. }) | Grader::Human { versus: Some(arm), .. }
+                if !self.arms.contains_key(arm) =>
+            {
+                false
+            }
             Grader::Tests { tests, .. } if tests.command.is_empty() || !self.sandboxes.contains_key(&tests.sandbox) => {
                 false
             }
@@ -237,11 +246,30 @@ impl Spec {
     pub fn marks_of(&self, grader: &GraderName) -> Cow<'_, Marks> {
         match self.rubric_of(grader) {
             Some(rubric) => Cow::Borrowed(&rubric.marks),
-            None if self.checks_in(grader).any(Check::gives_a_share) => {
+            None if self.checks_in(grader).any(Check::gives_a_share) || self.compares_all(grader) => {
                 Cow::Owned(Marks::Scale { low: Exact::integer(0), high: Exact::integer(1) })
             }
             None => Cow::Owned(Marks::pass_or_fail()),
         }
+    }
+
+    /// Whether a grader's scores are 0 or 1, overall or on one dimension.
+    pub fn is_yes_or_no(&self, grader: &GraderName, one_dimension: bool) -> bool {
+        let marks = self.marks_of(grader);
+        let scores: BTreeSet<_> = match (self.graders.get(grader), &*marks) {
+            (Some(Grader::Check { check, .. }), marks) if !check.gives_a_share() => {
+                <[Exact; 2]>::from(marks.range()).into()
+            }
+            (_, Marks::Labels(labels)) => labels.values().cloned().collect(),
+            (_, Marks::Scale { .. }) => BTreeSet::new(),
+        };
+        let averaged = !one_dimension && self.rubric_of(grader).is_some_and(|rubric| rubric.dimensions.len() > 1);
+        !averaged && scores == BTreeSet::from([Exact::integer(0), Exact::integer(1)])
+    }
+
+    /// Whether a grader is a check whose grades keep the part of the answer that it read.
+    pub fn extracts(&self, grader: &GraderName) -> bool {
+        self.graders.get(grader).and_then(Grader::check).is_some_and(Check::extracts)
     }
 
     /// A grader's own check, or those among a panel's members.
@@ -255,11 +283,19 @@ impl Spec {
 
     /// The arm that a pairwise judge, or a panel of them, compares the others with.
     pub fn versus(&self, grader: &GraderName) -> Option<&ArmName> {
+        if let Some(arm) = grader.reviewed_opponent() {
+            return self.arms.get_key_value(arm).map(|(arm, _)| arm);
+        }
         match self.graders.get(grader)? {
-            Grader::Judge(judge) => judge.versus.as_ref(),
+            Grader::Judge(Judge { versus, .. }) | Grader::Human { versus, .. } => versus.as_ref(),
             Grader::Panel(panel) => self.versus(panel.members.first()?),
             _ => None,
         }
+    }
+
+    /// Whether a grader has `versus: all`.
+    pub fn compares_all(&self, grader: &GraderName) -> bool {
+        matches!(self.graders.get(grader), Some(Grader::AllPairs { .. }))
     }
 
     /// Every program that the campaign could run.

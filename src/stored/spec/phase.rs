@@ -70,12 +70,20 @@ impl Spec {
 impl PhaseWork {
     /// Whether it runs the arms and the grader that a hypothesis is about.
     pub fn can_measure(&self, hypothesis: &Hypothesis) -> bool {
-        self.graders.contains(hypothesis.grader()) && hypothesis.arms().iter().all(|arm| self.arms.contains(arm))
+        hypothesis.graders().all(|grader| self.graders.contains(grader))
+            && hypothesis.reduce.is_none_or(|reduce| reduce.least_repeats() <= self.repeats)
+            && hypothesis.arms().iter().all(|arm| self.arms.contains(arm))
     }
 
     /// Whether the items that have started by any moment are a random sample of them all.
     pub fn is_in_seeded_order(&self, spec: &Spec) -> bool {
-        self.seeded_order || self.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential())
+        self.seeded_order
+            || self.has_race(spec)
+            || self.hypotheses.iter().any(|name| spec.hypotheses[name].is_sequential())
+    }
+
+    pub fn has_race(&self, spec: &Spec) -> bool {
+        self.hypotheses.iter().any(|name| spec.hypotheses[name].is_race())
     }
 
     /// Whether it registered a way to end before its last unit.

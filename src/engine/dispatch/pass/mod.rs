@@ -17,6 +17,7 @@ use super::context::{Context, Stop};
 use super::effect::Effect;
 use super::meter_traffic::MeterTraffic;
 use super::monitors::Monitors;
+use super::racing::Racing;
 use super::rate_limiter::RateLimiter;
 use super::retry::RetryPolicy;
 use super::scheduler::Scheduler;
@@ -39,6 +40,7 @@ pub struct Pass {
     steps: StepDriver,
     meter: MeterTraffic,
     monitors: Monitors,
+    racing: Racing,
     batches: BatchManager,
     /// The results of batches, which are settled in the next long turn.
     collected: Vec<(BatchId, Vec<(AttemptId, Exchange)>)>,
@@ -58,6 +60,7 @@ impl Pass {
         let (state, now) = (&buffer.state, buffer.now);
         let (work, scope) = state.work(phase)?;
         let monitors = Monitors::new(state, phase, work, plan, now);
+        let racing = Racing::new(state, phase);
         Some(Self {
             phase,
             scope: scope.clone(),
@@ -66,7 +69,14 @@ impl Pass {
             retry: RetryPolicy::new(state.run),
             steps: StepDriver::new(campaign.clone(), state, phase, (work, scope)),
             meter: MeterTraffic::default(),
-            batches: BatchManager::new(&state.spec, phase, work, plan, monitors.can_stop_early()),
+            batches: BatchManager::new(
+                &state.spec,
+                phase,
+                work,
+                plan,
+                monitors.can_stop_early() || racing.can_stop_arms(),
+            ),
+            racing,
             collected: Vec::new(),
             monitors,
             campaign,

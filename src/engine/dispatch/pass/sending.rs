@@ -55,6 +55,7 @@ impl Pass {
 
     /// Starts the next unit that has work left, or buys embeddings for it. False if it has to wait.
     fn start_unit(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+        self.racing.record_drops(cx.buffer);
         while self.scheduler.next_unit().is_some_and(|unit| !has_work(&cx.buffer.state, unit)) {
             self.steps.skip_unit(self.scheduler.take_unit());
             self.apply_step_updates(cx.buffer);
@@ -74,6 +75,8 @@ impl Pass {
             && !self.has_slow_work(cx)
             && !self.steps.holds_back_units()
             && !self.batches.holds_back_units()
+            && (self.steps.is_idle()
+                || !self.racing.holds_back(state, self.phase, self.scheduler.cursor().position(&self.scope)))
             && self.scheduler.may_start(state, &self.limiter, self.steps.running_units(), cx.buffer.now);
         let has_started = may_start && self.steps.start_unit(cx, self.scheduler.cursor())?;
         if has_started {

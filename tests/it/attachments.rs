@@ -130,6 +130,7 @@ fn every_format_is_rehearsed_with_attachments_plain_streamed_and_in_batches() {
                               "simulate": {"latency": "1ms", "faults": 0}});
             attaching(&study, &[json!(["a.png", "a.pdf"]), json!("a.png")], &keys);
             study.run(&["--simulate"], DONE);
+            study.holdpoint(&["export", "study.yaml", "--simulate"], DONE);
             study.holdpoint(&["verify", "study.yaml", "--simulate"], DONE);
             let calls = study.read("runs/study.simulated/exports/calls.jsonl");
             assert!(calls.contains(&format!(r#""api":"{api}""#)) || api == "chat", "{calls}");

@@ -75,16 +75,16 @@ fn the_meter_takes_the_responses_format_and_stores_nothing() {
 turn = [{"type": "function_call", "call_id": "c", "name": "f", "arguments": "{}"}, {"type": "function_call_output", "call_id": "c", "output": "1"}]
 print(json.dumps([post("/responses", {"model": "mine", **fields})[0] for fields in [
     {"input": "hi", "instructions": "Be brief.", "store": True, "max_output_tokens": 9999},
-    {"input": turn, "tools": [{"type": "function", "name": "f"}]},
     {"input": "hi", "previous_response_id": "resp_1"},
     {"input": [{"type": "item_reference", "id": "msg_1"}]},
     {"input": [{"id": "msg_1"}]},
     {"input": [{"role": "user", "content": [{"type": "input_file", "file_id": "file-1"}]}]},
+    {"input": turn, "tools": [{"type": "function", "name": "f"}]},
 ]]))
 "#;
     study.save(&own_agent(&study, 1, script));
     study.run(TRUST, DONE);
-    assert_eq!((printed(&study), study.spent()), (json!([200, 200, 400, 400, 400, 400]), usd("0.0006")));
+    assert_eq!((printed(&study), study.spent()), (json!([200, 400, 400, 400, 400, 200]), usd("0.0006")));
     let sent = &study.provider.asked_of("writer")[0].body;
     assert_eq!((&sent["store"], &sent["max_output_tokens"]), (&json!(false), &json!(100)));
     study.holdpoint(&["verify", "study.yaml"], DONE);

@@ -14,6 +14,8 @@ use crate::stored::GraderName;
 
 /// Scores are put in bins, and unused labels left out, when a matrix would otherwise have more rows than this.
 const MOST_ROWS: usize = 11;
+/// A matrix grows with the square of the labels in use. With more than this it is left empty.
+const MOST_LABELS: usize = 1000;
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct Agreement {
@@ -115,6 +117,9 @@ impl ConfusionTable {
             CategoryNames::Scores(scores) if scores.len() <= MOST_ROWS => unbinned(scores.len()),
             CategoryNames::Scores(scores) => bins(scores, grader.range()),
         };
+        if categories.len() > MOST_LABELS {
+            return Self { categories: Vec::new(), counts: Vec::new() };
+        }
         let mut counts = vec![vec![0; categories.len()]; categories.len()];
         confusion.cells().for_each(|([a, b], count)| counts[places[a as usize]][places[b as usize]] += count);
         Self { categories, counts }

@@ -16,26 +16,33 @@ use crate::exact::Exact;
 
 /// What raters choose from. A rating is an index into it.
 #[derive(Clone, Debug)]
-pub struct Categories(pub(super) Vec<Vec<BigInt>>);
+pub struct Categories(pub(super) Vec<Point>);
+
+/// A point that lies on one axis, as each rating's does.
+#[derive(Clone, Debug)]
+pub(super) struct Point {
+    pub axis: usize,
+    pub coordinate: BigInt,
+}
 
 impl Categories {
     /// Any two labels are equally far apart.
     pub fn labels(count: usize) -> Self {
-        Self((0..count).map(|label| (0..count).map(|axis| u8::from(axis == label).into()).collect()).collect())
+        Self((0..count).map(|axis| Point { axis, coordinate: 1.into() }).collect())
     }
 
     /// Disagreement grows with the square of the difference.
     pub fn scores(scores: &[Exact]) -> Self {
         let unit = CommonDenominator::of(scores);
-        Self(scores.iter().map(|score| vec![unit.numerator(score)]).collect())
+        Self(scores.iter().map(|score| Point { axis: 0, coordinate: unit.numerator(score) }).collect())
     }
 
-    fn point(&self, rating: u32) -> &[BigInt] {
+    fn point(&self, rating: u32) -> &Point {
         &self.0[rating as usize]
     }
 
     pub(super) fn axes(&self) -> usize {
-        self.0.first().map_or(0, Vec::len)
+        self.0.last().map_or(0, |last| last.axis + 1)
     }
 }
 
@@ -43,8 +50,8 @@ fn dot(a: &[BigInt], b: &[BigInt]) -> BigInt {
     a.iter().zip(b).map(|(a, b)| a * b).sum()
 }
 
-fn squared_distance(a: &[BigInt], b: &[BigInt]) -> BigInt {
-    a.iter().zip(b).map(|(a, b)| (a - b).pow(2)).sum()
+fn squared_distance(a: &Point, b: &Point) -> BigInt {
+    if a.axis == b.axis { (&a.coordinate - &b.coordinate).pow(2) } else { a.coordinate.pow(2) + b.coordinate.pow(2) }
 }
 
 /// The least Cohen's κ over every two raters. Undefined if any pair's is.
@@ -105,8 +112,10 @@ impl Statistic for LeastKappa<'_> {
         let point = |rater: usize| self.categories.point(row[rater]);
         let mut features = vec![BigInt::from(1)];
         for point in (0..self.raters).map(point) {
-            features.push(dot(point, point));
-            features.extend_from_slice(point);
+            features.push(point.coordinate.pow(2));
+            let first_axis = features.len();
+            features.resize(first_axis + self.categories.axes(), BigInt::ZERO);
+            features[first_axis + point.axis] = point.coordinate.clone();
         }
         features.extend(self.pairs().map(|(a, b)| squared_distance(point(a), point(b))));
         features
@@ -194,12 +203,12 @@ fn pooled_disagreement<'a>(
 
 /// The sum of squared distances between every two ratings, given as counts.
 fn scatter(categories: &Categories, ratings: impl Iterator<Item = (u32, u64)>) -> BigInt {
-    let (mut n, mut squares, mut sums) = (0, BigInt::ZERO, vec![BigInt::ZERO; categories.axes()]);
+    let (mut n, mut squares, mut sums) = (0, BigInt::ZERO, BTreeMap::<usize, BigInt>::new());
     for (rating, count) in ratings {
-        let point = categories.point(rating);
+        let Point { axis, coordinate } = categories.point(rating);
         n += count;
-        squares += dot(point, point) * count;
-        sums.iter_mut().zip(point).for_each(|(sum, coordinate)| *sum += coordinate * count);
+        squares += coordinate.pow(2) * count;
+        *sums.entry(*axis).or_default() += coordinate * count;
     }
-    squares * n - dot(&sums, &sums)
+    squares * n - sums.values().map(|sum| sum.pow(2)).sum::<BigInt>()
 }

@@ -6,7 +6,7 @@
 
 use num_traits::ToPrimitive;
 
-use super::agreement::{Categories, LeastKappa};
+use super::agreement::{Categories, LeastKappa, Point};
 use super::numeric::{boundary, rounded};
 use super::sample::Sample;
 use super::score::{ScoreTest, TAIL, least_step};
@@ -28,9 +28,11 @@ impl LeastKappa<'_> {
     }
 }
 
-/// The categories' coordinates.
+/// The categories' points, in floating point.
 struct Points {
-    all: Vec<Vec<f64>>,
+    /// Each one's axis, and its coordinate there.
+    all: Vec<(usize, f64)>,
+    axes: usize,
     /// The categories that extreme pairs of ratings use: every label, or the ends of a scale.
     corners: Vec<usize>,
     /// The least that a disagreement can be.
@@ -39,29 +41,44 @@ struct Points {
 
 impl Points {
     fn of(categories: &Categories) -> Self {
-        let floats = |point: &Vec<num_bigint::BigInt>| point.iter().filter_map(ToPrimitive::to_f64).collect();
-        let all: Vec<Vec<f64>> = categories.0.iter().map(floats).collect();
-        if categories.axes() != 1 {
-            return Self { corners: (0..all.len()).collect(), step: 2.0, all };
+        let float = |point: &Point| (point.axis, point.coordinate.to_f64().unwrap_or_default());
+        let (all, axes): (Vec<_>, _) = (categories.0.iter().map(float).collect(), categories.axes());
+        if axes != 1 {
+            return Self { corners: (0..all.len()).collect(), step: 2.0, all, axes };
         }
-        let (numbers, point) = (0..all.len(), |number: &usize| &categories.0[*number]);
+        let (numbers, point) = (0..all.len(), |number: &usize| &categories.0[*number].coordinate);
         let corners = [numbers.clone().min_by_key(point), numbers.max_by_key(point)].into_iter().flatten().collect();
-        let step = least_step(all.iter().map(|point| point[0]));
-        Self { all, corners, step: step * step }
+        let step = least_step(all.iter().map(|(_, coordinate)| *coordinate));
+        Self { all, axes, corners, step: step * step }
+    }
+
+    fn squared_distance(&self, a: usize, b: usize) -> f64 {
+        let ((axis_a, a), (axis_b, b)) = (self.all[a], self.all[b]);
+        if axis_a == axis_b { (a - b) * (a - b) } else { a * a + b * b }
     }
 
     /// Each category's mean squared distance from one rater's ratings, which are given with their shares.
     fn distances_from(&self, ratings: impl Iterator<Item = (u32, f64)> + Clone) -> Vec<f64> {
-        let point = |rating: u32| &self.all[rating as usize];
-        let along = |axis: usize| ratings.clone().map(|(rating, share)| share * point(rating)[axis]).sum();
-        let centre: Vec<f64> = (0..self.all[0].len()).map(along).collect();
-        let variance: f64 = ratings.map(|(rating, share)| share * squared_distance(point(rating), &centre)).sum();
-        self.all.iter().map(|point| squared_distance(point, &centre) + variance).collect()
+        let (mut centre, ratings) = (vec![0.0; self.axes], ratings.map(|(at, share)| (self.all[at as usize], share)));
+        ratings.clone().for_each(|((axis, coordinate), share)| centre[axis] += share * coordinate);
+        let length: f64 = centre.iter().map(|along| along * along).sum();
+        let from_centre = |(axis, coordinate): (usize, f64)| {
+            let (along, apart) = (centre[axis], coordinate - centre[axis]);
+            length - along * along + apart * apart
+        };
+        let variance: f64 = ratings.map(|(point, share)| share * from_centre(point)).sum();
+        self.all.iter().map(|point| from_centre(*point) + variance).collect()
     }
-}
 
-fn squared_distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum()
+    /// The two corners that are nearest to a rater's ratings, and the two that are furthest.
+    fn nearest_and_furthest(&self, distances: &[f64]) -> Vec<usize> {
+        let mut corners = self.corners.clone();
+        corners.sort_by(|a, b| distances[*a].total_cmp(&distances[*b]));
+        if corners.len() > 4 {
+            corners.drain(2..corners.len() - 2);
+        }
+        corners
+    }
 }
 
 /// What a unit adds to each kind of disagreement.
@@ -90,12 +107,13 @@ impl Pair {
         let [from_a, from_b] =
             [0, 1].map(|rater| points.distances_from(rows.iter().map(move |(row, share)| (row[rater], *share))));
         let chance: f64 = rows.iter().map(|([a, _], share)| share * from_b[*a as usize]).sum();
-        let corners = points.corners.iter().flat_map(|&a| points.corners.iter().map(move |&b| [a, b]));
+        // Any two labels disagree alike, so of the pairs that differ, only these can be extreme.
+        let (firsts, seconds) = (points.nearest_and_furthest(&from_b), points.nearest_and_furthest(&from_a));
+        let differing = firsts.iter().flat_map(|&a| seconds.iter().map(move |&b| [a, b]));
+        let corners = points.corners.iter().map(|&corner| [corner; 2]).chain(differing);
         let cells = rows.iter().map(|(row, _)| row.map(|rating| rating as usize)).chain(corners);
-        let parts = cells.map(|[a, b]| Parts {
-            observed: squared_distance(&points.all[a], &points.all[b]),
-            chance: from_b[a] + from_a[b] - chance,
-        });
+        let parts = cells
+            .map(|[a, b]| Parts { observed: points.squared_distance(a, b), chance: from_b[a] + from_a[b] - chance });
         let parts: Vec<_> = parts.collect();
         let observed: f64 = rows.iter().zip(&parts).map(|((_, share), parts)| share * parts.observed).sum();
         Some(Self { sample, parts, step: points.step, kappa: 1.0 - observed / chance })

@@ -39,7 +39,7 @@ fn matrix(
     within: &str,
 ) -> Option<DocumentTable> {
     let (categories, counts) = (&concord.matrix.categories, &concord.matrix.counts);
-    if categories.len() > MOST_MATRIX_ROWS {
+    if categories.is_empty() || categories.len() > MOST_MATRIX_ROWS {
         return None;
     }
     let largest = counts.iter().flatten().copied().max().unwrap_or_default().max(1) as f64;

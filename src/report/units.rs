@@ -52,18 +52,13 @@ pub fn items<'a>(
 impl<'a> Source<'a> {
     /// Where phases differ on a step, as when one stopped before it, the later one has the last word.
     fn units(&self, item: ItemIndex) -> Vec<UnitRow<'a>> {
-        let mut rows: Vec<UnitRow> = Vec::new();
+        let mut rows = IndexMap::<_, UnitRow, foldhash::fast::RandomState>::default();
         for (phase, sheet, _) in self.sheets.iter().filter(|(.., has)| has.get(item.0 as usize) == Some(&true)) {
-            let earlier = rows.len();
             for (index, track) in sheet.scope.tracks.iter().enumerate() {
                 let unit = Unit { item, track: index };
                 let (status, cell) = (sheet.answer(unit), sheet.state.grid.cell(track.answers, item));
-                let at =
-                    rows[..earlier].iter().position(|row| row.track.answers == track.answers).unwrap_or_else(|| {
-                        rows.push(UnitRow { track, status, cell, grades: Vec::new(), places: Vec::new() });
-                        rows.len() - 1
-                    });
-                let row = &mut rows[at];
+                let new = || UnitRow { track, status, cell, grades: Vec::new(), places: Vec::new() };
+                let row = rows.entry(track.answers).or_insert_with(new);
                 row.status = status;
                 row.places.push((*phase, unit));
                 for (grading, grade) in sheet.graders().iter().filter_map(|grading| Some((grading, grading.of(unit)?)))
@@ -75,7 +70,7 @@ impl<'a> Source<'a> {
                 }
             }
         }
-        rows
+        rows.into_values().collect()
     }
 }
 

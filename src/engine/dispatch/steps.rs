@@ -75,13 +75,22 @@ pub struct UnitUsage {
     pub since: Duration,
 }
 
+/// A unit, and an index into its track's grades.
+type GradePlace = (UnitIndex, usize);
+
 /// An item whose units are under way.
 struct OpenItem {
     context: ItemContext,
     answers: HashMap<ColumnIndex, Arc<Answer>>,
-    started: Vec<UnitIndex>,
+    first_unit: UnitIndex,
     /// The steps that were built before their units started.
-    built: Vec<(StepId, ReadyStep)>,
+    built: HashMap<ColumnIndex, ReadyStep>,
+    /// The grades to look at next, and those that wait for each answer. An item may have very many units, so they are
+    /// never searched through.
+    due: Vec<GradePlace>,
+    waiting: HashMap<ColumnIndex, Vec<GradePlace>>,
+    /// The units whose last running step has left since [`StepDriver::close_units`] last looked.
+    emptied: Vec<UnitIndex>,
     grades_begun: HashSet<ColumnIndex>,
 }
 
@@ -119,7 +128,7 @@ fn take_over(buffer: &mut EventBuffer, step: StepId, attempt: AttemptId) {
 
 impl OpenItem {
     fn take_built(&mut self, step: StepId) -> Option<ReadyStep> {
-        self.built.iter().position(|(built, _)| *built == step).map(|index| self.built.swap_remove(index).1)
+        self.built.remove(&step.column)
     }
 }
 
@@ -264,12 +273,15 @@ impl StepDriver {
         let open = self.items.entry(item).or_insert_with(|| OpenItem {
             context: ready.item,
             answers: HashMap::new(),
-            started: Vec::new(),
-            built: Vec::new(),
+            first_unit: unit.first_of_item(scope),
+            built: HashMap::new(),
+            due: Vec::new(),
+            waiting: HashMap::new(),
+            emptied: Vec::new(),
             grades_begun: HashSet::new(),
         });
-        open.started.push(unit);
-        open.built.extend(ready.steps);
+        open.due.extend((0..track.grades.len()).map(|grade| (unit, grade)));
+        open.built.extend(ready.steps.into_iter().map(|(step, built)| (step.column, built)));
         let (step, jobs) = (StepId { column: track.answers, item }, self.jobs.len());
         if grid.cell(step.column, item).status == Status::Pending {
             let job = |open: &OpenItem| StepJob::Build {
@@ -404,6 +416,7 @@ impl StepDriver {
         let name = buffer.state.grid.name(step);
         if let Some(open) = self.items.get_mut(&step.item).filter(|_| name.grader.is_none()) {
             open.answers.insert(step.column, output.to_answer());
+            open.due.extend(open.waiting.remove(&step.column).into_iter().flatten());
         }
         let ended = StepEnded { step: name, key: active.key, heard: active.attempts, end: output.end };
         buffer.emit_with(Event::StepEnded(Box::new(ended)), output.text);
@@ -414,34 +427,37 @@ impl StepDriver {
         let (state, grid) = (&cx.buffer.state, &cx.buffer.state.grid);
         let Some(open) = self.items.get_mut(&item) else { return Ok(()) };
         let mut ready = Vec::new();
-        for index in 0..open.started.len() {
-            let unit = open.started[index];
+        open.due.sort_unstable();
+        for (unit, index) in std::mem::take(&mut open.due) {
             let Some((_, track)) = unit.look_up(&self.builder.scope) else { continue };
-            for grade in &track.grades {
-                let step = StepId { column: grade.column, item };
-                let needed = || std::iter::once(track.answers).chain(grade.versus);
-                if !needed().all(|answers| grade.can_grade(grid.cell(answers, item).status))
-                    || grid.cell(grade.column, item).status != Status::Pending
-                    || !open.grades_begun.insert(grade.column)
-                    || state.is_in_batch(step)
-                {
-                    continue;
-                }
-                if let Some(built) = open.take_built(step) {
-                    ready.push((unit, step, NewStep::Built(built)));
-                    continue;
-                }
-                let mut answers = Vec::with_capacity(2);
-                for column in needed() {
-                    if !open.answers.contains_key(&column) {
-                        let answer = recorded_answer(cx.reader, grid.cell(column, item))?;
-                        open.answers.extend(answer.map(|answer| (column, answer)));
-                    }
-                    answers.push(open.answers[&column].clone());
-                }
-                let job = StepJob::Build { name: grid.name(step), item: open.context.clone(), answers };
-                ready.push((unit, step, NewStep::Unbuilt(job)));
+            let grade = &track.grades[index];
+            let step = StepId { column: grade.column, item };
+            let needed = || std::iter::once(track.answers).chain(grade.versus);
+            if let Some(awaited) = needed().find(|answers| grid.cell(*answers, item).status == Status::Pending) {
+                open.waiting.entry(awaited).or_default().push((unit, index));
+                continue;
             }
+            if !needed().all(|answers| grade.can_grade(grid.cell(answers, item).status))
+                || grid.cell(grade.column, item).status != Status::Pending
+                || !open.grades_begun.insert(grade.column)
+                || state.is_in_batch(step)
+            {
+                continue;
+            }
+            if let Some(built) = open.take_built(step) {
+                ready.push((unit, step, NewStep::Built(built)));
+                continue;
+            }
+            let mut answers = Vec::with_capacity(2);
+            for column in needed() {
+                if !open.answers.contains_key(&column) {
+                    let answer = recorded_answer(cx.reader, grid.cell(column, item))?;
+                    open.answers.extend(answer.map(|answer| (column, answer)));
+                }
+                answers.push(open.answers[&column].clone());
+            }
+            let job = StepJob::Build { name: grid.name(step), item: open.context.clone(), answers };
+            ready.push((unit, step, NewStep::Unbuilt(job)));
         }
         for (unit, step, new) in ready {
             self.begin(cx, unit, step, new)?;
@@ -452,14 +468,17 @@ impl StepDriver {
 
     /// Ends an item's units that have no step running, and closes the item once that is all of them.
     fn close_units(&mut self, item: ItemIndex) {
-        let Some(open) = self.items.get(&item) else { return };
-        for index in &open.started {
+        let Some(open) = self.items.get_mut(&item) else { return };
+        open.emptied.sort_unstable();
+        for index in &std::mem::take(&mut open.emptied) {
             if let Some(usage) = self.units.get(index).filter(|unit| unit.steps == 0).map(|unit| unit.usage) {
                 self.units.remove(index);
                 self.updates.push_back(StepUpdate::UnitEnded(*index, usage));
             }
         }
-        if self.upcoming != Some(item) && open.started.iter().all(|index| !self.units.contains_key(index)) {
+        let running = self.units.range(open.first_unit..).next();
+        let is_running = running.is_some_and(|(unit, _)| unit.first_of_item(&self.builder.scope) == open.first_unit);
+        if self.upcoming != Some(item) && !is_running {
             self.items.remove(&item);
         }
     }
@@ -521,8 +540,11 @@ impl StepDriver {
     }
 
     fn leave_unit(&mut self, buffer: &mut EventBuffer, unit: UnitIndex, step: StepId, running: RunningStep) {
-        if let Some(unit) = self.units.get_mut(&unit) {
-            unit.steps -= 1;
+        if let Some(running_unit) = self.units.get_mut(&unit) {
+            running_unit.steps -= 1;
+            if let Some(open) = self.items.get_mut(&step.item).filter(|_| running_unit.steps == 0) {
+                open.emptied.push(unit);
+            }
         }
         self.record_end(buffer, step, running);
     }

@@ -1,5 +1,7 @@
 //! The checklist, run on the campaign as it now stands on disk.
 
+use std::time::Instant;
+
 use super::Runner;
 use super::clock::Clock;
 use crate::campaign::changes;
@@ -28,11 +30,12 @@ pub async fn connect(
 
 impl Runner {
     pub(super) async fn check(&mut self, phase: usize) -> Result<(), RunError> {
-        self.export_ended_phases()?;
-        if !std::mem::take(&mut self.just_read) {
-            match self.reread().await {
+        if self.is_refresh_due(phase) {
+            match self.refresh().await {
                 Ok(()) => {}
-                Err(fatal @ (RunError::CannotRecord(_) | RunError::Journal(_))) => return Err(fatal),
+                Err(fatal @ (RunError::CannotRecord(_) | RunError::Journal(_) | RunError::Export(_))) => {
+                    return Err(fatal);
+                }
                 Err(error) => {
                     let checklist = unreadable(&self.dispatcher.buffer.state.spec.phases[phase].id, error);
                     self.print_warnings(&checklist);
@@ -83,6 +86,17 @@ impl Runner {
         self.clock = Clock::start();
         self.dispatcher.buffer.set_time(self.clock.now());
         self.dispatcher.on_checked(study, checklist, plan, previews);
+        Ok(())
+    }
+
+    /// Brings the exports and the campaign up to date.
+    async fn refresh(&mut self) -> Result<(), RunError> {
+        let began = Instant::now();
+        self.export_ended_phases()?;
+        if !std::mem::take(&mut self.just_read) {
+            self.reread().await?;
+        }
+        self.last_done.refresh = Some((Instant::now(), began.elapsed()));
         Ok(())
     }
 

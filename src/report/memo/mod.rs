@@ -83,23 +83,22 @@ fn fitted(account: &MemoContent, head: Option<ChainHead>) -> String {
 }
 
 /// The first `kept`, and where to find the rest.
-fn first(mut all: Vec<String>, kept: usize, noun: &str) -> Vec<String> {
-    if all.len() > kept {
-        let more = all.split_off(kept).len();
-        all.push(format!("`report.md` has {}.", counted(more as u64, noun)));
-    }
-    all
+fn first(mut all: impl Iterator<Item = impl FnOnce() -> String>, kept: usize, noun: &str) -> Vec<String> {
+    let mut first: Vec<_> = all.by_ref().take(kept).map(|render| render()).collect();
+    let more = all.count() as u64;
+    first.extend((more > 0).then(|| format!("`report.md` has {}.", counted(more, noun))));
+    first
 }
 
 fn compose(account: &MemoContent, length: Length, head: Option<ChainHead>) -> String {
     let figures = account.figures.iter().filter(|figure| length.background || figure.weight > Weight::Background);
     let figures = figures.map(|KeyFigure { lead, point, .. }| {
-        format!("**{}.** {}", markdown::literal(lead), markdown::prose(point.shortened(length.figures)))
+        move || format!("**{}.** {}", markdown::literal(lead), markdown::prose(point.shortened(length.figures)))
     });
-    let figures = first(figures.collect(), length.figures_kept, "more result");
+    let figures = first(figures, length.figures_kept, "more result");
     let figures: Vec<_> = figures.iter().map(|figure| format!("- {figure}")).collect();
-    let caveats = account.caveats.iter().map(|caveat| caveat.shortened(length.caveats).to_owned());
-    let caveats = first(caveats.collect(), length.caveats_kept, "more caveat").join(" ");
+    let caveats = account.caveats.iter().map(|caveat| move || caveat.shortened(length.caveats).to_owned());
+    let caveats = first(caveats, length.caveats_kept, "more caveat").join(" ");
     let labelled =
         |label: &str, text: &str| (!text.is_empty()).then(|| format!("**{label}.** {}", markdown::prose(text)));
     let title =

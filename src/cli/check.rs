@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::output::{say, say_json, say_labelled};
+use super::output::{say, say_json, say_labelled, while_doing};
 use super::rehearsal::SIMULATOR;
 use super::target::{CampaignArg, LoadedCampaign, require_trust};
 use super::{CliResult, Exit};
@@ -30,7 +30,7 @@ impl Args {
         let LoadedCampaign { campaign, folder, run } = self.campaign.load()?;
         let simulated = self.campaign.place.simulate;
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, trust.into())?;
-        let checklist = block_on(async {
+        let check = async {
             let source = RunInputs::prepare(campaign, simulated).await?;
             let RunInputs { study, keys } = &source;
             let projection = Projection::new(study, run.as_ref().map(|(state, reader)| (state, reader)))?;
@@ -42,7 +42,8 @@ impl Args {
             let inputs =
                 ChecklistInputs { study, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
             Ok(preflight::checklist(inputs).await)
-        })?;
+        };
+        let checklist = while_doing("Planning and checking", || block_on(check))?;
         if self.json {
             let Checklist { phase, items, heads } = &checklist;
             say_json(&json!({"ok": checklist.passes(), "phase": phase, "items": items, "heads": heads}));

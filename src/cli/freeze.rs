@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use super::fetch::fetch_missing;
-use super::output::{say, say_table, word};
+use super::output::{say, say_table, while_doing, word};
 use super::target::{CampaignArg, FolderArgs, LoadedCampaign, require_trust};
 use super::{CliResult, Exit};
 use crate::campaign::{Campaign, Problems, changes, read_text};
@@ -37,7 +37,9 @@ impl Args {
         let LoadedCampaign { campaign, run, .. } = target.load_after(fetch)?;
         let campaign = if self.replace { Campaign::load_to_replace_lock(&self.campaign)? } else { campaign };
         require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
-        let study = block_on(async { Ok(preflight::prepare(campaign, false).await?) })?;
+        let study = while_doing("Preparing the campaign", || {
+            block_on(async { Ok(preflight::prepare(campaign, false).await?) })
+        })?;
         let registration = study.registration();
         if !self.replace
             && let Some(lock) = Lock::beside(&self.campaign)?
@@ -48,7 +50,7 @@ impl Args {
             };
         }
 
-        let (plan, _) = preflight::plan(&study, &Projection::new(&study, None)?)?;
+        let (plan, _) = while_doing("Planning", || preflight::plan(&study, &Projection::new(&study, None)?))?;
         let mut lock = Lock::draft(registration, plan);
         preflight::record_parent(&mut lock, &study.campaign)?;
         let sealed = lock.seal(&manifest(&lock));

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, IsTerminal, Write};
 use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use unicode_width::UnicodeWidthStr;
 
@@ -60,7 +60,7 @@ pub fn can_rewrite(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_some_and(|term| term != "dumb")
 }
 
-/// On a terminal, says what is being done if it takes more than a moment, and then takes that back.
+/// On a terminal, says what is being done, and for how long, if it takes more than a moment, and then takes that back.
 pub fn while_doing<T>(what: &str, work: impl FnOnce() -> T) -> T {
     if !can_rewrite(&io::stderr()) {
         return work();
@@ -68,9 +68,15 @@ pub fn while_doing<T>(what: &str, work: impl FnOnce() -> T) -> T {
     thread::scope(|scope| {
         let (_working, ended) = mpsc::channel::<()>();
         scope.spawn(move || {
-            if ended.recv_timeout(MOMENT) == Err(RecvTimeoutError::Timeout) {
-                let _ = write!(io::stderr(), "{what}...");
-                let _ = ended.recv();
+            let (began, mut wait) = (Instant::now(), MOMENT);
+            while ended.recv_timeout(wait) == Err(RecvTimeoutError::Timeout) {
+                let _ = match began.elapsed().as_secs() {
+                    0 => write!(io::stderr(), "{what}..."),
+                    seconds => write!(io::stderr(), "{CLEAR_LINE}{what}... {seconds} s"),
+                };
+                wait = Duration::from_secs(1);
+            }
+            if wait != MOMENT {
                 let _ = write!(io::stderr(), "{CLEAR_LINE}");
             }
         });

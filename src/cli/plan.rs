@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::output::{say, say_json, say_table};
+use super::output::{say, say_json, say_table, while_doing};
 use super::target::{CampaignArg, LoadedCampaign, require_trust};
 use super::{CliResult, Exit};
 use crate::engine::block_on;
@@ -29,9 +29,11 @@ impl Args {
     pub fn run(self, trust: bool) -> CliResult {
         let LoadedCampaign { campaign, run, .. } = self.campaign.load()?;
         require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
-        let study = block_on(async { Ok(preflight::prepare(campaign, self.campaign.place.simulate).await?) })?;
-        let projection = Projection::new(&study, run.as_ref().map(|(state, reader)| (state, reader)))?;
-        let (plan, _) = preflight::plan(&study, &projection)?;
+        let prepare = async { Ok(preflight::prepare(campaign, self.campaign.place.simulate).await?) };
+        let study = while_doing("Preparing the campaign", || block_on(prepare))?;
+        let projection =
+            while_doing("Planning", || Projection::new(&study, run.as_ref().map(|(state, reader)| (state, reader))))?;
+        let (plan, _) = while_doing("Planning", || preflight::plan(&study, &projection))?;
         if self.json {
             say_json(&plan)
         } else {

@@ -225,12 +225,27 @@ impl DatasetKeys {
         let folder = self.place.files().folder.clone();
         let found = self.place.files().expand(&dataset.file);
         let paths = self.file.readable(&dataset.file, found)?;
-        // Pinned first, so that an edit made while it is being read shows as drift.
         for path in &paths {
+            let checked = self.place.files().check(path);
+            self.file.readable(path, checked)?;
+        }
+        // Files are pinned after they are read, so that a bad row is refused without hashing all that follows it.
+        let version = |path: &String| folder.join(path).metadata().ok().map(|file| (file.len(), file.modified().ok()));
+        let before: Vec<_> = paths.iter().map(version).collect();
+        let items = match Items::read(&folder, dataset, paths.clone()) {
+            Ok(items) => items,
+            refused => return Some(refused),
+        };
+        for (path, before) in paths.iter().zip(before) {
             let pinned = self.place.files().pin(path, PinRole::Data);
             self.file.readable(path, pinned)?;
+            if version(path) != before {
+                return self
+                    .file
+                    .fail(format!("{path} changed while it was being read"), "try again once it is written");
+            }
         }
-        Some(Items::read(&folder, dataset, paths))
+        Some(Ok(items))
     }
 }
 

@@ -17,6 +17,8 @@ use crate::text;
 
 /// A wrong cell is often one of thousands like it.
 const MAX_CELL_FAULTS: usize = 5;
+/// In all phases together. Each takes memory, and time to plan.
+const MAX_UNITS: u64 = 100_000_000;
 
 /// What each arm, grader and context needs of a dataset.
 #[derive(Default)]
@@ -46,12 +48,20 @@ enum Cells<'a> {
 
 /// Checks every phase against its dataset, so that the last cannot fail after the first has been paid for.
 pub fn check_phases(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName, Items>, needs: &AllNeeds) {
+    let mut units = 0;
     for (phase, work) in spec.phases.iter().filter_map(|phase| Some((phase, phase.work.as_ref()?))) {
         let Some(items) = datasets.get(&work.dataset) else { continue };
         let place = root.at(&["phases", &phase.id]);
         let data = Data { name: &work.dataset, items, place: &place };
         needs.of(work).into_iter().for_each(|needs| data.check_columns(needs));
         let positions = data.positions(&work.narrow);
+        units += positions.len() as u64 * work.arms.len() as u64 * u64::from(work.repeats);
+        if units > MAX_UNITS {
+            let [units, most] = [units, MAX_UNITS].map(text::grouped);
+            let cause =
+                format!("with this phase there are {units} units (items x arms x repeats), and the limit is {most}");
+            return place.refuse(cause, "take fewer items, arms or repeats, or split the campaign");
+        }
         data.check_cells(&cells_read_by(work, spec), &positions, spec);
         for name in work.hypotheses.iter().filter(|_| place.key("ids").is_sound()) {
             if let Some(Hypothesis { measure: Measure::Delta { on_items: Some(needed), .. }, .. }) =

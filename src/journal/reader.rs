@@ -1,6 +1,8 @@
 //! Reading a journal, also while another process appends to it.
 
 use std::cell::RefCell;
+use std::sync::mpsc;
+use std::thread;
 
 use jiff::Timestamp;
 use rusqlite::OptionalExtension;
@@ -11,6 +13,13 @@ use super::version::Cached;
 use super::{ChainHead, ItemEntry, JournalError, RunFolder, RunState, Summary};
 use crate::digest::Digest;
 use crate::stored::{Event, Seq};
+
+/// How far a walk reads ahead.
+const BATCH_BYTES: usize = 256 << 10;
+const BATCHES_AHEAD: usize = 4;
+
+/// The fields of [`CheckedEvent`]s, with their payloads owned.
+type EventBatch = Vec<(Seq, Timestamp, Event, Vec<u8>, ChainHead)>;
 
 pub struct Reader {
     stored: EventRows,
@@ -85,15 +94,41 @@ impl Reader {
         Ok(state.events - before)
     }
 
-    /// Visits every event in order, checking the hash chain, and gives its head.
+    /// Visits every event that there is now in order, checking the hash chain, and gives its head.
+    ///
+    /// Another thread reads and hashes the events ahead of `visit`.
     pub fn walk<E: From<JournalError>>(
         &self,
         mut visit: impl FnMut(CheckedEvent<'_>) -> Result<(), E>,
     ) -> Result<ChainHead, E> {
-        self.stored.walk(|raw, payload, tip| {
-            let (seq, at, event) = decode(raw)?;
-            visit(CheckedEvent { seq, at, event, payload: &payload, tip })
+        let (folder, events) = (&self.folder, self.events()?);
+        thread::scope(|scope| {
+            let (sender, batches) = mpsc::sync_channel(BATCHES_AHEAD);
+            let reading = scope.spawn(move || Self::open(folder)?.send_events(events, &sender));
+            for (seq, at, event, payload, tip) in batches.into_iter().flatten() {
+                visit(CheckedEvent { seq, at, event, payload: &payload, tip })?;
+            }
+            Ok(reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?)
         })
+    }
+
+    /// Sends the first `events`, or those before any damage. It stops early if nobody is receiving.
+    fn send_events(&self, events: usize, sender: &mpsc::SyncSender<EventBatch>) -> Result<ChainHead, JournalError> {
+        let (mut batch, mut bytes) = (Vec::new(), 0);
+        let walked = self.in_one_snapshot(|| {
+            self.stored.walk(events, |raw, payload, tip| {
+                bytes += raw.json.len() + payload.len();
+                let (seq, at, event) = decode(raw)?;
+                batch.push((seq, at, event, payload.into_owned(), tip));
+                if bytes < BATCH_BYTES {
+                    return Ok(true);
+                }
+                bytes = 0;
+                Ok(sender.send(std::mem::take(&mut batch)).is_ok())
+            })
+        });
+        let _ = sender.send(batch);
+        walked
     }
 
     /// The chain's head as it stood at `state`.

@@ -170,33 +170,39 @@ impl EventRows {
         Ok(())
     }
 
-    /// Visits every event with its payload and the head after it, once its hash is checked. Gives the last head.
-    pub fn walk<E: From<JournalError>>(
+    /// Visits the first `events`, each with its payload and the head after it, once its hash is checked. `visit` says
+    /// whether to go on. Gives the head after the last that was visited.
+    pub fn walk(
         &self,
-        mut visit: impl FnMut(RawEvent<'_>, Cow<'_, [u8]>, ChainHead) -> Result<(), E>,
-    ) -> Result<ChainHead, E> {
-        let (has_blocks, mut head) = (self.before_blocks()?.is_some(), ChainHead::default());
-        let sql = "SELECT seq, at_ms, event, hash, payload FROM events ORDER BY seq";
-        let mut select = self.connection.prepare(sql).map_err(JournalError::from)?;
-        let mut rows = select.query([]).map_err(JournalError::from)?;
-        while let Some(row) = rows.next().map_err(JournalError::from)? {
+        events: usize,
+        mut visit: impl FnMut(RawEvent<'_>, Cow<'_, [u8]>, ChainHead) -> Result<bool, JournalError>,
+    ) -> Result<ChainHead, JournalError> {
+        let mut head = ChainHead::default();
+        let mut select = self.connection.prepare("SELECT seq, at_ms, event, hash, payload FROM events ORDER BY seq")?;
+        let mut rows = select.query([])?;
+        while let Some(row) = rows.next()? {
             let (event, payload) = (plain_event(row, head.events + 1)?, column_bytes(row, 4)?);
             head = head.extended(event.at_ms, event.json, payload);
             if column_bytes(row, 3)? != head.hash.0 {
-                return Err(JournalError::Damaged(format!("event {} does not match its hash", event.seq)).into());
+                return Err(JournalError::Damaged(format!("event {} does not match its hash", event.seq)));
             }
-            visit(event, payload.into(), head)?;
+            if !visit(event, payload.into(), head)? || head.events == events {
+                return Ok(head);
+            }
         }
-        while has_blocks && let Some(segment) = Segment::holding(&self.connection, head.events + 1)? {
+        loop {
+            let next = head.events + 1;
+            let segment = Segment::holding(&self.connection, next)?.ok_or_else(|| missing(next))?;
             while head.events + 1 < segment.seqs().end {
                 for (payload, after) in self.check_block(&segment, head)? {
                     let (at_ms, json) = segment.event(after.events);
-                    visit(RawEvent { seq: after.events, at_ms, json }, payload, after)?;
                     head = after;
+                    if !visit(RawEvent { seq: head.events, at_ms, json }, payload, head)? || head.events == events {
+                        return Ok(head);
+                    }
                 }
             }
         }
-        Ok(head)
     }
 
     /// The payloads of the block that follows `head`, each with the head after it.

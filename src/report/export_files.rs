@@ -51,14 +51,14 @@ type Open<'a> = &'a (dyn Fn(&str) -> Result<Box<dyn Write>, ExportError> + Sync)
 /// A file that grows with the run and needs no analysis, so that any thread can write it.
 type Listing = (String, Box<dyn Fn(&Records, &mut dyn Write) -> Written + Sync>);
 
-/// Writes each file to what `open` gives for its name, and gives their hashes. The receipt comes last.
+/// Writes each file to what `open` gives for its name, and gives the names. The receipt comes last.
 pub(super) fn render(
     state: &RunState,
     reader: &Reader,
     extent: ExportSet,
     program: &str,
     open: Open,
-) -> Result<IndexMap<String, Digest>, ExportError> {
+) -> Result<Vec<String>, ExportError> {
     let (listings, next, folder) = (listings(state, extent), AtomicUsize::new(0), reader.folder());
     let take_listings = |reader: &Reader| -> Result<Files, ExportError> {
         let mut files = Files::new(open);
@@ -81,13 +81,12 @@ pub(super) fn render(
             listed.extend(helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?.written);
         }
         files.written.extend(listings.iter().map(|(name, _)| (name.clone(), listed[name])));
-        let mut automatic = files.written.clone();
-        automatic.retain(|name, _| ExportSet::of(name) == ExportSet::Automatic);
+        let automatic = files.written.iter().filter_map(|(name, hash)| Some((name.clone(), (*hash)?))).collect();
         if extent == ExportSet::FullWithJunit {
             files.text(JUNIT, &junit::text(&run))?;
         }
         files.add(receipt::FILE, |out| receipt::write(&run, &automatic, out))?;
-        Ok(files.written)
+        Ok(files.written.into_keys().collect())
     })
 }
 
@@ -124,7 +123,8 @@ fn listings(state: &RunState, extent: ExportSet) -> Vec<Listing> {
 
 struct Files<'a> {
     open: Open<'a>,
-    written: IndexMap<String, Digest>,
+    /// Only the files that the receipt lists are hashed.
+    written: IndexMap<String, Option<Digest>>,
 }
 
 impl<'a> Files<'a> {
@@ -133,10 +133,11 @@ impl<'a> Files<'a> {
     }
 
     fn add(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> Written) -> Written {
-        let mut out = BufWriter::with_capacity(1 << 16, Hashed((self.open)(name)?, Hasher::default()));
+        let hasher = (ExportSet::of(name) == ExportSet::Automatic).then(Hasher::default);
+        let mut out = BufWriter::with_capacity(1 << 18, Hashed((self.open)(name)?, hasher));
         write(&mut out)?;
         out.flush()?;
-        self.written.insert(name.to_owned(), out.get_mut().1.finish());
+        self.written.insert(name.to_owned(), out.get_mut().1.as_mut().map(Hasher::finish));
         Ok(())
     }
 
@@ -145,12 +146,12 @@ impl<'a> Files<'a> {
     }
 }
 
-struct Hashed(Box<dyn Write>, Hasher);
+struct Hashed(Box<dyn Write>, Option<Hasher>);
 
 impl Write for Hashed {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         self.0.write_all(bytes)?;
-        self.1.write(bytes)
+        self.1.as_mut().map_or(Ok(bytes.len()), |hasher| hasher.write(bytes))
     }
 
     fn flush(&mut self) -> io::Result<()> {

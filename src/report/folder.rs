@@ -53,10 +53,10 @@ fn replace(state: &RunState, reader: &Reader, to: &Path, extent: ExportSet) -> R
         Ok(Box::new(File::create(with_parent(&staging.0.join(name))?)?))
     };
     let state = later.as_ref().unwrap_or(state);
-    let written = export_files::render(state, reader, extent, PROGRAM, &open)?;
+    let files = export_files::render(state, reader, extent, PROGRAM, &open)?;
     fs::rename(&staging.0, to.join(COMPLETE))?;
     put_in_place(to)?;
-    Ok(Exported { head: reader.tip(state)?, files: written.into_keys().collect() })
+    Ok(Exported { head: reader.tip(state)?, files })
 }
 
 /// Waits until no other process is writing or checking this run's exports. A read-only run folder has no such process.

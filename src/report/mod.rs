@@ -3,6 +3,7 @@
 mod calls;
 mod chart;
 mod claim;
+mod current;
 mod document;
 mod export_files;
 mod findings;
@@ -46,8 +47,11 @@ pub enum ExportError {
     WouldOverwrite(PathBuf),
 }
 
-/// Writes the exports that a run keeps in its own folder.
+/// Writes the exports that a run keeps in its own folder, unless they are current.
 pub fn export_to_run_folder(state: &RunState, reader: &Reader) -> io::Result<()> {
+    if current::are_current(state, reader).map_err(io::Error::other)? {
+        return Ok(());
+    }
     export(state, reader, &reader.folder().exports(), ExportSet::Automatic).map(drop).map_err(io::Error::other)
 }
 

@@ -5,15 +5,15 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use indexmap::IndexMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::run_status::RunStatus;
 use super::{Run, Written, json_document};
 use crate::digest::Digest;
-use crate::journal::{ChainHead, Ledger};
+use crate::journal::{ChainHead, Ledger, RunState};
 use crate::money::Usd;
-use crate::stored::{Charge, CheckStatus, Event, Question};
+use crate::stored::{Charge, CheckStatus, Event, Question, Verdict};
 
 pub(super) const FILE: &str = "receipt.json";
 
@@ -24,6 +24,24 @@ pub(super) struct ReceiptHeader {
     pub run: Digest,
     pub head: ChainHead,
     pub exports_sha256: IndexMap<String, Digest>,
+    /// Earlier releases did not write it.
+    pub earlier_runs: Option<EarlierRuns>,
+}
+
+/// What the run last learned of its campaign's other runs.
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct EarlierRuns {
+    usd: Usd,
+    verdicts: Vec<Verdict>,
+    /// The ids of those whose folders are gone.
+    lost: Vec<Digest>,
+}
+
+impl EarlierRuns {
+    pub fn of(state: &RunState) -> Self {
+        let lost = state.lost_runs.iter().map(|lost| lost.run).collect();
+        Self { usd: state.earlier_usd, verdicts: state.earlier_verdicts.clone(), lost }
+    }
 }
 
 impl ReceiptHeader {
@@ -120,6 +138,7 @@ pub(super) fn write(run: &Run, exports: &IndexMap<String, Digest>, out: &mut dyn
         "last_plan": state.checked.as_ref().map(|(_, plan)| plan.total),
         "holds": holds(run)?,
         "spend": spend(&state.ledger),
+        "earlier_runs": EarlierRuns::of(state),
         "phases": phases.collect::<Vec<_>>(),
         "decisions": decisions.collect::<Vec<_>>(),
         "exports_sha256": exports,

@@ -2,8 +2,10 @@
 
 use std::io::{self, Write};
 use std::ops::Not;
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
+use regex::Regex;
 use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -139,11 +141,15 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
     Ok(())
 }
 
+static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[;|\t\n]").expect("the pattern is valid"));
+
 /// Outside text for a cell. What a spreadsheet would run as a formula gets a leading apostrophe. One that splits the
 /// file at another separator ignores its quoting, so a cell could also start after any such separator or line break.
 fn inert(text: &str) -> String {
     let mut cell = String::from(if text.starts_with(['\t', '\n']) { "'" } else { "" });
-    for part in text::visible(text).split_inclusive([';', '|', '\t', '\n']) {
+    let (text, mut from) = (text::visible(text), 0);
+    let ends = SEPARATOR.find_iter(&text).map(|separator| separator.end()).chain([text.len()]);
+    for part in ends.map(|end| &text[std::mem::replace(&mut from, end)..end]) {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         cell.extend(start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']).then_some('\''));
         cell += part;

@@ -102,3 +102,79 @@ fn an_earlier_format_keeps_its_heads_when_it_is_migrated() {
         assert_eq!(python_of_the_manual(&study, "run-folder.md", REHEARSAL, ""), [exported_head(&study, REHEARSAL)]);
     }
 }
+
+#[test]
+fn resuming_a_finished_run_writes_only_exports_that_are_not_current() {
+    let study = Study::new();
+    study.save(&study.campaign(3));
+    study.run(&[], DONE);
+    let (head, results) = (exported_head(&study, RUN), study.export("results.jsonl"));
+    for _ in 0..2 {
+        study.run(&[], DONE);
+        assert_eq!(exported_head(&study, RUN), head);
+    }
+    study.holdpoint(&["verify", RUN], DONE);
+
+    let file = format!("{RUN}/exports/results.jsonl");
+    let changes: [&dyn Fn(); 2] =
+        [&|| study.write(&file, "edited"), &|| fs::remove_file(study.folder.join(&file)).unwrap()];
+    for change in changes {
+        study.holdpoint(&["status", RUN], DONE);
+        change();
+        study.run(&[], DONE);
+        assert_eq!(study.export("results.jsonl"), results);
+    }
+
+    study.run(&["--dir", "runs/other"], DONE);
+    study.run(&[], DONE);
+    assert!(study.export("memo.md").contains("Earlier runs"));
+    study.holdpoint(&["verify", RUN], DONE);
+}
+
+#[test]
+fn labels_that_nobody_gave_change_no_agreement() {
+    let agreement = |labels: usize| {
+        let study = Study::new();
+        let mut campaign = study.campaign(1);
+        let row = |n: usize| json!({"question": "?", "a": format!("l{}", n % 5), "b": format!("l{}", n % 10 / 2)});
+        study.write_lines("items.jsonl", &(0..40).map(row).collect::<Vec<_>>());
+        let labels: Value = (0..labels).map(|label| (format!("l{label}"), label % 2)).collect();
+        campaign["arms"]["A"] = json!({"column": "question"});
+        campaign["rubrics"] = json!({"r": {"labels": labels}});
+        campaign["graders"] = json!({"a": {"column": "a", "rubric": "r"}, "b": {"column": "b", "rubric": "r"}});
+        campaign["phases"][0]["graders"] = json!(["a", "b"]);
+        study.save(&campaign);
+        study.run(&[], DONE);
+        study.export("summary.json").parse::<Value>().unwrap()["phases"][0]["agreements"][0].take()
+    };
+    let few = agreement(12);
+    assert_eq!(few["overall"]["kappa"].as_f64(), Some(0.0));
+    assert_eq!(agreement(6000), few);
+}
+
+#[test]
+fn a_campaign_of_too_many_units_is_refused() {
+    let study = Study::new();
+    let mut campaign = study.campaign(10_001);
+    campaign["phases"][0]["repeats"] = json!(10_000);
+    study.save(&campaign);
+    assert!(study.holdpoint(&["plan", "study.yaml"], BAD_INPUT).said.contains("100,010,000 units"));
+}
+
+#[test]
+fn a_run_of_many_phases_ends_with_exports_of_them_all() {
+    let study = Study::new();
+    let mut campaign = study.campaign(2);
+    let phase = campaign["phases"][0].take();
+    let numbered = |number| {
+        let mut phase = phase.clone();
+        phase["id"] = json!(format!("p{number}"));
+        phase
+    };
+    campaign["phases"] = (0..25).map(numbered).collect();
+    study.save(&campaign);
+    study.run(&[], DONE);
+    let receipt: Value = study.export("receipt.json").parse().unwrap();
+    assert!(receipt["state"] == "complete" && receipt["phases"][24]["ended_at"].is_string());
+    study.holdpoint(&["verify", RUN], DONE);
+}

@@ -69,8 +69,12 @@ fn escaped(line: &str) -> String {
 
 /// A block that shows `text` as it is, whatever fences it holds.
 pub fn fenced(text: &str) -> String {
-    let longest = text.split(|c| c != '`').map(str::len).max().unwrap_or_default();
-    let fence = "`".repeat(longest.max(2) + 1);
+    let (mut longest, mut run) = (2, 0..0);
+    for at in memchr::memchr_iter(b'`', text.as_bytes()) {
+        run = if at == run.end { run.start } else { at }..at + 1;
+        longest = longest.max(run.len());
+    }
+    let fence = "`".repeat(longest + 1);
     format!("{fence}\n{}\n{fence}", text::visible(text))
 }
 

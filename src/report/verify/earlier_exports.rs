@@ -7,6 +7,7 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::compare::FileComparisons;
 use super::{Audit, Recomputed};
 use crate::digest::Digest;
 use crate::journal::{Reader, RunState};
@@ -64,21 +65,24 @@ struct HypothesisFigures {
 
 pub fn check(reader: &Reader, stamp: &ReceiptHeader, state: &RunState, audit: &mut Audit) -> Result<(), ExportError> {
     let (folder, scratch) = (reader.folder().exports(), tempfile::tempdir()?);
+    let comparisons = FileComparisons::default();
     let open = |name: &str| -> Result<Box<dyn Write>, ExportError> {
-        let is_compared = [RESULTS, SUMMARY, receipt::FILE].contains(&name);
-        Ok(if is_compared { Box::new(File::create(scratch.path().join(name))?) } else { Box::new(io::sink()) })
+        if [RESULTS, SUMMARY, receipt::FILE].contains(&name) {
+            return Ok(Box::new(File::create(scratch.path().join(name))?));
+        }
+        Ok(comparisons.writer(name, &folder.join(name)))
     };
     let today = export_files::render(state, reader, ExportSet::found_in(&folder), &stamp.exported_by, &open)?;
     let hash = |name: &str| File::open(folder.join(name)).and_then(Digest::of_reader);
 
     // Only names that this version would write are opened, so that a receipt cannot point outside its folder.
     let mut checked = 0;
-    for (name, digest) in today.iter().filter(|(name, _)| *name != receipt::FILE) {
+    for name in today.iter().filter(|name| *name != receipt::FILE) {
         match (hash(name), stamp.exports_sha256.get(name)) {
             (Ok(found), Some(listed)) if found != *listed => {
                 audit.fault(format_args!("exports/{name} is not what its receipt lists"))
             }
-            (Ok(found), None) if found != *digest => audit.differs(
+            (Ok(_), None) if !comparisons.take(name).is_ok_and(|is_same| is_same) => audit.differs(
                 Recomputed::Export,
                 format_args!("exports/{name} has no hash in the receipt, and would be written otherwise"),
             ),

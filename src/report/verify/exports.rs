@@ -1,10 +1,10 @@
 //! Recomputing the exports at the head that their receipt names.
 
-use std::fs::{self, File};
-use std::io::{self, ErrorKind, Write};
+use std::fs;
+use std::io::{self, ErrorKind};
 
+use super::compare::FileComparisons;
 use super::{Audit, earlier_exports};
-use crate::digest::Digest;
 use crate::journal::{Reader, RunState, is_earlier_release};
 use crate::report::folder::waiting_in;
 use crate::report::receipt::{self, ReceiptHeader};
@@ -53,10 +53,14 @@ pub fn check(
     if is_earlier_release(&stamp.exported_by) && state.versions.are_all_earlier() {
         return earlier_exports::check(reader, &stamp, state, audit);
     }
-    let discard = |_: &str| -> Result<Box<dyn Write>, ExportError> { Ok(Box::new(io::sink())) };
     let waiting = waiting_in(&folder);
     let set = waiting.iter().map(|waiting| ExportSet::found_in(waiting)).fold(ExportSet::found_in(&folder), Ord::max);
-    let expected = export_files::render(state, reader, set, &stamp.exported_by, &discard)?;
+    let comparisons = FileComparisons::default();
+    let compare = |name: &str| {
+        let newer = waiting.as_ref().map(|waiting| waiting.join(name)).filter(|path| path.exists());
+        Ok(comparisons.writer(name, &newer.unwrap_or_else(|| folder.join(name))))
+    };
+    let expected = export_files::render(state, reader, set, &stamp.exported_by, &compare)?;
     if let Some(waiting) = &waiting {
         audit.notes.push(format!(
             "An export was cut off. The files that wait in {} were checked, and not the ones that they replace in exports/.",
@@ -64,18 +68,17 @@ pub fn check(
         ));
     }
     let mut checked = 0;
-    for (name, digest) in &expected {
-        let newer = waiting.as_ref().map(|waiting| waiting.join(name)).filter(|path| path.exists());
-        match File::open(newer.unwrap_or_else(|| folder.join(name))).and_then(Digest::of_reader) {
-            Ok(found) if found == *digest => checked += 1,
-            Ok(_) => audit.fault(format_args!("exports/{name} is not what the journal gives")),
+    for name in &expected {
+        match comparisons.take(name) {
+            Ok(true) => checked += 1,
+            Ok(false) => audit.fault(format_args!("exports/{name} is not what the journal gives")),
             // The bulky files of a full export may be left out when a run is passed on.
             Err(why) if why.kind() == ErrorKind::NotFound && ExportSet::of(name) > ExportSet::Automatic => {}
             Err(why) => audit.fault(format_args!("exports/{name} cannot be read: {why}")),
         }
     }
     audit.exports = Some((stamp.head, checked));
-    present.retain(|name| !expected.keys().any(|expected| expected.split('/').next() == Some(name)));
+    present.retain(|name| !expected.iter().any(|expected| expected.split('/').next() == Some(name)));
     if !present.is_empty() {
         audit.notes.push(format!("Not made by holdpoint, so not checked: {} in exports/.", listed(present, 5)));
     }

@@ -1,6 +1,7 @@
 //! Checking a run folder against itself: every row of its journal, then its exports.
 
 mod calls;
+mod compare;
 mod decisions;
 mod earlier_exports;
 mod exports;

@@ -11,7 +11,7 @@ use crate::exact::Exact;
 use crate::stored::{
     Arm, Bound, Check, CheckKind, CommandArm, Context, ContextRule, ContextToolOutput, Dimension, Documents, GitPin,
     Grader, Hypothesis, Judge, Marks, Model, Panel, Phase, PhaseWork, Price, Program, Rubric, Sandbox,
-    SimulatorSettings, Spec, Test, Tests,
+    SimulatorSettings, Spec, Test, Tests, Tool, ToolKind,
 };
 
 impl Spec {
@@ -33,6 +33,7 @@ impl Spec {
             datasets,
             contexts,
             sandboxes,
+            tools,
             arms,
             rubrics,
             graders,
@@ -50,6 +51,7 @@ impl Spec {
             "ratifiers": ratifiers, "notify": notify.as_ref().map(program),
             "models": each(models, model), "gateways": gateways, "datasets": datasets,
             "contexts": each(contexts, context), "sandboxes": each(sandboxes, sandbox),
+            "tools": each(tools, tool),
             "arms": each(arms, arm), "rubrics": each(rubrics, rubric),
             "graders": graders, "hypotheses": each(hypotheses, hypothesis),
             "phases": each(phases.iter().map(|phase| (&phase.id, phase)), phase),
@@ -115,15 +117,27 @@ fn context(Context { query, rules, documents, tools }: &Context) -> Value {
     let rule = |ContextRule { name: _, pattern, note }: &ContextRule| json!({"pattern": pattern, "note": note});
     json!({
         "query": query, "rules": each(rules.iter().map(|rule| (&rule.name, rule)), rule), "documents": documents,
-        "tools": each(tools.iter().map(|tool| (&tool.name, &tool.output)), tool),
+        "tools": each(tools.iter().map(|tool| (&tool.name, &tool.output)), context_tool),
     })
 }
 
-fn tool(output: &ContextToolOutput) -> Value {
+fn context_tool(output: &ContextToolOutput) -> Value {
     match output {
         ContextToolOutput::Program(own) => program(own),
         ContextToolOutput::Column(column) => json!({"column": column}),
     }
+}
+
+fn tool(Tool { declarations, kind, max_bytes }: &Tool) -> Value {
+    let source = match kind {
+        ToolKind::Command(own) => program(own),
+        ToolKind::Template(result) => json!({"result": result}),
+    };
+    let declared = match &declarations[..] {
+        [only] => json!({"description": only.description, "parameters": only.parameters}),
+        several => json!({"offers": several}),
+    };
+    merged(merged(declared, source), json!({"max_bytes": max_bytes}))
 }
 
 fn arm(arm: &Arm) -> Value {
@@ -174,7 +188,9 @@ fn grader(grader: &Grader) -> Value {
             "rubric": rubric,
         }),
         Grader::Column { column, rubric } => json!({"column": column, "rubric": rubric}),
-        Grader::Command { program: own, rubric } => merged(program(own), json!({"rubric": rubric})),
+        Grader::Command { program: own, rubric, models } => {
+            merged(program(own), json!({"rubric": rubric, "models": (!models.is_empty()).then_some(models)}))
+        }
         Grader::Human { rubric, versus } => json!({"human": true, "rubric": rubric, "versus": versus}),
         Grader::AllPairs { .. } => json!({"versus": "all"}),
         Grader::Panel(Panel { members, quorum, flags }) => json!({"panel": members, "quorum": quorum, "flags": flags}),
@@ -191,6 +207,7 @@ fn check(Check { kind, values, all, ignore_case, negate, extract }: &Check) -> V
             json!({"check": "number", "tolerance": percent(tolerance)})
         }
         CheckKind::Choice { options } => json!({"check": "choice", "options": options}),
+        CheckKind::ToolCalls { ordered, extra } => json!({"check": "tool_calls", "ordered": ordered, "extra": extra}),
         CheckKind::Json { schema } => json!({"check": "json", "schema": schema}),
         CheckKind::F1 { threshold } => {
             json!({"check": "f1", "threshold": threshold.as_ref().map_or_else(|| "none".into(), number)})

@@ -20,9 +20,9 @@ mod yaml;
 
 pub use self::attachment::{Attachment, AttachmentError, read_attachment};
 pub use self::changes::{changes, flow};
-pub use self::dataset::{EXAMPLES, Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest};
+pub use self::dataset::{EXAMPLES, Item, Items, Spool, SpoolSlot, SpoolWriter, data_digest, json_value};
 pub use self::files::read_text;
 pub use self::load::Campaign;
 pub use self::lock::FrozenFiles;
 pub use self::problem::{Problem, Problems};
-pub use self::template::{Template, TemplateError, Vars};
+pub use self::template::{PrintedList, Template, TemplateError, Vars};

@@ -13,6 +13,7 @@ impl Spec {
         for arm in &work.arms {
             if let Arm::Model(arm) = &self.arms[arm] {
                 sources.extend(arm.system.iter().chain(&arm.prompt));
+                sources.extend(arm.user.iter().flat_map(|user| [&user.system, &user.prompt]));
             }
         }
         for grader in &work.graders {
@@ -42,7 +43,7 @@ impl Spec {
 
     /// The models that a phase may call, backups included, each once.
     pub fn models_of<'a>(&'a self, work: &PhaseWork) -> Vec<&'a ModelName> {
-        let answering = work.arms.iter().flat_map(|arm| self.arms[arm].models());
+        let answering = work.arms.iter().flat_map(|arm| self.arms[arm].models_called());
         let judging = work.graders.iter().flat_map(|grader| self.graders[grader].models());
         let documents = self.contexts_read(work).into_iter().filter_map(|name| self.contexts[name].documents.as_ref());
         let embedding = documents.filter_map(|documents| documents.embedding.as_ref());

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::{Arc, LazyLock};
 
 use minijinja::syntax::SyntaxConfig;
-use minijinja::value::{Enumerator, Kwargs, Object, ValueKind};
+use minijinja::value::{Enumerator, Kwargs, Object, ObjectRepr, ValueKind};
 use minijinja::{AutoEscape, Environment, ErrorKind, Output, State, UndefinedBehavior, Value};
 
 use super::dataset::{EXAMPLES, Item};
@@ -58,8 +58,36 @@ fn bounded_json(value: &Value) -> Result<Vec<u8>, minijinja::Error> {
 /// Marks a rendering that has printed a list or an object.
 struct PrintedStructure;
 
+/// A list that a template can take apart, and that prints as a text of its own in place of JSON.
+#[derive(Debug)]
+pub struct PrintedList {
+    pub items: Vec<Value>,
+    pub text: String,
+}
+
+impl Object for PrintedList {
+    fn repr(self: &Arc<Self>) -> ObjectRepr {
+        ObjectRepr::Seq
+    }
+
+    fn get_value(self: &Arc<Self>, key: &Value) -> Option<Value> {
+        self.items.get(key.as_usize()?).cloned()
+    }
+
+    fn enumerate(self: &Arc<Self>) -> Enumerator {
+        Enumerator::Seq(self.items.len())
+    }
+
+    fn render(self: &Arc<Self>, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
 /// Prints data as the data file spells it, where Jinja would print Python's `None`, `True` and `['a']`.
 fn print(out: &mut Output, state: &mut State, value: &Value) -> Result<(), minijinja::Error> {
+    if let Some(list) = value.downcast_object_ref::<PrintedList>() {
+        return Ok(out.write_str(&list.text)?);
+    }
     match value.kind() {
         ValueKind::None => Ok(()),
         ValueKind::Bool => Ok(write!(out, "{}", value.is_true())?),

@@ -16,6 +16,9 @@ pub struct Answer {
     /// Empty for an answer that no conversation led to, such as a column's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub transcript: Vec<Message>,
+    /// How many of the transcript's messages the arm opened with. The model did not write those, whatever their role.
+    #[serde(default)]
+    pub opening: usize,
     /// Those of the last reply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logprobs: Vec<TokenLogprob>,
@@ -38,12 +41,17 @@ impl Answer {
             let mut texts = turn.iter().rev().filter(|message| message.role == Role::Assistant).map(Message::text);
             texts.find(|text| !text.trim().is_empty()).unwrap_or_default()
         }
-        self.transcript.split(|message| message.role == Role::User).skip(1).map(last_text).collect()
+        let turns = self.after_opening().split(|message| message.role == Role::User);
+        turns.filter(|turn| turn.iter().any(|message| message.role == Role::Assistant)).map(last_text).collect()
     }
 
-    /// Every call in order, with its result if it was run.
+    pub fn after_opening(&self) -> &[Message] {
+        self.transcript.get(self.opening..).unwrap_or_default()
+    }
+
+    /// Every call that the model made, in order, with its result if it was run.
     pub fn tool_calls(&self) -> impl Iterator<Item = (&ToolCall, Option<&ToolResult>)> {
-        self.transcript.iter().enumerate().flat_map(move |(index, message)| {
+        self.transcript.iter().enumerate().skip(self.opening).flat_map(move |(index, message)| {
             // An id is unique only within its reply, so the search stops at the next reply.
             let results = move || self.transcript[index + 1..].iter().map_while(Message::result);
             message.tool_calls().map(move |call| (call, results().find(|result| result.call_id == call.id)))

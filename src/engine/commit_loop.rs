@@ -208,6 +208,7 @@ fn carry_out(effects: Vec<Effect>, dispatcher: &mut Dispatcher, executor: &mut i
             Effect::Batch { batch, operation, .. } if !may_send && matches!(*operation, BatchOp::Submit { .. }) => {
                 dispatcher.handle(Input::Batch(batch, Box::new(Ok(BatchOpResult::Withheld))))?
             }
+            Effect::RunTool { call, .. } if !may_send => dispatcher.handle(Input::ToolEnded(call, None))?,
             effect => executor.execute(effect),
         }
     }

@@ -46,7 +46,7 @@ pub fn readings(state: &RunState, phase: usize, now: Timestamp) -> Vec<MonitorRe
         };
         let judges =
             |model| work.graders.iter().flat_map(|grader| spec.graders[grader].models()).any(|judge| judge == model);
-        let answers = |model| work.arms.iter().any(|arm| spec.arms[arm].models().contains(model));
+        let answers = |model| work.arms.iter().any(|arm| spec.arms[arm].models_called().any(|own| own == model));
         match kind {
             PhaseTime => {
                 add(None, Some(seconds(progress.running_time(now).saturating_sub(progress.time_cleared_at))), 1)

@@ -21,8 +21,10 @@ use crate::preflight::{Disturbance, DriftWatch, Write};
 use crate::provider::batch::{BatchClient, BatchError, BatchResults};
 use crate::provider::{EncodedRequest, Exchange, LiveText, OutgoingCall, Sender};
 use crate::sandbox::Sandboxes;
-use crate::steps::{ProgramFailure, ProgramJob, UserProgramJob, run_for_reply, run_sandboxed};
-use crate::stored::{Arm, AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec};
+use crate::steps::{ProgramFailure, ProgramJob, ToolJob, ToolOutcome, UserProgramJob, run_for_reply, run_sandboxed};
+use crate::stored::{
+    AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec, StepName, ToolCallId,
+};
 
 pub enum WorkerReport {
     Exchanged(AttemptId, Exchange),
@@ -30,6 +32,8 @@ pub enum WorkerReport {
     Batch(BatchId, Box<(Result<BatchOpResult, BatchError>, Option<BatchResults>)>),
     Prepared(JobResults),
     Ran(StepId, Result<String, ProgramFailure>),
+    /// With whatever happened to the pinned files while the tool ran.
+    ToolRan(ToolCallId, ToolOutcome, Option<Disturbance>),
     Metered(StepId, Metered),
     /// The client of a metered call has stopped waiting.
     HungUp(StepId, MeterRequestId),
@@ -64,6 +68,7 @@ pub struct Workers {
     reports: mpsc::UnboundedSender<WorkerReport>,
     calls: HashMap<AttemptId, (Task, Instant)>,
     programs: HashMap<StepId, Task>,
+    tools: HashMap<ToolCallId, Task>,
     meter_requests: HashMap<MeterRequestId, (StepId, oneshot::Sender<Result<Bytes, FailedCall>>)>,
     meter_request_count: u64,
     drift: Option<(SharedWatch, Task)>,
@@ -91,6 +96,7 @@ impl Workers {
             reports,
             calls,
             programs,
+            tools: HashMap::new(),
             meter_requests,
             meter_request_count: 0,
             drift: None,
@@ -113,6 +119,23 @@ impl Workers {
             let _ = reports.send(WorkerReport::Exchanged(attempt, exchange));
         });
         self.calls.insert(attempt, (task, Instant::now()));
+    }
+
+    fn run_tool(&mut self, call: ToolCallId, step: StepName, job: ToolJob) {
+        tracing::debug!(attempt = %call.attempt, index = call.index, "starting a tool");
+        let (campaign, reports) = (self.inputs.study.clone(), self.reports.clone());
+        let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
+        let task = Task::spawn(async move {
+            let started = Instant::now();
+            let outcome = job.run(&campaign.campaign.folder, &step).await;
+            let disturbance = match watch {
+                Some(watch) => watch.after_program(started).await,
+                None => Ok(None),
+            };
+            let _ = reports
+                .send(disturbance.map_or_else(WorkerReport::Failed, |seen| WorkerReport::ToolRan(call, outcome, seen)));
+        });
+        self.tools.insert(call, task);
     }
 
     fn report_abandoned(&self, attempt: AttemptId, after: Duration) {
@@ -168,6 +191,19 @@ impl Workers {
                 self.writes.end();
                 self.execute(Effect::Kill(step));
                 dispatcher.handle(Input::ProgramEnded(step, output))
+            }
+            WorkerReport::ToolRan(call, outcome, disturbance) => {
+                self.tools.remove(&call);
+                // A tool may read any pinned file, so its result is used only if none was written while it ran.
+                let outcome = disturbance.is_none().then_some(outcome);
+                match disturbance {
+                    None => self.writes.end(),
+                    Some(Disturbance::Drifted(halt)) => self.relay(WorkerReport::Drifted(halt), dispatcher)?,
+                    Some(Disturbance::Rewritten(write)) => {
+                        self.writes.add(write).into_iter().for_each(|halt| dispatcher.buffer.halt(halt))
+                    }
+                }
+                dispatcher.handle(Input::ToolEnded(call, outcome))
             }
             WorkerReport::Metered(step, Metered::Call(MeteredCall { model, request, reply })) => {
                 let id = self.track_meter_request(step, reply);
@@ -256,6 +292,8 @@ impl Executor for Workers {
                     let _ = reports.send(results.map_or_else(WorkerReport::Failed, WorkerReport::Prepared));
                 });
             }
+            Effect::RunTool { call, step, job } => self.run_tool(call, step, job),
+            Effect::KillTool(call) => drop(self.tools.remove(&call)),
             Effect::Kill(step) => {
                 self.programs.remove(&step);
                 self.meter_requests.retain(|_, (of, _)| *of != step);
@@ -294,16 +332,16 @@ async fn run_watched(
 
 async fn run(
     step: StepId,
-    UserProgramJob { program, stdin, arm }: UserProgramJob,
+    UserProgramJob { program, stdin, meter, .. }: UserProgramJob,
     spec: Arc<Spec>,
     RunInputs { study, keys }: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
     let folder = &study.campaign.folder;
-    let Some(Arm::Command(arm)) = arm.map(|arm| &spec.arms[&arm]) else {
+    let Some(access) = meter else {
         return Ok(run_for_reply(&program, folder, stdin, &[]).await);
     };
-    let mut meter = Meter::open(spec.clone(), arm).await?;
+    let mut meter = Meter::open(spec, &access).await?;
     let environment = meter.environment(keys);
     let mut running = std::pin::pin!(run_for_reply(&program, folder, stdin, &environment));
     loop {

@@ -6,6 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
 
 use super::monitor_count::is_timed;
+use super::tool_runs::ToolRuns;
 use super::{ModelIndex, StepId};
 use crate::money::{Amounts, Usd};
 use crate::stored::{AttemptId, Charge, FailureKind, ModelName, ResponseEnd, Seq, Status};
@@ -67,6 +68,7 @@ pub struct Calls {
     /// Failed attempts whose retry has not been sent, with when it is due.
     pub retries: BTreeMap<AttemptId, Timestamp>,
     pub models: IndexMap<ModelName, ModelState>,
+    pub tool_runs: ToolRuns,
 }
 
 impl Attempt {

@@ -44,6 +44,8 @@ impl RunState {
             | Event::Items { .. }
             | Event::Archived { .. }
             | Event::Continued
+            | Event::ToolRan(_)
+            | Event::Transcript
             | Event::FellBehind(_)
             | Event::Held(_)
             | Event::Reused { .. }

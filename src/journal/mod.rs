@@ -25,6 +25,7 @@ mod state;
 mod step_table;
 mod store;
 mod summary;
+mod tool_runs;
 mod version;
 mod writer;
 

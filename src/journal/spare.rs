@@ -26,7 +26,7 @@ impl RunState {
     }
 
     /// Whether its step's recorded result rests on this attempt.
-    pub(super) fn is_in_a_result(&self, attempt: &Attempt) -> bool {
+    pub fn is_in_a_result(&self, attempt: &Attempt) -> bool {
         attempt.heard_in.is_some() && attempt.heard_in == self.grid.cell(attempt.step.column, attempt.step.item).ended
     }
 

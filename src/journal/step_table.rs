@@ -45,6 +45,7 @@ pub struct StepState {
     pub cut: bool,
     pub out_of_steps: bool,
     pub found_nothing: bool,
+    pub has_transcript: bool,
     /// Stands for the value that a check extracted, in a vote among repeats.
     pub vote: Option<NonZeroU32>,
     /// Even a step that is `ok` may have one, as a failed test does.

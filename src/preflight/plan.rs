@@ -54,6 +54,17 @@ impl Length {
         Self { estimate: tokens.saturating_mul(BYTES_PER_TOKEN), most: tokens.saturating_mul(most_each) }
     }
 
+    /// `most_each` is the most tokens that its reader is billed for each that the call's own model wrote.
+    fn of_call(call: &CallBound, most_each: u64) -> Self {
+        let own = Self::of_reply(call.own_tokens, most_each.saturating_mul(call.reply_copies));
+        let others = Self::of_reply(call.other_tokens, TOKENS_READ_BY_ANOTHER);
+        Self { estimate: call.usual_bytes, most: call.bytes }.plus(own).plus(others)
+    }
+
+    fn plus(self, other: Self) -> Self {
+        Self { estimate: self.estimate.saturating_add(other.estimate), most: self.most.saturating_add(other.most) }
+    }
+
     fn map(self, change: impl Fn(u64) -> u64) -> Self {
         Self { estimate: change(self.estimate), most: change(self.most) }
     }
@@ -69,6 +80,8 @@ struct Given {
     answer: Arc<Answer>,
     /// How long it may be, if it has yet to be given.
     awaited: Length,
+    /// The same for its whole transcript.
+    awaited_transcript: Length,
 }
 
 #[derive(PartialEq, Eq, Hash, strum::Display)]
@@ -148,12 +161,11 @@ impl Planner<'_> {
                 let answers = given.iter().map(|given| given.answer.clone()).collect();
                 let active = self.restore(step, &subject, answers, true)?;
                 let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
-                let awaited = given.iter().map(|answer| answer.awaited).max().unwrap_or_default();
-                self.add_step(
-                    step,
-                    &active,
-                    awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
-                )?;
+                let awaited = |given: &&Given| match self.study.compiled.reads_transcript(&grade.grader) {
+                    true => given.awaited_transcript,
+                    false => given.awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
+                };
+                self.add_step(step, &active, given.iter().map(awaited).max().unwrap_or_default())?;
             }
         }
         self.phase.seconds = seconds(self.study.spec(), work, &mut self.phase);
@@ -177,7 +189,7 @@ impl Planner<'_> {
         item: ItemIndex,
         subject: &ItemContext,
     ) -> Result<Option<Given>, PreflightError> {
-        let known = |answer| Given { answer, awaited: Length::default() };
+        let known = |answer| Given { answer, awaited: Length::default(), awaited_transcript: Length::default() };
         let cell = self.run.state.grid.cell(track.answers, item);
         if self.run.state.grid.answer_status(track, item) != Status::Pending {
             let Some(reader) = self.run.reader.filter(|_| cell.status == Status::Ok) else { return Ok(None) };
@@ -195,7 +207,15 @@ impl Planner<'_> {
         let spec = self.study.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
         let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS), TOKENS_READ_BY_ANOTHER);
-        Ok(Some(Given { answer: Answer::of_text(UNANSWERED).into(), awaited }))
+        // The last prompt of a conversation holds all of it but the last reply.
+        let earlier = match active.remaining_calls() {
+            Ok(RemainingCalls::Bounded(calls)) => {
+                calls.last().map(|last| Length::of_call(last, TOKENS_READ_BY_ANOTHER))
+            }
+            _ => None,
+        };
+        let awaited_transcript = awaited.plus(earlier.unwrap_or_default());
+        Ok(Some(Given { answer: Answer::of_text(UNANSWERED).into(), awaited, awaited_transcript }))
     }
 
     /// Whether a step is left for this phase to do.
@@ -236,12 +256,6 @@ impl Planner<'_> {
     /// `awaited` is the length of the answers that its prompts have placeholders for.
     fn add_step(&mut self, step: StepId, active: &ActiveStep, awaited: Length) -> Result<(), PreflightError> {
         self.preview(step, active);
-        // Each later call of a conversation sends the attachments of the next one again.
-        let action = active.action();
-        let next_prompt = |name: &ModelName| match &action {
-            Some(Action::Call(call)) if call.model == name => Some(&*call.prompt),
-            _ => None,
-        };
         let calls = active.remaining_calls();
         match calls.map_err(|fault| self.problem(step, &StepError::of(&self.run.state.grid.name(step), fault)))? {
             RemainingCalls::Nothing => {}
@@ -251,17 +265,28 @@ impl Planner<'_> {
                 }
             }
             RemainingCalls::Bounded(calls) => {
-                for CallBound { model, messages, bytes, reply_tokens, reply_copies } in calls {
-                    let mut replies = Length::of_reply(reply_tokens, TOKENS_READ_BY_WRITER);
-                    replies.most = replies.most.saturating_mul(reply_copies);
-                    self.add_call(model, replies.times_plus(1, bytes), messages, next_prompt(model));
+                for call in &calls {
+                    let before =
+                        self.phase.models.get(call.model).map(|plan| (plan.longest_input, plan.largest_hold_usd));
+                    self.add_call(
+                        call.model,
+                        Length::of_call(call, TOKENS_READ_BY_WRITER),
+                        call.messages,
+                        Some(call.attaching),
+                    );
+                    // The checklist warns of the longest call, and should not for one that may never be made.
+                    if let Some((plan, before)) =
+                        self.phase.models.get_mut(call.model).zip(before).filter(|_| !call.is_likely)
+                    {
+                        (plan.longest_input, plan.largest_hold_usd) = before;
+                    }
                 }
             }
             RemainingCalls::Program(job) => {
-                let Some(arm) = &job.arm else { return Ok(()) };
+                let Some(meter) = &job.meter else { return Ok(()) };
                 self.phase.open_ended_units += 1;
-                for model in self.study.spec().arms[arm].models() {
-                    self.add_call(model, Length::exactly(job.stdin.len() as u64), 1, None);
+                for model in &meter.models {
+                    self.add_call(model, awaited.times_plus(1, job.stdin.len() as u64), 1, None);
                 }
             }
         }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use crate::campaign::{Problem, Problems};
 use crate::journal::{ColumnKey, JournalError, Reader, RunState};
 use crate::steps::{ActiveStep, CompiledCampaign, PreparedCampaign, graded_steps, recorded_answers};
-use crate::stored::{Arm, Event, Grader, Pin, PinRole, Spec, StepName};
+use crate::stored::{Event, Grader, Pin, PinRole, Spec, StepName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -111,6 +111,6 @@ fn frozen_pins(pins: &[Pin]) -> impl Iterator<Item = &Pin> {
 fn runs_program(spec: &Spec, key: &ColumnKey) -> bool {
     match &key.grader {
         Some(grader) => matches!(spec.graders.get(grader), Some(Grader::Command { .. })),
-        None => matches!(spec.arms[&key.arm], Arm::Command(_)),
+        None => spec.arm_runs_programs(&key.arm),
     }
 }

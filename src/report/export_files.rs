@@ -26,6 +26,7 @@ pub enum ExportSet {
 
 const RESULTS_CSV: &str = "results.csv";
 const CALLS: &str = "calls.jsonl";
+const TRANSCRIPTS: &str = "transcripts.jsonl";
 const JUNIT: &str = "junit.xml";
 /// Threads beside the caller's. More would only queue for the disk.
 const MOST_HELPERS: usize = 3;
@@ -35,7 +36,7 @@ impl ExportSet {
     pub(super) fn of(name: &str) -> Self {
         match name.split('/').next() {
             Some(JUNIT) => Self::FullWithJunit,
-            Some(RESULTS_CSV | CALLS | "prompts" | "inputs") => Self::Full,
+            Some(RESULTS_CSV | CALLS | TRANSCRIPTS | "prompts" | "inputs") => Self::Full,
             _ => Self::Automatic,
         }
     }
@@ -111,6 +112,7 @@ fn listings(state: &RunState, extent: ExportSet) -> Vec<Listing> {
     if extent >= ExportSet::Full {
         listings.push((CALLS.to_owned(), Box::new(calls::jsonl)));
         listings.push((RESULTS_CSV.to_owned(), Box::new(results::csv)));
+        listings.push((TRANSCRIPTS.to_owned(), Box::new(results::transcripts)));
         for (name, attempts) in calls::prompt_files(state) {
             listings.push((name, Box::new(move |run, out| calls::prompts(run, &attempts, out))));
         }

@@ -1,4 +1,4 @@
-//! `results.jsonl` and `results.csv`: a line for each unit.
+//! `results.jsonl`, `results.csv` and `transcripts.jsonl`: a line for each unit.
 
 use std::io::{self, Write};
 use std::ops::Not;
@@ -10,9 +10,12 @@ use serde::Serialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use super::answer_details::{AnswerDetails, conversation_fields};
 use super::{Records, Written, json_line, units};
 use crate::analysis::{GraderGrades, PhaseGrades, SharedMark, UnitGrade};
-use crate::journal::{JournalError, RunState, StepState};
+use crate::chat::Message;
+use crate::journal::{JournalError, RunState, StepId, StepState};
+use crate::steps::recorded_transcript;
 use crate::stored::{Grader, Label, Status};
 use crate::text;
 
@@ -30,6 +33,8 @@ struct UnitLine<'a> {
     answer: Option<String>,
     #[serde(flatten)]
     step: Step<'a>,
+    #[serde(flatten)]
+    details: AnswerDetails,
     grades: IndexMap<&'a str, GradeLine<'a>>,
     #[serde(skip_serializing_if = "Not::not")]
     simulated: bool,
@@ -132,6 +137,7 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
                 status: unit.status,
                 answer: units::answer(run.reader, unit.cell)?,
                 step: Step::of(run, unit.cell)?,
+                details: AnswerDetails::of(run, &unit.track.arm, unit.cell)?,
                 grades: grades.collect::<Result<_, JournalError>>()?,
                 simulated: run.state.simulated,
             };
@@ -142,6 +148,38 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
 }
 
 static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[;|\t\n]").expect("the pattern is valid"));
+
+#[derive(Serialize)]
+struct TranscriptLine<'a> {
+    dataset: &'a str,
+    item: &'a str,
+    arm: &'a str,
+    repeat: u32,
+    status: Status,
+    messages: Vec<Message>,
+    #[serde(skip_serializing_if = "Not::not")]
+    simulated: bool,
+}
+
+pub(super) fn transcripts(run: &Records, out: &mut dyn Write) -> Written {
+    let sheets = sheets(run.state);
+    for row in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {
+        for unit in row.units.iter().filter(|unit| unit.cell.ended.is_some()) {
+            let step = StepId { column: unit.track.answers, item: unit.places[0].1.item };
+            let line = TranscriptLine {
+                dataset: row.dataset,
+                item: &row.entry.info.id,
+                arm: &unit.track.arm,
+                repeat: unit.track.repeat,
+                status: unit.status,
+                messages: recorded_transcript(run.state, run.reader, step)?,
+                simulated: run.state.simulated,
+            };
+            json_line(out, &line)?;
+        }
+    }
+    Ok(())
+}
 
 /// Outside text for a cell. What a spreadsheet would run as a formula gets a leading apostrophe. One that splits the
 /// file at another separator ignores its quoting, so a cell could also start after any such separator or line break.
@@ -175,6 +213,11 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
         head.extend(dimensions.iter().map(|dimension| format!("{grader}.score.{dimension}")));
     }
     head.extend(run.state.simulated.then(|| "simulated".to_owned()));
+    head.extend(["usd", "input_tokens", "output_tokens", "latency_ms"].map(String::from));
+    let has_field = [0, 1].map(|index| run.state.spec.arms.values().any(|arm| conversation_fields(arm)[index]));
+    head.extend(
+        ["answers", "tool_calls"].iter().zip(has_field).filter(|(_, has)| *has).map(|(name, _)| name.to_string()),
+    );
     table.write_record(head.iter().map(|name| inert(name))).map_err(io::Error::from)?;
 
     let model = |cell: StepState| cell.model.map_or("", |model| run.state.calls.model_name(model));
@@ -212,6 +255,12 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
                 row.extend((0..dimensions.len()).map(|index| score(grade.mark(Some(index)))));
             }
             row.extend(run.state.simulated.then(|| "SIMULATED".to_owned()));
+            let AnswerDetails { usd, input_tokens, output_tokens, latency_ms, answers, tool_calls } =
+                AnswerDetails::of(run, &unit.track.arm, unit.cell)?;
+            let latency_ms = latency_ms.map(|ms| ms.to_string()).unwrap_or_default();
+            row.extend([usd.decimal().to_string(), input_tokens.to_string(), output_tokens.to_string(), latency_ms]);
+            let lists = [answers, tool_calls].into_iter().zip(has_field).filter(|(_, has)| *has);
+            row.extend(lists.map(|(list, _)| list.map(|list| inert(&list.to_string())).unwrap_or_default()));
             table.write_record(row).map_err(io::Error::from)?;
         }
     }

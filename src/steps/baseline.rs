@@ -46,11 +46,25 @@ impl Shown {
     }
 
     /// `None` if the arm may have been shown the whole row.
-    fn to_model(
-        ModelArm { model: _, last_turn: _, system, messages, prompt, attach, agent }: &ModelArm,
-        spec: &Spec,
-    ) -> Option<Self> {
-        let mut columns: Vec<_> = messages.iter().chain(agent.as_ref().map(|agent| &agent.corpus)).cloned().collect();
+    fn to_model(arm: &ModelArm, spec: &Spec) -> Option<Self> {
+        let ModelArm {
+            model: _,
+            last_turn: _,
+            system,
+            messages,
+            prompt,
+            attach,
+            agent,
+            tools: None,
+            steps: _,
+            turns,
+            user: None,
+        } = arm
+        else {
+            return None;
+        };
+        let mut columns: Vec<_> =
+            messages.iter().chain(turns).chain(agent.as_ref().map(|agent| &agent.corpus)).cloned().collect();
         let mut templates = Vec::new();
         for source in system.iter().chain(prompt).chain(attach) {
             let template = Template::compile(source).ok()?;

@@ -1,13 +1,15 @@
 //! Chooses the kind of step for an arm or a grader, and builds it. Each kind adds what shapes it to the step's key.
 
 use super::attachments::attach;
+use std::sync::Arc;
+
 use super::compile::{CompiledCampaign, GraderKind};
 use super::error::StepFault;
 use super::inputs::{Rendering, StepInputs};
 use super::keys::person_key;
-use super::kinds::{judge, known, program, retrieval_loop, review, single_call};
+use super::kinds::{conversation, judge, known, program, retrieval_loop, review, single_call};
 use super::step::Stage;
-use crate::chat::ChatRequest;
+use crate::chat::{Answer, ChatRequest, Message, Role};
 use crate::digest::{Digest, Hasher};
 use crate::stored::{Arm, Grader, GraderName};
 
@@ -28,17 +30,23 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
         Arm::Model(arm) => {
             let mut prompt = match inputs.rendering {
                 Rendering::ToSend | Rendering::ToPlan => compiled.opening.render(&inputs.item)?,
+                Rendering::Skip if arm.is_conversation() => compiled.opening.outline(&inputs.item)?,
                 Rendering::Skip => ChatRequest::default(),
             };
-            attach(&mut prompt.messages, &campaign.attachments.of_step(&campaign.spec, inputs)?);
+            let mut attached = campaign.attachments.of_step(&campaign.spec, inputs)?;
+            // A conversation that opens without a user message attaches them to its first.
+            if !arm.is_conversation() || conversation::awaits_reply(&prompt) {
+                attach(&mut prompt.messages, &std::mem::take(&mut attached));
+            }
             prompt.hash_into(&mut key);
             key.field(&*arm.agent.as_ref().and_then(|agent| item.text(&agent.corpus)).unwrap_or_default());
-            match &compiled.retrieval_loop {
-                Some(compiled) => retrieval_loop::start(compiled, &campaign.spec, &arm.model, prompt, item)?,
-                None => single_call::start(&arm.model, prompt),
+            match (&compiled.retrieval_loop, &compiled.conversation) {
+                (_, Some(compiled)) => conversation::start(compiled, prompt, attached, inputs, &mut key)?,
+                (Some(compiled), _) => retrieval_loop::start(compiled, &campaign.spec, &arm.model, prompt, item)?,
+                (None, None) => single_call::start(&arm.model, prompt),
             }
         }
-        Arm::Command(arm) => program::start_arm(name, arm, item, &mut key),
+        Arm::Command(arm) => program::start_arm(arm, item, &mut key),
         Arm::Column(column) => known::answer(item.text(column).as_deref(), &mut key),
         Arm::Run { .. } => known::answer(inputs.earlier.as_deref(), &mut key),
     };
@@ -51,6 +59,13 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
     if let (None | Some(Grader::Human { .. }), Some(rubric)) = (grader, rubric) {
         return Ok((person_key(rubric), review::start()));
     }
+    let with_transcripts;
+    let inputs = if campaign.reads_transcript(name) && inputs.rendering != Rendering::Skip {
+        with_transcripts = add_transcripts(campaign, name, inputs)?;
+        &with_transcripts
+    } else {
+        inputs
+    };
     let (compiled, answer) = campaign.graders.get(name).zip(inputs.answers.first()).ok_or(StepFault::NoStep)?;
     let mut key = Hasher::default();
     key.field(compiled.shape.0);
@@ -58,15 +73,37 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
         (GraderKind::Judge(compiled), ..) => {
             judge::start(compiled, inputs, &campaign.attachments.of_step(&campaign.spec, inputs)?, &mut key)?
         }
-        (GraderKind::Check(check), ..) => check.grade(answer, &inputs.item.vars, &mut key)?,
+        (GraderKind::Check(check), ..) => {
+            let conversation = campaign.arms.get(&inputs.name.arm).and_then(|arm| arm.conversation.as_ref());
+            let called = conversation.filter(|_| check.reads_tools);
+            let tools = called.map(|conversation| conversation.declarations(&inputs.item.item)).transpose()?;
+            check.grade(answer, tools.as_deref().unwrap_or_default(), &inputs.item.vars, &mut key)?
+        }
         (GraderKind::Tests(tests), ..) => tests.start(answer, inputs, &mut key)?,
         (_, Some(Grader::Column { column, .. }), Some(rubric)) => {
             known::grade(&inputs.item.item.text(column).unwrap_or_default(), rubric, &mut key)
         }
-        (_, Some(Grader::Command { program, .. }), Some(rubric)) => {
-            program::start_grader(program, rubric, &inputs.item.item, answer, &mut key)
+        (_, Some(Grader::Command { program, models, .. }), Some(rubric)) => {
+            program::start_grader(program, models, rubric, &inputs.item.item, answer, &mut key)
         }
         _ => return Err(StepFault::NoStep),
     };
     Ok((key.finish(), stage))
+}
+
+/// An answer that was no conversation has no transcript on record, since its arm's opening and its text are all of it.
+fn add_transcripts(
+    campaign: &CompiledCampaign,
+    grader: &GraderName,
+    inputs: &StepInputs,
+) -> Result<StepInputs, StepFault> {
+    let mut inputs = inputs.clone();
+    let arms = std::iter::once(&inputs.name.arm).chain(campaign.spec.versus(grader));
+    for (arm, answer) in arms.zip(&mut inputs.answers).filter(|(_, answer)| answer.transcript.is_empty()) {
+        let mut transcript = campaign.arms.get(arm).ok_or(StepFault::NoStep)?.opening.render(&inputs.item)?.messages;
+        let opening = transcript.len();
+        transcript.push(Message::new(Role::Assistant, &*answer.text));
+        *answer = Arc::new(Answer { transcript, opening, ..Answer::clone(answer) });
+    }
+    Ok(inputs)
 }

@@ -7,6 +7,7 @@ use super::attachments::Attachments;
 use super::error::{StepError, StepFault};
 use super::keys::{model_shape, program_shape};
 use super::kinds::check::CompiledCheck;
+use super::kinds::conversation::CompiledConversation;
 use super::kinds::judge::CompiledJudge;
 use super::kinds::retrieval_loop::CompiledLoop;
 use super::kinds::sandboxed::CompiledTests;
@@ -29,6 +30,7 @@ pub(super) struct CompiledArm {
     pub shape: Digest,
     pub opening: Opening,
     pub retrieval_loop: Option<Arc<CompiledLoop>>,
+    pub conversation: Option<Arc<CompiledConversation>>,
 }
 
 pub(super) struct CompiledGrader {
@@ -70,6 +72,9 @@ impl CompiledCampaign {
         Ok(match arm {
             Arm::Model(arm) => CompiledArm {
                 shape: Digest::of_json(&(models, &arm.agent)),
+                conversation: (arm.is_conversation().then(|| CompiledConversation::new(arm, &self.spec, pins)))
+                    .transpose()?
+                    .map(Arc::new),
                 opening: Opening::new(arm)?,
                 retrieval_loop: arm.agent.as_ref().map(CompiledLoop::new).transpose()?.map(Arc::new),
             },
@@ -97,10 +102,22 @@ impl CompiledCampaign {
                 let shape = Digest::of_json(&(sandbox, &tests.command, tests.negate));
                 (shape, GraderKind::Tests(Box::new(CompiledTests::new(tests, sandbox, rubric)?)))
             }
+            (Grader::Command { program, models, .. }, _) if !models.is_empty() => {
+                let shapes: Vec<_> = models.iter().map(|model| self.models[model]).collect();
+                (Digest::of_json(&(shapes, models, program_shape(program, pins))), GraderKind::Other)
+            }
             (Grader::Command { program, .. }, _) => (program_shape(program, pins), GraderKind::Other),
             _ => (Digest::default(), GraderKind::Other),
         };
         Ok(CompiledGrader { shape: Digest::of_json(&(shape, rubric)), kind })
+    }
+
+    /// Whether a grader is shown more of a conversation than its last reply.
+    pub fn reads_transcript(&self, grader: &GraderName) -> bool {
+        match self.graders.get(grader).map(|grader| &grader.kind) {
+            Some(GraderKind::Judge(judge)) => judge.reads_transcript,
+            _ => matches!(self.spec.graders.get(grader), Some(Grader::Command { .. })),
+        }
     }
 
     /// The key under which a call's reply is recorded, so that it can be served again.

@@ -19,6 +19,8 @@ pub enum StepFault {
     Column(String),
     #[error(transparent)]
     Corpus(#[from] ContextError),
+    #[error("the schema of the tool `{0}` is not valid: {1}")]
+    ToolSchema(String, String),
     #[error("the search failed: {0}")]
     Search(#[from] rusqlite::Error),
     #[error("the file name `{0}` does not stay inside the sandbox's folder")]

@@ -7,6 +7,7 @@ mod compile;
 mod context;
 mod embeddings;
 mod error;
+mod grader_view;
 mod inputs;
 mod keys;
 mod kinds;
@@ -16,13 +17,16 @@ mod prepared;
 mod process;
 mod recorded;
 mod restore;
+mod simulated_user;
 mod step;
+mod tools;
 
 pub use self::baseline::{Baseline, EarlierAnswer};
 pub use self::compile::CompiledCampaign;
 pub use self::context::{ContextCoverage, Contexts};
 pub use self::embeddings::{EmbeddingBatch, Embeddings};
 pub use self::error::StepError;
+pub use self::grader_view::CallView;
 pub use self::inputs::{ItemContext, Rendering, StepInputs};
 pub use self::keys::person_key;
 pub use self::output::{CallResult, ReplyStatus};
@@ -30,6 +34,10 @@ pub use self::prepared::PreparedCampaign;
 pub use self::process::{ProgramFailure, programs_at_once, run_for_reply, run_program, run_sandboxed};
 pub use self::recorded::{
     InOrder, JournalResults, call_result, graded_steps, recorded_answer, recorded_answers, recorded_exchange,
+    recorded_transcript,
 };
 pub use self::restore::{ActiveStep, restore_step};
-pub use self::step::{Action, ActionResult, CallBound, ModelCall, ProgramJob, RemainingCalls, UserProgramJob};
+pub use self::step::{
+    Action, ActionResult, CallBound, MeterAccess, ModelCall, ProgramJob, RemainingCalls, UserProgramJob,
+};
+pub use self::tools::{ToolJob, ToolOutcome};

@@ -29,6 +29,14 @@ impl Opening {
         })
     }
 
+    /// For a step that only reads recorded replies: enough to tell whose turn it is, with no template rendered.
+    pub fn outline(&self, item: &ItemContext) -> Result<ChatRequest, StepFault> {
+        match self.prompt {
+            Some(_) => Ok(ChatRequest::new(vec![Message::new(Role::User, "")])),
+            None => Self { messages: self.messages.clone(), last_turn: self.last_turn, ..Self::default() }.render(item),
+        }
+    }
+
     pub fn render(&self, item: &ItemContext) -> Result<ChatRequest, StepFault> {
         let render = |role, template: &Template| template.render(&item.vars).map(|content| Message::new(role, content));
         let mut messages = Vec::new();

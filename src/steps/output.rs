@@ -24,11 +24,13 @@ pub struct ReplyStatus {
     pub cause: Option<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct StepOutput {
     pub end: StepEnd,
     /// An answer, or a JSON object with whatever else a grader said.
     pub text: String,
+    /// An answer's transcript and log-probabilities, if it has more than its opening and its text.
+    pub details: Option<Arc<Answer>>,
 }
 
 impl ReplyStatus {
@@ -77,7 +79,7 @@ impl StepOutput {
     }
 
     pub(super) fn ok(text: String) -> Self {
-        Self { end: StepEnd { status: Status::Ok, ..StepEnd::default() }, text }
+        Self { end: StepEnd { status: Status::Ok, ..StepEnd::default() }, text, details: None }
     }
 
     pub(super) fn answer(text: &str) -> Self {
@@ -111,8 +113,20 @@ impl StepOutput {
         ReplyStatus { status: self.end.status, cause: self.end.cause.clone() }
     }
 
+    pub(super) fn with_details(mut self, details: Answer) -> Self {
+        self.end.has_transcript = true;
+        let (text, is_refusal) = (self.text.clone(), self.end.status == Status::Refused);
+        Self { details: Some(Arc::new(Answer { text, is_refusal, ..details })), ..self }
+    }
+
+    /// The payload of its `Transcript` event.
+    pub fn transcript_json(&self) -> Option<Vec<u8>> {
+        self.details.as_ref().map(|details| serde_json::to_vec(details).expect("messages serialise into memory"))
+    }
+
     /// What graders get of an answer's step.
     pub fn to_answer(&self) -> Arc<Answer> {
-        Arc::new(Answer { is_refusal: self.end.status == Status::Refused, ..Answer::of_text(&*self.text) })
+        let plain = || Answer { is_refusal: self.end.status == Status::Refused, ..Answer::of_text(&*self.text) };
+        self.details.clone().unwrap_or_else(|| plain().into())
     }
 }

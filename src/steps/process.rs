@@ -27,6 +27,8 @@ pub struct ProgramFailure {
     program: String,
     fault: Fault,
     error_tail: String,
+    /// The start of its output.
+    output: String,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -55,6 +57,12 @@ impl ProgramFailure {
     pub fn of_sandboxed_code(&self) -> Option<String> {
         let Fault::Sandboxed(end) = &self.fault else { return None };
         Some(format!("it {end}{}{}", if self.error_tail.is_empty() { "" } else { ": " }, self.error_tail))
+    }
+
+    /// If it chose to exit with an error: its code, and its error output or else its output.
+    pub fn exit(&self) -> Option<(i32, &str)> {
+        let Fault::Exited(status) = self.fault else { return None };
+        Some((status.code()?, if self.error_tail.is_empty() { &self.output } else { &self.error_tail }))
     }
 
     /// The status of a step that ends so.
@@ -103,7 +111,12 @@ pub async fn run_sandboxed(sandboxes: &Sandboxes, job: &Job) -> Result<String, P
         Ok(outcome) => (Fault::Sandboxed(outcome.cause(&job.sandbox)), outcome.last_words()),
         Err(error) => (Fault::NoSandbox(error), String::new()),
     };
-    Err(ProgramFailure { program: text::one_line(&job.command.join(" "), 60), fault, error_tail })
+    Err(ProgramFailure {
+        program: text::one_line(&job.command.join(" "), 60),
+        fault,
+        error_tail,
+        output: String::new(),
+    })
 }
 
 #[derive(Default)]
@@ -167,6 +180,7 @@ impl Streams {
             program: text::one_line(&secrets::redact_text(&program.command.join(" ")), 60),
             fault,
             error_tail,
+            output: text::first_chars(self.output().trim(), ERROR_CHARACTERS_SHOWN).to_owned(),
         }
     }
 }

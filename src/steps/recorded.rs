@@ -3,16 +3,22 @@
 use std::sync::Arc;
 
 use super::output::CallResult;
-use crate::chat::{Answer, Reply};
+use super::tools::ToolOutcome;
+use crate::chat::{Answer, Message, Reply, Role};
 use crate::digest::Digest;
 use crate::journal::{ColumnKey, JournalError, Reader, Replay, RunState, Spare, StepId, StepState};
 use crate::provider::{self, Exchange};
-use crate::stored::{ArmName, AttemptId, CallFailure, Grader, ModelName, Status};
+use crate::stored::{
+    Arm, ArmName, AttemptId, CallFailure, Event, Grader, ModelName, Seq, Status, ToolCallId, ToolStatus,
+};
 
 /// Where a step that is being restored gets its results from.
 pub trait RecordedResults {
     /// The next outcome of the call with this key. The key is worked out only if there is anything to look through.
     fn call(&mut self, key: impl FnOnce() -> Digest) -> Result<Option<(AttemptId, CallResult)>, JournalError>;
+
+    /// The outcome of a tool call, if it was run with this key.
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError>;
 }
 
 /// A step's own recorded replies and the spare ones, found by the keys of its calls.
@@ -32,16 +38,28 @@ impl RecordedResults for JournalResults<'_> {
         let (_, result) = recorded_exchange(self.state, self.reader, attempt)?;
         Ok(Some((attempt, result.map_or_else(|failure| CallResult::Failed(failure.message), CallResult::Reply))))
     }
+
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+        // A tool that failed is run again when its step is asked for again.
+        Ok(recorded_tool_outcome(self.state, self.reader, call, key)?
+            .filter(|outcome| outcome.status != ToolStatus::Failed))
+    }
 }
 
 /// The outcomes that an ended step says it took, served in that order whatever it asks.
-pub struct InOrder {
+pub struct InOrder<'a> {
+    pub state: &'a RunState,
+    pub reader: &'a Reader,
     pub calls: std::vec::IntoIter<(AttemptId, CallResult)>,
 }
 
-impl RecordedResults for InOrder {
+impl RecordedResults for InOrder<'_> {
     fn call(&mut self, _: impl FnOnce() -> Digest) -> Result<Option<(AttemptId, CallResult)>, JournalError> {
         Ok(self.calls.next())
+    }
+
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+        recorded_tool_outcome(self.state, self.reader, call, key)
     }
 }
 
@@ -50,6 +68,27 @@ impl<T: RecordedResults> RecordedResults for Option<T> {
     fn call(&mut self, key: impl FnOnce() -> Digest) -> Result<Option<(AttemptId, CallResult)>, JournalError> {
         self.as_mut().map_or(Ok(None), |recorded| recorded.call(key))
     }
+
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+        self.as_mut().map_or(Ok(None), |recorded| recorded.tool(call, key))
+    }
+}
+
+/// The latest outcome of a tool call that was run with this key.
+fn recorded_tool_outcome(
+    state: &RunState,
+    reader: &Reader,
+    call: ToolCallId,
+    key: Digest,
+) -> Result<Option<ToolOutcome>, JournalError> {
+    for event in state.calls.tool_runs.of(call) {
+        if let Event::ToolRan(run) = reader.event(event)?
+            && run.key == key
+        {
+            return Ok(Some(ToolOutcome { status: run.status, text: reader.text(event)? }));
+        }
+    }
+    Ok(None)
 }
 
 /// What a step is told of a call's final outcome.
@@ -79,7 +118,38 @@ pub fn recorded_exchange(
 /// The answer that a step ended with. `None` while it is pending.
 pub fn recorded_answer(reader: &Reader, cell: StepState) -> Result<Option<Arc<Answer>>, JournalError> {
     let Some(ended) = cell.ended else { return Ok(None) };
-    Ok(Some(Arc::new(Answer { is_refusal: cell.status == Status::Refused, ..Answer::of_text(reader.text(ended)?) })))
+    let details = if cell.has_transcript { recorded_details(reader, ended)? } else { Answer::default() };
+    Ok(Some(Arc::new(Answer { text: reader.text(ended)?, is_refusal: cell.status == Status::Refused, ..details })))
+}
+
+fn recorded_details(reader: &Reader, ended: Seq) -> Result<Answer, JournalError> {
+    let details = match reader.record(Seq::after(ended.index().saturating_sub(1)))? {
+        (Event::Transcript, json) => serde_json::from_slice(&json).ok(),
+        _ => None,
+    };
+    details.ok_or_else(|| JournalError::Damaged(format!("event {ended} has no readable transcript before it")))
+}
+
+/// Every message of an answer, system messages and reasoning included. It is empty while the step is pending.
+pub fn recorded_transcript(state: &RunState, reader: &Reader, step: StepId) -> Result<Vec<Message>, JournalError> {
+    let cell = state.grid.cell(step.column, step.item);
+    let Some(answer) = recorded_answer(reader, cell)?.map(Arc::unwrap_or_clone) else { return Ok(Vec::new()) };
+    if !answer.transcript.is_empty() {
+        return Ok(answer.transcript);
+    }
+    // The last request of any other model arm holds all that came before its reply.
+    let is_models = matches!(state.spec.arms.get(&state.grid.key(step.column).arm), Some(Arm::Model(_)));
+    let last = state.calls.chain(cell.last_attempt).find(|(_, attempt)| is_models && state.is_in_a_result(attempt));
+    let Some((id, attempt)) = last else {
+        return Ok(Vec::from_iter((cell.status == Status::Ok).then(|| Message::new(Role::Assistant, answer.text))));
+    };
+    let request = match reader.record(attempt.held)? {
+        (Event::Held(held), body) => provider::read_request(held.api, &body).ok(),
+        _ => None,
+    };
+    let request = request.ok_or_else(|| JournalError::Damaged(format!("the request of call {id} cannot be read")))?;
+    let reply = recorded_exchange(state, reader, id)?.1.ok();
+    Ok(request.messages.into_iter().chain(reply.map(|reply| reply.message)).collect())
 }
 
 /// The steps whose answers a grade is of, in the order of [`super::StepInputs::answers`]. An answer's step has none.

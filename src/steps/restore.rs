@@ -9,7 +9,7 @@ use super::recorded::RecordedResults;
 use super::step::{Action, ActionResult, RemainingCalls, Stage};
 use crate::digest::Digest;
 use crate::journal::JournalError;
-use crate::stored::AttemptId;
+use crate::stored::{AttemptId, ToolCallId};
 
 /// A step of any kind, with what is needed to record its end.
 pub struct ActiveStep {
@@ -59,13 +59,29 @@ impl ActiveStep {
         campaign: &CompiledCampaign,
         recorded: &mut impl RecordedResults,
     ) -> Result<(), JournalError> {
-        while let Some(Action::Call(call)) = self.action()
-            && let Some((attempt, result)) = recorded.call(|| campaign.call_key(call.model, call.prompt))?
-        {
-            self.read_call_result(attempt, &result);
-            self.prepare();
+        loop {
+            match (self.action(), self.attempts.last()) {
+                (Some(Action::Call(call)), _) => match recorded.call(|| campaign.call_key(call.model, call.prompt))? {
+                    Some((attempt, result)) => {
+                        self.read_call_result(attempt, &result);
+                        self.prepare();
+                    }
+                    None => return Ok(()),
+                },
+                (Some(Action::Tools(jobs)), Some(&attempt)) => {
+                    let mut known = Vec::new();
+                    for job in jobs {
+                        let outcome = recorded.tool(ToolCallId { attempt, index: job.index }, job.key)?;
+                        known.extend(outcome.map(|outcome| ActionResult::Tool(job.index, outcome)));
+                    }
+                    if known.is_empty() {
+                        return Ok(());
+                    }
+                    known.into_iter().for_each(|result| drop(self.resume(result)));
+                }
+                _ => return Ok(()),
+            }
         }
-        Ok(())
     }
 
     /// Its key, unless it could not be built.

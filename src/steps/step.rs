@@ -6,6 +6,7 @@
 use super::error::StepFault;
 use super::output::{CallResult, ReplyStatus, StepOutput};
 use super::process::ProgramFailure;
+use super::tools::{ToolJob, ToolOutcome};
 use crate::chat::ChatRequest;
 use crate::stored::{CallPurpose, ModelName, Program};
 
@@ -28,6 +29,8 @@ pub trait Step: Send {
 
 pub enum Action<'a> {
     Call(ModelCall<'a>),
+    /// They run side by side, and the step is resumed with each result as it comes.
+    Tools(&'a [ToolJob]),
     Program(&'a ProgramJob),
     /// A person grades it in `review`.
     Review,
@@ -50,12 +53,24 @@ pub enum ProgramJob {
 pub struct UserProgramJob {
     pub program: Program,
     pub stdin: Vec<u8>,
-    /// The command arm whose calls it may make through the meter.
-    pub arm: Option<crate::stored::ArmName>,
+    /// Whether it gives an answer, and not a grade.
+    pub is_arm: bool,
+    /// `None` if it is not pointed at the meter.
+    pub meter: Option<MeterAccess>,
+}
+
+/// What a program may ask of the meter.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MeterAccess {
+    pub models: Vec<ModelName>,
+    /// The input tokens held for each image. Without it, images are refused.
+    pub image_tokens: Option<u64>,
 }
 
 pub enum ActionResult<'a> {
     Call(&'a CallResult),
+    /// The outcome of the job with this `index`.
+    Tool(u32, ToolOutcome),
     /// What the program printed, or why it failed.
     Program(Result<String, ProgramFailure>),
 }
@@ -99,13 +114,51 @@ pub enum RemainingCalls<'a> {
 }
 
 /// The size of a prompt that cannot be rendered yet.
+#[derive(Clone, Copy)]
 pub struct CallBound<'a> {
     pub model: &'a ModelName,
+    /// A request with the attachments that it will have.
+    pub attaching: &'a ChatRequest,
     pub messages: usize,
     /// The most bytes that it has apart from the replies in it.
     pub bytes: u64,
-    /// The output limits of the replies in it, in tokens, added up.
-    pub reply_tokens: u64,
-    /// The most times that the text of one reply can appear in it.
+    /// The plan's estimate of `bytes`.
+    pub usual_bytes: u64,
+    /// The output limits of the model's own replies in it, added up.
+    pub own_tokens: u64,
+    /// The same for other models' replies.
+    pub other_tokens: u64,
+    /// The most times that the text of one of its own replies can appear in it.
     pub reply_copies: u64,
+    /// False if the step may well end before it.
+    pub is_likely: bool,
+}
+
+impl<'a> CallBound<'a> {
+    pub fn new(model: &'a ModelName, start: &'a ChatRequest) -> Self {
+        let (bytes, messages) = (crate::provider::prompt_bytes(start), start.messages.len());
+        Self {
+            model,
+            attaching: start,
+            messages,
+            bytes,
+            usual_bytes: bytes,
+            own_tokens: 0,
+            other_tokens: 0,
+            reply_copies: 1,
+            is_likely: true,
+        }
+    }
+
+    pub fn add_message(&mut self, bytes: u64, usual_bytes: u64) {
+        self.messages += 1;
+        self.bytes = self.bytes.saturating_add(bytes);
+        self.usual_bytes = self.usual_bytes.saturating_add(usual_bytes);
+    }
+
+    pub fn add_reply(&mut self, by: &ModelName, max_tokens: u64) {
+        self.messages += 1;
+        let tokens = if by == self.model { &mut self.own_tokens } else { &mut self.other_tokens };
+        *tokens = tokens.saturating_add(max_tokens);
+    }
 }

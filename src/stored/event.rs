@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Amendment, Api, ArmDrop, ArmName, BatchChange, BatchMembership, CallFailure, Checklist, DatasetName, Decision,
     Gate, GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind, PhaseId, PhaseResult,
-    Plan, Preview, Registration, ResponseMeta, Status, StepEnd, Usage, Verdict,
+    Plan, Preview, Registration, ResponseMeta, Status, StepEnd, ToolRun, Usage, Verdict,
 };
 use crate::digest::{Digest, Verbatim};
 use crate::money::{Tokens, Usd};
@@ -135,6 +135,10 @@ pub enum Event {
         attempt: AttemptId,
         step: StepName,
     },
+    /// Payload: what the model is told, or why the tool failed.
+    ToolRan(Box<ToolRun>),
+    /// It belongs to the `StepEnded` that follows it. Payload: a [`crate::chat::Answer`], as JSON.
+    Transcript,
     /// Payload: an answer's text, or a JSON object with what else a grader said.
     StepEnded(Box<StepEnded>),
     Batch {

@@ -24,6 +24,7 @@ mod result;
 mod sensitivity;
 mod spec;
 mod step;
+mod tool_run;
 
 pub use self::batch::{BatchChange, BatchClosure, BatchEnd, BatchMembership};
 pub use self::call::{
@@ -44,7 +45,7 @@ pub use self::level::Level;
 pub use self::lock::{Ancestor, Change, Lock};
 pub use self::names::{
     ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ItemId, Label, ModelName, PhaseId,
-    PoolName, RubricName, SandboxName,
+    PoolName, RubricName, SandboxName, ToolName,
 };
 pub use self::plan::{ModelPlan, PhasePlan, Plan, Workload};
 pub use self::preview::Preview;
@@ -56,12 +57,13 @@ pub use self::result::{
 };
 pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
 pub use self::spec::{
-    Arm, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
+    Arm, ArmTools, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
     ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,
     GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, ImageTokens, Inference, ItemFilter, JsonMode, Judge,
     LastTurn, LoopWording, Marks, Measure, Missing, Model, ModelArm, Monitor, MonitorKind, OptionColumns, Panel,
     PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program, Protocol, Provider,
-    ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select, SimulatorSettings, Spec,
-    Split, Surcharges, Test, Tests, unbracketed,
+    ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select, SimulatedUser,
+    SimulatorSettings, Spec, Split, Surcharges, Test, Tests, Tool, ToolKind, unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};
+pub use self::tool_run::{ToolCallId, ToolRun, ToolStatus};

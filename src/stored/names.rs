@@ -54,6 +54,8 @@ names! {
     HypothesisName,
     PhaseId,
     PoolName,
+    /// An entry of the campaign's `tools`.
+    ToolName,
     SandboxName,
     /// Comes from the data, so it is outside text, unlike the other names.
     ItemId,

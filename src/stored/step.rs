@@ -24,9 +24,12 @@ pub struct StepEnd {
     /// An answer was cut by `max_tokens`, or a judge saw one cut by `answer_bytes`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub cut: bool,
-    /// An agent used every step and was made to answer.
+    /// An agent used all its `steps` without finishing.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub out_of_steps: bool,
+    /// The event before its own is its `Transcript`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_transcript: bool,
     /// Why it was not `ok`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,

@@ -158,8 +158,8 @@ fn a_check_is_no_score_for_a_dimension() {
 fn what_could_not_work_is_refused_before_anything_is_bought() {
     let study = Study::new();
     let faults = [
-        ("/models/writer", json!({"params": {"tools": [{"type": "function"}]}}), "`command` arm"),
-        ("/models/judge", json!({"params": {"extra_body": {"tool_choice": "auto"}}}), "`command` arm"),
+        ("/models/writer", json!({"params": {"tools": [{"type": "function"}]}}), "the arm's `tools`"),
+        ("/models/judge", json!({"params": {"extra_body": {"tool_choice": "auto"}}}), "the arm's `tools`"),
         ("/rubrics/right", json!({"extract": "GRADE: C"}), "no group"),
         ("/rubrics/right", json!({"extract": "(C)", "dimensions": ["a", "b"]}), "per-dimension"),
         ("/rubrics/right", json!({"extract": "(C)", "prompt": "{{ answer }} {{ reply_format }}"}), "asks for JSON"),

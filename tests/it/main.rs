@@ -13,6 +13,7 @@ mod clients;
 mod connections;
 #[cfg(unix)]
 mod console;
+mod conversations;
 mod crashes;
 mod credentials;
 mod data;

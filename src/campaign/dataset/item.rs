@@ -70,11 +70,11 @@ impl From<&Item> for minijinja::Value {
     }
 }
 
-/// Jinja's own maps would sort their keys, and so reorder an item's choices.
-fn for_template(value: &Value) -> minijinja::Value {
+/// JSON as a template sees it. Jinja's own maps would sort their keys, and so reorder an item's choices.
+pub fn json_value(value: &Value) -> minijinja::Value {
     match value {
         Value::String(text) => text.as_str().into(),
-        Value::Array(values) => values.iter().map(for_template).collect::<Vec<_>>().into(),
+        Value::Array(values) => values.iter().map(json_value).collect::<Vec<_>>().into(),
         Value::Object(fields) => minijinja::Value::from_object(Fields(fields.clone())),
         scalar => minijinja::value::Serde(scalar).into(),
     }
@@ -86,7 +86,7 @@ impl Object for Fields {
     }
 
     fn get_value_by_str(self: &Arc<Self>, key: &str) -> Option<minijinja::Value> {
-        cell(&self.0, key).map(for_template)
+        cell(&self.0, key).map(json_value)
     }
 
     fn enumerate(self: &Arc<Self>) -> Enumerator {

@@ -24,6 +24,7 @@ mod table;
 #[cfg(test)]
 mod tests;
 mod texts;
+mod tools;
 mod xlsx;
 mod yaml_rows;
 
@@ -35,10 +36,12 @@ pub use self::examples::ExamplePool;
 pub use self::filter::RowFilter;
 pub use self::format::data_digest;
 use self::format::{FileName, Format};
+pub use self::item::json_value;
 pub use self::item::{EXAMPLES, Item};
 pub use self::items::Items;
 use self::source::TextStream;
 pub use self::spool::{Spool, SpoolSlot, SpoolWriter};
+pub use self::tools::{check_tool_name, check_tool_schema, tool_parameters};
 use super::Problems;
 use super::yaml::Node;
 use crate::stored::Dataset;

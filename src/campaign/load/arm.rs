@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use super::context::SplitKeys;
+use super::conversation::{ArmToolKeys, UserKeys, arm_tools};
 use super::from_yaml::{Field, Many, table};
 use super::program::{ARM_TIMEOUT, with_imports};
 use super::scalars::{FilePath, Name, Whole, Word};
 use super::text_value::{DatasetNeeds, TextValue};
-use crate::stored::{Arm, CommandArm, LastTurn, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
+use crate::stored::{Arm, ArmTools, CommandArm, LastTurn, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
 
 table! {
     struct ArmKeys {
@@ -25,6 +26,14 @@ table! {
         attach: Many<TextValue>,
         /// Let the model search the item's own corpus before it answers.
         agent: AgentKeys,
+        /// Names from `tools`, or {column: NAME} for tools that each item declares and that are never run.
+        tools: ArmToolKeys,
+        /// The most calls for one user message, in an arm with tools. Default: 10.
+        steps: Whole<1, 1000>,
+        /// A column that holds a list of user messages, each sent after the model's reply to the one before.
+        turns: Word,
+        /// A model that plays the user.
+        user: UserKeys,
         /// The column that holds answers which exist already.
         column: Word,
         /// The folder of an earlier run to take answers from.
@@ -72,7 +81,10 @@ impl ArmKeys {
     /// `spec` has its models by now.
     pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
         let kinds: [(_, &[_]); 4] = [
-            ("model", &["system", "messages", "prefill", "prompt", "attach", "agent"]),
+            (
+                "model",
+                &["system", "messages", "prefill", "prompt", "attach", "agent", "tools", "steps", "turns", "user"],
+            ),
             ("column", &[]),
             ("run", &["arm"]),
             ("command", &["models", "files", "timeout", "image_tokens"]),
@@ -110,7 +122,7 @@ impl ArmKeys {
     }
 
     fn model_arm(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<ModelArm> {
-        if !self.messages.is_written()
+        if !(self.messages.is_written() || self.turns.is_written() || self.user.is_written())
             && self
                 .prompt
                 .require("write the template, or name a column in `messages`")
@@ -122,12 +134,15 @@ impl ArmKeys {
         let prompt = needs.template(&self.prompt, &["item", "context"]);
         let messages = needs.column(&self.messages);
         let agent = self.agent.get().and_then(|agent| agent.resolve(needs));
+        let (tools, turns) = (arm_tools(&self.tools, spec, needs), needs.column(&self.turns));
+        let user = self.user.get().and_then(|user| user.resolve(needs));
+        let steps = matches!(tools, Some(ArmTools::Named(_))).then(|| self.steps.value().unwrap_or(10));
         let model = self.model.value()?;
         if self.agent.is_written() {
             refuse_batch(&model, spec, &self.agent, "an agent");
         }
         let last_turn = self.last_turn();
-        Some(ModelArm {
+        let arm = ModelArm {
             attach: needs.attachments(self.attach.items()),
             last_turn,
             model,
@@ -135,7 +150,32 @@ impl ArmKeys {
             messages,
             prompt,
             agent,
-        })
+            tools,
+            steps,
+            turns,
+            user,
+        };
+        self.check_conversation(&arm, spec);
+        Some(arm)
+    }
+
+    fn check_conversation(&self, arm: &ModelArm, spec: &Spec) {
+        if self.agent.is_written() {
+            return self
+                .place
+                .forbid(&["tools", "steps", "turns", "user"], "an arm with `agent`, which has its own loop");
+        }
+        if let Some(ArmTools::Declared { .. }) = arm.tools {
+            let what = "an arm whose tools are only declared, since its first reply is its answer";
+            return self.place.forbid(&["steps", "turns", "user"], what);
+        }
+        if !self.tools.is_written() {
+            self.place.forbid(&["steps"], "an arm without `tools`");
+        }
+        if arm.is_conversation() {
+            refuse_batch(&arm.model, spec, &self.model, "a conversation");
+            arm.user.iter().for_each(|user| refuse_batch(&user.model, spec, &self.user, "a conversation"));
+        }
     }
 }
 

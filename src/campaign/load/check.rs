@@ -14,8 +14,25 @@ use crate::campaign::yaml::Node;
 use crate::exact::Exact;
 use crate::stored::{Check, CheckKind, ExtractPattern, PatternError, unbracketed};
 
-/// Keywords with their weights, or else one value or several.
-pub type Expected = Either<IndexMap<String, Exact>, Many<String>>;
+/// Tool calls, keywords with their weights, or else one value or several.
+pub type Expected = Either<CallList, Either<IndexMap<String, Exact>, Many<String>>>;
+
+/// Tool calls that are written in the campaign, as a list of mappings.
+pub struct CallList(Value);
+
+impl FromYaml for CallList {
+    fn read(node: &Node, place: &KeyPath) -> Option<Self> {
+        Value::read(node, place).map(Self)
+    }
+
+    fn schema() -> Value {
+        json!({"type": "array", "items": {"type": "object"}})
+    }
+
+    fn suits(node: &Node) -> bool {
+        node.list().is_some_and(|list| list.iter().any(|each| each.map().is_some()))
+    }
+}
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
 #[strum(serialize_all = "snake_case")]
@@ -29,6 +46,7 @@ pub enum CheckName {
     Json,
     F1,
     Keywords,
+    ToolCalls,
     Refused,
     Tests,
 }
@@ -36,7 +54,7 @@ pub enum CheckName {
 words!(CheckName {
     "equals" => Self::Equals, "contains" => Self::Contains, "regex" => Self::Regex, "number" => Self::Number,
     "choice" => Self::Choice, "json" => Self::Json, "f1" => Self::F1, "keywords" => Self::Keywords,
-    "math" => Self::Math, "refused" => Self::Refused, "tests" => Self::Tests,
+    "tool_calls" => Self::ToolCalls, "math" => Self::Math, "refused" => Self::Refused, "tests" => Self::Tests,
 });
 
 /// A share, or `none` for a score with no pass mark.
@@ -83,7 +101,9 @@ impl CheckName {
             "schema" => self == Json,
             "threshold" => matches!(self, F1 | Keywords),
             "ignore_case" => !matches!(self, Number | Math | Json | Refused),
-            "value" | "extract" => self != Refused,
+            "value" => self != Refused,
+            "extract" => !matches!(self, Refused | ToolCalls),
+            "ordered" | "extra" => self == ToolCalls,
             _ => matches!(self, Equals | Contains | Regex | Number | Math | Json | F1),
         }
     }
@@ -92,7 +112,18 @@ impl CheckName {
 impl GraderKeys {
     pub fn local_check(&self, needs: &mut DatasetNeeds) -> Option<Check> {
         let name: CheckName = self.check.value()?;
-        let options = ["tolerance", "options", "schema", "threshold", "ignore_case", "all", "value", "extract"];
+        let options = [
+            "tolerance",
+            "options",
+            "schema",
+            "threshold",
+            "ignore_case",
+            "all",
+            "value",
+            "extract",
+            "ordered",
+            "extra",
+        ];
         let foreign: Vec<_> = options.into_iter().filter(|option| !name.takes(option)).collect();
         self.place.forbid(&foreign, &format!("a check of the kind `{name}`"));
         let (values, weights): (Vec<_>, _) = self.expected(name)?.into_iter().unzip();
@@ -115,6 +146,7 @@ impl GraderKeys {
                     .or_else(|| self.threshold.fail("only `f1` can do without a threshold", "write a share"))?;
                 CheckKind::Keywords { weights, threshold }
             }
+            CheckName::ToolCalls => CheckKind::ToolCalls { ordered: self.ordered.is_on(), extra: self.extra.is_on() },
             CheckName::Refused => CheckKind::Refused,
             // It runs a command, and so is a kind of grader of its own.
             CheckName::Tests => return None,
@@ -147,7 +179,16 @@ impl GraderKeys {
         if name == CheckName::Refused || (name == CheckName::Json && !self.value.is_written()) {
             return Some(Vec::new());
         }
-        let expected: Vec<_> = match self.value.require(REMEDY)? {
+        let calls = |list: &Value| Some(vec![(list.to_string(), Exact::integer(1))]);
+        let written = match (self.value.require(REMEDY)?, name == CheckName::ToolCalls) {
+            (Either::First(CallList(list)), true) => return calls(list),
+            (Either::First(_), false) => {
+                return self.value.fail("only `tool_calls` takes mappings in a list", "write text, in quotes");
+            }
+            (Either::Second(Either::Second(Many(values))), true) if values.is_empty() => return calls(&json!([])),
+            (Either::Second(written), _) => written,
+        };
+        let expected: Vec<_> = match written {
             Either::Second(Many(values)) => values.iter().map(|value| (value.clone(), Exact::integer(1))).collect(),
             Either::First(weighted) if name == CheckName::Keywords => weighted.clone().into_iter().collect(),
             Either::First(_) => return self.value.fail("only `keywords` takes a mapping", "write text, in quotes"),
@@ -171,14 +212,7 @@ impl GraderKeys {
     }
 
     fn json_schema(&self) -> Option<Value> {
-        let schema = match self.schema.get()? {
-            Either::Second(inline) => inline.clone(),
-            Either::First(SchemaFile(file)) => serde_json::from_str(&file.text)
-                .map_err(|error| {
-                    file.refuse_at(Some(error.line() as u64), format!("this is not JSON ({error})"), "fix it".into());
-                })
-                .ok()?,
-        };
+        let schema = SchemaFile::json(self.schema.get()?)?;
         match jsonschema::validator_for(&schema) {
             Ok(_) => Some(schema),
             Err(error) => {

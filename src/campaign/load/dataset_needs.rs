@@ -8,10 +8,11 @@ use serde_json::Value;
 use super::key_path::{KeyPath, choices, nearest, quoted, suggest};
 use super::text_value::DatasetNeeds;
 use crate::campaign::dataset::EXAMPLES;
+use crate::campaign::dataset::check_tool_schema;
 use crate::campaign::{Item, Items, Problem};
 use crate::grade;
 use crate::stored::{
-    Arm, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, RubricName, Spec,
+    Arm, ArmTools, DatasetName, Grader, Hypothesis, ItemFilter, Marks, Measure, ModelArm, PhaseWork, RubricName, Spec,
 };
 use crate::text;
 
@@ -23,15 +24,19 @@ const MAX_UNITS: u64 = 100_000_000;
 /// What each arm, grader and context needs of a dataset.
 #[derive(Default)]
 pub struct AllNeeds {
+    pub tools: HashMap<String, DatasetNeeds>,
     pub arms: HashMap<String, DatasetNeeds>,
     pub graders: HashMap<String, DatasetNeeds>,
     pub contexts: HashMap<String, DatasetNeeds>,
 }
 
 impl AllNeeds {
-    fn of(&self, work: &PhaseWork) -> Vec<&DatasetNeeds> {
+    fn of(&self, work: &PhaseWork, spec: &Spec) -> Vec<&DatasetNeeds> {
         let arms = work.arms.iter().filter_map(|name| self.arms.get(&**name));
-        let own: Vec<_> = arms.chain(work.graders.iter().filter_map(|name| self.graders.get(&**name))).collect();
+        let tools = work.arms.iter().filter_map(|name| spec.arms.get(name)).flat_map(Arm::tool_names);
+        let tools = tools.filter_map(|name| self.tools.get(&**name));
+        let own: Vec<_> =
+            arms.chain(tools).chain(work.graders.iter().filter_map(|name| self.graders.get(&**name))).collect();
         let templates = own.iter().flat_map(|needs| &needs.templates);
         let contexts: IndexSet<_> = templates.flat_map(|uses| uses.fields_of("context")).collect();
         own.iter().copied().chain(contexts.into_iter().filter_map(|name| self.contexts.get(name))).collect()
@@ -43,6 +48,8 @@ impl AllNeeds {
 enum Cells<'a> {
     Verdicts(&'a RubricName),
     Messages,
+    Turns,
+    Tools,
     Corpus,
 }
 
@@ -53,7 +60,7 @@ pub fn check_phases(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName
         let Some(items) = datasets.get(&work.dataset) else { continue };
         let place = root.at(&["phases", &phase.id]);
         let data = Data { name: &work.dataset, items, place: &place };
-        needs.of(work).into_iter().for_each(|needs| data.check_columns(needs));
+        needs.of(work, spec).into_iter().for_each(|needs| data.check_columns(needs));
         let positions = data.positions(&work.narrow);
         units += positions.len() as u64 * work.arms.len() as u64 * u64::from(work.repeats);
         if units > MAX_UNITS {
@@ -79,8 +86,12 @@ pub fn check_phases(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName
 fn cells_read_by<'a>(work: &PhaseWork, spec: &'a Spec) -> IndexSet<(&'a str, Cells<'a>)> {
     let mut cells = IndexSet::new();
     for arm in work.arms.iter().filter_map(|name| spec.arms.get(name)) {
-        if let Arm::Model(ModelArm { messages, agent, .. }) = arm {
+        if let Arm::Model(ModelArm { messages, agent, turns, tools, .. }) = arm {
             cells.extend(messages.as_deref().map(|column| (column, Cells::Messages)));
+            cells.extend(turns.as_deref().map(|column| (column, Cells::Turns)));
+            if let Some(ArmTools::Declared { column }) = tools {
+                cells.insert((column, Cells::Tools));
+            }
             cells.extend(agent.as_ref().map(|agent| (&*agent.corpus, Cells::Corpus)));
         }
     }
@@ -167,6 +178,13 @@ fn check_cell(item: &Item, column: &str, form: Cells, spec: &Spec) -> Result<(),
             .messages(column)
             .map(drop)
             .map_err(|cause| (cause, r#"write a list such as [{"role": "user", "content": "Hello"}]"#.to_owned())),
+        Cells::Turns => item
+            .turns(column)
+            .map(drop)
+            .map_err(|cause| (cause, r#"write a list such as ["Write a poem.", "Shorten it."]"#.to_owned())),
+        Cells::Tools => check_tools(item, column).map_err(|cause| {
+            (cause, "write a list of `name`, `description` and `parameters`, a JSON Schema".to_owned())
+        }),
         Cells::Corpus if item.get(column).is_none_or(is_blank) => {
             Err((format!("the agent's corpus in {} is empty", quoted(column)), "fill it in, or remove the item".into()))
         }
@@ -184,6 +202,13 @@ fn check_cell(item: &Item, column: &str, form: Cells, spec: &Spec) -> Result<(),
             Err((cause, format!("write {allowed}, or leave the cell empty")))
         }
     }
+}
+
+fn check_tools(item: &Item, column: &str) -> Result<(), String> {
+    item.tools(column)?.iter().try_for_each(|tool| {
+        check_tool_schema(&tool.parameters)
+            .map_err(|error| format!("in the tool `{}` of `{column}`, {error}", tool.name))
+    })
 }
 
 fn is_blank(value: &Value) -> bool {

@@ -16,10 +16,11 @@ use super::monitor::Monitors;
 use super::phase::PhaseKeys;
 use super::pool::PoolKeys;
 use super::program::{NamedProgramKeys, ProgramKeys, pin_all};
-use super::rubric::RubricKeys;
+use super::rubric::{ANSWER_VARIABLES, RubricKeys};
 use super::sandbox::SandboxKeys;
 use super::scalars::{FilePath, Name, Whole, Word};
 use super::text_value::TextValue;
+use super::tool::ToolKeys;
 use crate::campaign::{Items, Problem, signature};
 use crate::money::Usd;
 use crate::stored::{
@@ -60,6 +61,8 @@ table! {
         contexts: Declared<ContextKeys>,
         /// Where what a model wrote is run.
         sandboxes: Declared<SandboxKeys>,
+        /// What the model of an arm may call.
+        tools: Declared<ToolKeys>,
         /// Ways of answering an item.
         arms: Declared<ArmKeys>,
         /// Labels or scales, and what judges are asked.
@@ -119,6 +122,7 @@ impl Document {
         spec.sandboxes = self
             .sandboxes
             .resolve(|name, keys| Some(keys.resolve(needs_of_sandboxes.entry(name.to_owned()).or_default())));
+        spec.tools = self.tools.resolve(|name, keys| keys.resolve(name, needs.tools.entry(name.into()).or_default()));
         spec.arms = self.arms.resolve(|name, keys| keys.resolve(&spec, needs.arms.entry(name.into()).or_default()));
         spec.rubrics = self.rubrics.resolve(|_, keys| keys.resolve());
         spec.graders = self.graders.resolve(|name, keys| {
@@ -225,7 +229,7 @@ impl Document {
         for name in works.filter(|work| work.arms.iter().any(is_fresh)).flat_map(|work| &work.graders) {
             if let Some(Grader::Judge(Judge { rubric, versus: None, .. })) = spec.graders.get(name)
                 && self.rubrics.key(rubric).is_sound()
-                && !needs.graders[&**name].uses("answer")
+                && !ANSWER_VARIABLES.iter().any(|variable| needs.graders[&**name].uses(variable))
             {
                 self.rubrics.at(&[rubric, "prompt"]).refuse("the judge is never shown the answer", "add {{ answer }}");
             }

@@ -5,6 +5,7 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::arm::refuse_batch;
 use super::check::{CheckName, Expected, Threshold};
 use super::from_yaml::{Declared, Either, Many, table};
 use super::pairings::Versus;
@@ -55,6 +56,10 @@ table! {
         threshold: Threshold,
         /// A regular expression. The check is given the first group of its last match in place of the answer.
         extract: ExtractPattern,
+        /// Whether tool calls must come in the order of the value.
+        ordered: bool,
+        /// Whether tool calls beyond those in the value are allowed.
+        extra: bool,
         /// The column that holds verdicts which exist already.
         column: Word,
         /// A program that reads {"item", "answer"} and prints a judge's reply. For `tests`, what runs in the sandbox.
@@ -63,6 +68,8 @@ table! {
         files: Either<IndexMap<String, TextValue>, Many<FilePath>>,
         /// Where a `tests` check runs.
         sandbox: SandboxName,
+        /// The models that the program may call through the meter.
+        models: Vec<ModelName>,
         /// The program's deadline. Default: 5m.
         timeout: Duration,
         /// Graded by a person, in `holdpoint review`.
@@ -78,6 +85,20 @@ table! {
 
 /// `{file: PATH}` and nothing more, which as a schema would say nothing.
 pub struct SchemaFile(pub TextValue);
+
+impl SchemaFile {
+    /// A schema that is in a file or inline.
+    pub fn json(written: &Either<Self, Value>) -> Option<Value> {
+        let file = match written {
+            Either::First(Self(file)) => file,
+            Either::Second(inline) => return Some(inline.clone()),
+        };
+        let refuse = |error: serde_json::Error| {
+            file.refuse_at(Some(error.line() as u64), format!("this is not JSON ({error})"), "fix it".into());
+        };
+        serde_json::from_str(&file.text).map_err(refuse).ok()
+    }
+}
 
 impl super::from_yaml::FromYaml for SchemaFile {
     fn read(node: &yaml::Node, place: &super::key_path::KeyPath) -> Option<Self> {
@@ -95,8 +116,20 @@ impl super::from_yaml::FromYaml for SchemaFile {
 
 words!(JsonMode { "object" => JsonMode::Object, "schema" => JsonMode::Schema });
 
-const CHECK_KEYS: &[&str] =
-    &["rubric", "value", "all", "ignore_case", "negate", "tolerance", "options", "schema", "threshold", "extract"];
+const CHECK_KEYS: &[&str] = &[
+    "rubric",
+    "value",
+    "all",
+    "ignore_case",
+    "negate",
+    "tolerance",
+    "options",
+    "schema",
+    "threshold",
+    "extract",
+    "ordered",
+    "extra",
+];
 
 impl GraderKeys {
     /// `spec` has its rubrics by now. `None` if the grader or its rubric is too faulty to check more against.
@@ -129,7 +162,9 @@ impl GraderKeys {
             "command" => {
                 let timeout = self.timeout.value().unwrap_or(program::TIMEOUT);
                 let files = self.files.second("only a `tests` check takes a mapping here", "list paths");
-                Grader::Command { program: with_imports(&self.command, &files, timeout)?, rubric: rubric? }
+                let models = self.models.distinct();
+                models.iter().for_each(|model| refuse_batch(model, spec, &self.models, "a program"));
+                Grader::Command { program: with_imports(&self.command, &files, timeout)?, rubric: rubric?, models }
             }
             "human" if *self.human.get()? => {
                 if pairwise
@@ -160,7 +195,7 @@ impl GraderKeys {
                 ("judge", &["rubric", "backup", "reasks", "json", "versus"]),
                 ("check", CHECK_KEYS),
                 ("column", &["rubric"]),
-                ("command", &["rubric", "files", "timeout"]),
+                ("command", &["rubric", "files", "models", "timeout"]),
                 ("human", &["rubric", "versus"]),
                 ("panel", &["quorum", "flags"]),
             ],

@@ -6,6 +6,7 @@ mod arm;
 mod attachments;
 mod check;
 mod context;
+mod conversation;
 mod dataset;
 mod dataset_needs;
 mod document;
@@ -28,6 +29,7 @@ mod scalars;
 #[cfg(test)]
 mod tests;
 mod text_value;
+mod tool;
 mod unlisted;
 
 use std::path::{Path, PathBuf};

@@ -274,10 +274,8 @@ impl ModelKeys {
             if let Some(why) = preset::voids_hold(provider, name, value) {
                 self.params.key(name).refuse(format!("{} would void the hold: {why}", quoted(name)), "remove it");
             } else if offers_tools(name, value) {
-                let cause = "a model arm or a judge cannot call tools, so such a reply would be paid for and lost";
-                self.params
-                    .key(name)
-                    .refuse(cause, "remove it, or run the tools in a `command` arm that lists `models`");
+                let remedy = "declare them in the campaign's `tools`, and list them in the arm's `tools`";
+                self.params.key(name).refuse("a call of a tool offered here would be paid for and lost", remedy);
             }
         }
         params.into_iter().collect()

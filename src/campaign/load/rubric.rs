@@ -9,6 +9,9 @@ use super::text_value::{DatasetNeeds, TextValue};
 use crate::exact::Exact;
 use crate::stored::{Dimension, ExtractPattern, Marks, Protocol, Rubric};
 
+/// Any of these shows a judge the answer.
+pub const ANSWER_VARIABLES: [&str; 5] = ["answer", "answers", "tool_calls", "transcript", "logprobs"];
+
 const MAX_DIMENSIONS: usize = 100;
 
 table! {
@@ -17,7 +20,7 @@ table! {
         labels: IndexMap<String, Exact>,
         /// The lowest and highest score, in place of labels.
         scale: Vec<Exact>,
-        /// The template of what a judge is asked. It sees item, context, answer, dimension and reply_format.
+        /// The template of what a judge is asked. It sees item, context, answer, answers, tool_calls, transcript, logprobs, dimension and reply_format.
         prompt: TextValue,
         /// The template of a judge's system message.
         system: TextValue,
@@ -129,8 +132,11 @@ impl RubricKeys {
 
     /// Checks the rubric as a judge will use it.
     pub fn for_judge(&self, rubric: Option<&Rubric>, pairwise: bool) -> DatasetNeeds {
-        let shown: &[&str] = if pairwise { &["first", "second"] } else { &["answer", "dimension"] };
-        let sees = [&["item", "context", "reply_format"], shown].concat();
+        let shown = match pairwise {
+            true => vec!["first", "second", "first_transcript", "second_transcript"],
+            false => [&ANSWER_VARIABLES[..], &["dimension"]].concat(),
+        };
+        let sees = [&["item", "context", "reply_format"], &shown[..]].concat();
         let mut needs = DatasetNeeds::default();
         needs.attachments(self.attach.items());
         self.prompt.require("a judge uses this rubric, so write what it is asked");
@@ -149,7 +155,7 @@ impl RubricKeys {
                 self.place
                     .forbid(&["labels", "scale"], "a pairwise judge, whose scores are first 1, tie 0.5, second 0");
             }
-            if !needs.uses("first") || !needs.uses("second") {
+            if !["first", "second"].iter().all(|side| needs.uses(side) || needs.uses(&format!("{side}_transcript"))) {
                 self.prompt.refuse("a pairwise judge must be shown both answers", "add {{ first }} and {{ second }}");
             }
         } else if rubric.protocol == Protocol::PerDimension && rubric.dimensions.len() > 1 && !needs.uses("dimension") {

@@ -97,7 +97,7 @@ impl GraderKeys {
             None => None,
         };
         let value = match self.value.get() {
-            Some(Either::Second(Many(one))) if one.len() == 1 && !one[0].trim().is_empty() => {
+            Some(Either::Second(Either::Second(Many(one)))) if one.len() == 1 && !one[0].trim().is_empty() => {
                 Some(needs.text(&TextValue::inline(one[0].clone(), &self.value), &["item", "context"]))
             }
             Some(_) => return self.value.fail("`tests` takes one value", "write the text that the output ends with"),

@@ -15,6 +15,7 @@ use crate::exact::Exact;
 use crate::money::Usd;
 use crate::stored::{
     ArmName, ByteSize, ChatApi, DatasetName, GraderName, HypothesisName, ModelName, Provider, RubricName, SandboxName,
+    ToolName,
 };
 use crate::text;
 
@@ -254,6 +255,7 @@ macro_rules! references {
 references! {
     ModelName: "model" in "models",
     DatasetName: "dataset" in "datasets",
+    ToolName: "tool" in "tools",
     ArmName: "arm" in "arms",
     RubricName: "rubric" in "rubrics",
     SandboxName: "sandbox" in "sandboxes",

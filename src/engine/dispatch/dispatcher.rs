@@ -20,9 +20,9 @@ use crate::journal::{NextAction, Reader, StepId};
 use crate::provider::batch::BatchError;
 use crate::provider::{EncodedRequest, Exchange};
 use crate::record::PoolGrant;
-use crate::steps::{PreparedCampaign, ProgramFailure};
+use crate::steps::{PreparedCampaign, ProgramFailure, ToolOutcome};
 use crate::stored::{
-    AttemptId, BatchId, Checklist, Event, Halt, ModelName, PhasePlan, PhaseResult, Plan, Preview, Steer,
+    AttemptId, BatchId, Checklist, Event, Halt, ModelName, PhasePlan, PhaseResult, Plan, Preview, Steer, ToolCallId,
 };
 
 /// What the dispatcher needs before it can go on.
@@ -49,6 +49,8 @@ pub enum Input {
     ProgramEnded(StepId, Result<String, ProgramFailure>),
     /// The program's result must not be used, so the next pass runs it again.
     ProgramDiscarded(StepId),
+    /// Without an outcome the tool was not run, or its result must not be used.
+    ToolEnded(ToolCallId, Option<ToolOutcome>),
     MeterRequest {
         step: StepId,
         id: MeterRequestId,
@@ -182,6 +184,7 @@ impl Dispatcher {
             Input::MeterRequest { step, id, model, request } => {
                 pass.on_meter_request(&mut cx, (step, id), &model, request)?
             }
+            Input::ToolEnded(call, outcome) => pass.on_tool_ended(&mut cx, call, outcome)?,
             Input::MeterRefusal(step, why) => pass.on_meter_refusal(step, &why),
             Input::HangUp(step, request) => pass.on_hang_up(step, request),
         }

@@ -10,8 +10,8 @@ use super::step_jobs::Jobs;
 use crate::engine::meter::FailedCall;
 use crate::journal::StepId;
 use crate::provider::EncodedRequest;
-use crate::steps::ProgramJob;
-use crate::stored::{AttemptId, BatchId, CallPurpose, ModelName, Spec};
+use crate::steps::{ProgramJob, ToolJob};
+use crate::stored::{AttemptId, BatchId, CallPurpose, ModelName, Spec, StepName, ToolCallId};
 
 /// Effects are carried out in order, and only after the events before them are durable. `Deliver` and
 /// `Prepare` need not wait.
@@ -41,6 +41,13 @@ pub enum Effect {
     Prepare(Box<Jobs>),
     /// Ends a program. The worker reports nothing more about it.
     Kill(StepId),
+    RunTool {
+        call: ToolCallId,
+        step: StepName,
+        job: ToolJob,
+    },
+    /// Stops a tool. The worker reports nothing more about it.
+    KillTool(ToolCallId),
     /// Answers a program's request to the meter. `answer` is `None` if the call was not made because its step is over.
     Deliver {
         request: MeterRequestId,

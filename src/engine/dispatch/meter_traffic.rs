@@ -8,10 +8,10 @@ use super::call::{MeterRequestId, PendingCall};
 use super::effect::Effect;
 use crate::digest::Digest;
 use crate::engine::meter::FailedCall;
-use crate::journal::{RunState, StepId};
+use crate::journal::{ColumnKey, RunState, StepId};
 use crate::provider::Exchange;
 use crate::steps::ReplyStatus;
-use crate::stored::{ArmName, CallFailure, Halt, HaltReason, ModelName, Status};
+use crate::stored::{ArmName, CallFailure, GraderName, Halt, HaltReason, ModelName, Status};
 use crate::text;
 
 /// An arm that lists `models` may need none for some items, but hardly for this many before its first call.
@@ -19,13 +19,25 @@ const ANSWERS_WITHOUT_A_CALL: u32 = 8;
 
 type MeterReply = Result<Bytes, FailedCall>;
 
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum ProgramName {
+    Arm(ArmName),
+    Grader(GraderName),
+}
+
+impl ProgramName {
+    fn of(column: &ColumnKey) -> Self {
+        column.grader.clone().map_or_else(|| Self::Arm(column.arm.clone()), Self::Grader)
+    }
+}
+
 #[derive(Default)]
 pub struct MeterTraffic {
     programs: HashMap<StepId, ProgramTraffic>,
-    /// For each arm that lists `models`, how many of its answers in this pass took no call.
-    unmetered: HashMap<ArmName, u32>,
-    /// The arms that have made a request in this pass.
-    calling: HashSet<ArmName>,
+    /// For each program that lists `models`, how many of its steps in this pass took no call.
+    unmetered: HashMap<ProgramName, u32>,
+    /// The programs that have made a request in this pass.
+    calling: HashSet<ProgramName>,
 }
 
 /// What has passed between one running program and the meter.
@@ -107,8 +119,8 @@ impl MeterTraffic {
         self.programs.entry(step).or_default()
     }
 
-    pub fn note_request_by(&mut self, arm: &ArmName) {
-        self.calling.insert(arm.clone());
+    pub fn note_request_by(&mut self, column: &ColumnKey) {
+        self.calling.insert(ProgramName::of(column));
     }
 
     /// Forgets a program that has ended. If one of its calls failed or went unanswered, says so.
@@ -117,40 +129,41 @@ impl MeterTraffic {
         failed.or(unanswered.map(|cause| ReplyStatus::bad(Status::Failed, cause)))
     }
 
-    /// Counts a program's answer. Gives a halt if an arm that lists `models` keeps answering without calling one,
+    /// Counts a program's result. Gives a halt if one that lists `models` keeps answering without calling one,
     /// or has given the last of a small phase's answers that way.
     pub fn check_for_bypass(&mut self, state: &RunState, phase: usize, step: StepId) -> Option<Halt> {
-        let column = state.grid.key(step.column);
-        let (arm, models) = (&column.arm, state.spec.arms[&column.arm].models());
-        if column.grader.is_some() || models.is_empty() || self.calling.contains(arm) {
+        let program = ProgramName::of(state.grid.key(step.column));
+        let (kind, name, result, models): (_, &str, _, Vec<&str>) = match &program {
+            ProgramName::Arm(arm) => {
+                ("arm", arm, "answer", state.spec.arms[arm].models_called().map(|model| &**model).collect())
+            }
+            ProgramName::Grader(grader) => {
+                ("grader", grader, "grade", state.spec.graders[grader].models().map(|model| &**model).collect())
+            }
+        };
+        if models.is_empty() || self.calling.contains(&program) {
             return None;
         }
-        let answers = self.unmetered.entry(arm.clone()).or_default();
+        let answers = self.unmetered.entry(program.clone()).or_default();
         *answers += 1;
-        let has_called = || {
-            let mut columns = state.calls.all().iter().map(|attempt| state.grid.key(attempt.step.column));
-            columns.any(|called| called.arm == *arm && called.grader.is_none())
-        };
+        let is_its = |step: &StepId| ProgramName::of(state.grid.key(step.column)) == program;
+        let has_called = || state.calls.all().iter().any(|attempt| is_its(&attempt.step));
         let is_last = || {
-            state.work(phase).is_some_and(|(_, units)| {
-                let mut tracks = units.tracks.iter().filter(|track| track.arm == *arm);
-                tracks.all(|track| {
-                    units.items.iter().all(|item| state.grid.cell(track.answers, *item).status != Status::Pending)
-                })
-            })
+            let has_ended = |step: StepId| state.grid.cell(step.column, step.item).status != Status::Pending;
+            state.work(phase).is_some_and(|(_, units)| units.steps().filter(is_its).all(has_ended))
         };
         let is_due = *answers == ANSWERS_WITHOUT_A_CALL || (*answers < ANSWERS_WITHOUT_A_CALL && is_last());
         if !is_due || has_called() {
             return None;
         }
         let message = format!(
-            "arm {arm} lists `models` ({}), but has given {} without one call through \
+            "{kind} {name} lists `models` ({}), but has given {} without one call through \
              the meter. If it calls a provider directly, that spend is outside the cap and the record. Have it use \
              OPENAI_BASE_URL and OPENAI_API_KEY (or ANTHROPIC_BASE_URL and ANTHROPIC_API_KEY) as they are in its \
-             environment. If it calls no model, remove arms.{arm}.models.",
+             environment. If it calls no model, remove {kind}s.{name}.models.",
             models.join(", "),
-            text::counted((*answers).into(), "answer")
+            text::counted((*answers).into(), result)
         );
-        Some(Halt { reason: HaltReason::Unmetered, subject: Some(arm.to_string()), message, calls: Vec::new() })
+        Some(Halt { reason: HaltReason::Unmetered, subject: Some(name.to_owned()), message, calls: Vec::new() })
     }
 }

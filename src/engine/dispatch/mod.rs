@@ -28,6 +28,7 @@ mod steps;
 #[cfg(test)]
 mod tests;
 mod time;
+mod tool_queue;
 mod unit;
 
 pub use self::batches::{BatchOp, BatchOpResult};

@@ -23,7 +23,7 @@ impl ProgramQueue {
 
     /// Graders go before arms, so that units end before others start.
     pub fn push(&mut self, step: StepId, job: ProgramJob) {
-        let is_arm = matches!(&job, ProgramJob::User(job) if job.arm.is_some());
+        let is_arm = matches!(&job, ProgramJob::User(job) if job.is_arm);
         if is_arm { self.waiting.push_back((step, job)) } else { self.waiting.push_front((step, job)) }
     }
 

@@ -10,6 +10,7 @@ use super::call_queue::CallQueue;
 use super::lane::LaneIndex;
 use super::program_queue::ProgramQueue;
 use super::rate_limiter::RateLimiter;
+use super::tool_queue::ToolQueue;
 use super::unit::UnitIndex;
 use crate::journal::{ArmRepeat, ItemIndex, PhaseUnits, RunState};
 use crate::steps::programs_at_once;
@@ -24,6 +25,7 @@ pub struct Scheduler {
     cursor: UnitIndex,
     pub calls: CallQueue,
     pub programs: ProgramQueue,
+    pub tools: ToolQueue,
     in_flight: HashMap<AttemptId, PendingCall>,
 }
 
@@ -36,6 +38,7 @@ impl Scheduler {
             cursor: UnitIndex::FIRST,
             calls: CallQueue::new(spec),
             programs: ProgramQueue::new(programs_at_once(work)),
+            tools: ToolQueue::new(programs_at_once(work)),
             in_flight: HashMap::new(),
         }
     }
@@ -103,7 +106,7 @@ impl Scheduler {
             || track.grades.iter().filter(|grade| is_pending(grade.column)).map(|grade| &spec.graders[&grade.grader]);
 
         let can_answer = match arm {
-            Some(Arm::Model(arm)) => is_free(&arm.model),
+            Some(arm @ Arm::Model(_)) => arm.models_called().all(is_free) && self.tools.has_room_to_wait(),
             Some(Arm::Command(_)) => self.programs.is_free(),
             _ => true,
         };

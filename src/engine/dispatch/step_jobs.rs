@@ -133,7 +133,7 @@ impl StepBuilder {
         let Some(Action::Call(ModelCall { model, prompt, purpose })) = active.action() else {
             return ReadyStep { active, call: None };
         };
-        let opens_unit = purpose == CallPurpose::Answer && active.attempts.is_empty();
+        let opens_unit = !matches!(purpose, CallPurpose::Grade { .. }) && active.attempts.is_empty();
         let request = provider::encode(&self.spec.models[model], prompt);
         let call = PendingCall {
             priority: if opens_unit { Priority::OpensUnit } else { Priority::ContinuesUnit },

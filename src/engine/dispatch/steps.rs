@@ -10,6 +10,7 @@ use super::effect::Effect;
 use super::embedding::Vectors;
 use super::lookahead::Lookahead;
 use super::step_jobs::{JobResults, Jobs, ReadyStep, StepBuilder, StepJob};
+use super::tool_queue::ToolRound;
 use super::unit::UnitIndex;
 use crate::chat::{Answer, Reply};
 use crate::digest::Digest;
@@ -20,7 +21,7 @@ use crate::money::Usd;
 use crate::provider::Exchange;
 use crate::steps::{
     Action, ActionResult, ActiveStep, ItemContext, JournalResults, PreparedCampaign, ProgramFailure, ProgramJob,
-    ReplyStatus, call_result, recorded_answer, recorded_answers, recorded_exchange, restore_step,
+    ReplyStatus, ToolOutcome, call_result, recorded_answer, recorded_answers, recorded_exchange, restore_step,
 };
 use crate::stored::{AttemptId, CallFailure, Event, ModelName, PhaseWork, Status, StepEnd, StepEnded};
 
@@ -54,6 +55,7 @@ pub struct StepDriver {
 pub enum StepUpdate {
     Call(PendingCall),
     Program(StepId, ProgramJob),
+    Tools(ToolRound),
     Ended(Status),
     /// The unit has no step running any more.
     UnitEnded(UnitIndex, UnitUsage),
@@ -336,6 +338,19 @@ impl StepDriver {
         self.begin_grades(cx, step.item)
     }
 
+    /// Gives a step one tool's outcome, and takes it on once it has those of the whole round.
+    pub fn on_tool_result(
+        &mut self,
+        cx: &mut Context,
+        step: StepId,
+        index: u32,
+        outcome: ToolOutcome,
+    ) -> Result<(), RunError> {
+        let Some(running) = self.get_mut(step) else { return Ok(()) };
+        running.active.resume(ActionResult::Tool(index, outcome));
+        if matches!(running.active.action(), Some(Action::Tools(_))) { Ok(()) } else { self.advance(cx, step) }
+    }
+
     /// Ends a program's step, and gives how it ended unless it stays pending.
     pub fn end_program(
         &mut self,
@@ -417,6 +432,9 @@ impl StepDriver {
         if let Some(open) = self.items.get_mut(&step.item).filter(|_| name.grader.is_none()) {
             open.answers.insert(step.column, output.to_answer());
             open.due.extend(open.waiting.remove(&step.column).into_iter().flatten());
+        }
+        if let Some(json) = output.transcript_json() {
+            buffer.emit_with(Event::Transcript, json);
         }
         let ended = StepEnded { step: name, key: active.key, heard: active.attempts, end: output.end };
         buffer.emit_with(Event::StepEnded(Box::new(ended)), output.text);
@@ -529,6 +547,10 @@ impl StepDriver {
         let update = match (ready.call, running.active.action()) {
             (Some(call), _) => {
                 StepUpdate::Call(PendingCall { retries_used: running.replay.take_retries(call.key), ..call })
+            }
+            (None, Some(Action::Tools(jobs))) => {
+                let reply = *running.active.attempts.last().expect("only a reply asks for tools");
+                StepUpdate::Tools(ToolRound { step, reply, jobs: jobs.to_vec() })
             }
             (None, Some(Action::Program(job))) => StepUpdate::Program(step, job.clone()),
             (None, Some(Action::Call(_) | Action::Review) | None) => {

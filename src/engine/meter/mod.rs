@@ -1,4 +1,4 @@
-//! The meter: a provider's endpoints on loopback, through which a command arm's own calls reach the dispatcher.
+//! The meter: a provider's endpoints on loopback, through which a program's own calls reach the dispatcher.
 
 mod request;
 mod routes;
@@ -15,7 +15,8 @@ pub use self::request::{FailedCall, Metered, MeteredCall};
 use self::routes::MeterState;
 use crate::digest::Digest;
 use crate::provider::Keys;
-use crate::stored::{CommandArm, Spec};
+use crate::steps::MeterAccess;
+use crate::stored::Spec;
 
 /// The meter of one unit, on a port and under a token of its own. Both end when it is dropped.
 pub struct Meter {
@@ -27,18 +28,18 @@ pub struct Meter {
 }
 
 impl Meter {
-    pub async fn open(spec: Arc<Spec>, arm: &CommandArm) -> io::Result<Self> {
+    pub async fn open(spec: Arc<Spec>, access: &MeterAccess) -> io::Result<Self> {
         let mut secret = [0; 24];
         getrandom::fill(&mut secret).map_err(io::Error::other)?;
         let token = format!("hp-{}", hex::encode(secret));
         let (inbox, requests) = mpsc::channel(1);
-        let routes = routes::router(MeterState { spec, arm: arm.clone(), token: Digest::of(&token), inbox });
+        let routes = routes::router(MeterState { spec, access: access.clone(), token: Digest::of(&token), inbox });
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}", listener.local_addr()?);
         let listener = listener.tap_io(|socket| drop(socket.set_nodelay(true)));
         let (open, closed) = oneshot::channel();
         tokio::spawn(axum::serve(listener, routes).with_graceful_shutdown(async { drop(closed.await) }).into_future());
-        Ok(Self { url, token, has_models: !arm.models.is_empty(), requests, _open: open })
+        Ok(Self { url, token, has_models: !access.models.is_empty(), requests, _open: open })
     }
 
     /// The variables that point the usual clients here.

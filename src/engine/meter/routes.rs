@@ -14,14 +14,15 @@ use tokio::sync::{mpsc, oneshot};
 use super::request::{FailedCall, Metered, MeteredCall};
 use crate::digest::Digest;
 use crate::provider::{self, RelayedRequest};
-use crate::stored::{Api, ChatApi, CommandArm, ModelName, Spec};
+use crate::steps::MeterAccess;
+use crate::stored::{Api, ChatApi, ModelName, Spec};
 use crate::text;
 
 const MAX_REQUEST_MB: usize = 32;
 
 pub struct MeterState {
     pub spec: Arc<Spec>,
-    pub arm: CommandArm,
+    pub access: MeterAccess,
     /// Hashed, so that the time a comparison takes says nothing about it.
     pub token: Digest,
     pub inbox: mpsc::Sender<Metered>,
@@ -68,8 +69,8 @@ impl MeterState {
 
     fn model(&self, fields: &Map<String, Value>) -> Result<&ModelName, Refusal> {
         let asked = fields.get("model").and_then(Value::as_str).unwrap_or_default();
-        self.arm.models.iter().find(|name| ***name == *asked).ok_or_else(|| {
-            let (asked, names) = (text::one_line(asked, 60), self.arm.models.join(", "));
+        self.access.models.iter().find(|name| ***name == *asked).ok_or_else(|| {
+            let (asked, names) = (text::one_line(asked, 60), self.access.models.join(", "));
             Refusal(StatusCode::NOT_FOUND, format!("`{asked}` is not among this arm's `models` ({names})"))
         })
     }
@@ -77,7 +78,7 @@ impl MeterState {
 
 async fn list_models(State(account): State<Arc<MeterState>>, headers: HeaderMap) -> Result<Json<Value>, Refusal> {
     account.admit(&headers)?;
-    let models: Vec<_> = account.arm.models.iter().map(|name| json!({"id": name, "object": "model"})).collect();
+    let models: Vec<_> = account.access.models.iter().map(|name| json!({"id": name, "object": "model"})).collect();
     Ok(Json(json!({"object": "list", "data": models})))
 }
 
@@ -95,7 +96,7 @@ async fn read(account: &MeterState, api: Api, request: Request) -> Result<(Model
     let fields =
         serde_json::from_slice(&body).map_err(|error| bad(format!("the body is not a JSON object: {error}")))?;
     let model = account.model(&fields)?.clone();
-    let relayed = provider::relay(&account.spec.models[&model], api, fields, account.arm.image_tokens)
+    let relayed = provider::relay(&account.spec.models[&model], api, fields, account.access.image_tokens)
         .map_err(|error| bad(error.to_string()))?;
     Ok((model, relayed))
 }

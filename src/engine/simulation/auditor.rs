@@ -28,6 +28,8 @@ pub struct Auditor {
     attempts: u64,
     /// The step and the key of each attempt that has a reply.
     answered: HashMap<u64, String>,
+    /// The reply, the index and the key of each tool call that has a result.
+    tool_results: BTreeSet<String>,
     /// What another run has spent and holds in the pool.
     pub rival_nanos: u64,
     halts: HaltAuditor,
@@ -48,7 +50,7 @@ impl Auditor {
         for before in self.seen..reader.events().unwrap() {
             self.seen += 1;
             let event = serde_json::to_value(reader.event(Seq::after(before)).unwrap()).unwrap();
-            let (kind, fields) = event.as_object().unwrap().iter().next().unwrap();
+            let Some((kind, fields)) = event.as_object().and_then(|event| event.iter().next()) else { continue };
             self.audit(kind, fields);
             self.met.extend(self.halts.audit(kind, fields, &self.spec).map(str::to_owned));
         }
@@ -91,6 +93,11 @@ impl Auditor {
                 (self.proposed, self.has_phrase) = (None, false);
             }
             "held" => self.hold(event),
+            "tool_ran" if event["status"] != "failed" => {
+                let (call, key) = (&event["call"], event["key"].as_str().unwrap());
+                self.tool_results.insert(format!("{} {} {key}", call["attempt"], call["index"]));
+                self.met.insert("tool result".to_owned());
+            }
             "reused" => {
                 self.met.insert("reuse".to_owned());
                 if let Some(asked) = self.answered.get_mut(&event["attempt"].as_u64().unwrap()) {
@@ -153,6 +160,12 @@ impl Auditor {
 
     fn ledger(&self) -> Decimal {
         self.spent + self.holds.values().map(|(hold, _)| hold).sum::<Decimal>()
+    }
+
+    pub fn check_tool(&self, attempt: u32, index: u32, key: &str) {
+        assert!(self.answered.contains_key(&attempt.into()), "a tool ran before reply {attempt} was durable");
+        assert!(self.may_spend(), "a tool started past a gate or a halt");
+        assert!(!self.tool_results.contains(&format!("{attempt} {index} {key}")), "a recorded tool is run again");
     }
 
     pub fn check_request(&self, attempt: u32) {

@@ -41,6 +41,7 @@ fn money_gates_and_paid_work_survive_every_seed() {
             "stopped early",
             "embeddings",
             "agent turn",
+            "tool result",
             "metered call",
             "hang-up",
             "program grade",

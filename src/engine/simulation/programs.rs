@@ -33,7 +33,7 @@ impl Programs {
     pub fn start(&mut self, step: StepId, job: &ProgramJob) {
         let ProgramJob::User(job) = job else { panic!("no scenario has a sandbox") };
         let seen = vec![String::from_utf8_lossy(&job.stdin).into_owned()];
-        let earlier = self.running.insert(step, Program { is_arm: job.arm.is_some(), seen, awaits: None });
+        let earlier = self.running.insert(step, Program { is_arm: job.is_arm, seen, awaits: None });
         assert!(earlier.is_none(), "a step has two programs running");
     }
 

@@ -27,7 +27,7 @@ impl Provider {
             true => request["input"].as_array().unwrap().iter().collect(),
             false => request["messages"].as_array().unwrap().iter().map(|message| &message["content"]).collect(),
         };
-        let prompt: String = texts.iter().map(|text| text.as_str().unwrap()).collect();
+        let prompt: String = texts.iter().filter_map(|text| text.as_str()).collect();
         // Up to a token for every byte, and the whole of the limit.
         let (input, mut output) = ((prompt.len() as u64).div_ceil(dice.pick(&[1, 4])), 0);
         self.answers += 1;
@@ -48,7 +48,15 @@ impl Provider {
                 }
                 _ => json!({"verdict": dice.pick(&["good", "bad"])}).to_string(),
             };
-            json!({"model": model, "choices": [{"message": {"content": content}, "finish_reason": "stop"}]})
+            let mut message = json!({"content": content});
+            if request["tools"].is_array() && !dice.one_in(3) {
+                let call = |index| {
+                    let function = json!({"name": dice.pick(&["look", "look", "echo", "unknown"]), "arguments": "{}"});
+                    json!({"id": format!("call{index}"), "type": "function", "function": function})
+                };
+                message["tool_calls"] = (0..=self.answers % 3).map(call).collect();
+            }
+            json!({"model": model, "choices": [{"message": message, "finish_reason": "stop"}]})
         };
         let mut wire =
             ResponseMeta { status: Some(200), latency_ms: dice.pick(&[5, 300, 9000]), ..ResponseMeta::default() };

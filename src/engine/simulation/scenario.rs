@@ -48,15 +48,24 @@ fn budget(dice: &mut Dice, cents: u64) -> Value {
     budget
 }
 
-/// May turn the plain arms into an agent, a program, a column, or a prompt whose passages are chosen by embeddings.
+/// May turn the plain arms into an agent, a conversation, a program, a column, or a prompt whose passages are chosen by embeddings.
 fn vary_arms(dice: &mut Dice, campaign: &mut Value) {
-    match dice.below(8) {
+    match dice.below(10) {
         0 | 1 => campaign["arms"]["A"]["agent"] = json!({"corpus": "notes", "steps": 3}),
         2 | 3 => {
             campaign["models"]["helper"] = model(dice, "helper");
             campaign["arms"]["A"] = json!({"command": ["agent"], "models": ["helper"]});
         }
         4 => campaign["arms"]["A"] = json!({"column": "question"}),
+        5 | 6 => {
+            campaign["models"]["helper"] = model(dice, "helper");
+            campaign["tools"] = json!({"look": {"command": ["tool"]}, "echo": {"result": "{{ item.id }}"}});
+            campaign["arms"]["A"] =
+                json!({"model": "helper", "prompt": "{{ item.question }}", "tools": ["look", "echo"], "steps": 3});
+            if dice.one_in(2) {
+                campaign["arms"]["A"]["user"] = json!({"model": "helper", "system": "Ask.", "turns": 1});
+            }
+        }
         _ => {}
     }
     if dice.one_in(5) {

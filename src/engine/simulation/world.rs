@@ -26,6 +26,7 @@ use crate::journal::{FORMAT, JournalError, Reader, RunFolder, Writer};
 use crate::preflight::{self, Projection};
 use crate::provider::batch::BatchError;
 use crate::provider::{EncodedRequest, Exchange};
+use crate::steps::ToolOutcome;
 use crate::stored::{AttemptId, Checklist, Event, HaltReason, Held, ResponseEnd, ResponseMeta, Status, Steer};
 
 const MOST_MOVES: usize = 100_000;
@@ -316,6 +317,17 @@ impl World {
                 }
                 Effect::Prepare(jobs) => workers.report_at(soon, Input::Prepared(jobs.run().unwrap())),
                 Effect::Run { step, job, .. } => workers.programs.start(step, &job),
+                Effect::RunTool { call, job, .. } => {
+                    self.auditor.check_tool(call.attempt.get(), call.index, &job.key.to_string());
+                    let outcome = match self.dice.below(15) {
+                        0 => None,
+                        1 => Some(ToolOutcome::failed("it hung")),
+                        2 => Some(ToolOutcome::error("it found nothing")),
+                        found => Some(ToolOutcome::ok(format!("Found {found}"))),
+                    };
+                    workers.report_at(soon, Input::ToolEnded(call, outcome));
+                }
+                Effect::KillTool(_) => {}
                 Effect::Kill(step) => workers.programs.kill(step),
                 Effect::Deliver { request, answer } => workers.programs.deliver(request, answer),
             }

@@ -13,6 +13,7 @@ mod regex;
 mod rule;
 #[cfg(test)]
 mod tests;
+mod tool_calls;
 
 use serde_json::Value;
 
@@ -55,6 +56,7 @@ fn rule(check: &Check, literals: &[&str]) -> Result<Box<dyn Rule>, CheckError> {
         CheckKind::Json { schema } => Box::new(json::Json::new(schema.as_ref())?),
         CheckKind::F1 { threshold } => Box::new(f1::F1 { threshold }),
         CheckKind::Keywords { weights, threshold } => Box::new(keywords::Keywords { weights, threshold }),
+        CheckKind::ToolCalls { ordered, extra } => Box::new(tool_calls::ToolCalls { ordered, extra }),
         CheckKind::Refused => Box::new(refused::Refused),
     })
 }

@@ -138,6 +138,7 @@ impl RunState {
             cut: end.cut,
             out_of_steps: end.out_of_steps,
             found_nothing: end.found_nothing,
+            has_transcript: end.has_transcript,
             vote: end.extracted.as_deref().map(crate::grade::vote),
             has_cause: end.cause.is_some(),
             model,

@@ -10,6 +10,7 @@ mod registered;
 mod reuse;
 #[cfg(test)]
 mod tests;
+mod tools;
 
 use jiff::Timestamp;
 
@@ -102,6 +103,8 @@ impl RunState {
             Event::Held(held) => self.hold(seq, at, held)?,
             Event::Settled(settled) => self.settle(seq, settled)?,
             Event::Reused { attempt, step } => self.reuse(*attempt, step)?,
+            Event::ToolRan(run) => self.record_tool_run(seq, run)?,
+            Event::Transcript => {}
             Event::StepEnded(ended) => self.end_step(seq, ended)?,
             Event::Batch { batch, change } => self.change_batch(at, *batch, change)?,
             Event::Withdrawn { step, .. } => {

@@ -8,8 +8,8 @@ use crate::money::Usd;
 use crate::report::document::{Document, DocumentTable, TableCell};
 use crate::report::wording;
 use crate::stored::{
-    Arm, CommandArm, Context, ContextToolOutput, Corpus, Dimension, Documents, Grader, Judge, Marks, Model, ModelArm,
-    Panel, Phase, PriceStep, Protocol, Rates, Registration, RetrievalLoop, Spec,
+    Arm, ArmTools, CommandArm, Context, ContextToolOutput, Corpus, Dimension, Documents, Grader, Judge, Marks, Model,
+    ModelArm, Panel, Phase, PriceStep, Protocol, Rates, Registration, RetrievalLoop, Spec,
 };
 use crate::text::{self, counted, grouped};
 
@@ -122,7 +122,7 @@ fn settings(model: &Model) -> String {
 
 pub fn arms(page: &mut Document, spec: &Spec) {
     page.list(spec.arms.iter().map(|(name, arm)| match arm {
-        Arm::Model(ModelArm { model, messages, agent, .. }) => {
+        Arm::Model(ModelArm { model, messages, agent, tools, steps, turns, user, .. }) => {
             let agent = agent.as_ref().map(|RetrievalLoop { corpus, top_k, steps, .. }| {
                 format!(
                     "searching the item's `{corpus}` for the top {top_k}, in up to {}",
@@ -130,7 +130,19 @@ pub fn arms(page: &mut Document, spec: &Spec) {
                 )
             });
             let conversation = messages.as_ref().map(|column| format!("continuing the conversation in `{column}`"));
-            joined([Some(format!("`{name}`: the model `{model}`")), conversation, agent], ", ") + "."
+            let tools = tools.as_ref().map(|tools| match tools {
+                ArmTools::Named(tools) => {
+                    let steps = counted(steps.unwrap_or(1).into(), "call");
+                    format!("with the tools {} and up to {steps} for each user message", names(tools))
+                }
+                ArmTools::Declared { column } => format!("offered the tools in `{column}`, which are not run"),
+            });
+            let turns = turns.as_ref().map(|column| format!("replying to each message in `{column}`"));
+            let user = user.as_ref().map(|user| {
+                format!("talking to `{}` as the user for up to {}", user.model, counted(user.turns.into(), "turn"))
+            });
+            joined([Some(format!("`{name}`: the model `{model}`")), conversation, agent, tools, turns, user], ", ")
+                + "."
         }
         Arm::Column(column) => format!("`{name}`: the answers in the column `{column}`."),
         Arm::Run { folder, arm } => format!("`{name}`: the answers of `{arm}` in the run `{folder}`."),
@@ -139,6 +151,8 @@ pub fn arms(page: &mut Document, spec: &Spec) {
             format!("`{name}`: the program {}, which may call {models}.", command(program))
         }
     }));
+    let outline = spec.canonical();
+    page.list(spec.tools.keys().map(|name| format!("The tool `{name}`: `{}`.", flow(&outline["tools"][&**name]))));
     page.list(spec.contexts.iter().map(|(name, Context { rules, documents, tools, .. })| {
         let documents = documents.as_ref().map(|Documents { corpus, top_k, embedding, .. }| {
             let source = match corpus {

@@ -6,16 +6,16 @@ use bytes::Bytes;
 
 use super::{Audit, Recomputed};
 use crate::campaign::Item;
-use crate::chat::Reply;
+use crate::chat::{Answer, Reply};
 use crate::digest::Digest;
 use crate::journal::{JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
 use crate::provider::{self, DecodedResponse, Exchange};
 use crate::steps::{
-    Action, CallResult, CompiledCampaign, InOrder, ItemContext, Rendering, StepInputs, recorded_answers,
-    recorded_exchange, restore_step,
+    Action, CallResult, CompiledCampaign, InOrder, ItemContext, Rendering, StepInputs, recorded_answer,
+    recorded_answers, recorded_exchange, restore_step,
 };
-use crate::stored::{Api, Arm, AttemptId, CallFailure, Event, Seq, Settled, Status, StepEnd, StepEnded};
+use crate::stored::{Api, Arm, AttemptId, CallFailure, Event, Grader, Seq, Settled, Status, StepEnd, StepEnded};
 
 /// Steps end close to their calls and to the other steps of their item, so a short memory spares most reads.
 const MOST_REMEMBERED: usize = 4096;
@@ -50,6 +50,9 @@ impl<'a> CallChecker<'a> {
                 let tier_surcharge = state.calls.models.get(&held.model).map_or(0, |model| model.tier_surcharge);
                 let metered_image_tokens = match (&held.step.grader, state.spec.arms.get(&held.step.arm)) {
                     (None, Some(Arm::Command(arm))) => Some(arm.image_tokens.unwrap_or_default()),
+                    (Some(grader), _) if matches!(state.spec.graders.get(grader), Some(Grader::Command { .. })) => {
+                        Some(0)
+                    }
                     _ => None,
                 };
                 let fault =
@@ -121,9 +124,11 @@ impl<'a> CallChecker<'a> {
         }
         let answers = recorded_answers(state, self.reader, step)?
             .ok_or_else(|| JournalError::Damaged(format!("event {seq} grades an answer that was never given")))?;
+        let reader = self.reader;
         let item = ItemContext::new(self.item(state, step)?);
         let inputs = StepInputs { name: name.clone(), item, answers, earlier: None, rendering: Rendering::Skip };
-        let mut restored = restore_step(self.compiled(state)?, &inputs, &mut InOrder { calls: calls.into_iter() })?;
+        let mut restored =
+            restore_step(self.compiled(state)?, &inputs, &mut InOrder { state, reader, calls: calls.into_iter() })?;
         // A step whose template failed has no key, and only rendering it again could show that.
         let was_built = *key != Digest::default() || end.status != Status::Failed;
         let is_from_another_run =
@@ -147,8 +152,13 @@ impl<'a> CallChecker<'a> {
             }
             return Ok(());
         }
-        let agrees =
-            recomputed.text.as_bytes() == text && *end == StepEnd { cause: end.cause.clone(), ..recomputed.end };
+        // The opening is not rendered again, so only what follows it is compared.
+        let said = |answer: &Answer| Digest::of_json(&(answer.after_opening(), &answer.logprobs));
+        let cell = Some(state.grid.cell(step.column, step.item)).filter(|cell| cell.has_transcript);
+        let recorded = cell.map(|cell| recorded_answer(reader, cell)).transpose()?.flatten();
+        let agrees = recorded.as_deref().map(said) == recomputed.details.as_deref().map(said)
+            && recomputed.text.as_bytes() == text
+            && *end == StepEnd { cause: end.cause.clone(), ..recomputed.end };
         audit.require(
             agrees,
             seq,

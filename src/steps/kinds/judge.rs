@@ -10,6 +10,7 @@ use crate::digest::Hasher;
 use crate::grade::{self, AskedMarks, JudgeReply};
 use crate::steps::attachments::attach;
 use crate::steps::error::StepFault;
+use crate::steps::grader_view::{self, GraderView};
 use crate::steps::inputs::{Rendering, StepInputs, shown};
 use crate::steps::opening::compile_optional;
 use crate::steps::output::{CallResult, ReplyStatus, StepOutput};
@@ -25,6 +26,7 @@ pub struct CompiledJudge {
     parts: Vec<Part>,
     /// A template does more than print an answer, so it can fail on one and work on another.
     takes_answers_apart: bool,
+    pub reads_transcript: bool,
 }
 
 /// One of the calls that a grade takes.
@@ -75,8 +77,12 @@ impl CompiledJudge {
         });
         let (system, prompt) = (compile_optional(rubric.system.as_ref())?, compile_optional(rubric.prompt.as_ref())?);
         let takes_apart = |template: &Template| template.takes_apart(&["answer", "first", "second"]);
+        let is_in_view =
+            |name: &String| name.split('.').next().is_some_and(|root| grader_view::VARIABLES.contains(&root));
+        let reads_transcript = system.iter().chain(&prompt).any(|template| template.names().iter().any(is_in_view));
         Ok(Self {
-            takes_answers_apart: system.iter().chain(&prompt).any(takes_apart),
+            takes_answers_apart: reads_transcript || system.iter().chain(&prompt).any(takes_apart),
+            reads_transcript,
             name: name.clone(),
             judge: judge.clone(),
             rubric: rubric.clone(),
@@ -125,6 +131,14 @@ impl JudgeStep {
         let vars = match shown[..] {
             [_, _] => vars.with("first", shown[index]).with("second", shown[1 - index]),
             _ => vars.with("answer", shown[0]),
+        };
+        let view = |index: usize| GraderView::new(&self.answers[index], &compiled.rubric);
+        let vars = match shown[..] {
+            _ if !compiled.reads_transcript => vars,
+            [_, _] => vars
+                .with("first_transcript", view(index).transcript())
+                .with("second_transcript", view(1 - index).transcript()),
+            _ => view(0).add_to(vars),
         };
         let may_sketch = rendering == Rendering::ToPlan && compiled.takes_answers_apart;
         let mut messages = Vec::with_capacity(2);

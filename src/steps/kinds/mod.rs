@@ -1,6 +1,7 @@
 //! A file for each kind of step.
 
 pub mod check;
+pub mod conversation;
 pub mod judge;
 pub mod known;
 pub mod program;

@@ -10,10 +10,13 @@ use crate::digest::Hasher;
 use crate::grade::{self, AskedMarks};
 use crate::reasoning;
 use crate::steps::error::StepFault;
+use crate::steps::grader_view::GraderView;
 use crate::steps::inputs::shown;
 use crate::steps::output::{ReplyStatus, StepOutput};
-use crate::steps::step::{Action, ActionResult, ProgramJob, Progress, RemainingCalls, Stage, Step, UserProgramJob};
-use crate::stored::{ArmName, CommandArm, Grade, Program, Rubric, Status};
+use crate::steps::step::{
+    Action, ActionResult, MeterAccess, ProgramJob, Progress, RemainingCalls, Stage, Step, UserProgramJob,
+};
+use crate::stored::{CommandArm, Grade, ModelName, Program, Rubric, Status};
 
 struct ProgramStep {
     job: ProgramJob,
@@ -21,17 +24,33 @@ struct ProgramStep {
     grading: Option<(Rubric, Arc<Answer>)>,
 }
 
-pub fn start_arm(name: &ArmName, arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
+pub fn start_arm(arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
     let stdin = json!(item.json()).to_string().into_bytes();
     key.field(&stdin);
-    let job = ProgramJob::User(UserProgramJob { program: arm.program.clone(), stdin, arm: Some(name.clone()) });
+    let meter = Some(MeterAccess { models: arm.models.clone(), image_tokens: arm.image_tokens });
+    let job = ProgramJob::User(UserProgramJob { program: arm.program.clone(), stdin, is_arm: true, meter });
     Stage::waiting(ProgramStep { job, grading: None })
 }
 
-pub fn start_grader(program: &Program, rubric: &Rubric, item: &Item, answer: &Arc<Answer>, key: &mut Hasher) -> Stage {
-    let stdin = json!({"item": item.json(), "answer": shown(answer, rubric)}).to_string().into_bytes();
-    key.field(&stdin);
-    let job = ProgramJob::User(UserProgramJob { program: program.clone(), stdin, arm: None });
+pub fn start_grader(
+    program: &Program,
+    models: &[ModelName],
+    rubric: &Rubric,
+    item: &Item,
+    answer: &Arc<Answer>,
+    key: &mut Hasher,
+) -> Stage {
+    let mut input = json!({"item": item.json(), "answer": shown(answer, rubric)});
+    // The transcript is in no key. It changes only with the answer's step, and a grade is superseded with that.
+    key.field(input.to_string());
+    input.as_object_mut().into_iter().for_each(|fields| fields.extend(GraderView::new(answer, rubric).json()));
+    let meter = (!models.is_empty()).then(|| MeterAccess { models: models.to_vec(), image_tokens: None });
+    let job = ProgramJob::User(UserProgramJob {
+        program: program.clone(),
+        stdin: input.to_string().into_bytes(),
+        is_arm: false,
+        meter,
+    });
     Stage::waiting(ProgramStep { job, grading: Some((rubric.clone(), answer.clone())) })
 }
 
@@ -55,6 +74,7 @@ impl Step for ProgramStep {
             ActionResult::Program(printed) => printed,
             // The program reads the replies to its metered calls itself.
             ActionResult::Call(result) => return Progress { reply: result.status_unread(), output: None },
+            ActionResult::Tool(..) => return Progress::CONTINUE,
         };
         Progress::done(match (printed, &self.grading) {
             (Err(failure), _) => StepOutput::missing(ReplyStatus::bad(failure.status(), failure)),

@@ -139,12 +139,13 @@ impl Step for RetrievalStep {
 
     fn remaining_calls(&self) -> Result<RemainingCalls<'_>, StepFault> {
         let bound = |(earlier, bytes): (usize, u64)| CallBound {
-            model: &self.model,
             messages: self.state.prompt.messages.len() + 2 * earlier,
             bytes,
-            reply_tokens: self.max_tokens.saturating_mul(earlier as u64),
+            usual_bytes: bytes,
+            own_tokens: self.max_tokens.saturating_mul(earlier as u64),
             // The results of a search may quote its query, which is part of the reply.
             reply_copies: 1 + self.state.query_quotations(),
+            ..CallBound::new(&self.model, &self.state.prompt)
         };
         Ok(RemainingCalls::Bounded(self.state.worst_case_bytes()?.into_iter().enumerate().map(bound).collect()))
     }

@@ -1,6 +1,6 @@
 //! An answer that takes one call.
 
-use crate::chat::ChatRequest;
+use crate::chat::{Answer, ChatRequest};
 use crate::steps::error::StepFault;
 use crate::steps::output::StepOutput;
 use crate::steps::step::{Action, ActionResult, ModelCall, Progress, RemainingCalls, Stage, Step};
@@ -22,7 +22,12 @@ impl Step for SingleCall {
 
     fn resume(&mut self, result: ActionResult<'_>) -> Progress {
         let ActionResult::Call(result) = result else { return Progress::CONTINUE };
-        let output = result.usable().map_or_else(StepOutput::missing, |reply| StepOutput::answer(&reply.text()));
+        let output = match result.usable() {
+            Ok(reply) if reply.logprobs.is_empty() => StepOutput::answer(&reply.text()),
+            Ok(reply) => StepOutput::answer(&reply.text())
+                .with_details(Answer { logprobs: reply.logprobs.clone(), ..Answer::default() }),
+            Err(unusable) => StepOutput::missing(unusable),
+        };
         Progress::done(output.answered_by(&self.model, result))
     }
 

@@ -1,7 +1,7 @@
 use serde::{Deserialize, Serialize};
 
-use super::Program;
-use crate::stored::{ArmName, ModelName};
+use super::{ArmTools, Program, SimulatedUser};
+use crate::stored::{ArmName, ModelName, ToolName};
 
 /// A way of answering an item.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +29,16 @@ pub struct ModelArm {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attach: Vec<String>,
     pub agent: Option<RetrievalLoop>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub tools: Option<ArmTools>,
+    /// The most calls for one user message. It is set if the arm has tools that are run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub steps: Option<u32>,
+    /// A column that holds user messages, each sent after the model's reply to the one before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turns: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub user: Option<SimulatedUser>,
     #[serde(default, skip_serializing_if = "LastTurn::is_unstated")]
     pub last_turn: LastTurn,
 }
@@ -149,7 +159,28 @@ impl ContextTool {
     }
 }
 
+impl ModelArm {
+    pub fn is_conversation(&self) -> bool {
+        self.tools.is_some() || self.turns.is_some() || self.user.is_some()
+    }
+
+    pub fn tool_names(&self) -> &[ToolName] {
+        if let Some(ArmTools::Named(names)) = &self.tools { names } else { &[] }
+    }
+}
+
 impl Arm {
+    pub fn tool_names(&self) -> &[ToolName] {
+        if let Self::Model(arm) = self { arm.tool_names() } else { &[] }
+    }
+
+    /// The models that answer, and then any that plays the user.
+    pub fn models_called(&self) -> impl Iterator<Item = &ModelName> {
+        let user = if let Self::Model(arm) = self { arm.user.as_ref() } else { None };
+        self.models().iter().chain(user.map(|user| &user.model))
+    }
+
+    /// The models that answer.
     pub fn models(&self) -> &[ModelName] {
         match self {
             Self::Model(arm) => std::slice::from_ref(&arm.model),

@@ -125,6 +125,9 @@ pub enum Grader {
     Command {
         program: Program,
         rubric: RubricName,
+        /// Those that it may call through the meter.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        models: Vec<ModelName>,
     },
     Human {
         rubric: RubricName,
@@ -207,6 +210,11 @@ pub enum CheckKind {
         weights: Vec<Exact>,
         threshold: Exact,
     },
+    /// The model made the calls that the value lists: in that order if `ordered`, and no others unless `extra`.
+    ToolCalls {
+        ordered: bool,
+        extra: bool,
+    },
     /// The provider marked the reply as declined.
     Refused,
 }
@@ -280,9 +288,10 @@ impl Grader {
         }
     }
 
-    /// A judge's model, then its backup.
+    /// A judge's model and then its backup, or the models that a command lists.
     pub fn models(&self) -> impl Iterator<Item = &ModelName> {
         let judge = if let Self::Judge(judge) = self { Some(judge) } else { None };
-        judge.into_iter().flat_map(|judge| std::iter::once(&judge.model).chain(&judge.backup))
+        let listed = if let Self::Command { models, .. } = self { &models[..] } else { &[] };
+        judge.into_iter().flat_map(|judge| std::iter::once(&judge.model).chain(&judge.backup)).chain(listed)
     }
 }

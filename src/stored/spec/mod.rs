@@ -12,6 +12,7 @@ mod phase;
 mod pool;
 mod sandbox;
 mod terms;
+mod tool;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
@@ -36,12 +37,13 @@ pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
 pub use self::sandbox::{ByteSize, Sandbox, Tests};
 pub use self::terms::{ChatApi, ImageTokens, ProviderTerms, Surcharges};
+pub use self::tool::{ArmTools, SimulatedUser, Tool, ToolKind};
 use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::Usd;
 use crate::stored::{
     ArmName, CampaignId, ContextName, DatasetName, GraderName, HypothesisName, ModelName, PhaseId, RubricName,
-    SandboxName,
+    SandboxName, ToolName,
 };
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -72,6 +74,8 @@ pub struct Spec {
     pub contexts: IndexMap<ContextName, Context>,
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub sandboxes: IndexMap<SandboxName, Sandbox>,
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub tools: IndexMap<ToolName, Tool>,
     pub arms: IndexMap<ArmName, Arm>,
     pub rubrics: IndexMap<RubricName, Rubric>,
     pub graders: IndexMap<GraderName, Grader>,
@@ -205,10 +209,11 @@ impl Spec {
                 && work.hypotheses.iter().all(|name| self.hypotheses.contains_key(name))
         };
         let documents = self.contexts.values().filter_map(|context| context.documents.as_ref());
-        let mut models = (self.arms.values().flat_map(Arm::models))
+        let mut models = (self.arms.values().flat_map(Arm::models_called))
             .chain(self.graders.values().flat_map(Grader::models))
             .chain(documents.filter_map(|documents| documents.embedding.as_ref()));
         models.all(|model| self.models.contains_key(model))
+            && self.arms.values().flat_map(Arm::tool_names).all(|tool| self.tools.contains_key(tool))
             && self.rubrics.values().all(|rubric| !rubric.dimensions.is_empty())
             && self.graders.values().all(grader_is_whole)
             && self.hypotheses.values().all(|hypothesis| self.graders.contains_key(hypothesis.grader()))
@@ -308,7 +313,12 @@ impl Spec {
             Grader::Command { program, .. } => Some(program),
             _ => None,
         });
-        checks.chain(tools).chain(arms).chain(graders).chain(&self.notify)
+        checks
+            .chain(tools)
+            .chain(self.tools.values().filter_map(Tool::program))
+            .chain(arms)
+            .chain(graders)
+            .chain(&self.notify)
     }
 
     /// Each sandbox that a phase uses, with each program that it starts there.
@@ -317,9 +327,15 @@ impl Spec {
         tests.map(|tests| (&tests.sandbox, tests.command[0].as_str()))
     }
 
+    /// Whether an arm is a program, or has a tool that is more than a template.
+    pub fn arm_runs_programs(&self, arm: &ArmName) -> bool {
+        let is_program = |tool: &ToolName| !matches!(self.tools[tool].kind, ToolKind::Template(_));
+        matches!(self.arms[arm], Arm::Command(_)) || self.arms[arm].tool_names().iter().any(is_program)
+    }
+
     /// Whether a phase has a command arm, or a grader that runs a program.
     pub fn runs_programs(&self, work: &PhaseWork) -> bool {
-        work.arms.iter().any(|arm| matches!(self.arms[arm], Arm::Command(_)))
+        work.arms.iter().any(|arm| self.arm_runs_programs(arm))
             || work.graders.iter().any(|grader| self.graders[grader].runs_program())
     }
 }

@@ -6,6 +6,7 @@
 mod batching;
 mod results;
 mod sending;
+mod tools;
 
 use std::sync::Arc;
 
@@ -95,8 +96,9 @@ impl Pass {
         self.scheduler.is_in_flight(attempt)
     }
 
+    /// Whether a call or a tool has started and not ended.
     pub fn any_in_flight(&self) -> bool {
-        self.scheduler.any_in_flight()
+        self.scheduler.any_in_flight() || self.scheduler.tools.any_running()
     }
 
     pub fn is_preparing(&self) -> bool {
@@ -134,6 +136,7 @@ impl Pass {
                 cx.effects.push(Effect::Kill(step));
             }
         }
+        self.kill_tools_if_stopping(cx);
         let must_wait = awaits_batches || self.any_in_flight() || self.steps.is_preparing();
         Ok(if must_wait || (may_go_on && !self.is_exhausted()) { PassState::Working } else { PassState::Over })
     }
@@ -191,6 +194,7 @@ impl Pass {
             match update {
                 StepUpdate::Call(call) => self.scheduler.calls.push(call),
                 StepUpdate::Program(step, job) => self.scheduler.programs.push(step, job),
+                StepUpdate::Tools(round) => self.scheduler.tools.push(round),
                 StepUpdate::Ended(status) => self.monitors.on_step_ended(status),
                 StepUpdate::UnitEnded(unit, usage) => {
                     let is_last = self.is_exhausted();

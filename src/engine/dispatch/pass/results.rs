@@ -12,7 +12,9 @@ use crate::engine::error::RunError;
 use crate::journal::StepId;
 use crate::provider::{self, EncodedRequest, Exchange};
 use crate::steps::ProgramFailure;
-use crate::stored::{AttemptId, CallFailure, Event, FailureKind, ModelName, ResponseEnd, RetryDecision, Status};
+use crate::stored::{
+    AttemptId, CallFailure, CallPurpose, Event, FailureKind, ModelName, ResponseEnd, RetryDecision, Status,
+};
 
 impl Pass {
     /// Answers [`Effect::Send`].
@@ -136,7 +138,9 @@ impl Pass {
             return Ok(());
         }
         let key = self.campaign.compiled.metered_key(model, &request.body);
-        self.meter.note_request_by(&cx.buffer.state.grid.key(step.column).arm);
+        let column = cx.buffer.state.grid.key(step.column);
+        let grading = column.grader.clone().map(|grader| CallPurpose::Grade { grader, dimension: None });
+        self.meter.note_request_by(column);
         let traffic = self.meter.of(step);
         if let Some(reply) = traffic.claim(key) {
             cx.effects.push(traffic.deliver(id, reply));
@@ -148,6 +152,7 @@ impl Pass {
         } else {
             self.scheduler.calls.push(PendingCall {
                 caller: Caller::Program(id),
+                purpose: grading.unwrap_or_default(),
                 retries_used: self.steps.get_mut(step).map_or(0, |running| running.take_retries(key)),
                 ..PendingCall::new(&cx.buffer.state.spec, step, model, request, key)
             });

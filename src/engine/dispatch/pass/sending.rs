@@ -28,6 +28,7 @@ impl Pass {
             }
             refused = self.send_calls(cx);
             self.start_programs(cx);
+            self.start_tools(cx);
             if !self.start_unit(cx)? && !self.has_slow_work(cx) {
                 break;
             }

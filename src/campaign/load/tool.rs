@@ -1,0 +1,64 @@
+//! `tools`: what an arm's model may call.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::from_yaml::{Either, Many, table};
+use super::grader::SchemaFile;
+use super::program::{TIMEOUT, with_imports};
+use super::scalars::{FilePath, Whole};
+use super::text_value::{DatasetNeeds, TextValue};
+use crate::campaign::dataset::{check_tool_name, check_tool_schema, tool_parameters};
+use crate::chat::ToolDeclaration;
+use crate::stored::{Tool, ToolKind};
+
+const DEFAULT_MAX_BYTES: usize = 16 << 10;
+
+table! {
+    struct ToolKeys {
+        /// What the model is told that the tool does.
+        description: TextValue,
+        /// The JSON Schema of its arguments: inline, or {file: PATH}. Default: no arguments.
+        parameters: Either<SchemaFile, Value>,
+        /// A program that reads {"item", "arguments"} as JSON and prints the result.
+        command: Vec<String>,
+        /// More files that the program depends on, to pin.
+        files: Many<FilePath>,
+        /// The program's deadline for one call. Default: 5m.
+        timeout: Duration,
+        /// The template of the result, in place of a program. It sees item and arguments.
+        result: TextValue,
+        /// A longer result is cut, with a note that says so. Default: 16384.
+        max_bytes: Whole<50, 8_000_000>,
+    }
+}
+
+impl ToolKeys {
+    pub fn resolve(&self, name: &str, needs: &mut DatasetNeeds) -> Option<Tool> {
+        let kind = match self.place.kind("a tool", &[("command", &["files", "timeout"]), ("result", &[])]) {
+            Some("command") => {
+                with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT)).map(ToolKind::Command)
+            }
+            _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
+        };
+        let declarations = vec![self.declaration(name)?];
+        Some(Tool { declarations, kind: kind?, max_bytes: self.max_bytes.value().unwrap_or(DEFAULT_MAX_BYTES) })
+    }
+
+    fn declaration(&self, name: &str) -> Option<ToolDeclaration> {
+        if let Err(error) = check_tool_name(name) {
+            self.place.refuse(error.to_string(), "rename the tool");
+        }
+        let written = self.parameters.get().map_or(Some(Value::Null), SchemaFile::json)?;
+        match tool_parameters(written).and_then(|schema| check_tool_schema(&schema).map(|()| schema)) {
+            Ok(parameters) => {
+                let description = self.description.value().unwrap_or_default();
+                Some(ToolDeclaration { name: name.to_owned(), description, parameters })
+            }
+            Err(error) => self
+                .parameters
+                .fail(error.to_string(), "write one such as {type: object, properties: {sku: {type: string}}}"),
+        }
+    }
+}

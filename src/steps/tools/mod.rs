@@ -1,0 +1,9 @@
+//! The tools that a model calls in a conversation. A new source of tools is a file that implements [`ToolSource`],
+//! and a line in `toolset::runner`.
+
+mod command;
+mod source;
+mod toolset;
+
+pub use self::source::{ToolJob, ToolOutcome};
+pub(super) use self::toolset::{MAX_CALLS_A_REPLY, Prepared, Toolset};

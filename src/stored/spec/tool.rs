@@ -1,0 +1,57 @@
+//! The tools that an arm's model may call, and the user that it may talk to.
+
+use serde::{Deserialize, Serialize};
+
+use super::Program;
+use crate::chat::ToolDeclaration;
+use crate::stored::{ModelName, ToolName};
+
+/// One entry of the campaign's `tools`.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Tool {
+    /// What the model is offered.
+    pub declarations: Vec<ToolDeclaration>,
+    pub kind: ToolKind,
+    /// A longer result is cut.
+    pub max_bytes: usize,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ToolKind {
+    Command(Program),
+    Template(String),
+}
+
+impl Tool {
+    pub fn program(&self) -> Option<&Program> {
+        match &self.kind {
+            ToolKind::Command(program) => Some(program),
+            ToolKind::Template(_) => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(untagged)]
+pub enum ArmTools {
+    Named(Vec<ToolName>),
+    /// Each item declares its own. They are never run, so the first reply is the answer.
+    Declared {
+        column: String,
+    },
+}
+
+/// A model that plays the user.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SimulatedUser {
+    pub model: ModelName,
+    /// A template, as is `prompt`.
+    pub system: String,
+    /// The first message that this model is sent.
+    pub prompt: String,
+    /// A message that holds this text ends the conversation.
+    pub until: Option<String>,
+    /// The most messages that it sends.
+    pub turns: u32,
+}

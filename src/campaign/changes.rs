@@ -47,6 +47,10 @@ impl fmt::Display for Change {
 /// Keys first, then files, then what is derived from them. Empty if the two are the same.
 pub fn changes(old: &Registration, new: &Registration) -> Vec<Change> {
     let mut found = Vec::new();
+    // The usual case, and much quicker to tell. `==` would overlook a map whose order has changed.
+    if Digest::of_json(old) == Digest::of_json(new) {
+        return found;
+    }
     compare("", &old.spec.canonical(), &new.spec.canonical(), &mut found);
     let order = |of: &Registration, other: &Registration| -> Value {
         let kept = of.spec.phases.iter().filter(|phase| other.spec.phase(&phase.id).is_some());

@@ -72,6 +72,7 @@ fn describe(spec: &Spec, plan: &Plan, spent: Usd) {
                 ));
             }
         }
+        notes.extend(phase.race.map(|race| format!("In {}, {race}.", phase.id)));
         notes.extend(phase.sensitivity.iter().map(|sensitivity| format!("In {}, {sensitivity}.", phase.id)));
         notes.extend(phase.warnings.iter().map(|warning| format!("In {}, {warning}; {}.", phase.id, warning.remedy())));
         if phase.open_ended_units > 0 {

@@ -25,6 +25,7 @@ mod freezing;
 mod git;
 mod grading;
 mod halts;
+mod leaders;
 mod models;
 mod money;
 mod programs;

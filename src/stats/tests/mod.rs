@@ -1,4 +1,5 @@
 mod coverage;
+mod leaders;
 mod reference;
 mod simulation;
 

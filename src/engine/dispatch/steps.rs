@@ -456,7 +456,7 @@ impl StepDriver {
                 continue;
             }
             if !needed().all(|answers| grade.can_grade(grid.cell(answers, item).status))
-                || grid.cell(grade.column, item).status != Status::Pending
+                || !grid.is_wanted(track, grade.column, item)
                 || !open.grades_begun.insert(grade.column)
                 || state.is_in_batch(step)
             {

@@ -131,6 +131,7 @@ fn context_tool(output: &ContextToolOutput) -> Value {
 fn tool(Tool { declarations, kind, max_bytes }: &Tool) -> Value {
     let source = match kind {
         ToolKind::Command(own) => program(own),
+        ToolKind::Shell(sandbox) => json!({"sandbox": sandbox}),
         ToolKind::Template(result) => json!({"result": result}),
     };
     let declared = match &declarations[..] {

@@ -23,10 +23,7 @@ impl Spec {
                     sources.extend(rubric.system.iter().chain(&rubric.prompt));
                 }
                 Grader::Check { check, .. } => sources.extend(&check.values),
-                Grader::Tests { tests, .. } => {
-                    let files = self.sandboxes[&tests.sandbox].files.values().chain(tests.files.values());
-                    sources.extend(files.chain(&tests.value));
-                }
+                Grader::Tests { tests, .. } => sources.extend(tests.files.values().chain(&tests.value)),
                 _ => {}
             }
         }

@@ -123,11 +123,11 @@ impl Workers {
 
     fn run_tool(&mut self, call: ToolCallId, step: StepName, job: ToolJob) {
         tracing::debug!(attempt = %call.attempt, index = call.index, "starting a tool");
-        let (campaign, reports) = (self.inputs.study.clone(), self.reports.clone());
+        let (campaign, sandboxes, reports) = (self.inputs.study.clone(), self.sandboxes.clone(), self.reports.clone());
         let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
         let task = Task::spawn(async move {
             let started = Instant::now();
-            let outcome = job.run(&campaign.campaign.folder, &step).await;
+            let outcome = job.run(&campaign.campaign.folder, &sandboxes, &step).await;
             let disturbance = match watch {
                 Some(watch) => watch.after_program(started).await,
                 None => Ok(None),
@@ -265,15 +265,16 @@ impl Executor for Workers {
                 });
                 self.batch_operations.insert(batch, task);
             }
+            Effect::RemoveFolder(unit) => self.sandboxes.remove_folder(&unit),
             // It cannot read the pinned files, so a write to one does not taint it.
-            Effect::Run { step, job: ProgramJob::Sandboxed(job), .. } => {
+            Effect::Run { step, name, job: ProgramJob::Sandboxed(job), .. } => {
                 let (sandboxes, reports) = (self.sandboxes.clone(), self.reports.clone());
                 let task = Task::spawn(async move {
-                    let _ = reports.send(WorkerReport::Ran(step, run_sandboxed(&sandboxes, &job).await));
+                    let _ = reports.send(WorkerReport::Ran(step, run_sandboxed(&sandboxes, &job, &name).await));
                 });
                 self.programs.insert(step, task);
             }
-            Effect::Run { step, job: ProgramJob::User(job), spec } => {
+            Effect::Run { step, job: ProgramJob::User(job), spec, .. } => {
                 tracing::debug!(?step, "starting a program");
                 let (inputs, reports) = (self.inputs.clone(), self.reports.clone());
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());

@@ -37,6 +37,8 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     if uses.programs {
         let tests = spec.graders.values().filter_map(Grader::tests);
         found.extend(tests.map(|tests| format!("{} in a sandbox", runs(&tests.command))));
+        let shells = spec.tools.values().filter_map(|tool| tool.sandbox());
+        found.extend(shells.map(|sandbox| format!("runs a model's commands in the sandbox {sandbox}")));
         for (name, sandbox) in &spec.sandboxes {
             found.extend(sandbox.image.iter().map(|image| format!("starts the sandbox {name} from the image {image}")));
             found.extend(sandbox.read.iter().map(|path| format!("lets code in the sandbox {name} read {path}")));

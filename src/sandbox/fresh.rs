@@ -85,7 +85,9 @@ async fn unpack(
         Some(path) => Box::new(File::open(path)?),
         None => Box::new(io::empty()),
     };
-    let mut all = saved.chain(io::Cursor::new(archive::pack(&job.files, &view.links)?));
+    // A shell may have replaced or removed the links that it started with.
+    let links = if job.saved.is_some() && job.save_to.is_some() { &[] } else { &view.links[..] };
+    let mut all = saved.chain(io::Cursor::new(archive::pack(&job.files, links)?));
     let send = async move {
         let mut chunk = vec![0; 64 << 10];
         loop {

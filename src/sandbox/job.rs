@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
 
+use super::folders::FolderHistory;
 use crate::stored::{ByteSize, Sandbox};
 use crate::text;
 
@@ -28,18 +29,29 @@ pub struct Job {
     pub sandbox: Sandbox,
     /// Never empty.
     pub command: Vec<String>,
-    /// Names and texts, written over what is in `saved`.
+    /// Names and texts: what the folder holds if no command has saved it.
+    pub starting_files: Vec<(String, String)>,
+    /// These are written over the folder.
     pub files: Vec<(String, String)>,
-    /// A folder that an earlier job saved, to start from.
-    pub saved: Option<PathBuf>,
+    pub history: FolderHistory,
+    /// The archive of the folder to start from.
+    pub(super) saved: Option<PathBuf>,
     /// Where to save the folder if the command exits. Both of its streams are then in `output`.
-    pub save_to: Option<PathBuf>,
+    pub(super) save_to: Option<PathBuf>,
 }
 
 impl Job {
     /// In an empty folder.
     pub fn new(sandbox: &Sandbox, command: Vec<String>) -> Self {
-        Self { sandbox: sandbox.clone(), command, files: Vec::new(), saved: None, save_to: None }
+        Self {
+            sandbox: sandbox.clone(),
+            command,
+            starting_files: Vec::new(),
+            files: Vec::new(),
+            history: FolderHistory::default(),
+            saved: None,
+            save_to: None,
+        }
     }
 }
 
@@ -116,6 +128,8 @@ pub enum SandboxError {
     Private(String),
     #[error("the file name `{0}` does not stay inside the sandbox's folder")]
     BadName(String),
+    #[error("the unit's folder was removed when the unit ended, so only a new answer can be graded in it")]
+    FolderGone,
     #[error("the sandbox was lost: {0}")]
     Lost(#[from] io::Error),
 }
@@ -150,6 +164,7 @@ impl SandboxError {
             Self::Unreadable(..) => "create it, or remove it from `read`",
             Self::Private(_) => "list only the files and folders that the code needs",
             Self::BadName(_) => "use a relative name without `..`",
+            Self::FolderGone => "run the campaign again with `--new`",
             Self::Lost(_) => "try again",
         }
     }

@@ -100,7 +100,7 @@ impl CompiledCampaign {
             (Grader::Tests { tests, .. }, _) => {
                 let sandbox = &self.spec.sandboxes[&tests.sandbox];
                 let shape = Digest::of_json(&(sandbox, &tests.command, tests.negate));
-                (shape, GraderKind::Tests(Box::new(CompiledTests::new(tests, sandbox, rubric)?)))
+                (shape, GraderKind::Tests(Box::new(CompiledTests::new(tests, &self.spec, rubric)?)))
             }
             (Grader::Command { program, models, .. }, _) if !models.is_empty() => {
                 let shapes: Vec<_> = models.iter().map(|model| self.models[model]).collect();

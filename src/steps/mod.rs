@@ -7,6 +7,7 @@ mod compile;
 mod context;
 mod embeddings;
 mod error;
+mod file_templates;
 mod grader_view;
 mod inputs;
 mod keys;

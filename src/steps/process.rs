@@ -10,7 +10,7 @@ use tokio::process::Command;
 
 use self::group::ProcessGroup;
 use crate::sandbox::{End, Job, SandboxError, Sandboxes};
-use crate::stored::{PhaseWork, Program, Status};
+use crate::stored::{PhaseWork, Program, Status, StepName};
 use crate::{secrets, text};
 
 const MAX_OUTPUT_MB: usize = 8;
@@ -105,8 +105,8 @@ pub async fn run_for_reply(
 }
 
 /// As [`run_program`], in a sandbox.
-pub async fn run_sandboxed(sandboxes: &Sandboxes, job: &Job) -> Result<String, ProgramFailure> {
-    let (fault, error_tail) = match sandboxes.run(job).await {
+pub async fn run_sandboxed(sandboxes: &Sandboxes, job: &Job, step: &StepName) -> Result<String, ProgramFailure> {
+    let (fault, error_tail) = match sandboxes.run(job, step).await {
         Ok(outcome) if outcome.end == End::Exited(0) => return Ok(outcome.output),
         Ok(outcome) => (Fault::Sandboxed(outcome.cause(&job.sandbox)), outcome.last_words()),
         Err(error) => (Fault::NoSandbox(error), String::new()),

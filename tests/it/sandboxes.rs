@@ -238,6 +238,78 @@ fn a_faulty_sandbox_or_test_is_refused_at_load() {
     }
 }
 
+/// The model makes one round of shell calls in each reply, and then answers.
+fn agent(rounds: Vec<Vec<String>>) -> (Study, Value) {
+    let study = Study::answering(move |asked| {
+        let round = rounds.get(said(asked, "assistant").len())?;
+        let call = |(index, command)| {
+            let function = json!({"name": "shell", "arguments": json!({"command": command}).to_string()});
+            json!({"id": format!("call_{index}"), "type": "function", "function": function})
+        };
+        let calls: Vec<_> = round.iter().enumerate().map(call).collect();
+        let message = json!({"role": "assistant", "content": null, "tool_calls": calls});
+        Some(Answer::usual().with("choices", json!([{"message": message, "finish_reason": "tool_calls"}])))
+    });
+    let mut campaign = study.campaign(1);
+    campaign["sandboxes"] = json!({"work": {"files": {"log": "{{ item.id }}"}, "output": "64KB", "timeout": "5m"}});
+    (campaign["tools"], campaign["arms"]["A"]["tools"]) = (json!({"shell": {"sandbox": "work"}}), json!(["shell"]));
+    campaign["graders"]["g"] =
+        json!({"check": "tests", "sandbox": "work", "command": ["cat", "log"], "value": "q0abc"});
+    (study, campaign)
+}
+
+fn said(asked: &Asked, role: &str) -> Vec<String> {
+    let messages = asked.body["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
+    messages.map(|message| message["content"].as_str().unwrap_or_default().to_owned()).collect()
+}
+
+fn rounds(rounds: &[&[&str]]) -> Vec<Vec<String>> {
+    rounds.iter().map(|round| round.iter().map(|command| command.to_string()).collect()).collect()
+}
+
+#[test]
+fn a_shell_keeps_its_folder_for_graders_in_any_phase() {
+    if !can_run() {
+        return;
+    }
+    let (study, mut campaign) = agent(rounds(&[
+        &["sleep 0.2; printf a >>log", "printf b >>log; echo oops >&2; exit 3", "printf x >>log; yes"],
+        &["printf c >>log; ln -s /etc/passwd link; sleep 600 & cat log"],
+    ]));
+    campaign["graders"]["wipes"] = json!({"check": "tests", "sandbox": "work", "command": ["rm", "log"]});
+    let mut first = campaign["phases"][0].clone();
+    (first["id"], first["graders"]) = (json!("first"), json!(["wipes"]));
+    campaign["phases"].as_array_mut().unwrap().insert(0, first);
+    assert_eq!(causes(&study, &campaign), [""]);
+    let results = said(study.provider.asked_of("writer").last().unwrap(), "tool");
+    assert_eq!(
+        [&results[0], &results[1], &results[3]],
+        ["(no output)", "Error: the command exited with code 3\noops", "q0abc"]
+    );
+    assert!(results[2].contains("output limit") && results[2].contains("undone"), "{}", results[2]);
+    assert!(!study.folder.join("runs/study/sandboxes").exists());
+}
+
+#[test]
+fn a_folder_outlives_a_crash_without_the_command_that_it_cut_short() {
+    if !can_run() {
+        return;
+    }
+    let seconds = format!("0.0{}", std::process::id());
+    let waits = format!("printf b >>log; until test -e signals/go; do sleep {seconds}; done");
+    let (study, mut campaign) = agent(rounds(&[&["printf a >>log"], &[&waits], &["printf c >>log"]]));
+    study.write("signals/ready", "");
+    campaign["sandboxes"]["work"]["read"] = json!("signals");
+    study.save(&campaign);
+    let run = study.start(&["--trust"]);
+    until("the second command to wait", || is_running(&seconds));
+    drop(run);
+    study.write("signals/go", "");
+    study.run(&[], DONE);
+    study.holdpoint(&["verify", "runs/study"], DONE);
+    assert_eq!((study.column("/grades/g/score"), study.provider.requests()), (vec![json!(1)], 4));
+}
+
 #[test]
 #[ignore = "needs Podman or Docker, and HOLDPOINT_TEST_IMAGE naming a pulled image that has Python"]
 fn an_image_runs_the_same_commands() {

@@ -122,7 +122,9 @@ impl Document {
         spec.sandboxes = self
             .sandboxes
             .resolve(|name, keys| Some(keys.resolve(needs_of_sandboxes.entry(name.to_owned()).or_default())));
-        spec.tools = self.tools.resolve(|name, keys| keys.resolve(name, needs.tools.entry(name.into()).or_default()));
+        spec.tools = self
+            .tools
+            .resolve(|name, keys| keys.resolve(name, &needs_of_sandboxes, needs.tools.entry(name.into()).or_default()));
         spec.arms = self.arms.resolve(|name, keys| keys.resolve(&spec, needs.arms.entry(name.into()).or_default()));
         spec.rubrics = self.rubrics.resolve(|_, keys| keys.resolve());
         spec.graders = self.graders.resolve(|name, keys| {

@@ -46,7 +46,7 @@ impl SandboxKeys {
             self.output.refuse(format!("{output} is more than holdpoint keeps of a command"), "write 64MB or less");
         }
         Sandbox {
-            files: files(self.files.get(), &self.files, &["item", "context"], needs),
+            files: files(self.files.get(), &self.files, &["item"], needs),
             read: self.read.items().iter().cloned().map(Into::into).collect(),
             image: self.image.value(),
             memory,

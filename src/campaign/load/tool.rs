@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use serde_json::Value;
+use indexmap::IndexMap;
+use serde_json::{Value, json};
 
 use super::from_yaml::{Either, Many, table};
 use super::grader::SchemaFile;
@@ -11,9 +12,11 @@ use super::scalars::{FilePath, Whole};
 use super::text_value::{DatasetNeeds, TextValue};
 use crate::campaign::dataset::{check_tool_name, check_tool_schema, tool_parameters};
 use crate::chat::ToolDeclaration;
-use crate::stored::{Tool, ToolKind};
+use crate::stored::{SandboxName, Tool, ToolKind};
 
 const DEFAULT_MAX_BYTES: usize = 16 << 10;
+const SHELL_DESCRIPTION: &str = "Runs a shell command and returns what it prints. Each command starts in the working \
+    folder, whose files are kept from one command to the next. Nothing else is kept, and there is no network.";
 
 table! {
     struct ToolKeys {
@@ -29,19 +32,31 @@ table! {
         timeout: Duration,
         /// The template of the result, in place of a program. It sees item and arguments.
         result: TextValue,
+        /// Makes it a shell in this sandbox, which takes {"command": TEXT}.
+        sandbox: SandboxName,
         /// A longer result is cut, with a note that says so. Default: 16384.
         max_bytes: Whole<50, 8_000_000>,
     }
 }
 
 impl ToolKeys {
-    pub fn resolve(&self, name: &str, needs: &mut DatasetNeeds) -> Option<Tool> {
-        let kind = match self.place.kind("a tool", &[("command", &["files", "timeout"]), ("result", &[])]) {
-            Some("command") => {
-                with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT)).map(ToolKind::Command)
-            }
-            _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
-        };
+    pub fn resolve(
+        &self,
+        name: &str,
+        needs_of_sandboxes: &IndexMap<String, DatasetNeeds>,
+        needs: &mut DatasetNeeds,
+    ) -> Option<Tool> {
+        let kind =
+            match self.place.kind("a tool", &[("command", &["files", "timeout"]), ("result", &[]), ("sandbox", &[])]) {
+                Some("command") => with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT))
+                    .map(ToolKind::Command),
+                Some("sandbox") => {
+                    self.place.forbid(&["parameters"], "a shell, which takes a `command`");
+                    *needs = needs_of_sandboxes.get(&**self.sandbox.get()?)?.clone();
+                    self.sandbox.value().map(ToolKind::Shell)
+                }
+                _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
+            };
         let declarations = vec![self.declaration(name)?];
         Some(Tool { declarations, kind: kind?, max_bytes: self.max_bytes.value().unwrap_or(DEFAULT_MAX_BYTES) })
     }
@@ -49,6 +64,12 @@ impl ToolKeys {
     fn declaration(&self, name: &str) -> Option<ToolDeclaration> {
         if let Err(error) = check_tool_name(name) {
             self.place.refuse(error.to_string(), "rename the tool");
+        }
+        if self.sandbox.is_written() {
+            let description = self.description.value().unwrap_or_else(|| SHELL_DESCRIPTION.to_owned());
+            let parameters =
+                json!({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]});
+            return Some(ToolDeclaration { name: name.to_owned(), description, parameters });
         }
         let written = self.parameters.get().map_or(Some(Value::Null), SchemaFile::json)?;
         match tool_parameters(written).and_then(|schema| check_tool_schema(&schema).map(|()| schema)) {

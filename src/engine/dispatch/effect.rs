@@ -33,10 +33,13 @@ pub enum Effect {
     },
     Run {
         step: StepId,
+        name: StepName,
         job: ProgramJob,
         /// The registered campaign, so that the meter encodes requests by the settings that the run stored.
         spec: Arc<Spec>,
     },
+    /// Removes the folder in which a unit's shell worked.
+    RemoveFolder(StepName),
     /// Runs jobs on another thread.
     Prepare(Box<Jobs>),
     /// Ends a program. The worker reports nothing more about it.

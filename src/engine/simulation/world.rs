@@ -327,7 +327,7 @@ impl World {
                     };
                     workers.report_at(soon, Input::ToolEnded(call, outcome));
                 }
-                Effect::KillTool(_) => {}
+                Effect::KillTool(_) | Effect::RemoveFolder(_) => {}
                 Effect::Kill(step) => workers.programs.kill(step),
                 Effect::Deliver { request, answer } => workers.programs.deliver(request, answer),
             }

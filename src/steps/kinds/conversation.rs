@@ -37,7 +37,7 @@ pub struct CompiledConversation {
 impl CompiledConversation {
     pub fn new(arm: &ModelArm, spec: &Spec, pins: &[Pin]) -> Result<Self, StepFault> {
         let tools = arm.tool_names().iter().map(|name| &spec.tools[name]);
-        let toolset = (!arm.tool_names().is_empty()).then(|| Toolset::new(tools, pins)).transpose()?;
+        let toolset = (!arm.tool_names().is_empty()).then(|| Toolset::new(tools, spec, pins)).transpose()?;
         let user_model = arm.user.as_ref().map(|user| &spec.models[&user.model]);
         let limits = arm.user.as_ref().map(|user| (&user.until, user.turns));
         let toolset_shape = toolset.as_ref().map(|toolset| toolset.shape);
@@ -77,8 +77,6 @@ struct Conversation {
     waiting: Waiting,
     /// How many more times the model may be called for the current user message.
     steps_left: u32,
-    /// How many tool calls the model has made.
-    calls_made: u32,
     /// Those of the model's last reply.
     logprobs: Vec<TokenLogprob>,
     was_cut: bool,
@@ -143,7 +141,6 @@ pub fn start(
         user,
         waiting: Waiting::ForModel,
         steps_left: compiled.steps,
-        calls_made: 0,
         logprobs: Vec::new(),
         was_cut: false,
         ran_out_of_steps: false,
@@ -200,7 +197,7 @@ impl Conversation {
         if let Some(toolset) = self.compiled.toolset.as_ref().filter(|_| calls_tools && self.steps_left > 0) {
             let (mut jobs, mut outcomes) = (Vec::new(), Vec::new());
             for (index, call) in (0..).zip(calls) {
-                outcomes.push(match toolset.prepare(index, self.calls_made + index, call, &self.item) {
+                outcomes.push(match toolset.prepare(index, call, &self.item, &self.request.messages[self.opening..]) {
                     Prepared::Done(outcome) => Some(outcome),
                     Prepared::Job(job) => {
                         jobs.push(job);
@@ -208,7 +205,6 @@ impl Conversation {
                     }
                 });
             }
-            self.calls_made += outcomes.len() as u32;
             self.waiting = Waiting::ForTools { jobs, outcomes };
             return self.finish_tools();
         }

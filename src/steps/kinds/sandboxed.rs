@@ -1,42 +1,23 @@
 //! A grade by a command that runs in a sandbox.
 
-use indexmap::IndexMap;
 use serde_json::Map;
 
-use crate::campaign::{Template, TemplateError, Vars};
+use crate::campaign::Template;
 use crate::chat::Answer;
 use crate::digest::Hasher;
 use crate::grade::worst_and_best;
-use crate::sandbox::Job;
 use crate::steps::error::StepFault;
+use crate::steps::file_templates::FileTemplates;
 use crate::steps::inputs::{Rendering, StepInputs};
 use crate::steps::output::{ReplyStatus, StepOutput};
 use crate::steps::step::{Action, ActionResult, ProgramJob, Progress, RemainingCalls, Stage, Step};
-use crate::stored::{Grade, Rubric, Sandbox, Tests};
+use crate::steps::tools::Workspace;
+use crate::stored::{Grade, Rubric, Spec, Tests};
 use crate::text;
-
-/// The templates of files' names and texts.
-pub struct FileTemplates(Vec<[Template; 2]>);
-
-impl FileTemplates {
-    pub fn new(files: &IndexMap<String, String>) -> Result<Self, TemplateError> {
-        let compiled = files.iter().map(|(name, text)| Ok([Template::compile(name)?, Template::compile(text)?]));
-        compiled.collect::<Result<_, _>>().map(Self)
-    }
-
-    pub fn render(&self, vars: &Vars) -> Result<Vec<(String, String)>, StepFault> {
-        let file = |[name, text]: &[Template; 2]| match name.render(vars)? {
-            name if Sandbox::is_file_name(&name) => Ok((name, text.render(vars)?)),
-            name => Err(StepFault::FileName(text::one_line(&name, 60))),
-        };
-        self.0.iter().map(file).collect()
-    }
-}
 
 pub struct CompiledTests {
     tests: Tests,
-    sandbox: Sandbox,
-    starting_files: FileTemplates,
+    workspace: Workspace,
     files: FileTemplates,
     value: Option<Template>,
     /// For a command that fails and for one that passes.
@@ -50,12 +31,11 @@ struct TestsStep {
 }
 
 impl CompiledTests {
-    pub fn new(tests: &Tests, sandbox: &Sandbox, rubric: Option<&Rubric>) -> Result<Self, StepFault> {
+    pub fn new(tests: &Tests, spec: &Spec, rubric: Option<&Rubric>) -> Result<Self, StepFault> {
         let (worst, best) = worst_and_best(rubric);
         Ok(Self {
             tests: tests.clone(),
-            sandbox: sandbox.clone(),
-            starting_files: FileTemplates::new(&sandbox.files)?,
+            workspace: Workspace::new(&tests.sandbox, spec)?,
             files: FileTemplates::new(&tests.files)?,
             value: tests.value.as_deref().map(Template::compile).transpose()?,
             grades: if tests.negate { (best, worst) } else { (worst, best) },
@@ -64,8 +44,11 @@ impl CompiledTests {
 
     pub fn start(&self, answer: &Answer, inputs: &StepInputs, key: &mut Hasher) -> Result<Stage, StepFault> {
         let vars = &inputs.item.vars;
-        let mut job = Job::new(&self.sandbox, self.tests.command.clone());
-        job.files = self.starting_files.render(vars)?;
+        let said = answer.transcript.get(answer.opening..).unwrap_or_default();
+        let mut job = self.workspace.job(self.tests.command.clone(), &inputs.item.item, said, 0)?;
+        if let Some(version) = job.history.versions.last() {
+            key.field(version.0);
+        }
         match self.files.render(&vars.clone().with("answer", &*answer.text)) {
             Err(StepFault::Template(error)) if error.could_be_the_answers && inputs.rendering == Rendering::ToPlan => {}
             files => job.files.extend(files?),
@@ -75,7 +58,7 @@ impl CompiledTests {
         if value.as_ref().is_some_and(|value| value.trim().is_empty()) {
             return Err(StepFault::BlankValue);
         }
-        for text in job.files.iter().flat_map(|(name, text)| [name, text]).chain(&value) {
+        for text in job.starting_files.iter().chain(&job.files).flat_map(|(name, text)| [name, text]).chain(&value) {
             key.field(text);
         }
         Ok(Stage::waiting(TestsStep { job: ProgramJob::Sandboxed(job.into()), value, grades: self.grades.clone() }))

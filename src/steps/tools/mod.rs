@@ -2,8 +2,10 @@
 //! and a line in `toolset::runner`.
 
 mod command;
+mod shell;
 mod source;
 mod toolset;
 
+pub(super) use self::shell::Workspace;
 pub use self::source::{ToolJob, ToolOutcome};
 pub(super) use self::toolset::{MAX_CALLS_A_REPLY, Prepared, Toolset};

@@ -9,6 +9,7 @@ use serde_json::Value;
 
 use crate::campaign::Item;
 use crate::digest::Digest;
+use crate::sandbox::Sandboxes;
 use crate::stored::{StepName, ToolStatus};
 use crate::{secrets, text};
 
@@ -31,9 +32,8 @@ pub struct ToolRequest {
 pub struct ToolEnvironment<'a> {
     /// The campaign's folder.
     pub folder: &'a Path,
+    pub sandboxes: &'a Sandboxes,
     pub step: &'a StepName,
-    /// Which of the conversation's calls it is, from 0.
-    pub number: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -74,7 +74,6 @@ impl ToolOutcome {
 pub struct ToolJob {
     /// Which of its reply's calls it is, from 0.
     pub index: u32,
-    pub(super) number: u32,
     /// The hash of the tool and its input, by which a recorded result is found again.
     pub key: Digest,
     pub request: ToolRequest,
@@ -83,8 +82,8 @@ pub struct ToolJob {
 }
 
 impl ToolJob {
-    pub async fn run(&self, folder: &Path, step: &StepName) -> ToolOutcome {
-        let environment = ToolEnvironment { folder, step, number: self.number };
+    pub async fn run(&self, folder: &Path, sandboxes: &Sandboxes, step: &StepName) -> ToolOutcome {
+        let environment = ToolEnvironment { folder, sandboxes, step };
         self.source.run(&self.request, environment).await.limited(self.max_bytes)
     }
 }

@@ -6,13 +6,14 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::command::CommandTool;
+use super::shell::Workspace;
 use super::source::{ToolJob, ToolOutcome, ToolRequest, ToolSource};
 use crate::campaign::{Item, Template, Vars, json_value};
-use crate::chat::{ToolCall, ToolDeclaration};
+use crate::chat::{Message, ToolCall, ToolDeclaration};
 use crate::digest::{Digest, Hasher};
 use crate::steps::error::StepFault;
 use crate::steps::keys::program_shape;
-use crate::stored::{Pin, PinRole, Tool, ToolKind};
+use crate::stored::{Pin, PinRole, Spec, Tool, ToolKind};
 use crate::text;
 
 /// Later calls in the same reply get an error. Without a limit, a conversation's cost would have no bound.
@@ -23,12 +24,19 @@ enum Runner {
     /// It needs no I/O and always gives the same result, so the step renders it itself.
     Template(Template),
     Source(Arc<dyn ToolSource>),
+    /// Each call depends on those before it.
+    Shell(Arc<Workspace>),
 }
 
 /// How a tool is run, and the hash of what decides its results.
-fn runner(tool: &Tool, pins: &[Pin]) -> Result<(Runner, Digest), StepFault> {
+fn runner(tool: &Tool, spec: &Spec, pins: &[Pin]) -> Result<(Runner, Digest), StepFault> {
     Ok(match &tool.kind {
         ToolKind::Template(source) => (Runner::Template(Template::compile(source)?), Digest::of(source)),
+        ToolKind::Shell(sandbox) => {
+            let workspace = Workspace::new(sandbox, spec)?;
+            let shape = workspace.shape;
+            (Runner::Shell(workspace.into()), shape)
+        }
         ToolKind::Command(program) => {
             (Runner::Source(Arc::new(CommandTool(program.clone()))), program_shape(program, pins))
         }
@@ -57,12 +65,12 @@ pub enum Prepared {
 }
 
 impl Toolset {
-    pub fn new<'a>(tools: impl Iterator<Item = &'a Tool>, pins: &[Pin]) -> Result<Self, StepFault> {
+    pub fn new<'a>(tools: impl Iterator<Item = &'a Tool>, spec: &Spec, pins: &[Pin]) -> Result<Self, StepFault> {
         // Any program may read a frozen file, so a result from before one changed is not served again.
         let frozen: Vec<_> = pins.iter().filter(|pin| pin.role == PinRole::Frozen).map(|pin| pin.sha256).collect();
         let (mut declarations, mut by_name, mut all) = (Vec::new(), IndexMap::new(), Hasher::default());
         for tool in tools {
-            let (runner, shape) = runner(tool, pins)?;
+            let (runner, shape) = runner(tool, spec, pins)?;
             all.field(Digest::of_json(&(shape, tool.max_bytes)).0);
             let shape = Digest::of_json(&(shape, tool.max_bytes, &frozen));
             for declaration in &tool.declarations {
@@ -81,8 +89,9 @@ impl Toolset {
         self.by_name.values().map(|tool| tool.max_bytes).max().unwrap_or_default()
     }
 
-    /// `index` says which of its reply's calls it is, and `number` which of the conversation's.
-    pub fn prepare(&self, index: u32, number: u32, call: &ToolCall, item: &Item) -> Prepared {
+    /// `index` says which of its reply's calls it is.
+    /// `said` is the conversation after its opening, up to and with that reply.
+    pub fn prepare(&self, index: u32, call: &ToolCall, item: &Item, said: &[Message]) -> Prepared {
         if index >= MAX_CALLS_A_REPLY {
             return Prepared::Done(ToolOutcome::error(format_args!("only {MAX_CALLS_A_REPLY} calls are run at once")));
         }
@@ -92,23 +101,29 @@ impl Toolset {
             let error = ToolOutcome::error(format_args!("there is no tool `{name}`; use {}", known.join(", ")));
             return Prepared::Done(error.limited(self.max_bytes()));
         };
-        let outcome = match (tool.arguments(call), &tool.runner) {
-            (Err(error), _) => error,
-            (Ok(arguments), Runner::Template(template)) => render(template, item, &arguments),
-            (Ok(arguments), Runner::Source(source)) => {
-                let key = Digest::of_json(&(tool.shape, &call.name, &arguments, item.json()));
-                let request = ToolRequest { name: call.name.clone(), arguments, item: item.clone() };
-                return Prepared::Job(ToolJob {
-                    index,
-                    number,
-                    key,
-                    request,
-                    source: source.clone(),
-                    max_bytes: tool.max_bytes,
-                });
+        let done = |outcome: ToolOutcome| Prepared::Done(outcome.limited(tool.max_bytes));
+        let arguments = match tool.arguments(call) {
+            Ok(arguments) => arguments,
+            Err(error) => return done(error),
+        };
+        let source: Arc<dyn ToolSource> = match &tool.runner {
+            Runner::Template(template) => return done(render(template, item, &arguments)),
+            Runner::Source(source) => source.clone(),
+            Runner::Shell(workspace) => {
+                match workspace.shell_call(
+                    arguments["command"].as_str().unwrap_or_default(),
+                    item,
+                    said,
+                    index as usize,
+                ) {
+                    Ok(call) => Arc::new(call),
+                    Err(outcome) => return done(outcome),
+                }
             }
         };
-        Prepared::Done(outcome.limited(tool.max_bytes))
+        let key = Digest::of_json(&(tool.shape, &call.name, &arguments, item.json()));
+        let request = ToolRequest { name: call.name.clone(), arguments, item: item.clone() };
+        Prepared::Job(ToolJob { index, key, request, source, max_bytes: tool.max_bytes })
     }
 }
 

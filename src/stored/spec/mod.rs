@@ -214,6 +214,7 @@ impl Spec {
             .chain(documents.filter_map(|documents| documents.embedding.as_ref()));
         models.all(|model| self.models.contains_key(model))
             && self.arms.values().flat_map(Arm::tool_names).all(|tool| self.tools.contains_key(tool))
+            && self.tools.values().filter_map(Tool::sandbox).all(|sandbox| self.sandboxes.contains_key(sandbox))
             && self.rubrics.values().all(|rubric| !rubric.dimensions.is_empty())
             && self.graders.values().all(grader_is_whole)
             && self.hypotheses.values().all(|hypothesis| self.graders.contains_key(hypothesis.grader()))
@@ -324,7 +325,13 @@ impl Spec {
     /// Each sandbox that a phase uses, with each program that it starts there.
     pub fn sandboxed_programs<'a>(&'a self, work: &'a PhaseWork) -> impl Iterator<Item = (&'a SandboxName, &'a str)> {
         let tests = work.graders.iter().filter_map(|grader| self.graders[grader].tests());
-        tests.map(|tests| (&tests.sandbox, tests.command[0].as_str()))
+        let shells = work.arms.iter().flat_map(|arm| self.sandboxes_of(arm)).map(|sandbox| (sandbox, "sh"));
+        shells.chain(tests.map(|tests| (&tests.sandbox, tests.command[0].as_str())))
+    }
+
+    /// The sandboxes that an arm has a shell in.
+    pub fn sandboxes_of(&self, arm: &ArmName) -> impl Iterator<Item = &SandboxName> + use<'_> {
+        self.arms[arm].tool_names().iter().filter_map(|tool| self.tools[tool].sandbox())
     }
 
     /// Whether an arm is a program, or has a tool that is more than a template.

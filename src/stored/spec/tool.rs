@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Program;
 use crate::chat::ToolDeclaration;
-use crate::stored::{ModelName, ToolName};
+use crate::stored::{ModelName, SandboxName, ToolName};
 
 /// One entry of the campaign's `tools`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,13 +21,18 @@ pub struct Tool {
 pub enum ToolKind {
     Command(Program),
     Template(String),
+    Shell(SandboxName),
 }
 
 impl Tool {
+    pub fn sandbox(&self) -> Option<&SandboxName> {
+        if let ToolKind::Shell(sandbox) = &self.kind { Some(sandbox) } else { None }
+    }
+
     pub fn program(&self) -> Option<&Program> {
         match &self.kind {
             ToolKind::Command(program) => Some(program),
-            ToolKind::Template(_) => None,
+            ToolKind::Template(_) | ToolKind::Shell(_) => None,
         }
     }
 }

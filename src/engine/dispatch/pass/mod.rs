@@ -4,6 +4,7 @@
 //! the way back, and [`batching`] for calls in batches.
 
 mod batching;
+mod folders;
 mod results;
 mod sending;
 mod tools;
@@ -29,7 +30,7 @@ use crate::engine::event_buffer::EventBuffer;
 use crate::journal::{PhaseUnits, RunState};
 use crate::provider::Exchange;
 use crate::steps::PreparedCampaign;
-use crate::stored::{AttemptId, BatchId, PhasePlan};
+use crate::stored::{AttemptId, BatchId, PhasePlan, StepName};
 
 pub struct Pass {
     phase: usize,
@@ -43,6 +44,8 @@ pub struct Pass {
     monitors: Monitors,
     racing: Racing,
     batches: BatchManager,
+    /// The units that have ended, and whose folders nothing needs.
+    finished_folders: Vec<StepName>,
     /// The results of batches, which are settled in the next long turn.
     collected: Vec<(BatchId, Vec<(AttemptId, Exchange)>)>,
 }
@@ -78,6 +81,7 @@ impl Pass {
                 monitors.can_stop_early() || racing.can_stop_arms(),
             ),
             racing,
+            finished_folders: Vec::new(),
             collected: Vec::new(),
             monitors,
             campaign,
@@ -127,6 +131,7 @@ impl Pass {
             return Ok(PassState::NeedsLongTurn);
         }
         self.steps.submit_jobs(cx.effects);
+        cx.effects.extend(self.finished_folders.drain(..).map(Effect::RemoveFolder));
         let awaits_batches = self.poll_batches(cx)?;
         let may_go_on = self.may_go_on(&cx.buffer.state, cx.stop);
         if !may_go_on {
@@ -197,6 +202,7 @@ impl Pass {
                 StepUpdate::Tools(round) => self.scheduler.tools.push(round),
                 StepUpdate::Ended(status) => self.monitors.on_step_ended(status),
                 StepUpdate::UnitEnded(unit, usage) => {
+                    self.finished_folders.extend(folders::finished_with(&buffer.state, &self.scope, unit));
                     let is_last = self.is_exhausted();
                     self.monitors.on_unit_ended(buffer, unit, usage, is_last);
                 }

@@ -90,7 +90,7 @@ impl Pass {
     fn start_programs(&mut self, cx: &mut Context) {
         let (state, programs) = (&cx.buffer.state, &mut self.scheduler.programs);
         while let Some((step, job)) = programs.start_next(state.paused) {
-            cx.effects.push(Effect::Run { step, job, spec: state.spec.clone() });
+            cx.effects.push(Effect::Run { step, name: cx.buffer.state.grid.name(step), job, spec: state.spec.clone() });
         }
         if programs.any_running() && !state.paused && !state.phases[self.phase].is_running() {
             cx.buffer.emit(Event::Continued);

@@ -93,6 +93,7 @@ impl HaltAuditor {
             if settled["sequel"].is_null() { 0 } else { *used + u64::from(settled["sequel"]["retry_at"].is_string()) };
         let allowed = spec["models"][text(&held["model"])]["retries"].as_u64().unwrap();
         // A program that hangs up and asks again has made a new call.
-        assert!(*used <= allowed || held["model"] == "helper", "a call had more than its {allowed} retries: {held}");
+        let is_metered = held["model"] == "helper" && spec["tools"].as_object().is_none_or(|tools| tools.is_empty());
+        assert!(*used <= allowed || is_metered, "a call had more than its {allowed} retries: {held}");
     }
 }

@@ -20,6 +20,7 @@ use std::panic::catch_unwind;
 use self::world::World;
 
 const SEEDS: u64 = 200;
+const FAILURES_SHOWN: usize = 10;
 
 #[test]
 fn money_gates_and_paid_work_survive_every_seed() {
@@ -27,9 +28,9 @@ fn money_gates_and_paid_work_survive_every_seed() {
     let (first, end) = wanted.split_once("..").unwrap_or(("0", &wanted));
     let seeds = first.parse::<u64>().unwrap()..end.parse().unwrap();
     let mut met = BTreeSet::new();
-    for seed in seeds.clone() {
-        met.extend(catch_unwind(|| World::new(seed).play()).unwrap_or_else(|_| panic!("seed {seed} failed")));
-    }
+    let fails = |seed: &u64| catch_unwind(|| World::new(*seed).play()).map(|hazards| met.extend(hazards)).is_err();
+    let failed: Vec<_> = seeds.clone().filter(fails).take(FAILURES_SHOWN).collect();
+    assert!(failed.is_empty(), "these seeds failed: {failed:?}");
     // A simulation that never reached these would prove nothing about them.
     let hazards = ["budget_cap", "budget_halt", "blocked", "overrun", "model_mismatch", "parse_rate", "failure_streak"];
     for hazard in hazards

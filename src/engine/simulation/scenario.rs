@@ -48,10 +48,13 @@ fn budget(dice: &mut Dice, cents: u64) -> Value {
     budget
 }
 
-/// May turn the plain arms into an agent, a conversation, a program, a column, or a prompt whose passages are chosen by embeddings.
+/// May turn the plain arms into an agent, a conversation, a program, a column, or a prompt whose passages are
+/// chosen by embeddings.
 fn vary_arms(dice: &mut Dice, campaign: &mut Value) {
     match dice.below(10) {
-        0 | 1 => campaign["arms"]["A"]["agent"] = json!({"corpus": "notes", "steps": 3}),
+        0 | 1 if campaign["models"]["writer"]["batch"].is_null() => {
+            campaign["arms"]["A"]["agent"] = json!({"corpus": "notes", "steps": 3})
+        }
         2 | 3 => {
             campaign["models"]["helper"] = model(dice, "helper");
             campaign["arms"]["A"] = json!({"command": ["agent"], "models": ["helper"]});

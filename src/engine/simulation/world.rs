@@ -236,6 +236,10 @@ impl World {
                 self.now = self.now.max(arrival);
                 dispatcher.buffer.set_time(self.now);
                 dispatcher.handle(workers.take_report().unwrap().1).unwrap();
+                // The runner hands over all that has arrived before it gives the dispatcher a turn.
+                while workers.next_arrival().is_some_and(|at| at <= self.now) && self.dice.one_in(2) {
+                    dispatcher.handle(workers.take_report().unwrap().1).unwrap();
+                }
             }
             (Need::Work, _, Some(wake)) if Some(wake) == delay => self.now = wake,
             // The monitors of time ask to be woken often, and a real timer may be late too.

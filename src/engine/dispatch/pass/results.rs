@@ -133,7 +133,8 @@ impl Pass {
         model: &ModelName,
         request: EncodedRequest,
     ) -> Result<(), RunError> {
-        if !self.scheduler.programs.is_running(step) {
+        // After a halt the program is about to be killed, and may not take over another step's reply.
+        if !self.scheduler.programs.is_running(step) || !self.may_go_on(&cx.buffer.state, cx.stop) {
             cx.effects.push(Effect::Deliver { request: id, answer: None });
             return Ok(());
         }

@@ -185,3 +185,44 @@ fn a_lock_keeps_the_terms_of_its_models() {
     study.run(&[], DONE);
     assert_eq!(study.provider.asked_of("writer")[0].body["service_tier"], "default");
 }
+
+/// Gives the arm a tool whose result is a template.
+fn offer_a_tool(campaign: &mut Value) {
+    campaign["tools"] = json!({"look": {"description": "Looks.", "parameters": {"type": "object"}, "result": "41"}});
+    campaign["arms"]["A"]["tools"] = json!(["look"]);
+}
+
+#[test]
+fn a_conversation_marks_the_cache_if_that_pays_and_is_charged_the_write() {
+    let written = message(json!({"input_tokens": 10, "cache_creation_input_tokens": 40}));
+    for (cached_input, has_tool, is_marked) in [(0.3, true, true), (0.3, false, false), (2.5, true, false)] {
+        let written = written.clone();
+        let study = Study::answering(move |_| Some(written.clone()));
+        let price = json!({"input": 3, "output": 15, "cached_input": cached_input});
+        let mut campaign = save(&study, 1, &json!({"provider": "anthropic", "price": price}));
+        if has_tool {
+            offer_a_tool(&mut campaign);
+        }
+        study.save(&campaign);
+        study.run(&[], DONE);
+        assert_eq!(study.provider.asked_of("writer")[0].body.to_string().contains("cache_control"), is_marked);
+        assert_eq!(study.spent(), usd("0.00033"));
+        study.holdpoint(&["verify", "study.yaml"], DONE);
+    }
+}
+
+#[test]
+fn tools_move_a_current_openai_model_to_responses_unless_it_is_registered() {
+    for is_registered in [false, true] {
+        let study = Study::new();
+        let mut campaign = save(&study, 1, &json!({"provider": "openai", "id": "gpt-6.1-sol"}));
+        if is_registered {
+            study.holdpoint(&["freeze", "study.yaml"], DONE);
+        }
+        offer_a_tool(&mut campaign);
+        study.save(&campaign);
+        let loaded = holdpoint::campaign::Campaign::load(&study.folder.join("study.yaml")).unwrap();
+        let api = loaded.spec.models["writer"].terms().api.to_string();
+        assert_eq!(api, if is_registered { "chat" } else { "responses" });
+    }
+}

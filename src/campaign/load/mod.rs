@@ -101,7 +101,8 @@ impl Campaign {
         root.files().registered = registered.clone();
         let source = root.loading.source.clone();
         let resolved = Document::read(&source.root, &root).map(|document| document.resolve());
-        let (spec, datasets) = root.finish(resolved)?;
+        let (mut spec, datasets) = root.finish(resolved)?;
+        model::fit_to_arms(&mut spec);
         let files = root.files();
         Ok(Self {
             path: path.into(),

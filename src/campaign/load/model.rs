@@ -12,7 +12,9 @@ use super::key_path::quoted;
 use super::scalars::{FilePath, FreePrice, Share, Whole, Word};
 use crate::campaign::preset::{self, ModelUse, Preset, Requirement};
 use crate::money::Usd;
-use crate::stored::{ChatApi, Headers, Model, Price, PriceStep, Provider, Rates, SimulatorSettings};
+use crate::stored::{
+    Arm, ChatApi, Headers, Model, ModelName, Price, PriceStep, Provider, Rates, SimulatorSettings, Spec,
+};
 
 /// The default `timeout` lets a model as slow as this reach its output limit: 20 tokens a second.
 const SLOW_TOKENS_A_MINUTE: u64 = 1200;
@@ -280,6 +282,26 @@ impl ModelKeys {
         }
         params.into_iter().collect()
     }
+}
+
+/// A model's wire format and cache marks depend on what the arms do with it, which is known only once they are loaded.
+pub fn fit_to_arms(spec: &mut Spec) {
+    let uses: Vec<_> = spec.models.keys().map(|name| use_of(name, spec)).collect();
+    for (model, usage) in spec.models.values_mut().zip(uses).filter(|(_, usage)| *usage != ModelUse::default()) {
+        model.terms = Some(preset::terms(model, usage).into());
+    }
+}
+
+pub fn use_of(model: &ModelName, spec: &Spec) -> ModelUse {
+    let mut usage = ModelUse::default();
+    for arm in spec.arms.values() {
+        let Arm::Model(arm) = arm else { continue };
+        let has_many_calls = !arm.tool_names().is_empty() || arm.turns.is_some() || arm.user.is_some();
+        let plays_user = arm.user.as_ref().is_some_and(|user| user.model == *model);
+        usage.has_tools |= arm.model == *model && arm.tools.is_some();
+        usage.converses |= (arm.model == *model && has_many_calls) || plays_user;
+    }
+    usage
 }
 
 fn offers_tools(param: &str, value: &Value) -> bool {

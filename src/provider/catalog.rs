@@ -20,7 +20,7 @@ pub struct Catalog {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct CatalogModel {
-    /// As a request names it.
+    /// The id as a request gives it.
     pub id: String,
     pub aliases: Vec<String>,
     /// The highest rates at any time of day.
@@ -68,7 +68,7 @@ impl Catalog {
         self.preset.catalog.id_prefix.as_deref().and_then(|prefix| id.strip_prefix(prefix)).unwrap_or(id)
     }
 
-    /// Adds a page of `/models`. `None` if it is no such thing.
+    /// Adds a page of `/models`. Returns `None` if it is not a list of models.
     pub(super) fn add_page(&mut self, page: &Value) -> Option<()> {
         // Ollama with no model installed says `"data": null`.
         let entries = page.as_array().or_else(|| page["data"].as_array());

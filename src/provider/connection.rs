@@ -17,7 +17,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(4);
 const MOST_HEADERS: usize = 256;
 const PROXY_VARIABLES: [&str; 3] = ["HTTPS_PROXY", "HTTP_PROXY", "ALL_PROXY"];
 
-/// By whether they use TLS, stay on this machine, and reuse connections. Each is built when first needed.
+/// There is a client for each choice of whether to use TLS, stay on this machine, and reuse connections. Each is built when first needed.
 #[derive(Default)]
 pub(super) struct Clients([[[Slot; 2]; 2]; 2]);
 
@@ -99,7 +99,7 @@ impl ConnectionError {
         }
     }
 
-    /// The transport's own words, where they add something.
+    /// Includes the transport's error where that adds something.
     pub(super) fn describe(self, error: &reqwest::Error) -> String {
         match self {
             Self::NoServer | Self::Proxy => root_cause(error),

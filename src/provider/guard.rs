@@ -1,4 +1,4 @@
-//! Finding the secrets within a campaign's reach, so that they can be kept out of everything.
+//! Finds the secrets that a campaign could reach, so that they can be redacted.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -37,14 +37,14 @@ pub fn is_env_file(path: &Path) -> bool {
     (name.starts_with(".env") || name.ends_with(".env")) && !is_example
 }
 
-/// Those in the folder, and above it as far as its repository's root, where programs look for them.
+/// Lists the `.env` files in the folder, and above it as far as its repository's root, where programs look for them.
 fn env_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
     let above = folder.ancestors().position(|above| above.join(".git").exists()).unwrap_or_default();
     let entries = folder.ancestors().take(above + 1).flat_map(fs::read_dir).flatten().flatten();
     entries.map(|entry| entry.path()).filter(|path| is_env_file(path))
 }
 
-/// Strict, since a value that is taken for a secret is replaced in answers too.
+/// This test is strict, since a value that is taken for a secret is replaced in answers too.
 fn looks_secret(name: &str, value: &str) -> bool {
     let name = name.to_ascii_uppercase();
     SECRET_NAME_ENDINGS.iter().any(|ending| name.ends_with(ending))

@@ -1,4 +1,4 @@
-//! Free questions to a provider: is the key good, and which models are there?
+//! Checks a key and lists a provider's models, without a paid call.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -52,7 +52,7 @@ pub enum NoCatalog {
     Unavailable(String),
 }
 
-/// The answer to one question.
+/// The reply to one such request.
 struct ProbeReply(Exchange);
 
 impl ProbeReply {

@@ -1,4 +1,4 @@
-//! How long a provider asks to be left alone, in every way that they say it.
+//! Reads how long a provider asks a client to wait before retrying.
 
 use std::sync::LazyLock;
 use std::time::Duration;
@@ -13,7 +13,7 @@ use crate::stored::ResponseMeta;
 const UPSTREAM: &str = "llm_provider-";
 const LONGEST: Duration = Duration::from_secs(366 * 24 * 3600);
 
-/// Whether a header of an error can bear on waiting.
+/// Whether a header of an error can affect the wait.
 pub(super) fn is_hint(name: &str) -> bool {
     name.contains("retry") || name.contains("ratelimit") || name == "date"
 }
@@ -41,7 +41,7 @@ fn seconds(seconds: f64) -> Option<Duration> {
     (seconds >= 0.0).then(|| Duration::from_secs_f64(seconds.min(LONGEST.as_secs_f64())))
 }
 
-/// Seconds, a span such as `6m0s`, a date, or Unix time. Moments count from the reply's own `date`.
+/// Seconds, a span such as `6m0s`, a date, or Unix time. Dates count from the reply's own `date`.
 fn span_or_moment(wire: &ResponseMeta, text: &str) -> Option<Duration> {
     let http_date = |text: &str| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(text).ok();
     let text = text.trim();

@@ -34,7 +34,7 @@ pub(super) fn verdict(
             let mut words = aliases.map(|(alias, _)| alias).chain([&mark]);
             return words.find_map(|word| pattern::holding(extract, word)).unwrap_or_else(|| reason.to_owned());
         }
-        // A judge with little room gives its verdict and no grounds.
+        // A judge with little room gives its verdict and no rationale.
         let has_room = model.max_tokens as usize > 40 + 12 * rubric.dimensions.len();
         fill(&schema, has_room.then_some(reason), mark).to_string()
     };
@@ -93,7 +93,7 @@ fn mark(marks: &Marks, height: f64, mistaken: bool) -> Value {
     }
 }
 
-/// A rendered prompt beside its template, from which the values that were filled in can mostly be told.
+/// A rendered prompt beside its template, from which the values that were filled in can mostly be recovered.
 struct Form<'a> {
     template: &'a str,
     prompt: &'a str,

@@ -1,4 +1,4 @@
-//! Chance that depends only on what it is seeded with, so that a rehearsal can be repeated.
+//! Random numbers that depend only on their seed, so that a rehearsal can be repeated.
 
 use rand_chacha::ChaCha8Rng;
 use rand_chacha::rand_core::{Rng, SeedableRng};

@@ -2,7 +2,7 @@
 holdpoint: 1
 id: starter
 title: Does asking for working make answers more accurate?
-budget: {cap_usd: 2, halt_usd: 1.50}
+budget: {cap_usd: 2, halt_usd: 1.50, try_usd: 1}
 
 notes:
   Data: The questions are synthetic and model-written. Twelve can show only a very large lift.

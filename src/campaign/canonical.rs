@@ -21,6 +21,7 @@ impl Spec {
             title,
             budget,
             pool,
+            try_usd,
             git,
             frozen,
             notes,
@@ -42,6 +43,7 @@ impl Spec {
             phases,
         } = self;
         let budget = merged(json!(budget), pool.as_ref().map(|pool| json!({"pool": pool})).unwrap_or_default());
+        let budget = merged(budget, try_usd.map(|usd| json!({"try_usd": usd})).unwrap_or_default());
         let mut graders = each(graders, grader);
         samples.iter().for_each(|(name, size)| graders[&**name]["sample"] = json!(size));
         json!({

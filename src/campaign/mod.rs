@@ -15,6 +15,7 @@ mod problem;
 pub mod remote;
 pub mod signature;
 mod template;
+mod trial;
 mod walk;
 mod yaml;
 
@@ -26,3 +27,4 @@ pub use self::load::Campaign;
 pub use self::lock::FrozenFiles;
 pub use self::problem::{Problem, Problems};
 pub use self::template::{PrintedList, Template, TemplateError, Vars};
+pub use self::trial::TryScope;

@@ -103,6 +103,7 @@ impl From<RunError> for CliError {
             RunError::Drifted(_) | RunError::Untrusted(_) | RunError::Lost { .. } | RunError::NoPool(_) => {
                 Exit::CheckFailed
             }
+            RunError::CostlyTry { .. } => Exit::Waiting,
             RunError::CopyInUse => Exit::InUse,
             RunError::Export(_) | RunError::Io(_) | RunError::CannotRecord(_) | RunError::FileGone(_) => {
                 Exit::Unforeseen

@@ -50,6 +50,7 @@ impl Args {
         let steps = [
             ("run", " --simulate", "rehearse it, with no key and no cost"),
             ("plan", "", "see its calls and cost, once it has your models and data"),
+            ("try", "", "run a few items, and see what each edit changes"),
             ("freeze", "", "pre-register it"),
             ("run", "", "run it for real"),
         ];

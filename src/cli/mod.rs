@@ -3,6 +3,7 @@
 mod amend;
 mod check;
 mod demo;
+mod diff;
 mod exit;
 mod export;
 mod fetch;
@@ -22,7 +23,9 @@ mod schema;
 mod shipped;
 mod spend;
 mod status;
+mod styled;
 mod target;
+mod tries;
 mod verify;
 mod watch;
 
@@ -49,6 +52,7 @@ enum Command {
     Init(init::Args),
     Fetch(fetch::Args),
     Plan(plan::Args),
+    Try(tries::Args),
     Freeze(freeze::Args),
     Check(check::Args),
     Run(run::Args),
@@ -60,6 +64,7 @@ enum Command {
     Review(review::Args),
     Models(models::Args),
     Export(export::Args),
+    Diff(diff::Args),
     Verify(verify::Args),
     Schema(schema::Args),
     Completions(manual::Completions),
@@ -80,6 +85,8 @@ pub fn main() -> color_eyre::Result<ExitCode> {
         Command::Init(args) => args.run(),
         Command::Fetch(args) => args.run(trust),
         Command::Plan(args) => args.run(trust),
+        Command::Try(args) => args.run(trust),
+        Command::Diff(args) => args.run(),
         Command::Check(args) => args.run(trust),
         Command::Freeze(args) => args.run(trust),
         Command::Run(args) => args.run(trust),

@@ -10,9 +10,10 @@ use super::rehearsal::SIMULATOR;
 use super::target::{CampaignArg, Consent, LoadedCampaign, require_trust};
 use super::{CliResult, Exit, output, status};
 use crate::engine::{Engine, OutputLine, RunInputs, RunOptions, WhenIdle, WithBatches};
-use crate::journal::{JournalError, Reader};
+use crate::journal::{JournalError, NextAction, Reader, RunState};
 use crate::preflight::trust::Capabilities;
 use crate::report::export_to_run_folder;
+use crate::report::wording::utc;
 use crate::stored::Status;
 
 const RETRYABLE: [&str; 6] = ["failed", "malformed", "truncated", "empty", "refused", "mismatched"];
@@ -82,12 +83,14 @@ impl Args {
         }
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, consent)?;
 
+        let completed = run.as_ref().filter(|_| self.retry.is_empty()).and_then(|(state, _)| completed_at(state));
         let (output_lines, news) = mpsc::channel();
         let options = RunOptions {
             campaign,
             folder: folder.clone(),
             known: run.map(|(state, _)| state),
             rehearsal: simulated.then_some(SIMULATOR),
+            trial: None,
             exporter: export_to_run_folder,
             start_over: self.new,
             retry: self.retry,
@@ -113,9 +116,24 @@ impl Args {
         let signalled = engine.join()?;
         shown.map_err(|error| Exit::Unforeseen.because(error))?;
 
-        let exit = status::conclude(&Reader::open(&folder)?, Some(&self.campaign))?;
+        let reader = Reader::open(&folder)?;
+        // An amendment in the console may have reopened it.
+        if let Some(at) = completed
+            && (!in_console || completed_at(&reader.fold()?) == completed)
+        {
+            output::say(format_args!(
+                "\nNothing was left to do, and nothing was sent. This is the result from {}; `run --new` makes a fresh one.",
+                utc(at)
+            ));
+        }
+        let exit = status::conclude(&reader, Some(&self.campaign))?;
         Ok(if signalled && exit != Exit::Done { Exit::Interrupted } else { exit })
     }
+}
+
+/// When a run's last phase ended, if it has nothing left to do.
+fn completed_at(state: &RunState) -> Option<jiff::Timestamp> {
+    state.phases.iter().filter_map(|phase| phase.ended_at).max().filter(|_| state.next_action() == NextAction::Nothing)
 }
 
 /// On a terminal the line of progress is rewritten in place. In a log, each one stays.

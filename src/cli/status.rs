@@ -45,7 +45,21 @@ pub fn conclude(reader: &Reader, campaign: Option<&CampaignArg>) -> CliResult {
 fn describe(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) {
     let mut lines = Vec::new();
     let mut add = |label: &str, line: String| lines.push((label.to_owned(), line));
-    add("Run", format!("{}: {}{}", run.campaign, run.state, if run.simulated { ", SIMULATED" } else { "" }));
+    add(
+        "Run",
+        format!(
+            "{}: {}{}",
+            run.campaign,
+            run.state,
+            if run.simulated {
+                ", SIMULATED"
+            } else if run.exploratory {
+                ", EXPLORATORY"
+            } else {
+                ""
+            }
+        ),
+    );
     let spend = &run.spend;
     let uncertain = (spend.uncertain_usd > Usd::ZERO).then(|| format!(" ({} uncertain)", spend.uncertain_usd));
     let (cap, calls) = (spend.cap_usd.unwrap_or_default(), text::counted(spend.attempts, "call"));
@@ -95,6 +109,9 @@ fn in_words(figures: &HypothesisSummary) -> Option<String> {
 }
 
 fn next_step(run: &Summary, folder: &RunFolder, campaign: Option<&CampaignArg>) -> Option<String> {
+    if run.exploratory {
+        return Some("edit the campaign, then: holdpoint try CAMPAIGN".to_owned());
+    }
     let simulate = if run.simulated { " --simulate" } else { "" };
     let file = match campaign {
         Some(CampaignArg { campaign, place }) => {

@@ -63,7 +63,10 @@ fn lines(audit: &Audit) -> Vec<(String, String)> {
             0 => "the latest head".to_owned(),
             later => format!("event {}, {} before the latest", grouped(tip.events as u64), events(later)),
         };
-        add("Journal", format!("{}{}", events(head.events), if audit.simulated { ", SIMULATED" } else { "" }));
+        add(
+            "Journal",
+            format!("{}{}", events(head.events), audit.mark.map(|mark| format!(", {mark}")).unwrap_or_default()),
+        );
         add("Head", head.hash.to_string());
         audit.asked_head.into_iter().for_each(|tip| add("Given head", format!("is {}", place(tip))));
         add("Calls", format!("{} checked against their requests, raw replies and caps", grouped(audit.calls)));

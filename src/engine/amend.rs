@@ -25,6 +25,9 @@ pub async fn propose(
     if reason.trim().is_empty() {
         return Err(Refusal::AmendmentWithoutReason.into());
     }
+    if state.is_exploratory() {
+        return Err(Refusal::HoldsTries(reader.folder().path().to_owned()).into());
+    }
     if state.rejected {
         return Err(RunError::Rejected);
     }

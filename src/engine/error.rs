@@ -3,6 +3,7 @@
 use super::refusal::Refusal;
 use crate::campaign::Problems;
 use crate::journal::JournalError;
+use crate::money::Usd;
 use crate::preflight::PreflightError;
 use crate::provider::BadEndpoint;
 use crate::record::{RecordError, STATE_VARIABLE};
@@ -31,6 +32,8 @@ pub enum RunError {
     Drifted(Vec<Change>),
     #[error("this campaign needs your trust, since it:\n{}\nIf you trust it, give --trust. The answer is kept until this list changes.", list(.0))]
     Untrusted(Vec<String>),
+    #[error("this would make {} for about {estimate}, and {left} of try_usd is left", text::counted(*.calls, "call"))]
+    CostlyTry { calls: u64, estimate: Usd, left: Usd },
     #[error("this run was rejected; start another with `run --new`")]
     Rejected,
     #[error(transparent)]

@@ -16,6 +16,7 @@ pub struct History {
     folder: RunFolder,
     campaign_file: PathBuf,
     fingerprint: Fingerprint,
+    is_try: bool,
     needs_record: bool,
     record: Option<UserRecord>,
     /// Why there is no record, if that does not stop the run.
@@ -45,11 +46,13 @@ impl History {
         state_folder: Option<std::io::Result<PathBuf>>,
         folder: &RunFolder,
         (campaign_file, registration): (&Path, &Registration),
+        is_try: bool,
     ) -> Result<Self, RunError> {
         let mut history = Self {
             folder: folder.clone(),
             campaign_file: campaign_file.to_owned(),
             fingerprint: Fingerprint::of(registration),
+            is_try,
             needs_record: registration.spec.pool.is_some(),
             record: None,
             problem: None,
@@ -61,7 +64,9 @@ impl History {
             Ok((record.runs_of(&registration.spec.id)?, record))
         });
         if let Some((mut runs, record)) = history.tolerate(read.transpose())?.flatten() {
-            runs.retain(|run| run.is_of(&history.fingerprint) || run.file == campaign_file.to_string_lossy());
+            // Tries are never lost runs, and a run is no earlier try.
+            runs.retain(|run| (run.standing().tries > 0) == is_try);
+            runs.retain(|run| is_try || run.is_of(&history.fingerprint) || run.file == campaign_file.to_string_lossy());
             (history.runs, history.record) = (runs, Some(record));
         }
         Ok(history)
@@ -99,7 +104,7 @@ impl History {
         }
         match Reader::open(&self.folder) {
             Ok(reader) if start_over => self.replaces_money_halt = self.is_halted_for_money(&reader),
-            Err(JournalError::NoRun(_)) if !start_over => return self.check_for_loss(),
+            Err(JournalError::NoRun(_)) if !start_over && !self.is_try => return self.check_for_loss(),
             _ => {}
         }
         Ok(None)
@@ -139,8 +144,9 @@ impl History {
     /// From then on the committer keeps the record.
     pub async fn resume(&mut self, buffer: &mut EventBuffer, committer: &mut Committer) -> Result<(), RunError> {
         let run = buffer.state.run;
-        let Earlier { usd, verdicts, lost } = self.earlier_runs(run, &buffer.state.spec.id);
-        let after_money_halt = !buffer.state.has_begun() && self.follows_money_halt(run);
+        let Earlier { usd, verdicts, lost } =
+            if self.is_try { Earlier::default() } else { self.earlier_runs(run, &buffer.state.spec.id) };
+        let after_money_halt = !self.is_try && !buffer.state.has_begun() && self.follows_money_halt(run);
         let taken = self.record.take().map(|record| Recorder::take(record, run)).transpose();
         let recorder = match self.tolerate(taken)?.flatten() {
             Some(None) => return Err(RunError::CopyInUse),
@@ -183,7 +189,7 @@ impl History {
         for sibling in self.folder.siblings() {
             let Ok(reader) = Reader::open(&sibling) else { continue };
             let (Ok(run), Ok(summary)) = (reader.run(), reader.summary()) else { continue };
-            if run == own || summary.simulated || summary.campaign != *campaign {
+            if run == own || summary.simulated || summary.exploratory || summary.campaign != *campaign {
                 continue;
             }
             if let Some(entry) = unseen.get(&run) {
@@ -229,6 +235,14 @@ fn catch_up(buffer: &mut EventBuffer, known: &RunEntry) {
 
 fn existing_record() -> Option<UserRecord> {
     UserRecord::existing(&state_folder().ok()?).ok()?
+}
+
+/// The folders of tries that the user's record has for a campaign file, whether or not they still exist.
+pub fn recorded_tries(campaign_file: &Path, id: &CampaignId) -> Vec<RunEntry> {
+    let mut runs = existing_record().and_then(|record| record.runs_of(id).ok()).unwrap_or_default();
+    let folder = RunFolder::of_tries(campaign_file, id).absolute();
+    runs.retain(|run| run.standing().tries > 0 && (run.file == campaign_file.to_string_lossy() || run.is_in(&folder)));
+    runs
 }
 
 /// For a command to a run that no process has. It leaves the record alone unless that has the run and this folder is

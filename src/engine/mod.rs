@@ -30,6 +30,7 @@ mod shared_state;
 mod signals;
 #[cfg(test)]
 mod simulation;
+mod tries;
 mod workers;
 
 pub use self::command::{Command, operator};
@@ -39,7 +40,8 @@ pub use self::gate_summary::gate_summary;
 pub use self::handle::{Engine, EngineHandle, block_on};
 pub use self::history::campaign_file;
 pub use self::monitors::{MonitorReading, readings};
-pub use self::options::{OutputLine, RehearsalServer, RunOptions, StartRehearsal, WhenIdle, WithBatches};
+pub use self::options::{OutputLine, RehearsalServer, RunOptions, StartRehearsal, TryOptions, WhenIdle, WithBatches};
 pub use self::run_inputs::{RunInputs, guard_secrets_of};
 pub use self::runner::connect;
 pub use self::signals::Signals;
+pub use self::tries::spent_on_other_tries;

@@ -9,6 +9,7 @@ use futures_util::future::LocalBoxFuture;
 
 use crate::campaign::Campaign;
 use crate::journal::{Reader, RunFolder, RunState};
+use crate::money::Usd;
 use crate::stored::{Spec, Status};
 
 /// Writes a run's exports into its folder.
@@ -31,6 +32,8 @@ pub struct RunOptions {
     pub known: Option<RunState>,
     /// `None` for a real run.
     pub rehearsal: Option<StartRehearsal>,
+    /// `None` for a registered run. For a try, `campaign` comes from [`Campaign::into_try`].
+    pub trial: Option<TryOptions>,
     /// Whether to set the folder's run aside and start another.
     pub start_over: bool,
     /// The statuses whose steps are asked for again.
@@ -39,6 +42,12 @@ pub struct RunOptions {
     pub batches: WithBatches,
     pub exporter: Exporter,
     pub output_lines: Option<mpsc::Sender<OutputLine>>,
+}
+
+#[derive(Clone, Copy)]
+pub struct TryOptions {
+    /// A try whose estimate is over a tenth of what is left goes ahead only up to this. `None` lets any go ahead.
+    pub agreed_usd: Option<Usd>,
 }
 
 /// What the process does with a run that has nothing to send.

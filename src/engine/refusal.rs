@@ -31,6 +31,11 @@ pub enum Refusal {
     #[error("the checklist runs before a phase starts or resumes")]
     NoChecklistDue,
 
+    #[error("{} holds a campaign's tries, which only `holdpoint try` goes on with", .0.display())]
+    HoldsTries(PathBuf),
+    #[error("{} holds a run that is not a try; move it, or give the campaign another id", .0.display())]
+    HoldsRun(PathBuf),
+
     #[error("nothing awaits a phrase any more")]
     NoGate,
     #[error("the evidence has changed; read it again")]

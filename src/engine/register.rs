@@ -31,14 +31,25 @@ pub async fn register(
     let registration = inputs.study.registration();
     let lock =
         Lock::beside(&inputs.study.campaign.path)?.filter(|lock| changes(&lock.registration, &registration).is_empty());
+    let event = Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) };
+    put_in_force(buffer, committer, inputs, simulated, event).await
+}
+
+/// Records a campaign's items and files, and then the event that puts it in force. Creates the run if it is new.
+pub async fn put_in_force(
+    buffer: &mut EventBuffer,
+    committer: &mut Committer,
+    inputs: &RunInputs,
+    simulated: bool,
+    event: Event,
+) -> Result<(), RunError> {
     if buffer.state.events == 0 {
         let mut run = Digest::default();
         getrandom::fill(&mut run.0).map_err(std::io::Error::other)?;
         create(buffer, run, simulated);
     }
     archive(buffer, committer, inputs).await?;
-    buffer
-        .emit(Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) });
+    buffer.emit(event);
     Ok(())
 }
 
@@ -91,7 +102,8 @@ pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, inputs
         let text = read_text(&campaign.folder.join(&pin.path))?;
         refuse_key(text.as_bytes(), "this document", || (pin.path.clone(), None))?;
     }
-    for pin in copied(&campaign.folder, &campaign.pins) {
+    let unarchived = campaign.pins.iter().filter(|pin| !buffer.state.archive.contains_key(&pin.sha256)).collect();
+    for pin in copied(&campaign.folder, unarchived) {
         let path = campaign.folder.join(&pin.path);
         if buffer.state.archive.contains_key(&pin.sha256) || fs::metadata(&path)?.len() > LARGEST_ARCHIVED_BYTES {
             continue;
@@ -110,9 +122,11 @@ pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, inputs
 
 /// The pinned files that may be copied into a run. A gateway's config, a file of variables and whatever git ignores may
 /// hold secrets that nothing here could recognise.
-fn copied<'a>(folder: &Path, pins: &'a [Pin]) -> Vec<&'a Pin> {
-    let mut pins: Vec<_> =
-        pins.iter().filter(|pin| !matches!(pin.role, PinRole::Data | PinRole::Attachment | PinRole::Gateway)).collect();
+fn copied<'a>(folder: &Path, mut pins: Vec<&'a Pin>) -> Vec<&'a Pin> {
+    pins.retain(|pin| !matches!(pin.role, PinRole::Data | PinRole::Attachment | PinRole::Gateway));
+    if pins.is_empty() {
+        return pins;
+    }
     let ignored = preflight::ignored(folder, pins.iter().map(|pin| pin.path.as_str()));
     let sets_variables =
         |path: &Path| is_env_file(path) || dunce::canonicalize(path).is_ok_and(|real| is_env_file(&real));

@@ -52,6 +52,11 @@ impl RunFolder {
         Self(campaign_file.with_file_name("runs").join(name))
     }
 
+    /// The folder of all of a campaign's tries.
+    pub fn of_tries(campaign_file: &Path, id: &CampaignId) -> Self {
+        Self(campaign_file.with_file_name("runs").join(format!("{id}.try")))
+    }
+
     pub fn path(&self) -> &Path {
         &self.0
     }

@@ -5,7 +5,7 @@ use std::fmt;
 use indexmap::IndexMap;
 
 use super::RunState;
-use crate::stored::{HaltReason, LostEvents, RunDecisions, Verdict};
+use crate::stored::{EarlierTries, HaltReason, LostEvents, RunDecisions, Verdict};
 
 impl RunDecisions {
     pub fn verdict(&self) -> Option<Verdict> {
@@ -14,6 +14,13 @@ impl RunDecisions {
 
     pub fn is_empty(&self) -> bool {
         self.verdicts.is_empty() && !self.rejected
+    }
+}
+
+impl EarlierTries {
+    /// Whether this says more than a run knows. Deleting the tries takes nothing out of its memo.
+    pub fn adds_to(&self, known: Option<Self>) -> bool {
+        known.is_none_or(|known| self.tries > known.tries || self.items_seen > known.items_seen)
     }
 }
 

@@ -47,6 +47,7 @@ impl RunState {
             | Event::ToolRan(_)
             | Event::Transcript
             | Event::FellBehind(_)
+            | Event::FollowsTries(_)
             | Event::Held(_)
             | Event::Reused { .. }
             | Event::Anchored { .. }
@@ -58,9 +59,10 @@ impl RunState {
                 (Level::Ok, format!("registered {}{frozen}", registration.spec.id))
             }
             Event::Resumed { program, by, .. } => {
-                let simulated = if self.simulated { ", SIMULATED" } else { "" };
-                (Level::Ok, format!("{program} run by {by}{simulated}"))
+                let mark = self.mark().map(|mark| format!(", {mark}")).unwrap_or_default();
+                (Level::Ok, format!("{program} run by {by}{mark}"))
             }
+            Event::Tried { .. } => (Level::Ok, format!("try {} began", self.tries + 1)),
             Event::Checked { checklist, .. } => {
                 let [ok, warn, fail] = [CheckStatus::Ok, CheckStatus::Warn, CheckStatus::Fail]
                     .map(|status| checklist.with(status).count());

@@ -17,12 +17,13 @@ pub struct Spare {
 }
 
 impl RunState {
-    /// Whether the campaign in force has a step's item, arm and grader.
+    /// Whether the campaign in force has a step's item, arm and grader. A try has only those that it runs.
     pub fn is_in_force(&self, step: StepId) -> bool {
         let (spec, key) = (&self.spec, self.grid.key(step.column));
         spec.datasets.contains_key(&key.dataset)
             && self.grid.items(&key.dataset).is_selected(step.item)
             && key.is_declared_in(spec)
+            && (!self.is_exploratory() || self.is_tried(key))
     }
 
     /// Whether its step's recorded result rests on this attempt.

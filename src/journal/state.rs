@@ -15,9 +15,9 @@ use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::{Amounts, Usd};
 use crate::stored::{
-    Amendment, Arm, ArmDrop, AsRegistered, AttemptId, Budget, BudgetScope, Checklist, Decision, Gate, Halt, HaltReason,
-    HypothesisName, Level, LostEvents, LostRun, ModelName, Monitor, MonitorKind, Phase, PhaseResult, PhaseWork, Plan,
-    Preview, Question, Registration, RepoHead, Seq, Spec, Status, Verdict,
+    Amendment, Arm, ArmDrop, AsRegistered, AttemptId, Budget, BudgetScope, Checklist, Decision, EarlierTries, Gate,
+    Halt, HaltReason, HypothesisName, Level, LostEvents, LostRun, ModelName, Monitor, MonitorKind, Phase, PhaseResult,
+    PhaseWork, Plan, Preview, Question, Registration, RepoHead, Seq, Spec, Status, Verdict,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -28,10 +28,16 @@ pub struct RunState {
     pub updated_at: Timestamp,
     pub run: Digest,
     pub simulated: bool,
+    /// How many tries this folder holds. A registered run has none.
+    pub tries: u64,
+    /// What the ledger had spent when the latest try began.
+    pub spent_before_try: Amounts,
+    /// The tries that came before a registered run.
+    pub earlier_tries: Option<EarlierTries>,
     pub versions: Versions,
     /// The campaign in force.
     pub spec: Arc<Spec>,
-    /// The first registration and each ratified amendment, with the event from which it holds.
+    /// The first registration and each ratified amendment or try, with the event from which it holds.
     pub registrations: Vec<(Seq, Arc<Registration>)>,
     /// The hash of the registration in force, as the journal stores it.
     pub registration_sha256: Digest,

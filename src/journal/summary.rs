@@ -19,6 +19,9 @@ pub struct Summary {
     pub campaign: CampaignId,
     pub state: RunStage,
     pub simulated: bool,
+    /// Whether the folder holds tries.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub exploratory: bool,
     pub gate: Option<GateSummary>,
     pub halt: Option<HaltSummary>,
     /// The checklist items that keep the gate shut.
@@ -144,6 +147,7 @@ impl Summary {
             campaign: state.spec.id.clone(),
             state: state.stage(true),
             simulated: state.simulated,
+            exploratory: state.is_exploratory(),
             gate: state.awaiting().map(|gate| GateSummary {
                 name: gate.name.clone(),
                 phrase: gate.phrase(),

@@ -40,6 +40,9 @@ fn baseline(
         folders.into_iter().find(|folder| folder.journal().is_file()).ok_or(format!("there is no run in {path}"))?;
     let reader = Reader::open(&folder).map_err(|error| error.to_string())?;
     let earlier = reader.fold().map_err(|error| error.to_string())?;
+    if earlier.is_exploratory() {
+        return Err(format!("{path} holds tries, whose answers no run may use"));
+    }
     if earlier.simulated && !simulated {
         return Err(format!("the run in {path} is a rehearsal, and its answers are made up"));
     }

@@ -1,12 +1,13 @@
 //! A run as it would be under an edited campaign, and which of its steps the edit would supersede.
 
 use std::borrow::Cow;
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 
 use crate::campaign::{Problem, Problems};
 use crate::journal::{ColumnKey, JournalError, Reader, RunState};
 use crate::steps::{ActiveStep, CompiledCampaign, PreparedCampaign, graded_steps, recorded_answers};
-use crate::stored::{Event, Grader, Pin, PinRole, Spec, StepName};
+use crate::stored::{Event, Grader, Pin, PinRole, Registration, Spec, StepName};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PreflightError {
@@ -72,6 +73,8 @@ fn superseded(
     // A frozen file is in no step's key, but any program may have read it.
     let frozen: HashMap<_, _> = frozen_pins(&study.campaign.pins).map(|pin| (&pin.path, pin.sha256)).collect();
     let frozen_changed = frozen_pins(&registered.files).any(|pin| frozen.get(&pin.path) != Some(&pin.sha256));
+    let only_rows_differ = only_rows_differ(registered, state.registration());
+    let mut same_rows = HashMap::new();
     let mut stale = HashSet::new();
     let mut names = Vec::new();
     // Answers come first, since a grade falls with the answers that it was given.
@@ -79,8 +82,21 @@ fn superseded(
     for (step, cell) in answers.chain(grid.ended().filter(|(step, _)| grid.key(step.column).grader.is_some())) {
         let (key, entry) = (grid.key(step.column), grid.item_of(step));
         let Some(seq) = cell.ended.filter(|_| state.is_in_force(step)) else { continue };
-        let Event::StepEnded(ended) = reader.event(seq)? else { continue };
         let stands = graded_steps(state, step).is_some_and(|graded| graded.iter().all(|step| !stale.contains(step)));
+        let mut has_same_row = || -> Result<bool, PreflightError> {
+            Ok(match same_rows.entry((&key.dataset, step.item)) {
+                Entry::Occupied(known) => *known.get(),
+                Entry::Vacant(slot) => {
+                    let row = study.campaign.datasets[&key.dataset].row(entry.position as usize)?;
+                    *slot.insert(reader.row(before.grid.item_of(step))? == row)
+                }
+            })
+        };
+        // This spares building the step again, which is most of the time of a try after an edit to the data.
+        if only_rows_differ && stands && before.is_in_force(step) && has_same_row()? {
+            continue;
+        }
+        let Event::StepEnded(ended) = reader.event(seq)? else { continue };
         let subject = study.subject(&key.dataset, entry.position as usize)?;
         let answers = if stands { recorded_answers(state, reader, step)? } else { None };
         let inputs = answers.map(|answers| study.inputs(ended.step.clone(), subject, answers)).transpose()?;
@@ -93,8 +109,7 @@ fn superseded(
             && key.is_declared_in(&registered.spec)
             && new_key.is_some_and(|new_key| key_under(compiled) == Some(new_key))
             && registered.baselines.get(&key.arm) == state.registration().baselines.get(&key.arm)
-            && reader.row(before.grid.item_of(step))?[..]
-                == study.campaign.datasets[&key.dataset].row(entry.position as usize)?[..]
+            && has_same_row()?
         {
             continue;
         }
@@ -102,6 +117,18 @@ fn superseded(
         names.push(ended.step);
     }
     Ok(names)
+}
+
+/// Whether two registrations are the same in all but the rows of their datasets.
+fn only_rows_differ(old: &Registration, new: &Registration) -> bool {
+    let holds_rows =
+        |pin: &Pin| pin.role == PinRole::Data && new.spec.datasets.values().any(|data| data.file == pin.path);
+    let is_same = |(old, new): (&Pin, &Pin)| old == new || (old.path == new.path && holds_rows(new));
+    (&old.spec, old.contexts_sha256, &old.baselines) == (&new.spec, new.contexts_sha256, &new.baselines)
+        && old.files.len() == new.files.len()
+        && old.files.iter().zip(&new.files).all(is_same)
+        // A program may read a data file too.
+        && new.spec.programs().next().is_none()
 }
 
 fn frozen_pins(pins: &[Pin]) -> impl Iterator<Item = &Pin> {

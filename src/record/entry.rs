@@ -56,6 +56,8 @@ pub struct RunTotals {
     pub halted_for_money: bool,
     /// Holds in batches stay open without a process.
     pub has_batches: bool,
+    /// How many tries the folder holds. A registered run has none.
+    pub tries: u64,
 }
 
 /// Tells whether two runs are of the same campaign.
@@ -95,6 +97,7 @@ impl RunTotals {
             findings: state.findings(),
             decisions: state.decisions.len(),
             halted_for_money: state.is_halted_for_money(),
+            tries: state.tries,
             has_batches: !state.batches.open.is_empty(),
         }
     }

@@ -76,7 +76,10 @@ impl Recorder {
         // What the record did not know of was spent by an earlier process, so it does not belong to today.
         let at = if self.is_known { entry.progress.at } else { state.created_at };
         let standing = RunTotals::of(state);
-        state.registrations.iter().try_for_each(|(_, registration)| self.register(registration))?;
+        // Tries are found by their campaign's file, so the record need not grow with each.
+        let earlier_tries = if state.is_exploratory() { state.registrations.len() - 1 } else { 0 };
+        self.entry.fingerprints.retain(|_| earlier_tries == 0);
+        state.registrations[earlier_tries..].iter().try_for_each(|(_, registration)| self.register(registration))?;
         if !reader.has(self.entry.progress.head)? || standing != *self.entry.standing() {
             self.advance(reader.head()?, at, standing)?;
         }

@@ -25,7 +25,11 @@ pub(super) fn list(state: &RunState) -> IndexMap<String, InputFile> {
     let mut inputs = IndexMap::new();
     for (number, (seq, registration)) in state.registrations.iter().enumerate() {
         let earlier = number.checked_sub(1).map(|before| &state.registrations[before].1);
-        let folder = if number == 0 { "inputs/registered".to_owned() } else { format!("inputs/amendment-{number}") };
+        let folder = match number {
+            _ if state.is_exploratory() => format!("inputs/try-{}", number + 1),
+            0 => "inputs/registered".to_owned(),
+            _ => format!("inputs/amendment-{number}"),
+        };
         // A gateway's config may hold keys that the campaign never names, which could not be redacted.
         let copied = registration.files.iter().filter(|pin| pin.role != PinRole::Gateway);
         for pin in copied.filter(|pin| earlier.is_none_or(|earlier| !earlier.files.contains(pin))) {

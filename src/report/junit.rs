@@ -5,7 +5,7 @@ use super::claim::Claim;
 use super::document::html::escaped;
 use super::findings::PhaseFindings;
 use super::memo::MemoContent;
-use super::wording::missing_share;
+use super::wording::{in_brackets, missing_share};
 use crate::stored::Verdict;
 
 #[derive(Clone, Copy, PartialEq, Eq, strum::Display)]
@@ -70,7 +70,7 @@ pub(super) fn text(run: &Run) -> String {
         phase.into_iter().flat_map(PhaseFindings::claims).map(hypothesis).chain([own]).collect::<Vec<_>>()
     });
     let suites: Vec<_> = suites.collect();
-    let campaign = escaped(&format!("{}{}", state.spec.id, if state.simulated { " (SIMULATED)" } else { "" }));
+    let campaign = escaped(&format!("{}{}", state.spec.id, in_brackets(state.mark())));
     let mut xml = format!(
         "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"{campaign}\" {}>\n",
         counts(suites.iter().flatten())

@@ -4,6 +4,7 @@ mod answer_details;
 mod calls;
 mod chart;
 mod claim;
+pub mod comparison;
 mod current;
 mod document;
 mod export_files;

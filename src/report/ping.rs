@@ -36,7 +36,7 @@ pub(super) fn text(run: &Run) -> String {
         ping.push('\n');
     };
     line("campaign", &state.spec.id);
-    line("verdict", &(account.headline.clone() + if state.simulated { " (SIMULATED)" } else { "" }));
+    line("verdict", &(account.headline.clone() + &super::wording::in_brackets(state.mark())));
     line("state", RunStatus::of(state).name());
     line("progress", account.standing.in_full());
     for phase in run.findings.phases.iter().filter(|phase| phase.sheet.is_some()) {

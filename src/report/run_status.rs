@@ -60,6 +60,9 @@ pub(super) fn cleared_halts(state: &RunState) -> impl Iterator<Item = (&Halt, &D
 
 /// The decision asked for, in a sentence or two.
 pub(super) fn decision(state: &RunState) -> String {
+    if state.is_exploratory() {
+        return "None. Edit and try again, or `holdpoint freeze` and `holdpoint run` for a verdict.".to_owned();
+    }
     let ratify = || match state.awaiting() {
         Some(gate) => format!("`holdpoint ratify` with the phrase `{}`", gate.phrase()),
         None => "`holdpoint ratify`".to_owned(),

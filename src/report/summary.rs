@@ -144,6 +144,8 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
         "campaign": state.spec.id,
         "title": state.spec.title,
         "simulated": state.simulated,
+        "exploratory": state.is_exploratory(),
+        "earlier_tries": state.earlier_tries,
         "state": RunStatus::of(state).name(),
         "verdict": worst_verdict(state).map(|(verdict, _)| verdict),
         "gate": status.gate,
@@ -152,7 +154,7 @@ pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {
         "spend": status.spend,
         "models": run.findings.calls,
         "decisions": decisions.collect::<Vec<_>>(),
-        "amendments": state.registrations.len() - 1,
+        "amendments": state.amendments(),
         "superseded_steps": state.superseded,
         "retried": retried.collect::<Vec<_>>(),
     });

@@ -69,6 +69,11 @@ pub fn span([low, high]: &[Exact; 2]) -> String {
     format!("{} to {}", low.fixed(4), high.fixed(4))
 }
 
+/// A run's mark as it follows a title, or nothing.
+pub fn in_brackets(mark: Option<&str>) -> String {
+    mark.map(|mark| format!(" ({mark})")).unwrap_or_default()
+}
+
 pub fn latency(ms: u32) -> String {
     text::duration(Duration::from_millis(ms.into()))
 }

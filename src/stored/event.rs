@@ -9,8 +9,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Amendment, Api, ArmDrop, ArmName, BatchChange, BatchMembership, CallFailure, Checklist, DatasetName, Decision,
-    Gate, GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind, PhaseId, PhaseResult,
-    Plan, Preview, Registration, ResponseMeta, Status, StepEnd, ToolRun, Usage, Verdict,
+    EarlierTries, Gate, GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind,
+    PhaseId, PhaseResult, Plan, Preview, Registration, ResponseMeta, Status, StepEnd, ToolRun, Usage, Verdict,
 };
 use crate::digest::{Digest, Verbatim};
 use crate::money::{Tokens, Usd};
@@ -87,6 +87,13 @@ pub enum Event {
         registration: Box<Verbatim<Registration>>,
         lock: Option<Digest>,
     },
+    /// A try begins, with the part of the campaign that it runs. `superseded` are the results that no longer hold.
+    Tried {
+        registration: Box<Verbatim<Registration>>,
+        superseded: Vec<StepName>,
+    },
+    /// The campaign of this registered run has been tried.
+    FollowsTries(EarlierTries),
     /// The lock that the campaign matches, with its manifest's hash and its commits. These may come to exist while the
     /// first gate waits, but no later.
     Anchored {

@@ -24,6 +24,17 @@ pub struct LostRun {
     pub findings: RunDecisions,
 }
 
+/// The tries that a campaign had before its registered run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct EarlierTries {
+    pub tries: u64,
+    /// Those whose folders are gone, so that it is not known which items they saw.
+    pub lost: u64,
+    /// How many of the run's `items` a try took.
+    pub items_seen: u64,
+    pub items: u64,
+}
+
 /// What the run did in events that this journal lacks.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LostEvents {

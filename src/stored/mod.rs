@@ -40,7 +40,7 @@ pub use self::gate::{
     hash_to_sign,
 };
 pub use self::grade::{Grade, Mark, Status};
-pub use self::history::{LostEvents, LostRun, RunDecisions};
+pub use self::history::{EarlierTries, LostEvents, LostRun, RunDecisions};
 pub use self::level::Level;
 pub use self::lock::{Ancestor, Change, Lock};
 pub use self::names::{

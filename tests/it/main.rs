@@ -18,6 +18,7 @@ mod crashes;
 mod credentials;
 mod data;
 #[cfg(unix)]
+mod differences;
 mod drift;
 mod exports;
 mod formats;
@@ -45,6 +46,7 @@ mod secrets;
 mod storage;
 mod studies;
 mod tls;
+mod tries;
 mod trust;
 mod verdicts;
 mod verifying;

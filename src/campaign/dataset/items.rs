@@ -64,6 +64,23 @@ impl Items {
         self.spool.row(self.slots[position])
     }
 
+    /// Keeps only the items at these positions. The hashes then cover just those, so an edit to another changes nothing.
+    pub fn keep(&mut self, positions: &[usize]) -> io::Result<()> {
+        if positions.len() == self.len() {
+            return Ok(());
+        }
+        self.infos = positions.iter().map(|position| self.infos[*position].clone()).collect();
+        self.slots = positions.iter().map(|position| self.slots[*position]).collect();
+        let (mut ids, mut content) = (Hasher::default(), Hasher::default());
+        for (position, info) in self.infos.iter().enumerate() {
+            ids.field(&*info.id);
+            content.field(serde_json::to_vec(info)?).field(self.row(position)?);
+        }
+        self.selection =
+            Selection { items: self.len(), selection_sha256: ids.finish(), content_sha256: content.finish() };
+        Ok(())
+    }
+
     /// Lets `fill` give each item this column. The hash of the content then covers it.
     pub fn add_column(
         &mut self,

@@ -90,6 +90,8 @@ table! {
         output_tokens: Whole<0>,
         /// One more cap, shared by all of this user's runs that name it. Not for a phase.
         pool: PoolKeys,
+        /// The most that all of `holdpoint try` may spend on this campaign, apart from `cap_usd`. Not for a phase.
+        try_usd: Usd,
     }
 
     struct GitKeys {
@@ -159,6 +161,7 @@ impl Document {
             title: self.title.value(),
             budget: self.budget.get().map(BudgetKeys::resolve).unwrap_or_default(),
             pool: self.budget.get().and_then(|budget| budget.pool.get()?.resolve()),
+            try_usd: self.budget.get().and_then(|budget| budget.try_usd.value()),
             git: self.git.items().iter().map(GitKeys::resolve).collect(),
             frozen: pin_all(&self.frozen, PinRole::Frozen),
             notes: notes.into_iter().map(|(heading, note): (_, TextValue)| (heading, note.text)).collect(),
@@ -254,6 +257,9 @@ impl BudgetKeys {
     pub fn resolve_for_phase(&self) -> Budget {
         if self.pool.is_written() {
             self.pool.refuse("a phase cannot have a pool", "move it to the campaign's `budget`");
+        }
+        if self.try_usd.is_written() {
+            self.try_usd.refuse("a phase cannot have its own cap on tries", "move it to the campaign's `budget`");
         }
         self.resolve()
     }

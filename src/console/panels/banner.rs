@@ -59,6 +59,7 @@ fn halted(view: &View) -> Option<Banner> {
         choices.push((Action::Amend, "to amend once the file is edited"));
     }
     let advice = match view.state.awaiting() {
+        _ if view.state.is_exploratory() => "The next try starts clear of it.".into(),
         Some(gate) if gate.can_be_waived() => {
             press(&[&choices[..], &[(Action::Ratify, "to ratify: ask again or waive")]].concat())
         }

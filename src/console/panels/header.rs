@@ -35,7 +35,13 @@ fn phases(summary: &Summary, room: usize) -> Line<'static> {
 }
 
 pub fn draw_title(frame: &mut Frame, row: Rect, summary: &Summary) {
-    let money = if summary.simulated { Span::styled("SIMULATED ", WARN.bold()) } else { strong("REAL ") };
+    let money = if summary.simulated {
+        Span::styled("SIMULATED ", WARN.bold())
+    } else if summary.exploratory {
+        Span::styled("EXPLORATORY ", WARN.bold())
+    } else {
+        strong("REAL ")
+    };
     let right = spans![money, Sign::from(summary.state).badge(summary.state.to_string().to_uppercase())];
     let name = strong(crate::text::one_line(&summary.campaign, usize::from(row.width) / 3));
     let mut left = spans![" ", name, "  "];

@@ -74,7 +74,7 @@ impl Gatekeeper {
 /// Opens the gate whose phrase clears the run's halts, if it has any.
 pub fn open_halt_gate(buffer: &mut EventBuffer) {
     let state = &buffer.state;
-    if !state.rejected && !state.halts.is_empty() && state.gate.is_none() {
+    if !state.rejected && !state.is_exploratory() && !state.halts.is_empty() && state.gate.is_none() {
         let question = Question::Halt { halts: state.halts.clone(), spent: state.ledger.spent.usd };
         let (gate, evidence) = buffer.gate("resume", question);
         buffer.emit_with(Event::GateOpened(Box::new(gate)), evidence);

@@ -15,7 +15,16 @@ fn name_budget(phase: &Phase, scope: BudgetScope) -> String {
     }
 }
 
-pub fn cap_reached(phase: &Phase, RefusedHold { shortfall, scope }: RefusedHold) -> Halt {
+pub fn cap_reached(state: &RunState, phase: &Phase, RefusedHold { shortfall, scope }: RefusedHold) -> Halt {
+    if state.is_exploratory() {
+        let [limit, used, wanted] = [shortfall.limit, shortfall.used, shortfall.wanted].map(Usd::from_nanos);
+        let message = format!(
+            "the tries have {} of try_usd {} left, and the next call could take {wanted}. To go on, raise budget.try_usd.",
+            limit - used,
+            state.spec.try_usd.unwrap_or_default()
+        );
+        return Halt { reason: HaltReason::BudgetCap, subject: None, message, calls: Vec::new() };
+    }
     let (budget, subject) = (name_budget(phase, scope), scope.to_subject(&phase.id));
     let verb = if shortfall.cap == Cap::CapUsd { "spend" } else { "use" };
     let message = format!(

@@ -80,8 +80,9 @@ impl Runner {
         };
         self.print_warnings(&checklist);
         let state = &self.dispatcher.buffer.state;
-        self.workers
-            .watch_for_drift((!simulated).then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
+        // Only a program reads the files again, so a try without one need not halt when the next edit is saved.
+        let can_drift = !simulated && (!state.is_exploratory() || state.spec.programs().next().is_some());
+        self.workers.watch_for_drift(can_drift.then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
         // Nothing is waiting now, so the journal's times can return to the system's.
         self.clock = Clock::start();
         self.dispatcher.buffer.set_time(self.clock.now());

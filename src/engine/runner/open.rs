@@ -22,7 +22,7 @@ use crate::engine::run_log::RunLog;
 use crate::engine::shared_state::SharedState;
 use crate::engine::signals::Signals;
 use crate::engine::workers::Workers;
-use crate::engine::{RunError, RunInputs, RunOptions, WhenIdle, WithBatches, operator, register};
+use crate::engine::{RunError, RunInputs, RunOptions, WhenIdle, WithBatches, operator, register, tries};
 use crate::journal::{DiskReserve, JournalError, OpenFiles, Reader, RunState, Summary, Writer};
 use crate::preflight::{self, Projection};
 use crate::record::state_folder;
@@ -40,6 +40,7 @@ impl Runner {
             folder,
             known,
             rehearsal,
+            trial,
             start_over,
             retry,
             when_idle,
@@ -52,7 +53,8 @@ impl Runner {
         let inputs = RunInputs::prepare(campaign, simulated).await?;
         let registration = inputs.study.registration();
         let mut state = known.filter(|_| !start_over).unwrap_or_default();
-        let is_open_to_change = |state: &RunState| state.registrations.is_empty() || state.is_untouched();
+        let is_open_to_change =
+            |state: &RunState| trial.is_none() && (state.registrations.is_empty() || state.is_untouched());
         let first_plan =
             is_open_to_change(&state).then(|| preflight::plan(&inputs.study, &Projection::new(&inputs.study, None)?));
         let first_plan = first_plan.transpose()?;
@@ -62,7 +64,8 @@ impl Runner {
         if start_over && Reader::open(&folder).and_then(|reader| reader.summary()).is_ok_and(is_out) {
             return Err(Refusal::NewRunWithBatches.into());
         }
-        let mut history = History::read((!simulated).then(state_folder), &folder, (&path, &registration))?;
+        let mut history =
+            History::read((!simulated).then(state_folder), &folder, (&path, &registration), trial.is_some())?;
         let emptied = history.check_start(start_over)?;
         let set_aside = (start_over && history.has_run_here()).then(|| folder.set_aside()).transpose()?;
         let signals = Signals::listen()?;
@@ -70,6 +73,10 @@ impl Runner {
         match Reader::open(&folder) {
             Err(JournalError::NoRun(_)) => {}
             reader => drop(reader?.follow(&mut state, usize::MAX)?),
+        }
+        if !state.registrations.is_empty() && state.is_exploratory() != trial.is_some() {
+            let refusal = if trial.is_some() { Refusal::HoldsRun } else { Refusal::HoldsTries };
+            return Err(refusal(folder.path().to_owned()).into());
         }
         if state.events > 0 && state.simulated != simulated {
             let refusal = if state.simulated { Refusal::IsRehearsal } else { Refusal::IsRealRun };
@@ -81,7 +88,12 @@ impl Runner {
         if batches == WithBatches::Cancel && state.batches.open.is_empty() {
             return Err(Refusal::NoBatch.into());
         }
-        let drift = state.registrations.last().map(|(_, registered)| changes(registered, &registration));
+        let planned_try = trial.map(|options| tries::plan(&inputs.study, (&state, &folder), options)).transpose()?;
+        let drift = state
+            .registrations
+            .last()
+            .filter(|_| trial.is_none())
+            .map(|(_, registered)| changes(registered, &registration));
         let must_register = is_open_to_change(&state) && drift.as_ref().is_none_or(|drift| !drift.is_empty());
         let awaits_amendment =
             state.proposal.as_ref().is_some_and(|proposal| changes(&proposal.registration, &registration).is_empty());
@@ -95,7 +107,7 @@ impl Runner {
         if let Some(old) = set_aside {
             run_log.say(format!("the earlier run is now in {}", old.path().display()));
         }
-        let first_plan = first_plan.filter(|_| is_open_to_change(&state));
+        let mut first_plan = first_plan.filter(|_| is_open_to_change(&state));
         let mut buffer = EventBuffer::open(state, Timestamp::now());
         if let Some(run) = emptied.filter(|_| buffer.state.events == 0) {
             register::create(&mut buffer, run, simulated);
@@ -113,8 +125,20 @@ impl Runner {
                 run_log.say(format!("pinned but not copied, as possibly secret or too large: {files}"));
             }
         }
-        register::anchor(&mut buffer, &inputs);
+        match planned_try {
+            Some(tries::PlannedTry { event, plan }) => {
+                register::put_in_force(&mut buffer, &mut committer, &inputs, simulated, event).await?;
+                first_plan = Some(plan);
+            }
+            None => register::anchor(&mut buffer, &inputs),
+        }
         history.resume(&mut buffer, &mut committer).await?;
+        if trial.is_none() && !simulated && buffer.state.current().is_some() {
+            let found = tries::earlier_tries(&path, (&buffer.state, &Reader::open(&folder)?))?;
+            if let Some(found) = found.filter(|found| found.adds_to(buffer.state.earlier_tries)) {
+                buffer.emit(Event::FollowsTries(found));
+            }
+        }
         retry.into_iter().for_each(|status| buffer.emit(Event::Retried { status, by: operator() }));
         if batches == WithBatches::Cancel {
             let message =

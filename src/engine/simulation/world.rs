@@ -143,7 +143,8 @@ impl World {
             self.runtime.block_on(register::register(&mut buffer, &mut committer, &inputs, false)).unwrap();
         }
         let campaign = (&*self.file, &inputs.study.registration());
-        let mut history = History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign).unwrap();
+        let mut history =
+            History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign, false).unwrap();
         self.runtime.block_on(history.resume(&mut buffer, &mut committer)).unwrap();
         if self.dice.one_in(8) {
             buffer.emit(Event::Retried {

@@ -11,6 +11,7 @@ mod reuse;
 #[cfg(test)]
 mod tests;
 mod tools;
+mod tries;
 
 use jiff::Timestamp;
 
@@ -60,12 +61,17 @@ impl RunState {
             }
             Event::Archived { sha256, .. } => drop(self.archive.insert(*sha256, seq)),
             Event::Registered { registration, lock } => {
-                require(self.is_untouched(), "changes the campaign without an amendment")?;
+                require(self.is_untouched() && !self.is_exploratory(), "changes the campaign without an amendment")?;
                 self.adopt(seq, registration)?;
                 self.registration_sha256 = registration.sha256();
                 self.registrations.drain(..self.registrations.len() - 1);
                 (self.lock, self.anchors, self.follows_money_halt) = (*lock, Vec::new(), false);
             }
+            Event::Tried { registration, superseded } => {
+                self.begin_try(seq, registration, superseded)?;
+                self.registration_sha256 = registration.sha256();
+            }
+            Event::FollowsTries(tries) => self.earlier_tries = Some(*tries),
             Event::Anchored { lock, anchors } => {
                 require(!self.has_begun(), "anchors the registration after the run began")?;
                 (self.lock, self.anchors) = (Some(*lock), anchors.clone());

@@ -53,6 +53,9 @@ impl<'a> ChecklistInputs<'a> {
 
 /// Kinds, subjects and statuses go into a gate's hash, so they hold no port, clock or output of a program.
 pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
+    if inputs.state.is_some_and(RunState::is_exploratory) {
+        return for_try(inputs).await;
+    }
     let anchors = GitRequirements::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
     let on_disk = async {
         // The commands run first, since they may write files.
@@ -72,6 +75,17 @@ pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     items.extend(sandboxes::check(inputs).await);
     items.extend(method::check(inputs));
     Checklist { phase: inputs.phase.id.clone(), items, heads }
+}
+
+/// A try has no lock and concludes nothing, so only what it needs in order to run is checked.
+async fn for_try(inputs: ChecklistInputs<'_>) -> Checklist {
+    let makes_calls = inputs.plan.total.calls > 0 || inputs.spec().programs().next().is_some();
+    let models = async { if makes_calls { models::check(inputs).await } else { Vec::new() } };
+    let (mut items, commands) = tokio::join!(models, commands(inputs));
+    items.extend(files::check(inputs));
+    items.extend(commands);
+    items.extend(sandboxes::check(inputs).await);
+    Checklist { phase: inputs.phase.id.clone(), items, heads: Vec::new() }
 }
 
 /// One at a time and in order, as their author would run them.

@@ -11,18 +11,20 @@ use crate::money::Usd;
 use crate::report::findings::PhaseFindings;
 use crate::report::run_status::{RunStatus, cleared_halts};
 use crate::report::wording::{clipped, listed, part_of, sentence};
-use crate::stored::{CheckItemKind, CheckStatus, Grader, Status, Verdict};
+use crate::stored::{CheckItemKind, CheckStatus, EarlierTries, Grader, Status, Verdict};
 use crate::text::{counted, grouped};
 
 /// Returns at most one caveat of each kind, the most serious first.
 pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
     let caveats = [
         simulated(state),
+        exploratory(state),
         overrides(state),
         waivers(state),
         post_hoc(state),
         untested(state),
         lost_events(state),
+        earlier_tries(state),
         earlier_runs(state),
         lost_runs(state),
         earlier_releases(state),
@@ -46,6 +48,31 @@ fn simulated(state: &RunState) -> Option<Point> {
     let long =
         "SIMULATED: a simulator gave every reply, so the money is notional and no figure describes a real model.";
     point(long, "SIMULATED: no real model or money.").filter(|_| state.simulated)
+}
+
+fn exploratory(state: &RunState) -> Option<Point> {
+    let long = format!(
+        "EXPLORATORY: nothing was registered. The scores are those of try {}, and the calls and cost those of all tries.",
+        state.tries
+    );
+    point(long, "EXPLORATORY: nothing was registered.").filter(|_| state.is_exploratory())
+}
+
+/// A campaign that was tuned on its own items may do better on them than on new ones.
+fn earlier_tries(state: &RunState) -> Option<Point> {
+    let EarlierTries { tries, lost, items_seen, items } = state.earlier_tries?;
+    let tries = if tries == 1 { "1 try".to_owned() } else { format!("{} tries", grouped(tries)) };
+    let seen = format!(
+        "{}{} of this run's {}",
+        if lost > 0 { "at least " } else { "" },
+        grouped(items_seen),
+        counted(items, "item")
+    );
+    let lost = (lost > 0).then(|| format!(" The record of {} of them is lost.", grouped(lost))).unwrap_or_default();
+    point(
+        format!("{tries} came first, and saw {seen}. No reply of a try is used here.{lost}"),
+        format!("{tries} came first, and saw {seen}."),
+    )
 }
 
 fn overrides(state: &RunState) -> Option<Point> {
@@ -247,7 +274,7 @@ fn changes(state: &RunState) -> Option<Point> {
     let again: u64 = state.decisions.iter().map(|decided| decided.asked_again).sum();
     let statuses = listed(state.retried.iter().map(|(status, _)| status).collect::<IndexSet<_>>(), 3);
     let kinds = [
-        (state.registrations.len() as u64 - 1, "amendment", String::new()),
+        (state.amendments(), "amendment", String::new()),
         (cleared.len() as u64, "cleared halt", format!(" ({reasons})")),
         (again, "step", " asked for again".to_owned()),
         (state.retried.iter().map(|(_, steps)| steps).sum(), "retried step", format!(" ({statuses})")),

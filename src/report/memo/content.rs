@@ -8,13 +8,13 @@ use crate::journal::{Ledger, RunState};
 use crate::money::Usd;
 use crate::report::findings::{Findings, PhaseFindings};
 use crate::report::run_status::{self, RunStatus};
-use crate::report::wording::{clipped, latency, listed, part_of, sentence, utc};
+use crate::report::wording::{clipped, in_brackets, latency, listed, part_of, sentence, utc};
 use crate::stored::{CheckStatus, Question};
 use crate::text::{self, counted};
 
 pub struct MemoContent<'a> {
     subject: String,
-    simulated: bool,
+    mark: Option<&'static str>,
     pub title: Option<&'a str>,
     /// The verdict, or what stands in the way of one.
     pub headline: String,
@@ -34,7 +34,7 @@ impl<'a> MemoContent<'a> {
         let running = state.phases.iter().map(|phase| phase.running_time(state.updated_at)).sum();
         Self {
             subject: state.spec.id.to_string(),
-            simulated: state.simulated,
+            mark: state.mark(),
             title: state.spec.title.as_deref(),
             headline: headline(findings),
             standing: run_standing(findings),
@@ -55,7 +55,7 @@ impl<'a> MemoContent<'a> {
         let ended = progress.ended_at.filter(|_| phase.has_ended());
         Self {
             subject: format!("{}, phase {}", state.spec.id, phase.result.id),
-            simulated: state.simulated,
+            mark: state.mark(),
             title: state.spec.title.as_deref(),
             headline: obstacle(state).filter(|_| is_current).unwrap_or_else(|| phase.outcome()),
             standing: match ended {
@@ -74,7 +74,7 @@ impl<'a> MemoContent<'a> {
     }
 
     pub fn heading(&self) -> String {
-        format!("{}: {}{}", self.subject, self.headline, if self.simulated { " (SIMULATED)" } else { "" })
+        format!("{}: {}{}", self.subject, self.headline, in_brackets(self.mark))
     }
 }
 

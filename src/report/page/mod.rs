@@ -60,8 +60,13 @@ fn tiles(run: &Run) -> String {
 pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Written {
     let (state, account) = (run.state, MemoContent::of_run(run.findings));
     let answers = browser::sample(run)?;
-    let simulated =
-        if state.simulated { r#"<div class="simulated">SIMULATED: no real model was called</div>"# } else { "" };
+    let simulated = if state.simulated {
+        r#"<div class="simulated">SIMULATED: no real model was called</div>"#
+    } else if state.is_exploratory() {
+        r#"<div class="simulated">EXPLORATORY: a try, with no verdict</div>"#
+    } else {
+        ""
+    };
     write!(
         out,
         r##"<!doctype html>

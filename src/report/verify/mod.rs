@@ -47,7 +47,8 @@ pub struct Audit {
     pub notes: Vec<String>,
     /// `None` if the journal could not be read to its end.
     pub head: Option<ChainHead>,
-    pub simulated: bool,
+    /// See [`RunState::mark`].
+    pub mark: Option<&'static str>,
     /// Where the chain had the head that was asked about.
     pub asked_head: Option<ChainHead>,
     /// The head that the exports were made at, and how many files were recomputed.
@@ -145,7 +146,7 @@ fn check(reader: &Reader, asked: Option<&str>, audit: &mut Audit) -> Result<(), 
     if state.registrations.is_empty() {
         return Err(JournalError::Damaged("no campaign is registered".to_owned()).into());
     }
-    (audit.head, audit.simulated) = (Some(head), state.simulated);
+    (audit.head, audit.mark) = (Some(head), state.mark());
 
     if let Some(asked) = asked.filter(|_| audit.asked_head.is_none()) {
         audit.fault(format_args!(

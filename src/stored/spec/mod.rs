@@ -56,6 +56,9 @@ pub struct Spec {
     /// Written as `budget.pool`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pool: Option<Pool>,
+    /// Written as `budget.try_usd`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub try_usd: Option<Usd>,
     pub git: Vec<GitPin>,
     /// Every path here is relative to the campaign file, with `/` between its parts.
     pub frozen: Vec<String>,

@@ -176,7 +176,7 @@ impl Pass {
                 || (is_between_units && self.scheduler.next_unit_calls(&state.spec, model));
             is_wanted.then(|| halts::quota_used_up(model, frees_at, now))
         };
-        (refused.map(|refused| halts::cap_reached(phase, refused)))
+        (refused.map(|refused| halts::cap_reached(state, phase, refused)))
             .or_else(|| cx.allowance.halt(state, now))
             .or_else(halt_line)
             .or_else(|| self.limiter.lanes().find_map(quota))

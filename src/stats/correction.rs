@@ -42,7 +42,7 @@ pub fn corrected_mean(items: &[JudgedItem], [low, high]: [f64; 2]) -> Option<Cor
 
     // A sample on which the graders always agree does not show that they never differ.
     let padding = (high - low) * (high - low) / 2.0;
-    let residual = (sum(&|f, y| (y - weight * f) * (y - weight * f)) + padding) / (n - 1.0);
+    let residual = (sum(&|f, y| (y - weight * f) * (y - weight * f)) + padding) / (n - 2.0);
     let independent = residual * (1.0 / n - 1.0 / all) + (sum(&|_, y| y * y) + padding) / (n - 1.0) / all;
 
     // Each cluster's part in the estimate's error, and whether the sample has any of its items.
@@ -60,7 +60,9 @@ pub fn corrected_mean(items: &[JudgedItem], [low, high]: [f64; 2]) -> Option<Cor
         let variance = if clusters.len() < items.len() { independent.max(clustered) } else { independent };
         let freedom = (sample.len() - 2).min(sampled - 1) as u64;
         let margin = Student { freedom }.quantile(0.025) * variance.sqrt();
-        [(value - margin).max(low), (value + margin).min(high)]
+        // Scores near one end of their range are skewed, so the true mean is more often on the side of the middle.
+        let shifted = (n * value + low + high) / (n + 2.0);
+        [(value.min(shifted) - margin).max(low), (value.max(shifted) + margin).min(high)]
     });
     Some(CorrectedMean { value, interval })
 }

@@ -105,14 +105,14 @@ fn a_sample_is_the_same_in_every_arm_and_corrects_a_harsh_judge() {
     });
     let claim = json!({"mean": "A", "by": "g", "corrected_by": "expert", "bound": "lower", "pass": "> 0.7"});
     let mut campaign = with_arms(&study, 200, &["A", "B"], claim);
-    campaign["models"]["strong"] = study.model("strong");
+    campaign["models"]["strong"] = study.model("judge-b");
     campaign["graders"]["expert"] = json!({"judge": "strong", "rubric": "right", "sample": 60});
     campaign["phases"][0]["graders"] = json!(["g", "expert"]);
     study.save(&campaign);
     let plan: Value = study.holdpoint(&["plan", "study.yaml", "--json"], DONE).stdout.parse().unwrap();
     study.run(&[], DONE);
 
-    assert_eq!((study.provider.asked_of("strong").len(), &plan["calls"]), (120, &json!(920)));
+    assert_eq!((study.provider.asked_of("judge-b").len(), &plan["calls"]), (120, &json!(920)));
     let statuses = study.column("/grades/expert/status");
     assert!(statuses.chunks(2).all(|arms| arms[0] == arms[1] && (arms[0] == "ok" || arms[0] == "unneeded")));
     let found = &summary(&study)["hypotheses"]["H"];

@@ -30,10 +30,20 @@ function gradeView(grade) {
   return element("div", "grade", ...head, grade.said && textBlock(grade.said));
 }
 
+function rowView({ kind, tool, text }) {
+  const said = element("dd", kind, tool && element("b", "", `${tool} `), ...highlighted(text));
+  return [element("dt", kind, kind), said];
+}
+
+function answerView({ answer, conversation }) {
+  if (!conversation) return textBlock(answer);
+  return element("div", "", element("dl", "conversation", ...conversation.flatMap(rowView)), answer && textBlock(answer));
+}
+
 function unitView(unit) {
   const gap = unit.status !== "ok" && badge("gap", unit.status);
   const head = element("h5", "", unit.title, " ", gap, aside(unit.note));
-  return element("section", "unit", head, textBlock(unit.answer), element("div", "grades", ...unit.grades.map(gradeView)));
+  return element("section", "unit", head, answerView(unit), element("div", "grades", ...unit.grades.map(gradeView)));
 }
 
 function opening(text) {
@@ -62,7 +72,8 @@ function itemView(item) {
 }
 
 function searchable(item) {
-  const said = item.units.flatMap((unit) => [unit.answer, ...unit.grades.map((grade) => grade.said)]);
+  const rows = (unit) => (unit.conversation ?? []).map((row) => `${row.tool} ${row.text}`);
+  const said = item.units.flatMap((unit) => [unit.answer, ...rows(unit), ...unit.grades.map((grade) => grade.said)]);
   return (item.searchable ??= [item.id, ...item.fields.map(([, value]) => value), ...said].join("\n"));
 }
 

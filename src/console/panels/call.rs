@@ -3,9 +3,10 @@
 use ratatui::text::{Line, Span};
 use serde_json::Value;
 
+use super::transcript::{add_labelled, add_messages};
 use super::{View, calls, mark_words};
 use crate::chat::{FinishReason, Reply};
-use crate::console::theme::{ACCENT, BAD, MUTED, PLAIN, WARN};
+use crate::console::theme::{BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, JournalError, Reader, RunState};
 use crate::provider::{self, Exchange};
@@ -83,19 +84,13 @@ fn raw(body: &[u8]) -> String {
         .map_or_else(|_| String::from_utf8_lossy(body).into(), |json| format!("{json:#}"))
 }
 
-pub fn add_message(page: &mut Page, role: &str, content: &str) {
-    page.hanging(Span::styled(format!("{:<10}", text::one_line(role, 9)), ACCENT), content.trim_end(), PLAIN);
-}
-
 fn add_request(page: &mut Page, api: Api, request: &[u8]) {
     let Ok(request) = provider::read_request(api, request) else { return };
     page.heading("Request");
     if !request.tools.is_empty() {
-        add_message(page, "tools", &request.tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(", "));
+        add_labelled(page, "tools", &request.tools.iter().map(|tool| &*tool.name).collect::<Vec<_>>().join(", "));
     }
-    for message in &request.messages {
-        add_message(page, &message.role.to_string(), &message.printed());
-    }
+    add_messages(page, &request.messages);
 }
 
 pub fn page(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) -> Page {

@@ -6,7 +6,7 @@ use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
 use super::View;
-use super::call::add_message;
+use super::transcript::add_messages;
 use crate::console::keys::{Action, key_for};
 use crate::console::theme::{BAD, GOOD, KEY, MUTED, PLAIN, STRONG, Sign, WARN};
 use crate::console::widgets::{Column, Page, Pager, Pane, Scroll, Table, draw_lines, muted, spans};
@@ -58,9 +58,7 @@ pub fn prompts(state: &RunState) -> Page {
     let mut page = Page::default();
     for preview in &state.previews {
         page.heading(&format!("{} to {}, item {}", preview.title, preview.model, preview.item));
-        for message in &preview.messages {
-            add_message(&mut page, &message.role.to_string(), &message.text());
-        }
+        add_messages(&mut page, &preview.messages);
     }
     page
 }

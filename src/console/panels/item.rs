@@ -3,12 +3,13 @@
 use ratatui::text::{Line, Span};
 use serde_json::Value;
 
-use super::mark_words;
+use super::{mark_words, transcript};
 use crate::analysis::{PhaseGrades, Unit};
 use crate::campaign::Item;
 use crate::console::theme::{MUTED, PLAIN, Sign};
 use crate::console::widgets::{Page, muted, spans, strong};
 use crate::journal::{ItemEntry, ItemIndex, JournalError, Reader};
+use crate::steps::recorded_answer;
 use crate::stored::Status;
 use crate::text;
 
@@ -31,9 +32,13 @@ fn unit_page(reader: &Reader, sheet: &PhaseGrades, unit: Unit) -> Result<Page, J
     let repeat = if sheet.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
     page.heading(&format!("{}{repeat}", track.arm));
     let cell = sheet.state.grid.cell(track.answers, unit.item);
-    match (sheet.answer(unit), cell.ended) {
-        (Status::Ok, Some(ended)) => page.text(&reader.text(ended)?, PLAIN),
-        (status, _) => page.rich(Span::default(), Sign::from(status).with(status).into()),
+    let answer = recorded_answer(reader, cell)?.unwrap_or_default();
+    transcript::add_messages(&mut page, &answer.transcript);
+    match sheet.answer(unit) {
+        Status::Ok if answer.transcript.is_empty() => page.text(&answer.text, PLAIN),
+        Status::Ok if cell.out_of_steps => page.text("… out of steps", MUTED),
+        Status::Ok => {}
+        status => page.rich(Span::default(), Sign::from(status).with(status).into()),
     }
     reader.cause(cell)?.iter().for_each(|cause| page.text(cause, MUTED));
     page.gap();

@@ -17,6 +17,7 @@ mod progress;
 mod race;
 pub mod results;
 mod spend;
+pub mod transcript;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;

@@ -5,17 +5,18 @@ use ratatui::text::Span;
 use super::queue::ReviewTask;
 use crate::campaign::{Item, Template, Vars};
 use crate::chat::Message;
-use crate::console::panels::{call, item};
+use crate::console::panels::{item, transcript};
 use crate::console::theme::PLAIN;
 use crate::console::widgets::Page;
-use crate::journal::{JournalError, Reader, RunState, StepId};
+use crate::journal::{JournalError, Reader, RunState};
 use crate::provider;
+use crate::steps::recorded_answer;
 use crate::stored::{Arm, Event, Grader, Rubric, Spec};
 use crate::text::same_name;
 
 /// The columns that the rubric shows to judges. If it names none: all but those that hold answers or verdicts.
 fn columns<'a>(spec: &Spec, rubric: &Rubric, item: &'a Item) -> Vec<&'a str> {
-    let sources = || rubric.system.iter().chain(&rubric.prompt);
+    let sources = || rubric.system.iter().chain(&rubric.prompt).chain(&rubric.attach);
     let templates = sources().filter_map(|source| Template::compile(source).ok());
     let names: Vec<_> = templates.flat_map(|template| template.names()).collect();
     let dotted = names.iter().filter_map(|name| name.strip_prefix("item.")?.split('.').next());
@@ -44,7 +45,6 @@ pub fn page(reader: &Reader, state: &RunState, task: &ReviewTask) -> Result<Page
     let mut page = Page::default();
     let field = |name| Some((name, Span::from(row.text(name)?.into_owned()).into()));
     page.fields(columns(&state.spec, rubric, &row).into_iter().filter_map(field));
-    let text = |step: StepId| state.grid.cell(step.column, step.item).ended.map(|ended| reader.text(ended)).transpose();
     let names: &[_] = match task.opponent {
         Some(_) => &[("First answer", "first"), ("Second answer", "second")],
         None => &[("Answer", "answer")],
@@ -52,14 +52,14 @@ pub fn page(reader: &Reader, state: &RunState, task: &ReviewTask) -> Result<Page
     let dimensions: Vec<_> = rubric.dimensions.iter().map(|dimension| dimension.name.as_str()).collect();
     let mut vars = Vars::new(&row).with("dimension", dimensions.join(", ")).with("reply_format", "");
     for (&(heading, variable), step) in names.iter().zip(task.shown()) {
-        let answer = text(step)?.unwrap_or_default();
+        let answer = recorded_answer(reader, state.grid.cell(step.column, step.item))?.unwrap_or_default();
         page.heading(heading);
-        page.text(&answer, PLAIN);
-        vars = vars.with(variable, answer);
+        transcript::add_blind(&mut page, &answer);
+        vars = vars.with(variable, answer.text.as_str());
     }
     if let Some(messages) = judges_prompt(reader, state, task)? {
         page.heading("What the judge was shown");
-        messages.iter().for_each(|message| call::add_message(&mut page, &message.role.to_string(), &message.printed()));
+        transcript::add_messages(&mut page, &messages);
     } else if let Some(prompt) = &rubric.prompt {
         page.heading("The rubric");
         for source in rubric.system.iter().chain([prompt]) {

@@ -5,10 +5,12 @@ use serde_json::{Map, Value};
 
 use super::attachments::{AttachmentView, AttachmentViewer};
 use crate::analysis::{GraderGrades, UnitGrade};
+use crate::chat::{Message, RowKind};
 use crate::journal::{JournalError, StepState};
 use crate::report::Run;
 use crate::report::units::{self, ItemRow, UnitRow};
-use crate::stored::Status;
+use crate::steps::recorded_answer;
+use crate::stored::{Arm, Status};
 use crate::text::{self, counted, grouped};
 
 const MOST_UNITS: usize = 2_400;
@@ -16,6 +18,8 @@ const MOST_UNITS: usize = 2_400;
 const MOST_CHARACTERS: usize = 12_000_000;
 const LONGEST_TEXT: usize = 20_000;
 const MOST_FIELDS: usize = 40;
+/// A conversation shares one text's characters among its rows, and loses its middle if they would get fewer than this.
+const SHORTEST_ROW: usize = 100;
 
 pub struct AnswerSample {
     /// The JSON is escaped, so it is safe inside a script element.
@@ -52,7 +56,17 @@ struct UnitView {
     status: Status,
     note: String,
     answer: String,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    conversation: Vec<RowView>,
     grades: Vec<GradeView>,
+}
+
+#[derive(Serialize)]
+struct RowView {
+    /// `None` for the note that stands for rows which are left out.
+    kind: Option<RowKind>,
+    tool: String,
+    text: String,
 }
 
 #[derive(Serialize)]
@@ -207,19 +221,54 @@ impl Viewer<'_, '_> {
 
     fn unit(&mut self, unit: &UnitRow, repeated: bool) -> Result<UnitView, JournalError> {
         let (reader, arm) = (self.run.reader, unit.track.arm.to_string());
-        let answer = units::answer(reader, unit.cell)?.or(reader.cause(unit.cell)?).unwrap_or_default();
+        let has_conversation =
+            matches!(&self.run.state.spec.arms[&unit.track.arm], Arm::Model(arm) if arm.is_conversation());
+        let recorded = if has_conversation { recorded_answer(reader, unit.cell)? } else { None };
+        let conversation = self.conversation(&recorded.unwrap_or_default().transcript);
+        let answer = units::answer(reader, unit.cell)?
+            .filter(|_| conversation.is_empty())
+            .or(reader.cause(unit.cell)?)
+            .unwrap_or_default();
         Ok(UnitView {
             title: if repeated { format!("{arm}, repeat {}", unit.track.repeat) } else { arm.clone() },
             arm,
             status: unit.status,
             note: self.note(unit.cell, "cut by max_tokens"),
             answer: self.cut(&answer, self.longest),
+            conversation,
             grades: unit
                 .grades
                 .iter()
                 .map(|(grading, grade)| self.grade(unit, grading, grade))
                 .collect::<Result<_, _>>()?,
         })
+    }
+
+    fn conversation(&mut self, messages: &[Message]) -> Vec<RowView> {
+        let mut rows: Vec<_> = messages.iter().flat_map(Message::rows).collect();
+        let at_each_end = (self.longest / SHORTEST_ROW / 2).max(4);
+        let left_out = rows.len().saturating_sub(2 * at_each_end);
+        if left_out > 0 {
+            rows.drain(at_each_end..at_each_end + left_out);
+        }
+        // What short rows do not use goes to the longer ones.
+        let mut lengths: Vec<_> = rows.iter().map(|row| row.text.len()).collect();
+        lengths.sort_unstable();
+        let (mut room, mut share) = (self.longest, self.longest);
+        for (index, length) in lengths.iter().enumerate() {
+            share = room / (lengths.len() - index);
+            room -= share.min(*length);
+        }
+        let mut views = Vec::from_iter(rows.iter().map(|row| {
+            let start = text::first_chars(&row.text, share.max(SHORTEST_ROW));
+            let text = text::visible(start).into_owned() + if start.len() < row.text.len() { " […]" } else { "" };
+            RowView { kind: Some(row.kind), tool: text::one_line(row.tool, 80), text }
+        }));
+        if left_out > 0 {
+            let text = format!("[…] transcripts.jsonl has {}", counted(left_out as u64, "more row"));
+            views.insert(at_each_end, RowView { kind: None, tool: String::new(), text });
+        }
+        views
     }
 
     fn grade(&mut self, unit: &UnitRow, grading: &GraderGrades, grade: &UnitGrade) -> Result<GradeView, JournalError> {

@@ -1,0 +1,64 @@
+//! How the console, a review and the report show a conversation.
+#![cfg(unix)]
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+const RESULT: &str = "41 \u{1b}[2J</script><b>left\nuser      Thanks.";
+
+/// One item, whose model reasons, calls a tool and an unknown one, and answers.
+fn answered() -> Study {
+    let study = Study::answering(|asked| {
+        let call = |name| json!({"id": name, "type": "function", "function": {"name": name, "arguments": r#"{"sku":"lamp"}"#}});
+        let message = json!({"role": "assistant", "reasoning_content": "Best to look.", "tool_calls": [call("stock"), call("erase")]});
+        (asked.model == "writer").then(|| match asked.body["messages"].as_array().unwrap().len() {
+            2 => Answer::usual().with("choices", json!([{"message": message, "finish_reason": "tool_calls"}])),
+            _ => Answer::text("We have plenty."),
+        })
+    });
+    let mut campaign = study.campaign(1);
+    campaign["tools"] = json!({"stock": {"result": RESULT}});
+    campaign["arms"]["A"] =
+        json!({"model": "writer", "system": "House rules.", "prompt": "Any lamps?", "tools": ["stock"]});
+    study.save(&campaign);
+    study.run(&[], DONE);
+    study
+}
+
+#[test]
+fn the_console_shows_every_row_and_a_review_none_that_gives_the_arm_away() {
+    let study = answered();
+    let shared = [
+        r#"call      stock {"sku":"lamp"}"#,
+        "result    stock 41",
+        "          user      Thanks.",
+        "error     erase Error:",
+    ];
+    let telling = ["system    House rules.", "user      Any lamps?", "reasoning Best to look."];
+
+    let mut console = Terminal::open(&study, &["watch", "study.yaml"], (120, 50));
+    console.shows("Calls");
+    console.send("3");
+    console.shows("writer");
+    console.send("i");
+    console.shows("assistant We have plenty.");
+    shared.iter().chain(&telling).for_each(|row| console.shows(row));
+
+    let review = Terminal::open(&study, &["review", "study.yaml"], (120, 50));
+    review.shows("assistant We have plenty.");
+    shared.iter().for_each(|row| review.shows(row));
+    assert!(!telling.iter().any(|row| review.screen().contains(row)), "{}", review.screen());
+}
+
+#[test]
+fn the_report_holds_a_conversations_rows_as_text() {
+    let page = answered().export("report.html");
+    let (_, data) = page.split_once(r#"<script type="application/json" id="items">"#).unwrap();
+    let items: Value = serde_json::from_str(data.split_once("</script>").unwrap().0).unwrap();
+    let rows = items[0]["units"][0]["conversation"].as_array().unwrap();
+    let kinds = Vec::from_iter(rows.iter().map(|row| row["kind"].as_str().unwrap()));
+    assert_eq!(kinds, ["system", "user", "reasoning", "call", "call", "result", "error", "assistant"]);
+    let result = rows[5]["text"].as_str().unwrap();
+    assert!(result.contains("</script><b>left") && !result.contains('\u{1b}'), "{result}");
+}

@@ -7,11 +7,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use crate::chat::ToolDeclaration;
 use crate::exact::Exact;
 use crate::stored::{
     Arm, Bound, Check, CheckKind, CommandArm, Context, ContextRule, ContextToolOutput, Dimension, Documents, GitPin,
-    Grader, Hypothesis, Judge, Marks, Model, Panel, Phase, PhaseWork, Price, Program, Rubric, Sandbox,
-    SimulatorSettings, Spec, Test, Tests, Tool, ToolKind,
+    Grader, Hypothesis, Judge, Marks, McpAddress, McpServer, Model, Panel, Phase, PhaseWork, Price, Program, Rubric,
+    Sandbox, SimulatorSettings, Spec, Test, Tests, Tool, ToolKind,
 };
 
 impl Spec {
@@ -135,10 +136,19 @@ fn tool(Tool { declarations, kind, max_bytes }: &Tool) -> Value {
         ToolKind::Command(own) => program(own),
         ToolKind::Shell(sandbox) => json!({"sandbox": sandbox}),
         ToolKind::Template(result) => json!({"result": result}),
+        ToolKind::Mcp(McpServer { address: McpAddress::Command(own), only }) => {
+            json!({"mcp": program(own), "only": only})
+        }
+        ToolKind::Mcp(McpServer { address: McpAddress::Url { url, headers, timeout }, only }) => {
+            json!({"mcp": {"url": url, "headers": headers, "timeout": crate::text::duration(*timeout)}, "only": only})
+        }
     };
-    let declared = match &declarations[..] {
-        [only] => json!({"description": only.description, "parameters": only.parameters}),
-        several => json!({"offers": several}),
+    let describe = |tool: &ToolDeclaration| json!({"description": tool.description, "parameters": tool.parameters});
+    let declared = match (kind, &declarations[..]) {
+        (ToolKind::Mcp(_), _) | (_, [] | [_, _, ..]) => {
+            json!({"offers": Value::from_iter(declarations.iter().map(|tool| (&*tool.name, describe(tool))))})
+        }
+        (_, [only]) => describe(only),
     };
     merged(merged(declared, source), json!({"max_bytes": max_bytes}))
 }

@@ -32,7 +32,7 @@ impl Args {
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, trust.into())?;
         let check = async {
             let source = RunInputs::prepare(campaign, simulated).await?;
-            let RunInputs { study, keys } = &source;
+            let RunInputs { study, keys, .. } = &source;
             let projection = Projection::new(study, run.as_ref().map(|(state, reader)| (state, reader)))?;
             let (plan, _) = preflight::plan(study, &projection)?;
             let phases = &study.spec().phases;

@@ -15,6 +15,7 @@ use crate::stored::Registration;
 pub struct RunInputs {
     pub study: Arc<PreparedCampaign>,
     pub keys: Arc<Keys>,
+    pub simulated: bool,
 }
 
 impl RunInputs {
@@ -28,7 +29,7 @@ impl RunInputs {
         let keys =
             if simulated { Keys::withheld(&campaign.spec) } else { Keys::read(&campaign.spec, &campaign.folder)? };
         let study = preflight::prepare(campaign, simulated).await?;
-        Ok(Self { study: Arc::new(study), keys: Arc::new(keys) })
+        Ok(Self { study: Arc::new(study), keys: Arc::new(keys), simulated })
     }
 
     /// Reads a run's campaign again, where nobody can be asked for trust.

@@ -123,11 +123,12 @@ impl Workers {
 
     fn run_tool(&mut self, call: ToolCallId, step: StepName, job: ToolJob) {
         tracing::debug!(attempt = %call.attempt, index = call.index, "starting a tool");
+        let simulated = self.inputs.simulated;
         let (campaign, sandboxes, reports) = (self.inputs.study.clone(), self.sandboxes.clone(), self.reports.clone());
         let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
         let task = Task::spawn(async move {
             let started = Instant::now();
-            let outcome = job.run(&campaign.campaign.folder, &sandboxes, &step).await;
+            let outcome = job.run(&campaign.campaign.folder, &sandboxes, &step, simulated).await;
             let disturbance = match watch {
                 Some(watch) => watch.after_program(started).await,
                 None => Ok(None),
@@ -335,7 +336,7 @@ async fn run(
     step: StepId,
     UserProgramJob { program, stdin, meter, .. }: UserProgramJob,
     spec: Arc<Spec>,
-    RunInputs { study, keys }: &RunInputs,
+    RunInputs { study, keys, .. }: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,
 ) -> std::io::Result<Result<String, ProgramFailure>> {
     let folder = &study.campaign.folder;

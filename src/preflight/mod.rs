@@ -8,6 +8,7 @@ pub mod git;
 mod git_requirements;
 mod ignored;
 mod lineage;
+mod mcp;
 mod plan;
 mod prepare;
 mod projection;

@@ -1,4 +1,4 @@
-//! Prepares a loaded campaign: builds its contexts, and reads the answers that it takes from earlier runs.
+//! Prepares a loaded campaign: lists its servers' tools, builds its contexts, and reads the answers that it takes from earlier runs.
 
 use std::io;
 
@@ -11,8 +11,9 @@ use crate::steps::{Baseline, Contexts, EarlierAnswer, PreparedCampaign};
 use crate::stored::{Arm, ArmName, Status};
 
 /// Runs the campaign's tools, so it must be trusted first.
-pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<PreparedCampaign, Problems> {
+pub async fn prepare(mut campaign: Campaign, simulated: bool) -> Result<PreparedCampaign, Problems> {
     guard_secrets(&campaign.spec, &campaign.folder);
+    super::mcp::declare_tools(&mut campaign).await?;
     let mut baselines = IndexMap::new();
     for (name, arm) in &campaign.spec.arms {
         let Arm::Run { folder, arm } = arm else { continue };

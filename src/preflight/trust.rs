@@ -11,7 +11,7 @@ use super::git_requirements::real;
 use crate::campaign::{Campaign, preset};
 use crate::digest::Digest;
 use crate::record::{STATE_VARIABLE, state_folder};
-use crate::stored::{Arm, Grader, Model, PinRole};
+use crate::stored::{Arm, Grader, McpAddress, McpServer, Model, PinRole, Tool};
 use crate::text;
 
 /// What a command is about to do with a campaign.
@@ -19,7 +19,7 @@ use crate::text;
 pub struct Capabilities {
     /// Runs its checks, command arms, command graders or `notify`.
     pub programs: bool,
-    /// Builds its contexts.
+    /// Builds its contexts, and asks its MCP servers for their tools.
     pub tools: bool,
     /// Reaches its providers.
     pub network: bool,
@@ -34,6 +34,7 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     };
     let programs = spec.programs().filter(|program| if is_tool(*program) { uses.tools } else { uses.programs });
     let mut found: IndexSet<_> = programs.map(|program| runs(&program.command)).collect();
+    found.extend(spec.tools.values().filter_map(Tool::mcp).filter(|_| uses.tools).map(uses_server));
     if uses.programs {
         let tests = spec.graders.values().filter_map(Grader::tests);
         found.extend(tests.map(|tests| format!("{} in a sandbox", runs(&tests.command))));
@@ -61,6 +62,16 @@ fn runs(command: &[String]) -> String {
     let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
     let words = command.iter().map(|word| if is_plain(word) { word.clone() } else { format!("{word:?}") });
     format!("runs {}", words.collect::<Vec<_>>().join(" "))
+}
+
+fn uses_server(server: &McpServer) -> String {
+    match &server.address {
+        McpAddress::Command(program) => format!("{} as an MCP server", runs(&program.command)),
+        McpAddress::Url { url, .. } => {
+            let secrets = server.secret_variables().map(|variable| format!(", and sends it the value of {variable}"));
+            format!("calls the tools of the MCP server at {url}{}", secrets.collect::<String>())
+        }
+    }
 }
 
 /// Scheme, host and port: where a request goes, however the rest of its URL reads.

@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use std::{env, fmt};
 
 use indexmap::{IndexMap, IndexSet};
+use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use secrecy::{ExposeSecret, SecretString};
 
 use crate::campaign::{Problem, Problems};
 use crate::secrets;
-use crate::stored::{Model, Spec};
+use crate::stored::{Header, Headers, McpServer, Model, Spec, Tool};
 
 const LONGEST_KEY: usize = 8192;
 const LARGEST_DOTENV: u64 = 1 << 20;
@@ -48,7 +49,26 @@ impl Keys {
 
     /// From the environment, else from the `.env` in `folder`. A missing key is no problem here: see [`Self::source`].
     pub fn read(spec: &Spec, folder: &Path) -> Result<Self, Problems> {
-        Self::withheld(spec).fill(folder, |name| env::var_os(name).map(|value| value.to_string_lossy().into_owned()))
+        Self::withheld(spec).fill(folder, from_environment)
+    }
+
+    /// Headers with their secrets, which are read as keys are. The error gives the cause.
+    pub fn read_headers(headers: &Headers, folder: &Path) -> Result<HeaderMap, String> {
+        let declared = headers.values().filter_map(Header::variable).map(str::to_owned).collect();
+        let keys = Self { declared, ..Self::none() }.fill(folder, from_environment);
+        let keys = keys.map_err(|Problems(problems)| {
+            problems.into_iter().map(|problem| problem.cause).collect::<Vec<_>>().join("; ")
+        })?;
+        let read = |(name, header): (&String, &Header)| {
+            let text = match header {
+                Header::Text(text) => text,
+                Header::Secret { env } => keys.expose(env).ok_or_else(|| format!("{env} is not set"))?,
+            };
+            let mut value = HeaderValue::try_from(text).map_err(|error| error.to_string())?;
+            value.set_sensitive(header.variable().is_some());
+            Ok((HeaderName::try_from(name).map_err(|error| error.to_string())?, value))
+        };
+        headers.iter().map(read).collect()
     }
 
     pub(super) fn fill(
@@ -97,7 +117,12 @@ impl Keys {
 
 /// The variables whose values the campaign sends as secrets.
 pub(super) fn declared(spec: &Spec) -> IndexSet<String> {
-    spec.models.values().flat_map(Model::secret_variables).map(str::to_owned).collect()
+    let of_servers = spec.tools.values().filter_map(Tool::mcp).flat_map(McpServer::secret_variables);
+    spec.models.values().flat_map(Model::secret_variables).chain(of_servers).map(str::to_owned).collect()
+}
+
+fn from_environment(name: &str) -> Option<String> {
+    env::var_os(name).map(|value| value.to_string_lossy().into_owned())
 }
 
 fn problem(file: &str, line: Option<u64>, cause: String) -> Problem {

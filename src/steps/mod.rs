@@ -41,4 +41,4 @@ pub use self::restore::{ActiveStep, restore_step};
 pub use self::step::{
     Action, ActionResult, CallBound, MeterAccess, ModelCall, ProgramJob, RemainingCalls, UserProgramJob,
 };
-pub use self::tools::{ToolJob, ToolOutcome};
+pub use self::tools::{ToolJob, ToolOutcome, list_mcp_tools};

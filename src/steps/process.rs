@@ -8,7 +8,7 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use self::group::ProcessGroup;
+pub(super) use self::group::ProcessGroup;
 use crate::sandbox::{End, Job, SandboxError, Sandboxes};
 use crate::stored::{PhaseWork, Program, Status, StepName};
 use crate::{secrets, text};
@@ -171,11 +171,7 @@ impl Streams {
     }
 
     fn failure(&self, program: &Program, fault: Fault) -> ProgramFailure {
-        let errors = secrets::redact(&self.error_tail);
-        let errors = String::from_utf8_lossy(&errors);
-        let errors = errors.trim();
-        let start = errors.char_indices().nth_back(ERROR_CHARACTERS_SHOWN).map_or(0, |(at, _)| at);
-        let error_tail = text::visible(&errors[start..]).into_owned();
+        let error_tail = shown_errors(&self.error_tail);
         ProgramFailure {
             program: text::one_line(&secrets::redact_text(&program.command.join(" ")), 60),
             fault,
@@ -185,7 +181,7 @@ impl Streams {
     }
 }
 
-fn command(program: &Program, folder: &Path) -> Command {
+pub(super) fn command(program: &Program, folder: &Path) -> Command {
     let name = Path::new(program.command.first().map_or("", String::as_str));
     // Platforms differ on which folder a relative path starts from. A bare name is looked up in PATH.
     let mut command =
@@ -193,6 +189,20 @@ fn command(program: &Program, folder: &Path) -> Command {
     command.args(program.command.iter().skip(1)).current_dir(folder).kill_on_drop(true);
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
     command
+}
+
+/// Reads a program's error output to its end, for [`shown_errors`]. It fails if there is too much.
+pub(super) async fn keep_errors(pipe: impl AsyncRead + Unpin, kept: &mut Vec<u8>) -> io::Result<()> {
+    read(pipe, kept, ERROR_BYTES_KEPT, MAX_ERROR_OUTPUT_MB).await.map_err(io::Error::other)
+}
+
+/// The end of a program's error output, safe to show.
+pub(super) fn shown_errors(kept: &[u8]) -> String {
+    let errors = secrets::redact(kept);
+    let errors = String::from_utf8_lossy(&errors);
+    let errors = errors.trim();
+    let start = errors.char_indices().nth_back(ERROR_CHARACTERS_SHOWN).map_or(0, |(at, _)| at);
+    text::visible(&errors[start..]).into_owned()
 }
 
 /// Reads to the end, keeping at least the last `keep` bytes.

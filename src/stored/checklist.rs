@@ -40,6 +40,7 @@ pub enum CheckItemKind {
     OpenFiles,
     Command,
     Sandbox,
+    Mcp,
     Context,
     /// Whether a judge can tell whose answer it grades.
     Blind,

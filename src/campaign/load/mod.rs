@@ -17,6 +17,7 @@ mod grader;
 mod header;
 mod hypothesis;
 mod key_path;
+mod mcp;
 mod model;
 mod monitor;
 mod pairings;

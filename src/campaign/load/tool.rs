@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::from_yaml::{Either, Many, table};
 use super::grader::SchemaFile;
+use super::mcp::{MCP_TIMEOUT, McpKeys};
 use super::program::{TIMEOUT, with_imports};
-use super::scalars::{FilePath, Whole};
+use super::scalars::{FilePath, Whole, Word};
 use super::text_value::{DatasetNeeds, TextValue};
 use crate::campaign::dataset::{check_tool_name, check_tool_schema, tool_parameters};
 use crate::chat::ToolDeclaration;
-use crate::stored::{SandboxName, Tool, ToolKind};
+use crate::stored::{McpServer, SandboxName, Tool, ToolKind};
 
 const DEFAULT_MAX_BYTES: usize = 16 << 10;
 const SHELL_DESCRIPTION: &str = "Runs a shell command and returns what it prints. Each command starts in the working \
@@ -28,12 +29,16 @@ table! {
         command: Vec<String>,
         /// More files that the program depends on, to pin.
         files: Many<FilePath>,
-        /// The program's deadline for one call. Default: 5m.
+        /// The deadline for one call, and for an MCP server to start. Default: 5m, or 1m for an MCP server.
         timeout: Duration,
         /// The template of the result, in place of a program. It sees item and arguments.
         result: TextValue,
         /// Makes it a shell in this sandbox, which takes {"command": TEXT}.
         sandbox: SandboxName,
+        /// An MCP server, whose tools the model is offered under their own names.
+        mcp: McpKeys,
+        /// The server's tools to offer. Default: all.
+        only: Many<Word>,
         /// A longer result is cut, with a note that says so. Default: 16384.
         max_bytes: Whole<50, 8_000_000>,
     }
@@ -46,19 +51,43 @@ impl ToolKeys {
         needs_of_sandboxes: &IndexMap<String, DatasetNeeds>,
         needs: &mut DatasetNeeds,
     ) -> Option<Tool> {
-        let kind =
-            match self.place.kind("a tool", &[("command", &["files", "timeout"]), ("result", &[]), ("sandbox", &[])]) {
-                Some("command") => with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT))
-                    .map(ToolKind::Command),
-                Some("sandbox") => {
-                    self.place.forbid(&["parameters"], "a shell, which takes a `command`");
-                    *needs = needs_of_sandboxes.get(&**self.sandbox.get()?)?.clone();
-                    self.sandbox.value().map(ToolKind::Shell)
-                }
-                _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
-            };
+        let kind = match self.place.kind(
+            "a tool",
+            &[
+                ("command", &["files", "timeout"]),
+                ("result", &[]),
+                ("mcp", &["files", "timeout", "only"]),
+                ("sandbox", &[]),
+            ],
+        ) {
+            Some("mcp") => return self.server(),
+            Some("command") => {
+                with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(TIMEOUT)).map(ToolKind::Command)
+            }
+            Some("sandbox") => {
+                self.place.forbid(&["parameters"], "a shell, which takes a `command`");
+                *needs = needs_of_sandboxes.get(&**self.sandbox.get()?)?.clone();
+                self.sandbox.value().map(ToolKind::Shell)
+            }
+            _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
+        };
         let declarations = vec![self.declaration(name)?];
-        Some(Tool { declarations, kind: kind?, max_bytes: self.max_bytes.value().unwrap_or(DEFAULT_MAX_BYTES) })
+        Some(Tool { declarations, kind: kind?, max_bytes: self.max_bytes() })
+    }
+
+    fn max_bytes(&self) -> usize {
+        self.max_bytes.value().unwrap_or(DEFAULT_MAX_BYTES)
+    }
+
+    fn server(&self) -> Option<Tool> {
+        self.place.forbid(&["description", "parameters"], "an MCP server, which declares its own tools");
+        if self.only.get().is_some_and(|Many(names)| names.is_empty()) {
+            self.only.refuse("this names no tool", "name some, or remove it to offer them all");
+        }
+        let address = self.mcp.get()?.resolve(&self.files, self.timeout.value().unwrap_or(MCP_TIMEOUT))?;
+        let only = self.only.items().iter().map(|Word(name)| name.clone()).collect();
+        let kind = ToolKind::Mcp(McpServer { address, only });
+        Some(Tool { declarations: Vec::new(), kind, max_bytes: self.max_bytes() })
     }
 
     fn declaration(&self, name: &str) -> Option<ToolDeclaration> {

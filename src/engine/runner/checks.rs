@@ -50,7 +50,7 @@ impl Runner {
             }
         }
 
-        let RunInputs { study, keys } = self.workers.inputs.clone();
+        let RunInputs { study, keys, .. } = self.workers.inputs.clone();
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
         let (plan, previews) = match self.first_plan.take() {
             Some(planned) => planned,

@@ -3,6 +3,7 @@
 mod budget;
 mod files;
 mod lock;
+mod mcp;
 mod method;
 mod models;
 mod price;
@@ -73,6 +74,7 @@ pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     items.extend(commands);
     // After the commands, which may build what a sandbox reads.
     items.extend(sandboxes::check(inputs).await);
+    items.extend(mcp::check(inputs));
     items.extend(method::check(inputs));
     Checklist { phase: inputs.phase.id.clone(), items, heads }
 }

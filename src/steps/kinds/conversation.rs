@@ -13,7 +13,7 @@ use crate::steps::keys::model_shape;
 use crate::steps::output::{CallResult, ReplyStatus, StepOutput};
 use crate::steps::simulated_user::{self, CompiledUser};
 use crate::steps::step::{Action, ActionResult, CallBound, ModelCall, Progress, RemainingCalls, Stage, Step};
-use crate::steps::tools::{MAX_CALLS_A_REPLY, Prepared, ToolJob, ToolOutcome, Toolset};
+use crate::steps::tools::{MAX_CALLS_A_REPLY, McpSessions, Prepared, ToolJob, ToolOutcome, Toolset};
 use crate::stored::{ArmTools, CallPurpose, ModelArm, Pin, Spec, Status, ToolStatus};
 
 /// The plan's estimate takes each round of tools to return this much, unless `max_bytes` is less.
@@ -77,6 +77,7 @@ struct Conversation {
     waiting: Waiting,
     /// How many more times the model may be called for the current user message.
     steps_left: u32,
+    sessions: McpSessions,
     /// Those of the model's last reply.
     logprobs: Vec<TokenLogprob>,
     was_cut: bool,
@@ -143,6 +144,7 @@ pub fn start(
         steps_left: compiled.steps,
         logprobs: Vec::new(),
         was_cut: false,
+        sessions: McpSessions::default(),
         ran_out_of_steps: false,
     };
     if awaits_reply || !conversation.has_more_turns() {
@@ -197,13 +199,21 @@ impl Conversation {
         if let Some(toolset) = self.compiled.toolset.as_ref().filter(|_| calls_tools && self.steps_left > 0) {
             let (mut jobs, mut outcomes) = (Vec::new(), Vec::new());
             for (index, call) in (0..).zip(calls) {
-                outcomes.push(match toolset.prepare(index, call, &self.item, &self.request.messages[self.opening..]) {
-                    Prepared::Done(outcome) => Some(outcome),
-                    Prepared::Job(job) => {
-                        jobs.push(job);
-                        None
-                    }
-                });
+                outcomes.push(
+                    match toolset.prepare(
+                        index,
+                        call,
+                        &self.item,
+                        &self.request.messages[self.opening..],
+                        &self.sessions,
+                    ) {
+                        Prepared::Done(outcome) => Some(outcome),
+                        Prepared::Job(job) => {
+                            jobs.push(job);
+                            None
+                        }
+                    },
+                );
             }
             self.waiting = Waiting::ForTools { jobs, outcomes };
             return self.finish_tools();

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 
+use super::mcp::McpSessions;
 use crate::campaign::Item;
 use crate::digest::Digest;
 use crate::sandbox::Sandboxes;
@@ -34,6 +35,9 @@ pub struct ToolEnvironment<'a> {
     pub folder: &'a Path,
     pub sandboxes: &'a Sandboxes,
     pub step: &'a StepName,
+    pub sessions: &'a McpSessions,
+    /// Whether the run is a rehearsal.
+    pub simulated: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -79,11 +83,12 @@ pub struct ToolJob {
     pub request: ToolRequest,
     pub(super) source: Arc<dyn ToolSource>,
     pub(super) max_bytes: usize,
+    pub(super) sessions: McpSessions,
 }
 
 impl ToolJob {
-    pub async fn run(&self, folder: &Path, sandboxes: &Sandboxes, step: &StepName) -> ToolOutcome {
-        let environment = ToolEnvironment { folder, sandboxes, step };
+    pub async fn run(&self, folder: &Path, sandboxes: &Sandboxes, step: &StepName, simulated: bool) -> ToolOutcome {
+        let environment = ToolEnvironment { folder, sandboxes, step, sessions: &self.sessions, simulated };
         self.source.run(&self.request, environment).await.limited(self.max_bytes)
     }
 }

@@ -6,6 +6,7 @@ use indexmap::IndexMap;
 use serde_json::Value;
 
 use super::command::CommandTool;
+use super::mcp::{McpSessions, McpTool};
 use super::shell::Workspace;
 use super::source::{ToolJob, ToolOutcome, ToolRequest, ToolSource};
 use crate::campaign::{Item, Template, Vars, json_value};
@@ -13,7 +14,7 @@ use crate::chat::{Message, ToolCall, ToolDeclaration};
 use crate::digest::{Digest, Hasher};
 use crate::steps::error::StepFault;
 use crate::steps::keys::program_shape;
-use crate::stored::{Pin, PinRole, Spec, Tool, ToolKind};
+use crate::stored::{McpAddress, Pin, PinRole, Spec, Tool, ToolKind};
 use crate::text;
 
 /// Later calls in the same reply get an error. Without a limit, a conversation's cost would have no bound.
@@ -36,6 +37,13 @@ fn runner(tool: &Tool, spec: &Spec, pins: &[Pin]) -> Result<(Runner, Digest), St
             let workspace = Workspace::new(sandbox, spec)?;
             let shape = workspace.shape;
             (Runner::Shell(workspace.into()), shape)
+        }
+        ToolKind::Mcp(server) => {
+            let shape = match &server.address {
+                McpAddress::Command(program) => program_shape(program, pins),
+                McpAddress::Url { url, headers, .. } => Digest::of_json(&(url, headers)),
+            };
+            (Runner::Source(Arc::new(McpTool::new(server, &tool.declarations))), shape)
         }
         ToolKind::Command(program) => {
             (Runner::Source(Arc::new(CommandTool(program.clone()))), program_shape(program, pins))
@@ -91,7 +99,14 @@ impl Toolset {
 
     /// `index` says which of its reply's calls it is.
     /// `said` is the conversation after its opening, up to and with that reply.
-    pub fn prepare(&self, index: u32, call: &ToolCall, item: &Item, said: &[Message]) -> Prepared {
+    pub fn prepare(
+        &self,
+        index: u32,
+        call: &ToolCall,
+        item: &Item,
+        said: &[Message],
+        sessions: &McpSessions,
+    ) -> Prepared {
         if index >= MAX_CALLS_A_REPLY {
             return Prepared::Done(ToolOutcome::error(format_args!("only {MAX_CALLS_A_REPLY} calls are run at once")));
         }
@@ -123,7 +138,7 @@ impl Toolset {
         };
         let key = Digest::of_json(&(tool.shape, &call.name, &arguments, item.json()));
         let request = ToolRequest { name: call.name.clone(), arguments, item: item.clone() };
-        Prepared::Job(ToolJob { index, key, request, source, max_bytes: tool.max_bytes })
+        Prepared::Job(ToolJob { index, key, request, source, sessions: sessions.clone(), max_bytes: tool.max_bytes })
     }
 }
 

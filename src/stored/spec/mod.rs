@@ -37,7 +37,7 @@ pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
 pub use self::sandbox::{ByteSize, Sandbox, Tests};
 pub use self::terms::{ChatApi, ImageTokens, ProviderTerms, Surcharges};
-pub use self::tool::{ArmTools, SimulatedUser, Tool, ToolKind};
+pub use self::tool::{ArmTools, McpAddress, McpServer, SimulatedUser, Tool, ToolKind};
 use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::Usd;
@@ -307,7 +307,7 @@ impl Spec {
         matches!(self.graders.get(grader), Some(Grader::AllPairs { .. }))
     }
 
-    /// Every program that the campaign could run.
+    /// Every program that the campaign could run, other than MCP servers.
     pub fn programs(&self) -> impl Iterator<Item = &Program> {
         let checks = self.checks.iter().map(|check| &check.program);
         let tools = self.contexts.values().flat_map(|context| &context.tools).filter_map(ContextTool::program);

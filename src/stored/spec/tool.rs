@@ -1,15 +1,17 @@
 //! The tools that an arm's model may call, and the user that it may talk to.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
-use super::Program;
+use super::{Headers, Program};
 use crate::chat::ToolDeclaration;
 use crate::stored::{ModelName, SandboxName, ToolName};
 
 /// One entry of the campaign's `tools`.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Tool {
-    /// What the model is offered.
+    /// What the model is offered. An MCP server's are added when the campaign is prepared.
     pub declarations: Vec<ToolDeclaration>,
     pub kind: ToolKind,
     /// A longer result is cut.
@@ -22,6 +24,29 @@ pub enum ToolKind {
     Command(Program),
     Template(String),
     Shell(SandboxName),
+    Mcp(McpServer),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct McpServer {
+    pub address: McpAddress,
+    /// The server's names of the tools to offer. If it is empty, all are offered.
+    pub only: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum McpAddress {
+    Command(Program),
+    Url { url: String, headers: Headers, timeout: Duration },
+}
+
+impl McpServer {
+    /// The variables whose values are sent to it as secrets.
+    pub fn secret_variables(&self) -> impl Iterator<Item = &str> {
+        let headers = if let McpAddress::Url { headers, .. } = &self.address { Some(headers) } else { None };
+        headers.into_iter().flat_map(|headers| headers.values().filter_map(|header| header.variable()))
+    }
 }
 
 impl Tool {
@@ -29,11 +54,13 @@ impl Tool {
         if let ToolKind::Shell(sandbox) = &self.kind { Some(sandbox) } else { None }
     }
 
+    /// The program that is started for each call.
     pub fn program(&self) -> Option<&Program> {
-        match &self.kind {
-            ToolKind::Command(program) => Some(program),
-            ToolKind::Template(_) | ToolKind::Shell(_) => None,
-        }
+        if let ToolKind::Command(program) = &self.kind { Some(program) } else { None }
+    }
+
+    pub fn mcp(&self) -> Option<&McpServer> {
+        if let ToolKind::Mcp(server) = &self.kind { Some(server) } else { None }
     }
 }
 

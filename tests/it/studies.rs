@@ -180,6 +180,24 @@ fn head_to_head_asks_in_both_orders() {
 }
 
 #[test]
+fn the_support_agent_is_graded_on_the_changes_that_it_made() {
+    let taken = Taken::new("support-agent");
+    taken.edit("group: case}", "group: case, select: {n: 8}}");
+    taken.study.holdpoint(&["check", CAMPAIGN, "--simulate", "--trust"], DONE);
+    assert_eq!(taken.pass_gates(CAMPAIGN, &["main"])["phases"][0]["hypotheses"]["follows-policy"]["n"], 8);
+    taken.says("transcripts.jsonl", &[r#""role":"tool""#]);
+    taken.says("results.jsonl", &["; due ["]);
+}
+
+#[test]
+fn charts_are_sent_as_images_and_shown_in_the_report() {
+    let taken = Taken::new("charts");
+    taken.register();
+    assert_eq!(taken.pass_gates(CAMPAIGN, &["main"])["phases"][0]["hypotheses"]["reads"]["n"], 120);
+    assert_eq!(taken.export("report.html").matches("data:image/png").count(), 120);
+}
+
+#[test]
 fn a_report_counts_failure_codes_but_not_prose() {
     let study = Study::answering(|asked| {
         let failure = if asked.text.contains("[q0]") { "abstains" } else { "Wrong" };

@@ -1,9 +1,12 @@
 #!/usr/bin/env bash
 # Installs and starts the real servers behind the opt-in tests. Each serves SmolLM2-135M-Instruct on loopback, on one thread.
 #
-#   tests/servers.sh install                 needs micromamba and python3; keeps whatever is there already
-#   tests/servers.sh ollama [PORT]           these three stay in the foreground
+#   tests/servers.sh install                 needs micromamba, python3 and npm; keeps whatever is there already
+#   tests/servers.sh ollama [PORT]           these stay in the foreground
 #   tests/servers.sh llama [PORT]
+#   tests/servers.sh llama-tools [PORT]      with a template that can call tools
+#   tests/servers.sh llama-vision [PORT]     serves SmolVLM from vlm.gguf and vlm-mmproj.gguf, which you supply
+#   tests/servers.sh mcp-time | mcp-files FOLDER    the reference MCP servers, on standard input and output
 #   tests/servers.sh litellm [PORT] [LLAMA_PORT]
 #
 # Everything is kept in $HOLDPOINT_SERVERS (default: target/servers). llama.cpp and LiteLLM want the key below.
@@ -11,6 +14,7 @@ set -euo pipefail
 
 key=sk-local-test-0451
 model=smollm2:135m
+fixtures=$(cd "$(dirname "$0")/fixtures/servers" && pwd)
 folder=${HOLDPOINT_SERVERS:-$(dirname "$0")/../target/servers}
 mkdir -p "$folder"
 cd "$folder"
@@ -24,7 +28,9 @@ install() {
     python3 -m venv hub && hub/bin/pip install huggingface_hub
     hub/bin/hf download HuggingFaceTB/SmolLM2-135M-Instruct --local-dir smol --exclude 'onnx/*' --exclude 'runs/*'
   fi
-  [ -e smol.gguf ] || convert
+  [ -x mcp/bin/mcp-server-time ] || { python3 -m venv mcp && mcp/bin/pip install mcp-server-time==2026.10.19; }
+  [ -d npm/node_modules ] || npm install --prefix npm @modelcontextprotocol/server-filesystem@2026.8.31
+  [ -e smol.gguf ] && [ -e tools.Modelfile ] || convert
 }
 
 # Ollama converts the weights, and llama.cpp loads the same file.
@@ -39,6 +45,12 @@ convert() {
   printf 'FROM ./smol\nPARAMETER num_thread 1\nPARAMETER num_ctx 1024\n' >Modelfile
   "${run[@]}" create "$model" -f Modelfile
   ln -sf "$("${run[@]}" show "$model" --modelfile | sed -n 's/^FROM //p')" smol.gguf
+  cp "$fixtures/tools.Modelfile" .
+  "${run[@]}" create smol-tools -f tools.Modelfile
+}
+
+llama() {
+  exec llama/bin/llama-server --host 127.0.0.1 --port "${1:-8080}" -t 1 -c 1024 -np 1 --api-key "$key" "${@:2}"
 }
 
 litellm() {
@@ -58,7 +70,11 @@ CONFIG
 case ${1:-} in
   install) install ;;
   ollama) exec "${ollama[@]}" "OLLAMA_HOST=127.0.0.1:${2:-11434}" ollama/bin/ollama serve ;;
-  llama) exec llama/bin/llama-server -m smol.gguf --alias smol --host 127.0.0.1 --port "${2:-8080}" -t 1 -c 1024 -np 1 --api-key "$key" ;;
+  llama) llama "${2:-}" -m smol.gguf --alias smol ;;
+  llama-tools) llama "${2:-}" -m smol.gguf --alias smol --jinja --chat-template-file "$fixtures/tools.jinja" ;;
+  llama-vision) llama "${2:-}" -m vlm.gguf --alias vlm --mmproj vlm-mmproj.gguf ;;
+  mcp-time) exec mcp/bin/mcp-server-time --local-timezone UTC ;;
+  mcp-files) exec npm/node_modules/.bin/mcp-server-filesystem "$2" ;;
   litellm) litellm "${2:-4000}" "${3:-8080}" ;;
-  *) echo "usage: tests/servers.sh install | ollama [PORT] | llama [PORT] | litellm [PORT] [LLAMA_PORT]" >&2 && exit 2 ;;
+  *) echo "usage: tests/servers.sh install | ollama [PORT] | llama[-tools|-vision] [PORT] | litellm [PORT] [LLAMA_PORT] | mcp-time | mcp-files FOLDER" >&2 && exit 2 ;;
 esac

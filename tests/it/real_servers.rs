@@ -1,4 +1,4 @@
-//! Campaigns against Ollama, llama.cpp and LiteLLM. Opt-in: see `tests/servers.sh`.
+//! Campaigns against Ollama, llama.cpp, LiteLLM and the reference MCP servers. Opt-in: see `tests/servers.sh`.
 #![cfg(unix)]
 
 use std::io::{self, Read, Write};
@@ -231,4 +231,130 @@ fn litellm_speaks_every_format_and_a_run_outlives_its_upstream() {
     study.run(&[], DONE);
     assert_eq!(study.column("/status"), ["ok"; 10]);
     assert_eq!((kept >= 2, &study.status()["spend"]["attempts"]), (true, &json!(15)));
+}
+
+/// A model this small calls a tool only after it has been shown a few calls.
+fn after_examples(question: &str) -> Value {
+    let examples = [
+        (
+            "What is the capital of Peru?",
+            "get_capital",
+            json!({"country": "Peru"}),
+            "Lima",
+            "The capital of Peru is Lima.",
+        ),
+        (
+            "What is the population of Oslo?",
+            "get_population",
+            json!({"city": "Oslo"}),
+            "700000",
+            "The population of Oslo is 700000.",
+        ),
+    ];
+    let messages = examples.into_iter().flat_map(|(question, name, arguments, result, answer)| {
+        let call =
+            json!({"id": name, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+        [
+            json!({"role": "user", "content": question}),
+            json!({"role": "assistant", "content": "", "tool_calls": [call]}),
+            json!({"role": "tool", "tool_call_id": name, "content": result}),
+            json!({"role": "assistant", "content": answer}),
+        ]
+    });
+    messages.chain([json!({"role": "user", "content": question})]).collect()
+}
+
+/// An arm for each of the three formats, with `arm`'s keys.
+fn in_each_format(tap: &Tap, (provider, id): (&str, &str), rows: &[Value], arm: &Value, tools: Value) -> Study {
+    let models = ["chat", "responses", "messages"].map(|api| {
+        let mut model = model(provider, id, tap.port, api == "responses");
+        (model["api"], model["max_tokens"], model["attachment_tokens"]) = (json!(api), json!(48), json!(1000));
+        model
+    });
+    let study = answering(&models, 1);
+    study.write_lines("items.jsonl", rows);
+    let mut campaign: Value = serde_json::from_str(&study.read("study.yaml")).unwrap();
+    for (name, own) in campaign["arms"].as_object_mut().unwrap() {
+        *own = arm.clone();
+        own["model"] = json!(name);
+    }
+    campaign["tools"] = tools;
+    study.save(&campaign);
+    study
+}
+
+fn calls_a_tool_in_each_format(server: &Server, model: (&str, &str)) {
+    let tap = Tap::before(server);
+    let city = json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
+    let tools = json!({"get_weather": {"description": "The weather in a city", "parameters": city, "result": "foggy"}});
+    let rows = [json!({"id": "paris", "messages": after_examples("What is the weather in Paris?")})];
+    let arm = json!({"messages": "messages", "tools": ["get_weather"], "steps": 2});
+    let study = in_each_format(&tap, model, &rows, &arm, tools);
+    study.run(&[], DONE);
+    println!("{}", study.export("results.jsonl"));
+    assert_eq!(study.column("/tool_calls/0/arguments/city"), ["Paris"; 3]);
+    assert!(study.column("/answer").iter().all(|answer| answer.as_str().unwrap().contains("foggy")));
+    tap.agrees_with(&study);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn llama_cpp_runs_a_tool_loop_in_each_format() {
+    let _turn = one_at_a_time();
+    calls_a_tool_in_each_format(&Server::start("llama-tools", None), ("compatible", "smol"));
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn ollama_runs_a_tool_loop_in_each_format() {
+    let _turn = one_at_a_time();
+    calls_a_tool_in_each_format(&Server::start("ollama", None), ("ollama", "smol-tools"));
+}
+
+#[test]
+#[ignore = "needs the servers and SmolVLM"]
+fn smolvlm_tells_red_from_blue_in_each_format() {
+    let _turn = one_at_a_time();
+    let server = Server::start("llama-vision", None);
+    let tap = Tap::before(&server);
+    let rows = ["red", "blue"].map(|colour| json!({"id": colour}));
+    let arm = json!({"prompt": "What color is this? One word.", "attach": "{{ item.id }}.png"});
+    let study = in_each_format(&tap, ("compatible", "vlm"), &rows, &arm, json!({}));
+    study.write("red.png", include_bytes!("../fixtures/servers/red.png"));
+    study.write("blue.png", include_bytes!("../fixtures/servers/blue.png"));
+    study.run(&[], DONE);
+    let names_it = |row: &Value| row["answer"].as_str().unwrap().to_lowercase().contains(row["item"].as_str().unwrap());
+    assert_eq!(study.results().iter().filter(|row| names_it(row)).count(), 6, "{:?}", study.column("/answer"));
+    tap.agrees_with(&study);
+}
+
+#[test]
+#[ignore = "needs the servers"]
+fn the_reference_mcp_servers_convert_a_time_and_read_a_file() {
+    let _turn = one_at_a_time();
+    let call = |name: &str, arguments: Value| json!({"id": name, "type": "function", "function": {"name": name, "arguments": arguments.to_string()}});
+    let calls = [
+        call("convert_time", json!({"source_timezone": "UTC", "time": "12:00", "target_timezone": "Asia/Tokyo"})),
+        call("read_text_file", json!({"path": "hours.txt"})),
+        call("read_text_file", json!({"path": "absent.txt"})),
+    ];
+    let choices = json!([{"message": {"role": "assistant", "tool_calls": calls}, "finish_reason": "tool_calls"}]);
+    let mut study = Study::answering(move |asked| {
+        let is_first = asked.model == "writer" && asked.body["messages"].as_array()?.len() == 1;
+        is_first.then(|| Answer::usual().with("choices", choices.clone()))
+    });
+    study.env.extend(std::env::var("HOLDPOINT_SERVERS").ok().map(|folder| ("HOLDPOINT_SERVERS".into(), folder.into())));
+    study.write("hours.txt", "Open until nine.");
+    let (mut campaign, script) = (study.campaign(1), format!("{ROOT}/tests/servers.sh"));
+    campaign["tools"] = json!({
+        "time": {"mcp": {"command": [script, "mcp-time"]}},
+        "files": {"mcp": {"command": [script, "mcp-files", study.folder]}, "only": ["read_text_file"]},
+    });
+    campaign["arms"]["A"]["tools"] = json!(["time", "files"]);
+    study.save(&campaign);
+    study.holdpoint(&["freeze", "study.yaml", "--trust"], DONE);
+    study.run(&[], DONE);
+    let calls = &study.results()[0]["tool_calls"];
+    assert!(calls[0]["result"].as_str().unwrap().contains("T21:00:00+09:00"), "{calls}");
+    assert_eq!((&calls[1]["result"], &calls[2]["is_error"]), (&json!("Open until nine."), &json!(true)));
 }

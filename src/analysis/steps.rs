@@ -53,7 +53,7 @@ impl StepCounts {
 
     /// The steps that the missing share is of. A few gaps in an arm that was dropped early must not count as many.
     pub(super) fn counted(&self) -> u64 {
-        if self.is_stopped { self.planned() } else { self.ended() }
+        (if self.is_stopped { self.planned() } else { self.ended() }) - self.with(Status::NotApplicable)
     }
 
     /// How many ended without a result, by status.

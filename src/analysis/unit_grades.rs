@@ -214,10 +214,17 @@ impl<'a> GraderGrades<'a> {
 
     /// The items that it grades, in the phase's order.
     pub(super) fn items(&self) -> Cow<'a, [ItemIndex]> {
-        match self.sample {
+        let items: Cow<'a, [ItemIndex]> = match self.sample {
             Some(_) => self.scope.items.iter().copied().filter(|&item| self.is_sampled(item)).collect(),
             None => Cow::Borrowed(&self.scope.items),
-        }
+        };
+        let applies = |item: &ItemIndex| {
+            self.columns
+                .iter()
+                .flatten()
+                .all(|grade| self.grid.cell(grade.column, *item).status != Status::NotApplicable)
+        };
+        if items.iter().all(applies) { items } else { items.iter().copied().filter(applies).collect() }
     }
 
     /// A unit's mean score over the comparisons that have a grade.

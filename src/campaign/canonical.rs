@@ -40,12 +40,15 @@ impl Spec {
             rubrics,
             graders,
             samples,
+            conditions,
+            matrices: _,
             hypotheses,
             phases,
         } = self;
         let budget = merged(json!(budget), pool.as_ref().map(|pool| json!({"pool": pool})).unwrap_or_default());
         let budget = merged(budget, try_usd.map(|usd| json!({"try_usd": usd})).unwrap_or_default());
         let mut graders = each(graders, grader);
+        conditions.iter().for_each(|(name, condition)| graders[&**name]["when"] = json!(condition));
         samples.iter().for_each(|(name, size)| graders[&**name]["sample"] = json!(size));
         json!({
             "id": id, "title": title, "budget": budget, "frozen": frozen, "notes": notes, "supersedes": supersedes,
@@ -284,11 +287,12 @@ fn phase(Phase { id: _, gate, work }: &Phase) -> Value {
         max_missing,
         stop_when_decided,
         seeded_order: _,
+        independent,
     } = work;
     let rest = json!({
         "dataset": dataset, "arms": arms, "repeats": repeats, "graders": named_graders, "hypotheses": hypotheses,
         "budget": budget, "monitors": monitors, "concurrency": concurrency, "max_missing": percent(max_missing),
-        "stop_when_decided": stop_when_decided,
+        "stop_when_decided": stop_when_decided, "independent": independent.then_some(true),
     });
     merged(merged(gate, json!(narrow)), rest)
 }

@@ -22,8 +22,8 @@ mod yaml;
 pub use self::attachment::{Attachment, AttachmentError, read_attachment};
 pub use self::changes::{changes, flow};
 pub use self::dataset::{
-    EXAMPLES, Item, Items, Spool, SpoolSlot, SpoolWriter, check_tool_name, check_tool_schema, data_digest, json_value,
-    tool_parameters,
+    EXAMPLES, Item, Items, RowFilter, Spool, SpoolSlot, SpoolWriter, check_tool_name, check_tool_schema, data_digest,
+    json_value, tool_parameters,
 };
 pub use self::files::read_text;
 pub use self::load::Campaign;

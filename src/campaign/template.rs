@@ -109,6 +109,8 @@ pub struct TemplateError {
     pub cause: String,
     /// False if it would fail whatever a model had answered: on an unknown filter, say, or a field of the item.
     pub could_be_the_answers: bool,
+    /// Whether it read something that has no value.
+    pub is_undefined: bool,
 }
 
 impl TemplateError {
@@ -133,6 +135,7 @@ impl TemplateError {
             line: error.line().map(|line| line as u64),
             cause,
             could_be_the_answers: !is_unknown && !is_about_the_item,
+            is_undefined: error.kind() == ErrorKind::UndefinedError,
         }
     }
 }
@@ -145,6 +148,7 @@ impl Template {
                 line,
                 cause: format!("a tag is not closed within {MAX_TAG_BYTES} bytes"),
                 could_be_the_answers: false,
+                is_undefined: false,
             });
         }
         let mut jinja = JINJA.clone();

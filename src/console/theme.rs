@@ -91,7 +91,7 @@ impl From<Status> for Sign {
     fn from(status: Status) -> Self {
         match status {
             Status::Ok => FINE,
-            Status::Pending | Status::Skipped | Status::Unneeded => Sign("○", PLAIN),
+            Status::Pending | Status::Skipped | Status::Unneeded | Status::NotApplicable => Sign("○", PLAIN),
             Status::Failed | Status::Mismatched => FAULT,
             _ => CAUTION,
         }

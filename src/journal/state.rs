@@ -250,7 +250,8 @@ impl RunState {
 
     /// The verdicts before a phase that are not PASS and that nobody has chosen to go on from.
     pub fn setbacks_before(&self, index: usize) -> impl Iterator<Item = (&PhaseResult, Verdict)> {
-        self.phases[..index].iter().filter_map(|phase| {
+        let is_independent = self.spec.phases[index].work.as_ref().is_some_and(|work| work.independent);
+        self.phases[..if is_independent { 0 } else { index }].iter().filter_map(|phase| {
             let result = phase.result.as_ref()?;
             result.setback().filter(|verdict| phase.overridden != Some(*verdict)).map(|verdict| (result, verdict))
         })

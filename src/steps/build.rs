@@ -1,6 +1,7 @@
 //! Chooses the kind of step for an arm or a grader, and builds it. Each kind adds what shapes it to the step's key.
 
 use super::attachments::attach;
+use super::output::StepOutput;
 use std::sync::Arc;
 
 use super::compile::{CompiledCampaign, GraderKind};
@@ -55,6 +56,11 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
 
 fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) -> Result<(Digest, Stage), StepFault> {
     let (grader, rubric) = (campaign.spec.graders.get(name), campaign.spec.rubric_of(name));
+    if let Some(condition) = campaign.conditions.get(name)
+        && !condition.applies_to(&inputs.item.item)?
+    {
+        return Ok((Digest::of("not applicable"), Stage::Done(StepOutput::not_applicable())));
+    }
     // A reviewer's grader is not declared in the campaign.
     if let (None | Some(Grader::Human { .. }), Some(rubric)) = (grader, rubric) {
         return Ok((person_key(rubric), review::start()));

@@ -12,6 +12,7 @@ use super::kinds::judge::CompiledJudge;
 use super::kinds::retrieval_loop::CompiledLoop;
 use super::kinds::sandboxed::CompiledTests;
 use super::opening::Opening;
+use crate::campaign::RowFilter;
 use crate::chat::ChatRequest;
 use crate::digest::{Digest, Hasher};
 use crate::stored::{Arm, ArmName, Grader, GraderName, ModelName, Pin, Spec};
@@ -21,6 +22,7 @@ pub struct CompiledCampaign {
     models: HashMap<ModelName, Digest>,
     pub(super) arms: HashMap<ArmName, CompiledArm>,
     pub(super) graders: HashMap<GraderName, CompiledGrader>,
+    pub(super) conditions: HashMap<GraderName, RowFilter>,
     /// Empty until the campaign is prepared, since only steps that are to be sent read files.
     pub(super) attachments: Attachments,
 }
@@ -54,8 +56,14 @@ impl CompiledCampaign {
             models,
             arms: HashMap::new(),
             graders: HashMap::new(),
+            conditions: HashMap::new(),
             attachments: Attachments::default(),
         };
+        for (name, expression) in &spec.conditions {
+            let condition =
+                RowFilter::new(expression).map_err(|error| StepError::new("graders", name, StepFault::from(error)))?;
+            compiled.conditions.insert(name.clone(), condition);
+        }
         for (name, arm) in &spec.arms {
             let arm = compiled.arm(arm, pins).map_err(|fault| StepError::new("arms", name, fault))?;
             compiled.arms.insert(name.clone(), arm);

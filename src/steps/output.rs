@@ -74,6 +74,10 @@ impl StepOutput {
         Self { end: StepEnd { status, cause, ..StepEnd::default() }, ..Self::default() }
     }
 
+    pub(super) fn not_applicable() -> Self {
+        Self::missing(ReplyStatus { status: Status::NotApplicable, cause: None })
+    }
+
     pub(super) fn failed(cause: impl Display) -> Self {
         Self::missing(ReplyStatus::bad(Status::Failed, cause))
     }

@@ -42,6 +42,8 @@ pub enum Status {
     Undecided,
     /// The verdict was certain without it.
     Unneeded,
+    /// The grader's `when` does not hold for this item.
+    NotApplicable,
 }
 
 /// The grade on one dimension.
@@ -91,6 +93,6 @@ impl Grade {
 impl Status {
     /// Whether its step ended without a result.
     pub fn is_missing(self) -> bool {
-        !matches!(self, Self::Ok | Self::Pending | Self::Unneeded)
+        !matches!(self, Self::Ok | Self::Pending | Self::Unneeded | Self::NotApplicable)
     }
 }

@@ -60,9 +60,9 @@ pub use self::spec::{
     Arm, ArmTools, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
     ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,
     GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, ImageTokens, Inference, ItemFilter, JsonMode, Judge,
-    LastTurn, LoopWording, Marks, McpAddress, McpServer, Measure, Missing, Model, ModelArm, Monitor, MonitorKind,
-    OptionColumns, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep, Program,
-    Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select,
+    LastTurn, LoopWording, Marks, Matrix, McpAddress, McpServer, Measure, Missing, Model, ModelArm, Monitor,
+    MonitorKind, OptionColumns, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep,
+    Program, Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select,
     SimulatedUser, SimulatorSettings, Spec, Split, Surcharges, Test, Tests, Tool, ToolKind, unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};

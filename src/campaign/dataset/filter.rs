@@ -1,4 +1,4 @@
-//! `where`: an expression that keeps rows.
+//! An expression about a row: a dataset's `where`, or a grader's `when`.
 
 use regex::Regex;
 use serde_json::Value;
@@ -42,7 +42,25 @@ impl RowFilter {
         Ok(Self { template, converted })
     }
 
-    pub fn keeps(&self, row: &Row) -> Result<bool, FileError> {
+    /// A name that it reads, other than `item`.
+    pub fn reads_beside_item(&self) -> Option<String> {
+        self.template.names().into_iter().find(|name| name.split('.').next() != Some("item"))
+    }
+
+    pub(super) fn keeps(&self, row: &Row) -> Result<bool, FileError> {
+        self.evaluate(row).map_err(|error| {
+            let remedy =
+                "correct it; a column that only some rows have needs `is defined`, and one with gaps `is number`";
+            FileError::new(format!("`where` fails on this row: {}", error.cause), remedy)
+        })
+    }
+
+    /// Unlike `where`, this takes an expression that reads a missing column as false.
+    pub fn applies_to(&self, item: &Item) -> Result<bool, TemplateError> {
+        self.evaluate(item.json()).or_else(|error| if error.is_undefined { Ok(false) } else { Err(error) })
+    }
+
+    fn evaluate(&self, row: &Row) -> Result<bool, TemplateError> {
         let mut row = row.clone();
         for (column, is_ordered) in &self.converted {
             let Some((_, cell)) = row.iter_mut().find(|(name, _)| same_name(name, column)) else { continue };
@@ -51,17 +69,14 @@ impl RowFilter {
             }
             if *is_ordered && !cell.is_number() {
                 let cause = format!(
-                    "`where` compares `{column}` with a number, and here it is {}",
+                    "it compares `{column}` with a number, and that is {}",
                     text::one_line(&cell.to_string(), 40)
                 );
-                return Err(FileError::new(cause, format!("correct it, or start with `item.{column} is number and`")));
+                let is_undefined = cell.is_null() || cell == "";
+                return Err(TemplateError { line: None, cause, could_be_the_answers: false, is_undefined });
             }
         }
-        let kept = self.template.render(&Vars::new(&Item::from(row))).map_err(|error| {
-            let remedy = "correct it; for a column that only some rows have, use `is defined`";
-            FileError::new(format!("`where` fails on this row: {}", error.cause), remedy)
-        })?;
-        Ok(!kept.is_empty())
+        Ok(!self.template.render(&Vars::new(&Item::from(row)))?.is_empty())
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use indexmap::IndexMap;
+
 use super::context::SplitKeys;
 use super::conversation::{ArmToolKeys, UserKeys, arm_tools};
 use super::from_yaml::{Field, Many, table};
@@ -14,6 +16,10 @@ table! {
     struct ArmKeys {
         /// The model that answers.
         model: ModelName,
+        /// Request fields that go over the model's own.
+        params: IndexMap<String, serde_json::Value>,
+        /// Keys of an arm, each with a list or a mapping of values. There is an arm for each combination.
+        matrix: IndexMap<String, serde_json::Value>,
         /// The template of the system message. It sees item and context.
         system: TextValue,
         /// A column that holds a list of role and content, sent before `prompt` or in its place.
@@ -80,6 +86,12 @@ table! {
 impl ArmKeys {
     /// `spec` has its models by now.
     pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
+        // Both have been written out by now, unless they cannot be.
+        if self.matrix.is_written() {
+            return self.matrix.fail("a matrix cannot hold another", "list all the keys to cross in one");
+        } else if self.params.is_written() && !self.model.is_written() {
+            return self.params.fail("only an arm with `model` sends parameters", "remove it");
+        }
         let kinds: [(_, &[_]); 4] = [
             (
                 "model",

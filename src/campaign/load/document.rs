@@ -142,6 +142,7 @@ impl Document {
         spec.hypotheses = self.hypotheses.resolve(|_, keys| keys.resolve(&spec));
         spec.phases = self.phases(&spec);
         super::unlisted::assign(&mut spec, self.phases.items(), &self.place);
+        spec.conditions = self.graders.resolve(|name, keys| super::when::resolve(&keys.when, name, &spec));
         self.check_answers_are_shown(&spec, &needs);
         dataset::add_columns(&self.place, &spec, &mut datasets);
         dataset_needs::check_phases(&self.place, &spec, &datasets, &needs);

@@ -36,6 +36,8 @@ table! {
         versus: Versus,
         /// Grade only a seeded random sample of this many items, the same in every arm.
         sample: Count,
+        /// A Jinja expression about `item`. Where it is false or undefined, the grade is not_applicable.
+        when: Word,
         /// A local, free check of this kind.
         check: CheckName,
         /// What a check expects: a template or a list of them. For keywords, also each keyword and its weight.

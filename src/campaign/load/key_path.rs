@@ -20,6 +20,7 @@ pub struct ParsedFile {
     /// Its path as the user typed it.
     pub file: String,
     pub root: Node,
+    pub expansion: super::matrix::Expansion,
 }
 
 impl ParsedFile {

@@ -17,6 +17,7 @@ mod grader;
 mod header;
 mod hypothesis;
 mod key_path;
+mod matrix;
 mod mcp;
 mod model;
 mod monitor;
@@ -32,6 +33,7 @@ mod tests;
 mod text_value;
 mod tool;
 mod unlisted;
+mod when;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -103,6 +105,7 @@ impl Campaign {
         let source = root.loading.source.clone();
         let resolved = Document::read(&source.root, &root).map(|document| document.resolve());
         let (mut spec, datasets) = root.finish(resolved)?;
+        source.expansion.record_in(&mut spec);
         model::fit_to_arms(&mut spec);
         let files = root.files();
         Ok(Self {
@@ -184,7 +187,8 @@ fn open(path: &Path) -> Result<KeyPath, Problems> {
             return Err(whole_file("this is not a campaign file".into(), remedy).into());
         }
     };
-    let source = ParsedFile { file, root };
+    let expansion = matrix::expand(&mut root, &file)?;
+    let source = ParsedFile { file, root, expansion };
     let version = source.root.get("holdpoint").and_then(Node::text).and_then(|version| version.parse::<u64>().ok());
     if let Some(newer) = version.filter(|version| *version > FORMAT_VERSION) {
         let cause = format!("this is format {newer}, and this program reads format {FORMAT_VERSION}");

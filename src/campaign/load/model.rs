@@ -146,6 +146,7 @@ impl ModelKeys {
             }
         };
         let mut model = Model {
+            variant_of: None,
             provider,
             id,
             api: self.api.value(),

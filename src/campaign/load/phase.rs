@@ -41,6 +41,8 @@ table! {
         max_missing: Share,
         /// End once no outcome of the remaining steps could change the verdict.
         stop_when_decided: bool,
+        /// Go on whatever the earlier verdicts are. The exit code is still the worst.
+        independent: bool,
     }
 
     struct GateKeys {
@@ -51,7 +53,8 @@ table! {
     }
 }
 
-const WORK_KEYS: [&str; 12] = [
+const WORK_KEYS: [&str; 13] = [
+    "independent",
     "dataset",
     "first",
     "ids",
@@ -118,6 +121,7 @@ impl PhaseKeys {
             concurrency: self.concurrency.value(),
             max_missing: self.max_missing.value().or_else(|| Exact::ratio(5, 100))?,
             stop_when_decided: self.stop_when_decided.is_on(),
+            independent: self.independent.is_on(),
             seeded_order: self.stop_when_decided.is_on(),
         };
         // With a faulty list or grader, what the phase runs is not known, and more faults would only be echoes.

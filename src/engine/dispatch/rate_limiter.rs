@@ -22,10 +22,14 @@ const SUCCESSES_PER_SLOT: u32 = 4;
 pub struct RateLimiter {
     lanes: PerLane<Lane>,
     routes: Vec<Route>,
+    /// The calls in flight to each declared model, with those to its copies for arms' `params`.
+    in_flight_by_model: Vec<u32>,
 }
 
 struct Lane {
     route: RouteIndex,
+    /// Its place in `in_flight_by_model`.
+    declared: usize,
     concurrency: u32,
     in_flight: u32,
     /// Until a model has replied once, its calls go alone, so that a bad key or an empty account costs one request.
@@ -106,14 +110,21 @@ impl RateLimiter {
     /// Takes the pace and the cool-downs from the journal, so that a restart does not reset them.
     pub fn new(state: &RunState, now: Timestamp) -> Self {
         let (spec, mut routes) = (&*state.spec, IndexSet::new());
+        let mut declared =
+            spec.models.iter().map(|(name, model)| spec.models.get_index_of(model.variant_of.as_ref().unwrap_or(name)));
         let lanes = PerLane::new(spec, |model| Lane {
+            declared: declared.next().flatten().expect("a loaded campaign declares each model that it copies"),
             route: RouteIndex(routes.insert_full((model.route(), model.batch)).0),
             concurrency: model.concurrency,
             in_flight: 0,
             has_replied: false,
             has_batch_room: None,
         });
-        let mut this = Self { lanes, routes: routes.iter().map(|_| Route::default()).collect() };
+        let mut this = Self {
+            lanes,
+            routes: routes.iter().map(|_| Route::default()).collect(),
+            in_flight_by_model: vec![0; spec.models.len()],
+        };
         for lane in this.lanes() {
             let (model, route) = (lane.model(spec), this.route_mut(lane));
             // A rehearsal calls no provider, and batches have limits of their own.
@@ -169,12 +180,13 @@ impl RateLimiter {
 
     /// Whether a call may leave now. `ceiling` is the operator's limit on concurrency.
     pub fn is_open(&self, lane: LaneIndex, now: Timestamp, ceiling: Option<u32>) -> bool {
-        let Lane { concurrency, in_flight, has_replied, has_batch_room, .. } = self.lanes[lane];
+        let Lane { concurrency, in_flight, has_replied, has_batch_room, declared, .. } = self.lanes[lane];
         if let Some(has_room) = has_batch_room {
             return has_room;
         }
         let route = self.route(lane);
-        in_flight < if has_replied { concurrency.min(ceiling.unwrap_or(u32::MAX)) } else { 1 }
+        self.in_flight_by_model[declared] < concurrency.min(ceiling.unwrap_or(u32::MAX))
+            && (has_replied || in_flight == 0)
             && route.window.is_none_or(|window| route.in_flight < window)
             && route.opens_at() <= now
     }
@@ -185,6 +197,7 @@ impl RateLimiter {
 
     pub fn on_sent(&mut self, call: &PendingCall) {
         self.lanes[call.lane].in_flight += 1;
+        self.in_flight_by_model[self.lanes[call.lane].declared] += 1;
         let route = self.route_mut(call.lane);
         route.in_flight += 1;
         // Providers count a request against their limit by its likely input and its whole output limit.
@@ -195,6 +208,7 @@ impl RateLimiter {
     pub fn on_ended(&mut self, call: &PendingCall, replied: bool) {
         let lane = &mut self.lanes[call.lane];
         lane.in_flight -= 1;
+        self.in_flight_by_model[lane.declared] -= 1;
         lane.has_replied |= replied;
         let route = self.route_mut(call.lane);
         route.in_flight -= 1;

@@ -65,7 +65,7 @@ fn first_cause(
     status: Status,
 ) -> Result<Option<String>, JournalError> {
     use Status::*;
-    if matches!(status, Ok | Pending | Unneeded | Skipped | NoQuorum | Undecided) {
+    if matches!(status, Ok | Pending | Unneeded | NotApplicable | Skipped | NoQuorum | Undecided) {
         return Result::Ok(None);
     }
     let grading = steps.grader.as_ref().and_then(|name| sheet.grader(name));

@@ -85,6 +85,12 @@ pub struct Spec {
     /// The `sample` of each grader that has one.
     #[serde(skip_serializing_if = "IndexMap::is_empty")]
     pub samples: IndexMap<GraderName, usize>,
+    /// The `when` of each grader that has one.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub conditions: IndexMap<GraderName, String>,
+    /// How the arms that were written as a `matrix` differ. The arms themselves are in `arms`.
+    #[serde(skip_serializing_if = "IndexMap::is_empty")]
+    pub matrices: IndexMap<String, Matrix>,
     pub hypotheses: IndexMap<HypothesisName, Hypothesis>,
     pub phases: Vec<Phase>,
 }
@@ -157,6 +163,14 @@ pub struct Dataset {
     pub examples: Option<Examples>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub options: Option<OptionColumns>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Matrix {
+    /// The keys that are crossed.
+    pub factors: Vec<String>,
+    /// Each arm, with the name of its value of each factor.
+    pub arms: IndexMap<ArmName, Vec<String>>,
 }
 
 /// Each item's examples are the first `n` rows of a dataset that have the item's value in the column `match`.

@@ -7,6 +7,7 @@ use super::{ChatApi, ProviderTerms};
 use super::{Header, Headers};
 use crate::exact::Exact;
 use crate::money::Usd;
+use crate::stored::ModelName;
 
 /// A preset's name. What each one means is data: see [`Provider::preset`].
 #[derive(
@@ -67,6 +68,9 @@ pub struct Model {
     pub headers: Headers,
     pub price: Price,
     pub max_tokens: u64,
+    /// The model that this one copies with an arm's `params`. They share one `concurrency`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub variant_of: Option<ModelName>,
     /// Held beside `max_tokens`, for reasoning that the output limit leaves out.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reasoning_tokens: Option<u64>,
@@ -113,6 +117,7 @@ impl Model {
             headers: Headers::new(),
             price: Price::default(),
             max_tokens: 0,
+            variant_of: None,
             reasoning_tokens: None,
             params: serde_json::Map::new(),
             family: None,

@@ -47,6 +47,9 @@ pub struct PhaseWork {
     /// Whether items start in seeded order even with no sequential hypothesis. The loader sets it with `stop_when_decided`.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub seeded_order: bool,
+    /// Whether it goes on after an earlier verdict other than PASS.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub independent: bool,
 }
 
 /// Which of a dataset's selected items a phase takes.

@@ -60,6 +60,19 @@ struct Search {
     opened: HashSet<PathBuf>,
 }
 
+/// The script in a command such as `python3 -u stock.py`, whether or not it exists.
+pub(super) fn script_of(command: &[String]) -> Option<&str> {
+    let (program, arguments) = command.split_first()?;
+    let program = Path::new(program).file_name()?.to_str()?.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.');
+    let lists = |words: &str, word: &str| words.split(' ').any(|own| own == word);
+    let runs =
+        |(extensions, programs): &&(&str, &str)| lists(if *extensions == SHELLS { SHELLS } else { programs }, program);
+    let (extensions, _) = LANGUAGES.iter().find(runs)?;
+    let first = arguments.iter().find(|argument| !argument.starts_with('-') && *argument != "run")?;
+    let (_, extension) = first.rsplit_once('.')?;
+    (lists(extensions, extension) && !first.contains(char::is_whitespace)).then_some(first)
+}
+
 /// Finds the files that the command and its program's `pinned` files refer to. The search starts in `folder` and stays
 /// within `home`.
 pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home: &Path) -> BTreeSet<PathBuf> {

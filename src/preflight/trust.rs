@@ -30,11 +30,12 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     let spec = &campaign.spec;
     let is_tool = |program| {
         let tools = spec.contexts.values().flat_map(|context| &context.tools);
-        tools.filter_map(|tool| tool.program()).any(|own| std::ptr::eq(own, program))
+        let servers = spec.tools.values().filter(|tool| tool.mcp().is_some()).filter_map(Tool::program);
+        tools.filter_map(|tool| tool.program()).chain(servers).any(|own| std::ptr::eq(own, program))
     };
     let programs = spec.programs().filter(|program| if is_tool(*program) { uses.tools } else { uses.programs });
     let mut found: IndexSet<_> = programs.map(|program| runs(&program.command)).collect();
-    found.extend(spec.tools.values().filter_map(Tool::mcp).filter(|_| uses.tools).map(uses_server));
+    found.extend(spec.tools.values().filter_map(Tool::mcp).filter(|_| uses.tools).filter_map(server_at_url));
     if uses.programs {
         let tests = spec.graders.values().filter_map(Grader::tests);
         found.extend(tests.map(|tests| format!("{} in a sandbox", runs(&tests.command))));
@@ -64,14 +65,10 @@ fn runs(command: &[String]) -> String {
     format!("runs {}", words.collect::<Vec<_>>().join(" "))
 }
 
-fn uses_server(server: &McpServer) -> String {
-    match &server.address {
-        McpAddress::Command(program) => format!("{} as an MCP server", runs(&program.command)),
-        McpAddress::Url { url, .. } => {
-            let secrets = server.secret_variables().map(|variable| format!(", and sends it the value of {variable}"));
-            format!("calls the tools of the MCP server at {url}{}", secrets.collect::<String>())
-        }
-    }
+fn server_at_url(server: &McpServer) -> Option<String> {
+    let McpAddress::Url { url, .. } = &server.address else { return None };
+    let secrets = server.secret_variables().map(|variable| format!(", and sends it the value of {variable}"));
+    Some(format!("calls the tools of the MCP server at {url}{}", secrets.collect::<String>()))
 }
 
 /// Scheme, host and port: where a request goes, however the rest of its URL reads.

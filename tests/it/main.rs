@@ -7,6 +7,7 @@ mod amending;
 mod attachments;
 mod batches;
 mod billing;
+mod broken_tools;
 mod campaign_file;
 mod checklist;
 mod clients;

@@ -92,7 +92,7 @@ fn a_server_needs_trust_gets_no_key_and_keeps_each_conversations_state_apart() {
     let (study, _) = scripted(&["environment,count"; 3], on_stdio("handshake"));
     for command in ["plan", "freeze", "check", "run"] {
         let said = study.attempt(&[command, "study.yaml"]).said;
-        assert!(said.contains("runs python3 server.py handshake as an MCP server"), "{said}");
+        assert!(said.contains("runs python3 server.py handshake"), "{said}");
     }
     study.run(TRUST, DONE);
     let asked = study.provider.asked_of("writer");

@@ -1,4 +1,4 @@
-//! How the console, a review and the report show a conversation.
+//! How the console, a review, the report and `verify` read a conversation.
 #![cfg(unix)]
 
 use serde_json::{Value, json};
@@ -61,4 +61,18 @@ fn the_report_holds_a_conversations_rows_as_text() {
     assert_eq!(kinds, ["system", "user", "reasoning", "call", "call", "result", "error", "assistant"]);
     let result = rows[5]["text"].as_str().unwrap();
     assert!(result.contains("</script><b>left") && !result.contains('\u{1b}'), "{result}");
+}
+
+#[test]
+fn a_conversation_whose_first_turn_has_an_image_verifies() {
+    let study = Study::new();
+    let mut campaign = study.campaign(1);
+    study.write("red.png", include_bytes!("../fixtures/servers/red.png"));
+    study.write_lines("items.jsonl", &[json!({"id": "q", "question": "Colour?", "turns": ["Colour?", "Sure?"]})]);
+    campaign["models"]["writer"]["attachment_tokens"] = json!(100);
+    campaign["arms"]["A"] = json!({"model": "writer", "turns": "turns", "attach": "red.png"});
+    study.save(&campaign);
+    study.run(&[], DONE);
+    assert_eq!(study.column("/status"), ["ok"]);
+    study.holdpoint(&["verify", "study.yaml"], DONE);
 }

@@ -7,11 +7,13 @@ use serde_json::{Value, json};
 
 use super::from_yaml::{Either, Many, table};
 use super::grader::SchemaFile;
+use super::key_path::{quoted, suggest};
 use super::mcp::{MCP_TIMEOUT, McpKeys};
 use super::program::{TIMEOUT, with_imports};
 use super::scalars::{FilePath, Whole, Word};
 use super::text_value::{DatasetNeeds, TextValue};
 use crate::campaign::dataset::{check_tool_name, check_tool_schema, tool_parameters};
+use crate::campaign::{Template, imports};
 use crate::chat::ToolDeclaration;
 use crate::stored::{McpServer, SandboxName, Tool, ToolKind};
 
@@ -71,8 +73,36 @@ impl ToolKeys {
             }
             _ => needs.template(&self.result, &["item", "arguments"]).map(ToolKind::Template),
         };
-        let declarations = vec![self.declaration(name)?];
-        Some(Tool { declarations, kind: kind?, max_bytes: self.max_bytes() })
+        let (declaration, kind) = (self.declaration(name)?, kind?);
+        self.refuse_if_it_always_errs(&kind, &declaration.parameters);
+        Some(Tool { declarations: vec![declaration], kind, max_bytes: self.max_bytes() })
+    }
+
+    /// A tool's errors go back to the model, so these mistakes would pass for the model's own.
+    fn refuse_if_it_always_errs(&self, kind: &ToolKind, parameters: &Value) {
+        match kind {
+            ToolKind::Command(program) => {
+                let folder = self.place.files().folder.clone();
+                if let Some(script) =
+                    imports::script_of(&program.command).filter(|script| !folder.join(script).exists())
+                {
+                    let cause = format!("there is no file {}", quoted(script));
+                    self.command.refuse(cause, "correct the path, which starts from the campaign's folder");
+                }
+            }
+            ToolKind::Template(source) => {
+                // A schema that names no property leaves the arguments open.
+                let declared = parameters["properties"].as_object().filter(|declared| !declared.is_empty());
+                let (Some(declared), Ok(template)) = (declared, Template::compile(source)) else { return };
+                let (names, schema) = (template.names(), parameters.to_string());
+                let used = names.iter().filter_map(|name| name.strip_prefix("arguments.")?.split('.').next());
+                for name in used.filter(|name| !schema.contains(&format!("\"{name}\""))) {
+                    let cause = format!("the template uses the argument {}, which `parameters` lacks", quoted(name));
+                    self.result.refuse(cause, suggest(name, declared.keys().map(String::as_str)));
+                }
+            }
+            ToolKind::Shell(_) | ToolKind::Mcp(_) => {}
+        }
     }
 
     fn max_bytes(&self) -> usize {

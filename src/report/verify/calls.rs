@@ -6,7 +6,7 @@ use bytes::Bytes;
 
 use super::{Audit, Recomputed};
 use crate::campaign::Item;
-use crate::chat::{Answer, Reply};
+use crate::chat::{Answer, Part, Reply};
 use crate::digest::Digest;
 use crate::journal::{JournalError, Reader, RunState, StepId};
 use crate::money::Usd;
@@ -152,8 +152,6 @@ impl<'a> CallChecker<'a> {
             }
             return Ok(());
         }
-        // The opening is not rendered again, so only what follows it is compared.
-        let said = |answer: &Answer| Digest::of_json(&(answer.after_opening(), &answer.logprobs));
         let cell = Some(state.grid.cell(step.column, step.item)).filter(|cell| cell.has_transcript);
         let recorded = cell.map(|cell| recorded_answer(reader, cell)).transpose()?.flatten();
         let agrees = recorded.as_deref().map(said) == recomputed.details.as_deref().map(said)
@@ -189,6 +187,13 @@ impl<'a> CallChecker<'a> {
         remember(&mut self.items, entry.row, item.clone());
         Ok(item)
     }
+}
+
+/// The opening is not rendered again and attachments are not read again, so only the rest is compared.
+fn said(answer: &Answer) -> Digest {
+    let mut messages = answer.after_opening().to_vec();
+    messages.iter_mut().for_each(|message| message.parts.retain(|part| !matches!(part, Part::Media(_))));
+    Digest::of_json(&(messages, &answer.logprobs))
 }
 
 /// A step's label or score, or its status if it has none.

@@ -54,9 +54,13 @@ impl Tool {
         if let ToolKind::Shell(sandbox) = &self.kind { Some(sandbox) } else { None }
     }
 
-    /// The program that is started for each call.
     pub fn program(&self) -> Option<&Program> {
-        if let ToolKind::Command(program) = &self.kind { Some(program) } else { None }
+        match &self.kind {
+            ToolKind::Command(program) | ToolKind::Mcp(McpServer { address: McpAddress::Command(program), .. }) => {
+                Some(program)
+            }
+            ToolKind::Template(_) | ToolKind::Shell(_) | ToolKind::Mcp(_) => None,
+        }
     }
 
     pub fn mcp(&self) -> Option<&McpServer> {

@@ -1,0 +1,21 @@
+//! A tool that can only give errors must not pass for a model that does badly.
+
+use serde_json::json;
+
+use crate::rig::*;
+
+#[test]
+fn a_missing_script_or_a_misspelt_argument_is_refused() {
+    let sku = json!({"properties": {"sku": {"type": "string"}}});
+    for (tool, words) in [
+        (json!({"command": ["python3", "-u", "stok.py"]}), "there is no file `stok.py`"),
+        (json!({"parameters": sku, "result": "{{ arguments.skuu }}"}), "did you mean `sku`?"),
+    ] {
+        let study = Study::new();
+        let mut campaign = study.campaign(1);
+        (campaign["tools"], campaign["arms"]["A"]["tools"]) = (json!({"stock": tool}), json!(["stock"]));
+        study.save(&campaign);
+        let said = study.holdpoint(&["plan", "study.yaml"], BAD_INPUT).said;
+        assert!(said.contains(words), "{said}");
+    }
+}

@@ -29,6 +29,9 @@ pub struct Args {
     /// Also write junit.xml, with a test case for each hypothesis
     #[arg(long)]
     junit: bool,
+    /// As --junit, and also write junit-items.xml, with a test case for each item
+    #[arg(long)]
+    junit_items: bool,
     /// Commit the exports, and nothing else, with the journal's head in the message
     #[arg(long)]
     commit: bool,
@@ -43,7 +46,11 @@ impl Args {
                 Exit::InUse.because("a phase is running, and a commit would move HEAD under it; commit when it stops")
             );
         }
-        let extent = if self.junit { ExportSet::FullWithJunit } else { ExportSet::Full };
+        let extent = match (self.junit_items, self.junit) {
+            (true, _) => ExportSet::FullWithJunitItems,
+            (_, true) => ExportSet::FullWithJunit,
+            _ => ExportSet::Full,
+        };
         let exported = while_doing("Writing the exports", || report::export(&state, &reader, &to, extent))?;
         let mut lines = vec![
             ("Wrote", format!("{} in {}", counted(exported.files.len() as u64, "file"), to.display())),

@@ -4,14 +4,16 @@ use std::collections::BTreeMap;
 
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
+use serde::{Deserialize, Serialize};
 
 use super::monitor_count::is_timed;
 use super::tool_runs::ToolRuns;
 use super::{ModelIndex, StepId};
+use crate::digest::Digest;
 use crate::money::{Amounts, Usd};
 use crate::stored::{AttemptId, Charge, FailureKind, ModelName, ResponseEnd, Seq, Status};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Attempt {
     /// The step that it was made for, or that has since taken over its reply.
     pub step: StepId,
@@ -25,6 +27,8 @@ pub struct Attempt {
     /// Its `Held`, whose payload is the request.
     pub held: Seq,
     pub(super) held_at_ms: i64,
+    /// The start of its request's key, by which a spare reply is found without reading the journal.
+    pub(super) key_start: u32,
     /// The hold while it is in flight, then what was charged.
     pub usd: Usd,
     /// `None` while it is in flight.
@@ -33,7 +37,7 @@ pub struct Attempt {
     pub(super) heard_in: Option<Seq>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct AttemptEnd {
     /// Its `Settled`, whose payload is the raw reply.
     pub settled: Seq,
@@ -48,7 +52,7 @@ pub struct AttemptEnd {
     pub output_tokens: u32,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ModelState {
     /// Each name that its replies gave, with how many did.
     pub served: IndexMap<String, u64>,
@@ -60,7 +64,7 @@ pub struct ModelState {
     pub tier_surcharge: u64,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Calls {
     pub(super) attempts: Vec<Attempt>,
     /// The open holds, but for those in batches.
@@ -69,6 +73,10 @@ pub struct Calls {
     pub retries: BTreeMap<AttemptId, Timestamp>,
     pub models: IndexMap<ModelName, ModelState>,
     pub tool_runs: ToolRuns,
+}
+
+pub(super) fn key_start(Digest([a, b, c, d, ..]): Digest) -> u32 {
+    u32::from_be_bytes([a, b, c, d])
 }
 
 impl Attempt {

@@ -27,6 +27,7 @@ mod step_table;
 mod store;
 mod summary;
 mod tool_runs;
+mod try_cache;
 mod version;
 mod writer;
 
@@ -51,5 +52,6 @@ pub use self::step_table::{
     PhaseUnits, StepId, StepState, StepTable,
 };
 pub use self::summary::{GateSummary, HaltSummary, HypothesisSummary, PhaseSummary, Spend, Summary};
+pub use self::try_cache::LatestTry;
 pub use self::version::{PROGRAM, Versions, is_earlier_release};
 pub use self::writer::Writer;

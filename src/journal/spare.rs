@@ -4,15 +4,16 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::calls::key_start;
 use super::{Attempt, ColumnIndex, JournalError, Reader, RunState, StepId};
 use crate::digest::Digest;
 use crate::stored::AttemptId;
 
 #[derive(Default)]
 pub struct Spare {
-    /// The unused replies, ordered by request key, then by the column that they were made for, then by age.
-    free: BTreeSet<(Digest, ColumnIndex, AttemptId)>,
-    /// The replies that were reused since this was loaded, and the step that took each.
+    /// The unused replies, ordered by the start of their key, then by the column that they were made for, then by age.
+    free: BTreeSet<(u32, ColumnIndex, AttemptId)>,
+    /// The replies that were reused since this was made, and the step that took each.
     taken: HashMap<AttemptId, StepId>,
 }
 
@@ -40,24 +41,18 @@ impl RunState {
 }
 
 impl Spare {
-    /// Reads nothing for a run that was never amended.
-    pub fn load(state: &RunState, reader: &Reader) -> Result<Self, JournalError> {
-        let (mut spare, amended) = (Self::default(), state.registrations.last().map(|(seq, _)| *seq));
+    pub fn of(state: &RunState) -> Self {
+        let amended = state.registrations.last().map(|(seq, _)| *seq);
         let earlier = state.calls.all().iter().take_while(|attempt| Some(attempt.held) < amended);
-        for (index, attempt) in earlier.enumerate().filter(|(_, attempt)| state.is_spare(attempt)) {
-            let id = AttemptId::after(index);
-            if let Some((held, settled)) = reader.call(state, id)?
-                && state.may_serve(attempt.step, &held, &settled)
-            {
-                spare.free.insert((held.key, attempt.step.column, id));
-            }
-        }
-        Ok(spare)
+        let spare = earlier.enumerate().filter(|(_, attempt)| state.is_spare(attempt));
+        let free = spare.map(|(index, attempt)| (attempt.key_start, attempt.step.column, AttemptId::after(index)));
+        Self { free: free.collect(), taken: HashMap::new() }
     }
 
     /// Whether there may be a reply to the request with this key.
     pub fn has(&self, key: Digest) -> bool {
-        self.free.range((key, ColumnIndex::FIRST, AttemptId::after(0))..).next().is_some_and(|found| found.0 == key)
+        let start = key_start(key);
+        self.free.range((start, ColumnIndex::FIRST, AttemptId::after(0))..).next().is_some_and(|found| found.0 == start)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -66,7 +61,7 @@ impl Spare {
 
     /// Reserves a step's own reply for it. False if another step has taken it over.
     pub(super) fn keep(&mut self, step: StepId, key: Digest, attempt: AttemptId) -> bool {
-        self.free.remove(&(key, step.column, attempt));
+        self.free.remove(&(key_start(key), step.column, attempt));
         self.taken.get(&attempt).is_none_or(|taker| *taker == step)
     }
 
@@ -77,12 +72,16 @@ impl Spare {
         key: Digest,
         (state, reader): (&RunState, &Reader),
     ) -> Result<Option<AttemptId>, JournalError> {
-        let from = |column| self.free.range((key, column, AttemptId::after(0))..);
-        let alike = from(step.column).take_while(|found| (found.0, found.1) == (key, step.column));
-        let others = from(ColumnIndex::FIRST).take_while(|found| found.0 == key);
+        let start = key_start(key);
+        let from = |column| self.free.range((start, column, AttemptId::after(0))..);
+        let alike = from(step.column).take_while(|found| (found.0, found.1) == (start, step.column));
+        let others = from(ColumnIndex::FIRST).take_while(|found| found.0 == start);
         let mut chosen = None;
         for &found in alike.chain(others) {
-            if reader.call(state, found.2)?.is_some_and(|(held, settled)| state.may_serve(step, &held, &settled)) {
+            let Some((held, settled)) = reader.call(state, found.2)? else { continue };
+            // A reply that its own step has asked for again is of no use to another.
+            let steps = [state.calls.all()[found.2.index()].step, step];
+            if held.key == key && steps.into_iter().all(|step| state.may_serve(step, &held, &settled)) {
                 chosen = Some(found);
                 break;
             }

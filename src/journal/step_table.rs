@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::num::NonZeroU32;
 
 use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
 
 use super::item_sample::{ItemSample, SampleOrder};
 use crate::digest::Hasher;
@@ -12,23 +13,23 @@ use crate::stored::{
 };
 
 /// An item's place among all that its dataset has ever selected. Amendments never change it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ItemIndex(pub u32);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ColumnIndex(u32);
 
 /// A model's place among all that the run has ever had.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ModelIndex(pub(super) u16);
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct StepId {
     pub column: ColumnIndex,
     pub item: ItemIndex,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ColumnKey {
     pub dataset: DatasetName,
     pub arm: ArmName,
@@ -38,7 +39,7 @@ pub struct ColumnKey {
 }
 
 /// A step as recorded. `skipped`, `unneeded` and a panel's grades are never recorded, only derived.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepState {
     pub status: Status,
     pub by_backup: bool,
@@ -59,10 +60,10 @@ pub struct StepState {
 }
 
 /// Equal grades share one index, so work on grades can be done once for each.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct GradeIndex(pub u32);
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemEntry {
     pub info: ItemInfo,
     /// Its place in the selection, while it is selected.
@@ -71,7 +72,7 @@ pub struct ItemEntry {
     pub row: (Seq, u32),
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ItemTable {
     entries: IndexMap<ItemId, ItemEntry>,
     selection: Vec<ItemIndex>,
@@ -111,9 +112,10 @@ pub struct GradeColumn {
     pub sample: Option<ItemSample>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct StepTable {
     tables: HashMap<DatasetName, ItemTable>,
+    #[serde(with = "indexmap::map::serde_seq")]
     columns: IndexMap<ColumnKey, Vec<StepState>>,
     grades: IndexSet<Grade>,
     /// The tracks that a race has stopped, by phase and column of answers.

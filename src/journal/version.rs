@@ -9,7 +9,7 @@ use crate::stored::Seq;
 pub const PROGRAM: &str = concat!("holdpoint ", env!("CARGO_PKG_VERSION"));
 
 /// Each version that ran the campaign, with the first event that it wrote.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Versions(Vec<(Seq, String)>);
 
 impl Versions {

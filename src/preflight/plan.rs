@@ -107,8 +107,7 @@ struct Planner<'a> {
 /// The plan, and what each arm and judge of the next phase would be sent first.
 pub fn plan(study: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
     let embeddings = embeddings::recall(study, &run.state, run.reader)?;
-    let spare = run.reader.map(|reader| reader.in_one_snapshot(|| Spare::load(&run.state, reader))).transpose()?;
-    let spare = spare.unwrap_or_default();
+    let spare = Spare::of(&run.state);
     let mut planner =
         Planner { study, run, embeddings, spare, planned: HashMap::new(), phase: PhasePlan::default(), previews: None };
     let mut plan = Plan { datasets: run.state.registration().datasets.clone(), ..Plan::default() };

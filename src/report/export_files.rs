@@ -10,7 +10,8 @@ use indexmap::IndexMap;
 use super::document::markdown;
 use super::findings::Findings;
 use super::{
-    ExportError, Records, Run, Written, calls, inputs, junit, memo, page, ping, receipt, results, sections, summary,
+    ExportError, Records, Run, Written, calls, inputs, junit, junit_items, memo, page, ping, receipt, results,
+    sections, summary,
 };
 use crate::digest::{Digest, Hasher};
 use crate::journal::{Reader, RunState};
@@ -22,12 +23,14 @@ pub enum ExportSet {
     Automatic,
     Full,
     FullWithJunit,
+    FullWithJunitItems,
 }
 
 const RESULTS_CSV: &str = "results.csv";
 const CALLS: &str = "calls.jsonl";
 const TRANSCRIPTS: &str = "transcripts.jsonl";
 const JUNIT: &str = "junit.xml";
+const JUNIT_ITEMS: &str = "junit-items.xml";
 /// Threads beside the caller's. More would only queue for the disk.
 const MOST_HELPERS: usize = 3;
 
@@ -35,6 +38,7 @@ impl ExportSet {
     /// The least extent that holds a file or folder.
     pub(super) fn of(name: &str) -> Self {
         match name.split('/').next() {
+            Some(JUNIT_ITEMS) => Self::FullWithJunitItems,
             Some(JUNIT) => Self::FullWithJunit,
             Some(RESULTS_CSV | CALLS | TRANSCRIPTS | "prompts" | "inputs") => Self::Full,
             _ => Self::Automatic,
@@ -83,7 +87,7 @@ pub(super) fn render(
         }
         files.written.extend(listings.iter().map(|(name, _)| (name.clone(), listed[name])));
         let automatic = files.written.iter().filter_map(|(name, hash)| Some((name.clone(), (*hash)?))).collect();
-        if extent == ExportSet::FullWithJunit {
+        if extent >= ExportSet::FullWithJunit {
             files.text(JUNIT, &junit::text(&run))?;
         }
         files.add(receipt::FILE, |out| receipt::write(&run, &automatic, out))?;
@@ -119,6 +123,9 @@ fn listings(state: &RunState, extent: ExportSet) -> Vec<Listing> {
         for (name, input) in inputs::list(state) {
             listings.push((name, Box::new(move |run, out| inputs::write(run, &input, out))));
         }
+    }
+    if extent >= ExportSet::FullWithJunitItems {
+        listings.push((JUNIT_ITEMS.to_owned(), Box::new(junit_items::write)));
     }
     listings
 }

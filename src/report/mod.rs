@@ -12,6 +12,7 @@ mod findings;
 mod folder;
 mod inputs;
 mod junit;
+mod junit_items;
 mod manifest;
 mod memo;
 mod page;

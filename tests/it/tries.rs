@@ -203,3 +203,42 @@ fn watching_outlives_a_bad_edit_and_asks_before_a_costly_try() {
     terminal.send("\x03");
     assert_eq!(terminal.exit_code(), 130);
 }
+
+#[test]
+fn many_tries_agree_with_their_journal_whatever_becomes_of_the_cache() {
+    let study = study();
+    let mut campaign = draft(&study, 4);
+    let cache = study.folder.join("runs/study.try/tries.cache");
+    for number in 0..24 {
+        ask(&mut campaign, ["Now", "Please", "Kindly"][number % 3]);
+        campaign["models"]["writer"]["max_tokens"] = json!(100 + number / 6 % 2);
+        if number == 20 {
+            let bytes = fs::read(&cache).unwrap();
+            fs::write(&cache, &bytes[..bytes.len() / 2]).unwrap();
+        }
+        let found = tried(&study, &campaign, &[], DONE);
+        assert_eq!(
+            (&found["try"], &found["calls"]),
+            (&json!(number + 1), &json!(4 * usize::from(number < 9 && number % 6 < 3)))
+        );
+        assert_eq!(found["changed"].as_array().unwrap().len(), usize::from(number % 3 > 0));
+        assert_eq!(usd(found["left_usd"].as_str().unwrap()), usd("5") - study.provider.bill());
+        if number == 19 {
+            study.holdpoint(&["verify", "runs/study.try"], DONE);
+        }
+    }
+}
+
+#[test]
+fn junit_has_a_case_for_each_item_on_request() {
+    let study = study();
+    let mut campaign = draft(&study, 5);
+    ask(&mut campaign, "Please");
+    study.save(&campaign);
+    study.run(&[], DONE);
+    study.holdpoint(&["export", "study.yaml", "--junit-items"], DONE);
+    let xml = study.export("junit-items.xml");
+    assert!(xml.contains(r#"name="study.main.A" tests="5" failures="1" errors="0""#), "{xml}");
+    assert!(xml.contains(r#"name="q3"><failure message="g: fail">I would say no to that</failure>"#), "{xml}");
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}

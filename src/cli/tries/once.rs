@@ -15,7 +15,7 @@ use crate::cli::target::{Consent, require_trust};
 use crate::engine::{
     Engine, OutputLine, RunError, RunInputs, RunOptions, TryOptions, WhenIdle, WithBatches, spent_on_other_tries,
 };
-use crate::journal::{JournalError, Reader, RunFolder, RunStage, RunState};
+use crate::journal::{JournalError, LatestTry, Reader, RunFolder, RunStage, RunState};
 use crate::money::Usd;
 use crate::preflight::trust::Capabilities;
 use crate::report::comparison::{Comparison, Pairing, RunScores, try_json, try_text};
@@ -32,7 +32,7 @@ pub struct Trier {
 pub struct LoadedTry {
     pub campaign: Campaign,
     folder: RunFolder,
-    last: Option<RunState>,
+    last: Option<LatestTry>,
 }
 
 pub struct FinishedTry {
@@ -86,15 +86,17 @@ impl Trier {
     pub fn load(&self, consent: Consent) -> CliResult<LoadedTry> {
         let id = Campaign::peek_id(&self.file)?;
         let folder = RunFolder::of_tries(&self.file, &id);
-        let last = match Reader::open(&folder).and_then(|reader| while_doing("Reading the tries", || reader.fold())) {
+        let last = match Reader::open(&folder)
+            .and_then(|reader| while_doing("Reading the tries", || LatestTry::read(&reader)))
+        {
             Err(JournalError::NoRun(_)) => None,
             state => Some(state?),
         };
-        let registered = last.as_ref().map(|state| &**state.registration());
+        let registered = last.as_ref().map(|last| &**last.state.registration());
         fetch_missing(&self.file, registered, consent)?;
         let campaign = while_doing("Reading the campaign and its data", || RunInputs::load(&self.file, registered))?;
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: true }, consent)?;
-        let spent_elsewhere = spent_on_other_tries(&campaign.file(), &id, last.as_ref().map(|state| state.run));
+        let spent_elsewhere = spent_on_other_tries(&campaign.file(), &id, last.as_ref().map(|last| last.state.run));
         Ok(LoadedTry { campaign: campaign.into_try(&self.scope, spent_elsewhere)?, folder, last })
     }
 
@@ -105,7 +107,7 @@ impl Trier {
         let options = RunOptions {
             campaign,
             folder: folder.clone(),
-            known: last.clone(),
+            known: last.as_ref().map(|last| last.state.clone()),
             rehearsal: None,
             trial: Some(TryOptions { agreed_usd }),
             // Writing the exports would take longer than a try. `export` writes them when they are wanted.
@@ -118,7 +120,9 @@ impl Trier {
         };
         let engine = while_doing("Planning the try", || Engine::start(options))?;
         let reader = Reader::open(&folder)?;
-        // This is read while the engine works.
+        // Both are done while the engine works. Without the cache, the next try is only slower.
+        let _ = last.as_ref().map(|last| last.cache(&reader));
+        let last = last.map(|last| last.state);
         let before = last.as_ref().map(|last| reader.in_one_snapshot(|| RunScores::of(last, &reader))).transpose();
         show_progress(news);
         let (was_signalled, before) = (engine.join()?, before?);

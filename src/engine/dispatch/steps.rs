@@ -506,7 +506,7 @@ impl StepDriver {
         let usage = UnitUsage { usd: Usd::ZERO, since: state.phases[self.builder.phase].running_time(cx.buffer.now) };
         self.units.entry(unit).or_insert(RunningUnit { steps: 0, usage }).steps += 1;
         if self.spare.is_none() {
-            self.spare = Some(reader.in_one_snapshot(|| Spare::load(state, reader))?);
+            self.spare = Some(Spare::of(state));
         }
         let replay = Replay::among_first(self.earlier_attempts, state, reader, step)?;
         match new {

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 
 use super::{Checked, require};
+use crate::journal::calls::key_start;
 use crate::journal::monitor_count::Observed;
 use crate::journal::{Attempt, AttemptEnd, RunState, StepId, StepState};
 use crate::money::{Amounts, Tokens, Usd};
@@ -44,6 +45,7 @@ impl RunState {
             previous,
             held: seq,
             held_at_ms,
+            key_start: key_start(held.key),
             usd: held.usd,
             end: None,
             heard_in: None,

@@ -120,7 +120,7 @@ fn a_gateways_config_is_never_copied_into_a_run_even_if_frozen() {
     let written: Vec<_> = run.chain([study.folder.join("study.lock.json")]).filter(|path| path.is_file()).collect();
     assert!(written.len() > 10);
     for path in written {
-        assert!(!String::from_utf8_lossy(&fs::read(&path).unwrap()).contains("upstream-secret"), "{}", path.display());
+        assert!(!readable(&path).contains("upstream-secret"), "{}", path.display());
     }
 }
 

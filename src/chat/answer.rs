@@ -45,6 +45,11 @@ impl Answer {
         turns.filter(|turn| turn.iter().any(|message| message.role == Role::Assistant)).map(last_text).collect()
     }
 
+    /// Whether it is more than a text.
+    pub fn has_details(&self) -> bool {
+        !(self.transcript.is_empty() && self.logprobs.is_empty())
+    }
+
     pub fn after_opening(&self) -> &[Message] {
         self.transcript.get(self.opening..).unwrap_or_default()
     }

@@ -14,8 +14,8 @@ use crate::text::{self, counted};
 
 /// Write every export of a run
 ///
-/// Beside what a run writes by itself, that is results.csv, calls.jsonl, prompts/ and inputs/. It needs only the run
-/// folder, and works while the run is going.
+/// Beside what a run writes by itself, that is results.csv, transcripts.jsonl, calls.jsonl, prompts/ and inputs/. It
+/// needs only the run folder, and works while the run is going.
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  holdpoint export campaign.yaml\n  holdpoint export runs/my-study --junit --to out"

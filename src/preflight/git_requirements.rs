@@ -12,8 +12,19 @@ use crate::text;
 const OWN_REPOSITORY: &str = ".";
 
 /// How the names in a folder of exports start.
-const EXPORTS: [&str; 10] =
-    ["memo", "ping.", "report.", "summary.", "results.", "calls.", "junit.", "receipt.", "prompts", "inputs"];
+const EXPORTS: [&str; 11] = [
+    "memo",
+    "ping.",
+    "report.",
+    "summary.",
+    "results.",
+    "calls.",
+    "transcripts.",
+    "junit.",
+    "receipt.",
+    "prompts",
+    "inputs",
+];
 
 pub struct GitRequirements {
     folder: PathBuf,

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::campaign::{Campaign, Problems};
 use crate::journal::{Reader, RunFolder};
 use crate::provider::guard_secrets;
-use crate::steps::{Baseline, Contexts, EarlierAnswer, PreparedCampaign};
+use crate::steps::{Baseline, Contexts, EarlierAnswer, PreparedCampaign, recorded_answer};
 use crate::stored::{Arm, ArmName, Status};
 
 /// Runs the campaign's tools, so it must be trusted first.
@@ -58,9 +58,15 @@ fn baseline(
         let (items, earlier, reader) = (earlier.grid.items(&key.dataset), &earlier, &reader);
         items.selection().iter().filter_map(move |item| {
             let cell = earlier.grid.cell(column, *item);
-            let (ended, entry) = (cell.ended.filter(|_| cell.status == Status::Ok)?, items.get(*item));
-            let read = reader.text(ended).and_then(|text| Ok((text, reader.row(entry)?))).map_err(io::Error::other);
-            Some(read.map(|(text, row)| EarlierAnswer { item: entry.info.id.clone(), repeat: key.repeat, row, text }))
+            let entry = items.get(*item);
+            let answer = (cell.status == Status::Ok).then(|| recorded_answer(reader, cell).transpose())??;
+            let read = answer.and_then(|answer| Ok((answer, reader.row(entry)?))).map_err(io::Error::other);
+            Some(read.map(|(answer, row)| EarlierAnswer {
+                item: entry.info.id.clone(),
+                repeat: key.repeat,
+                row,
+                answer,
+            }))
         })
     });
     let mut specs = earlier.registrations.iter().rev().map(|(_, registration)| &registration.spec);

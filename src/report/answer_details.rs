@@ -46,6 +46,7 @@ impl AnswerDetails {
         }
         let [has_turns, has_tools] = conversation_fields(&run.state.spec.arms[arm]);
         if cell.has_transcript
+            && (has_turns || has_tools)
             && let Some(answer) = recorded_answer(run.reader, cell)?
         {
             details.answers = has_turns.then(|| json!(answer.answers()));

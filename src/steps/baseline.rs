@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use crate::campaign::{Item, Spool, SpoolSlot, SpoolWriter, Template, Vars};
+use crate::chat::Answer;
 use crate::digest::{Digest, Hasher};
 use crate::stored::{Arm, Context, ContextToolOutput, Corpus, ItemId, ModelArm, Spec};
 use crate::text::same_name;
@@ -22,7 +24,7 @@ pub struct EarlierAnswer {
     pub item: ItemId,
     pub repeat: u32,
     pub row: Vec<u8>,
-    pub text: String,
+    pub answer: Arc<Answer>,
 }
 
 /// What the earlier arm was shown of an item.
@@ -120,9 +122,13 @@ impl Baseline {
     ) -> io::Result<Self> {
         let (mut spool, mut slots, mut hasher) = (SpoolWriter::new()?, HashMap::new(), Hasher::default());
         for answer in answers {
-            let EarlierAnswer { item, repeat, row, text } = answer?;
-            hasher.field(&*item).field(&text).write_all(&repeat.to_be_bytes())?;
-            slots.insert((item, repeat), spool.push(&text, &serde_json::from_slice::<Value>(&row)?, 0)?);
+            let EarlierAnswer { item, repeat, row, answer } = answer?;
+            hasher.field(&*item).field(&answer.text).write_all(&repeat.to_be_bytes())?;
+            let json = serde_json::to_string(&answer)?;
+            if answer.has_details() {
+                hasher.field(&json);
+            }
+            slots.insert((item, repeat), spool.push(&json, &serde_json::from_slice::<Value>(&row)?, 0)?);
         }
         Ok(Self { answers: spool.finish(false)?, slots, shown: Shown::to(arm, spec), sha256: hasher.finish() })
     }
@@ -132,9 +138,12 @@ impl Baseline {
     }
 
     /// `None` unless the earlier run answered this id, for an item that was the same in all that its arm was shown.
-    pub(super) fn answer(&self, id: &ItemId, repeat: u32, item: &Item) -> io::Result<Option<String>> {
+    pub(super) fn answer(&self, id: &ItemId, repeat: u32, item: &Item) -> io::Result<Option<Answer>> {
         let Some(slot) = self.slots.get(&(id.clone(), repeat)) else { return Ok(None) };
-        let (text, row) = self.answers.record(*slot)?;
-        Ok(self.shown.is_same(&Item::from_row(&row)?, item).then(|| serde_json::from_slice(&text)).transpose()?)
+        let (json, row) = self.answers.record(*slot)?;
+        if !self.shown.is_same(&Item::from_row(&row)?, item) {
+            return Ok(None);
+        }
+        Ok(Some(serde_json::from_str(&serde_json::from_slice::<String>(&json)?)?))
     }
 }

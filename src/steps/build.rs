@@ -49,7 +49,7 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
         }
         Arm::Command(arm) => program::start_arm(arm, item, &mut key),
         Arm::Column(column) => known::answer(item.text(column).as_deref(), &mut key),
-        Arm::Run { .. } => known::answer(inputs.earlier.as_deref(), &mut key),
+        Arm::Run { .. } => known::earlier_answer(inputs.earlier.as_ref(), &mut key),
     };
     Ok((key.finish(), stage))
 }
@@ -80,6 +80,11 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
             judge::start(compiled, inputs, &campaign.attachments.of_step(&campaign.spec, inputs)?, &mut key)?
         }
         (GraderKind::Check(check), ..) => {
+            if check.reads_tools
+                && matches!(campaign.spec.arms.get(&inputs.name.arm), Some(Arm::Command(_) | Arm::Column(_)))
+            {
+                return Err(StepFault::NoToolCalls(inputs.name.arm.to_string()));
+            }
             let conversation = campaign.arms.get(&inputs.name.arm).and_then(|arm| arm.conversation.as_ref());
             let called = conversation.filter(|_| check.reads_tools);
             let tools = called.map(|conversation| conversation.declarations(&inputs.item.item)).transpose()?;

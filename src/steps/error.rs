@@ -21,6 +21,8 @@ pub enum StepFault {
     Corpus(#[from] ContextError),
     #[error("the schema of the tool `{0}` is not valid: {1}")]
     ToolSchema(String, String),
+    #[error("the answers of arm `{0}` are only text, so they have no tool calls to check")]
+    NoToolCalls(String),
     #[error("the search failed: {0}")]
     Search(#[from] rusqlite::Error),
     #[error("the file name `{0}` does not stay inside the sandbox's folder")]

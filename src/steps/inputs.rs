@@ -46,6 +46,6 @@ pub struct StepInputs {
     /// For a grade: the unit's answer and, for a pairwise judge, the one that it is compared with.
     pub answers: Vec<Arc<Answer>>,
     /// The answer from an earlier run, for an arm that takes one.
-    pub earlier: Option<String>,
+    pub earlier: Option<Answer>,
     pub rendering: Rendering,
 }

@@ -46,7 +46,7 @@ fn a_grade_keeps_what_was_read_and_the_memo_counts_the_unread() {
     assert!(study.export("memo.md").contains("nothing to read"));
     study.holdpoint(&["export", "runs/study"], 0);
     let table = study.export("results.csv");
-    assert!(table.lines().next().unwrap().ends_with("g.extracted") && table.contains(",\"1,200\"\n"), "{table}");
+    assert!(table.lines().next().unwrap().contains(",g.extracted,usd,") && table.contains(",\"1,200\",0,"), "{table}");
 }
 
 #[test]

@@ -165,7 +165,11 @@ impl JudgeStep {
 
     fn read(&self, result: &CallResult) -> Result<JudgeReply, ReplyStatus> {
         let reply = result.usable()?;
-        let (shown, rubric) = (self.shown(), &self.compiled.rubric);
+        let (mut shown, rubric) = (self.shown(), &self.compiled.rubric);
+        // A verdict that the judge quotes from an earlier turn, a tool call or a result is not its own either.
+        let answers = self.answers.iter().filter(|_| self.compiled.reads_transcript);
+        let earlier: Vec<_> = answers.flat_map(|answer| answer.after_opening()).map(Message::printed).collect();
+        shown.extend(earlier.iter().map(|text| &**text));
         match reply.finish {
             FinishReason::Length => {
                 grade::read_cut_reply(&reply.text(), &shown, rubric, self.asked()).map_err(|_| ReplyStatus::truncated())

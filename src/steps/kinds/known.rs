@@ -2,7 +2,8 @@
 
 use serde_json::Map;
 
-use crate::digest::Hasher;
+use crate::chat::Answer;
+use crate::digest::{Digest, Hasher};
 use crate::grade;
 use crate::steps::output::{ReplyStatus, StepOutput};
 use crate::steps::step::Stage;
@@ -12,6 +13,17 @@ pub fn answer(text: Option<&str>, key: &mut Hasher) -> Stage {
     let text = text.unwrap_or_default();
     key.field(text);
     Stage::Done(StepOutput::raw_answer(text))
+}
+
+/// An earlier run's answer brings its transcript with it, so that its tool calls can be graded anew.
+pub fn earlier_answer(earlier: Option<&Answer>, key: &mut Hasher) -> Stage {
+    match earlier {
+        Some(earlier) if earlier.has_details() => {
+            key.field(Digest::of_json(earlier).0);
+            Stage::Done(StepOutput::ok(earlier.text.clone()).with_details(earlier.clone()))
+        }
+        _ => answer(earlier.map(|earlier| earlier.text.as_str()), key),
+    }
 }
 
 pub fn grade(cell: &str, rubric: &Rubric, key: &mut Hasher) -> Stage {

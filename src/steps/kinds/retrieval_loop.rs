@@ -7,7 +7,7 @@ use minijinja::value::Serde;
 use regex::Regex;
 
 use crate::campaign::{Item, Template, Vars};
-use crate::chat::{ChatRequest, Message, Role};
+use crate::chat::{Answer, ChatRequest, Message, Role};
 use crate::provider;
 use crate::steps::context::{Index, Passage, Splitter};
 use crate::steps::error::StepFault;
@@ -88,6 +88,8 @@ struct RetrievalStep {
     model: ModelName,
     max_tokens: u64,
     state: LoopState,
+    /// How many messages its first request has.
+    opening: usize,
     /// A reply that did not end the loop, until its feedback has been added to the prompt.
     unanswered: Option<String>,
 }
@@ -103,6 +105,7 @@ pub fn start(
     Ok(Stage::waiting(RetrievalStep {
         model: model.clone(),
         max_tokens: spec.models[model].max_tokens,
+        opening: state.prompt.messages.len(),
         state,
         unanswered: None,
     }))
@@ -123,7 +126,9 @@ impl Step for RetrievalStep {
                 };
                 let mut output = StepOutput::answer(&last.answer);
                 output.end.out_of_steps = last.ending == LoopEnding::OutOfSteps;
-                output
+                let mut transcript = std::mem::take(&mut self.state.prompt.messages);
+                transcript.push(Message::new(Role::Assistant, reply));
+                output.with_details(Answer { transcript, opening: self.opening, ..Answer::default() })
             }
             Err(unusable) => StepOutput::missing(unusable),
         };

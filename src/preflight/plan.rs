@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 
 use super::{PreflightError, Projection, embeddings};
 use crate::analysis;
-use crate::chat::{Answer, ChatRequest};
+use crate::chat::{Answer, ChatRequest, Message};
 use crate::journal::{ArmRepeat, ColumnIndex, ItemIndex, PhaseUnits, Replay, Spare, StepId};
 use crate::money::Tokens;
 use crate::provider::{self, BYTES_PER_TOKEN};
@@ -336,7 +336,10 @@ impl Planner<'_> {
             && let Some(Action::Call(ModelCall { model, prompt, .. })) = active.action()
         {
             let title = asker.to_string();
-            let (item, messages) = (grid.item_of(step).info.id.clone(), prompt.messages.clone());
+            // The journal does not store a turn's native form, and the live state must equal a replay.
+            let messages =
+                prompt.messages.iter().map(|message| Message::of(message.role, message.parts.clone())).collect();
+            let item = grid.item_of(step).info.id.clone();
             previews.insert(asker, Preview { title, model: model.clone(), item, messages });
         }
     }

@@ -101,3 +101,21 @@ fn going_back_over_earlier_grades_is_post_hoc_and_undoing_the_last_is_not() {
         study.holdpoint(&["verify", "study.yaml"], DONE);
     }
 }
+
+#[test]
+fn a_failed_check_comes_before_an_awaited_review_everywhere() {
+    let mut study = Study::new();
+    let mut campaign = study.campaign(2);
+    campaign["graders"]["h"] = json!({"human": true, "rubric": "right"});
+    campaign["phases"][0]["graders"] = json!(["g", "h"]);
+    study.save(&campaign);
+    assert!(study.run(&[], WAITING).said.contains("holdpoint review"));
+    study.env.remove("TEST_KEY");
+    let ran = study.run(&[], CHECK_FAILED);
+    assert!(
+        ran.said.contains("fix what the checklist names") && !ran.said.contains("holdpoint review"),
+        "{}",
+        ran.said
+    );
+    assert_eq!(study.status()["awaiting_review"], 2);
+}

@@ -19,15 +19,15 @@ use crate::stored::{
     PhaseId, RegisteredState, Rubric, Sandbox, Spec, Status, StepName, Verdict,
 };
 
-/// A smoke has grades for at most this many of a phase's items, and for at most one in [`SMOKE_SHARE`].
+/// A smoke test has grades for at most this many of a phase's items, and for at most one in [`SMOKE_SHARE`].
 const SMOKE_ITEMS: usize = 20;
 const SMOKE_SHARE: usize = 4;
 
 /// A run before and after an amendment. Phases are matched by id, since those that have not started may move.
 pub struct BeforeAndAfter<'a> {
-    /// Without its halts, since steps that only wait for one to be cleared are not lost, and without its retries.
+    /// The run without its retries, and without its halts, since steps that wait for a halt to be cleared are not lost.
     before: RunState,
-    /// As people have seen it.
+    /// The run as people have seen it.
     seen: &'a RunState,
     after: &'a RunState,
     superseded: &'a [StepName],
@@ -120,7 +120,7 @@ impl<'a> BeforeAndAfter<'a> {
 
         let is_smoke = seen.is_smoke(rule) && after.is_smoke(new.as_ref().map_or(rule, |(rule, _)| rule));
         let has_failed = before.has_failed(rule);
-        // A smoke is there to find broken steps. But once it has failed a hypothesis, it may not move the goal.
+        // A smoke test is for finding broken steps. Once it has failed a hypothesis, changing the rule is post hoc.
         let moves_goal = has_failed && (old != new || before.sample() != after.sample());
         if is_smoke && !moves_goal && !registered.amended && !seen.has_begun_grading() {
             return (true, None);
@@ -167,7 +167,7 @@ impl<'a> View<'a> {
         Some((Hypothesis { title: None, ..listed.clone() }, &self.grades.work.max_missing))
     }
 
-    /// As the journal has kept it, or else as the phase lists it.
+    /// A hypothesis as the journal has kept it, or else as the phase lists it.
     fn registered(&self, name: &HypothesisName) -> Option<AsRegistered> {
         self.grades.state.phases[self.index].registered.get(name).cloned().or_else(|| {
             let max_missing = self.rule(name)?.1.clone();
@@ -176,7 +176,7 @@ impl<'a> View<'a> {
         })
     }
 
-    /// In the order of the dataset, which does not depend on the hypotheses.
+    /// The phase's items in the order of the dataset, which does not depend on the hypotheses.
     fn sample(&self) -> Vec<&'a ItemInfo> {
         let mut items = self.grades.scope.items.clone();
         items.sort_unstable();
@@ -187,7 +187,7 @@ impl<'a> View<'a> {
         self.grades.work.arms.iter().filter(|arm| rule.arms().is_empty() || rule.arms().contains(arm))
     }
 
-    /// Its graders and their members.
+    /// A hypothesis's graders and their members.
     fn graders(&self, rule: &Hypothesis) -> impl Iterator<Item = &'a GraderName> {
         let graders = &self.spec().graders;
         let is_part =

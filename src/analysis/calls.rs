@@ -16,15 +16,15 @@ use crate::stored::{Charge, FailureKind, ModelName, MonitorKind, ResponseEnd, St
 pub struct ModelCalls {
     pub model: ModelName,
     pub attempts: u64,
-    /// How each attempt's reply read.
+    /// The attempts by the status of their reply.
     pub statuses: BTreeMap<Status, u64>,
     /// Why attempts got no reply.
     pub failures: IndexMap<FailureKind, u64>,
-    /// Of its replies as a judge, how many gave a grade and how many there were.
+    /// How many of its replies as a judge gave a grade, and how many there were.
     pub parsed: [u64; 2],
-    /// Of its calls after their retries, how many failed and how many there were.
+    /// How many of its calls failed after their retries, and how many there were.
     pub errors: [u64; 2],
-    /// Over replies and timeouts, by nearest rank.
+    /// Latencies are nearest-rank percentiles over replies and timeouts.
     pub p50_ms: Option<u32>,
     pub p95_ms: Option<u32>,
     pub input_tokens: u64,

@@ -34,7 +34,14 @@ pub fn no_headroom(state: &RunState, phase: usize) -> Vec<NoHeadroom> {
             let grader = grades.grader(by)?;
             let figure = grades.figure(baseline, grader, grader.dimension(hypothesis.dimension.as_deref()));
             let ([_, top], hypothesis, baseline) = (grader.range(), name.clone(), baseline.clone());
-            Some(NoHeadroom { hypothesis, baseline, measured_in, mean: figure.mean?, n: figure.n, top })
+            Some(NoHeadroom {
+                hypothesis,
+                baseline,
+                measured_in,
+                mean: figure.mean.filter(|_| !figure.partial)?,
+                n: figure.n,
+                top,
+            })
         })?;
         let room = &measured.top.0 - &measured.mean.0;
         (!hypothesis.pass.holds(&Exact(if upward { room } else { -room }))).then_some(measured)

@@ -29,7 +29,8 @@ pub struct PanelTable {
     pub groups: IndexMap<Arc<str>, GroupKappa>,
     /// For each arm, its answered units by how many members graded them.
     pub sizes: IndexMap<ArmName, BTreeMap<usize, u64>>,
-    pub sidings: Vec<TieBreaks>,
+    #[serde(rename = "sidings")]
+    pub tie_breaks: Vec<TieBreaks>,
     /// For each difference by this panel in which some item's arms had different judges.
     pub common_judges: Vec<CommonJudges>,
 }
@@ -89,7 +90,7 @@ impl<'a> PhaseGrades<'a> {
                 ),
                 groups: groups.iter().map(|(&name, items)| (name.clone(), least_kappa(items))).collect(),
                 sizes: arms.map(|arm| (arm.clone(), self.sizes(panel, arm))).collect(),
-                sidings: tie_breaks(&members, &ratings),
+                tie_breaks: tie_breaks(&members, &ratings),
                 common_judges: self.work.hypotheses.iter().filter_map(|name| self.common_judges(panel, name)).collect(),
             }
         };

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 
 use super::{GraderGrades, Unit};
-use crate::journal::{ItemIndex, ItemTable, PhaseUnits, RunState};
+use crate::journal::{GradeColumn, ItemIndex, ItemTable, PhaseUnits, RunState};
 use crate::stored::{ArmName, Dataset, Grader, GraderName, Hypothesis, IntervalMethod, ItemInfo, PhaseWork, Status};
 
 /// A phase's grades. It is cheap to make and remembers each panel decision that it works out, so keep one for all of a phase's tables.
@@ -89,8 +89,15 @@ impl<'a> PhaseGrades<'a> {
     pub fn is_partial(&self, arm: &ArmName) -> bool {
         let grid = &self.state.grid;
         let mut tracks = self.scope.tracks.iter().filter(|track| track.arm == *arm && grid.is_stopped(track));
-        tracks
-            .any(|track| self.scope.items.iter().rev().any(|&item| grid.answer_status(track, item) == Status::Unneeded))
+        tracks.any(|track| {
+            let is_left_out = |grade: &GradeColumn, item| {
+                grade.is_sampled(item) && grid.grade_status(track, grade, item) == Status::Unneeded
+            };
+            self.scope.items.iter().rev().any(|&item| {
+                grid.answer_status(track, item) == Status::Unneeded
+                    || track.grades.iter().any(|grade| is_left_out(grade, item))
+            })
+        })
     }
 
     /// The pairwise judges that a grader with `versus: all` stands for, or else the grader itself if it is pairwise.

@@ -7,12 +7,12 @@ use indexmap::IndexSet;
 use super::PhaseGrades;
 use super::hypothesis::evaluate;
 use super::verdict::phase_verdict;
-use crate::stored::{PhaseResult, Verdict};
+use crate::stored::{HypothesisResult, PhaseResult, Verdict};
 
 /// Marks what is post hoc in a result, and gives it its registered verdicts.
 ///
 /// Each is the one that the journal has settled or, failing that, what the registered rule makes of the grades
-/// without any retry.
+/// without any retry. A retry that changes a race's winner is post hoc even if the verdict stays.
 pub(super) fn mark(grades: &PhaseGrades, phase: usize, result: &mut PhaseResult) {
     let (progress, unretried) = (&grades.state.phases[phase], grades.state.without_retries());
     let was_retried = matches!(unretried, Cow::Owned(_));
@@ -31,8 +31,12 @@ pub(super) fn mark(grades: &PhaseGrades, phase: usize, result: &mut PhaseResult)
             None if was_retried => evaluate(first_grades, hypothesis).verdict,
             None => now,
         };
+        let winner = |result: &HypothesisResult| result.race.as_ref()?.winner().cloned();
+        let has_new_winner = |own: &HypothesisResult| {
+            was_retried && own.race.is_some() && winner(own) != winner(&evaluate(first_grades, hypothesis))
+        };
         match result.hypotheses.get_mut(name) {
-            Some(own) if kept.is_some_and(|kept| kept.amended) || registered != now => {
+            Some(own) if kept.is_some_and(|kept| kept.amended) || registered != now || has_new_winner(own) => {
                 (own.post_hoc, own.registered) = (true, registered)
             }
             Some(_) => {}

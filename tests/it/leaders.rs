@@ -1,5 +1,7 @@
 //! Races, sampled graders and corrections, reduced repeats, and comparisons of every two arms.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::rig::*;
@@ -65,8 +67,11 @@ fn a_race_stops_paying_for_beaten_arms_and_marks_their_means() {
     assert!(phase["scores"].as_array().unwrap().iter().all(|scores| scores["overall"]["partial"] == true));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 
-    let watching = Terminal::open(&study, &["watch", "study.yaml"], (120, 40));
-    watching.shows("good");
+    let mut watching = Terminal::open(&study, &["watch", "study.yaml"], (120, 40));
+    watching.shows("COMPLETE");
+    watching.send("2");
+    watching.shows(&format!("dropped at {}", raced["arms"][2]["dropped_after"]));
+    watching.shows("saved about $");
 }
 
 #[test]
@@ -83,6 +88,23 @@ fn a_race_that_is_halted_goes_on_to_the_same_drops() {
     let arms = |study| summary(study)["hypotheses"]["H"]["race"]["arms"].clone();
     assert_eq!(arms(&whole), arms(&halted));
     halted.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
+fn an_arm_added_by_an_amendment_races_the_others_again() {
+    let study = racing_study();
+    let racing = |arms: &[&str]| with_arms(&study, 200, arms, json!({"best": arms, "by": "g"}));
+    study.save(&racing(&["poor", "fair"]));
+    study.run(&[], DONE);
+    study.save(&racing(&["poor", "fair", "good"]));
+    study.attempt(&["amend", "study.yaml", "--reason", "one more arm"]);
+    assert_eq!(study.ratify(&[]), DONE);
+    study.run(&[], DONE);
+    let found = hypothesis(&study, "H");
+    assert_eq!([&found["winner"], &found["post_hoc"]], [&json!("good"), &json!(true)]);
+    let asked: Vec<_> = study.provider.asked_of("writer").into_iter().map(|asked| asked.text).collect();
+    assert_eq!(asked.iter().collect::<HashSet<_>>().len(), asked.len());
+    study.holdpoint(&["verify", "study.yaml"], DONE);
 }
 
 #[test]

@@ -6,8 +6,8 @@ use super::*;
 use crate::stored::{AssumedScores, Caveat, DesignWarning, Hypothesis, Verdict};
 
 fn ruling(campaign: &Value, items: &[(&str, usize)]) -> (Verdict, Option<Caveat>) {
-    let claim = Run::graded(campaign, times(items)).claim();
-    (claim.verdict.unwrap(), claim.caveat)
+    let found = Run::graded(campaign, times(items)).hypothesis();
+    (found.verdict.unwrap(), found.caveat)
 }
 
 #[test]
@@ -47,7 +47,7 @@ fn a_hypothesis_stored_by_an_earlier_release_goes_by_its_value_and_is_stored_the
     });
     let earlier: Hypothesis = serde_json::from_value(stored.clone()).unwrap();
     let run = Run::graded(&lift(json!({"pass": ">= 0.05"})), times(&[("1 0", 1), ("1 1", 19)]));
-    assert_eq!((hypothesis::evaluate(&run.sheet(), &earlier).verdict, json!(earlier)), (Some(Pass), stored));
+    assert_eq!((hypothesis::evaluate(&run.phase_grades(), &earlier).verdict, json!(earlier)), (Some(Pass), stored));
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_test_with_a_margin_is_against_that_margin() {
 
 fn by_a_full_panel(mut keys: Value) -> Value {
     keys["by"] = json!("trio");
-    let mut campaign = claiming(keys);
+    let mut campaign = testing(keys);
     campaign["graders"]["trio"] = json!({"panel": ["a", "b", "c"]});
     campaign
 }
@@ -69,9 +69,9 @@ fn by_a_full_panel(mut keys: Value) -> Value {
 #[test]
 fn a_missing_member_moves_a_panel_only_as_far_as_it_could_have() {
     let mean = on_a_scale(by_a_full_panel(json!({"mean": "x", "pass": ">= 4"})));
-    let claim = Run::graded(&mean, ["555 111", "44? 111"]).claim();
-    assert_eq!((claim.verdict, claim.n, claim.gaps), (Some(Pass), 1, 1));
-    assert_eq!(claim.extremes, Some([exact("4"), Exact::ratio(14, 3).unwrap()]));
+    let found = Run::graded(&mean, ["555 111", "44? 111"]).hypothesis();
+    assert_eq!((found.verdict, found.n, found.gaps), (Some(Pass), 1, 1));
+    assert_eq!(found.extremes, Some([exact("4"), Exact::ratio(14, 3).unwrap()]));
 
     let on_items = on_a_scale(by_a_full_panel(json!({"delta": ["x", "y"], "pass": ">= 0.3", "on_items": 2})));
     let verdict = |second| ruling(&on_items, &[("555 333", 1), (second, 1), ("333 333", 1)]).0;
@@ -96,7 +96,7 @@ fn a_vote_or_a_flag_that_the_other_members_settled_is_no_gap() {
 
 #[test]
 fn a_pairwise_judge_whose_orders_mostly_disagree_decides_nothing() {
-    let mut campaign = claiming(json!({"mean": "x", "by": "a", "pass": ">= 0.45"}));
+    let mut campaign = testing(json!({"mean": "x", "by": "a", "pass": ">= 0.45"}));
     campaign["rubrics"]["right"] = json!({"prompt": "{{ first }} {{ second }}"});
     campaign["graders"] = json!({"a": {"judge": "judge", "rubric": "right", "versus": "y"}});
     let ruling = |swayed: usize| {
@@ -106,7 +106,7 @@ fn a_pairwise_judge_whose_orders_mostly_disagree_decides_nothing() {
             let grade = Some(crate::grade::pairwise(&place(1), &place(u8::from(item < swayed))));
             run.end(run.step(item, 0, Some("a")), StepEnd { status: Status::Ok, grade, ..StepEnd::default() });
         }
-        (run.claim().verdict, run.claim().caveat)
+        (run.hypothesis().verdict, run.hypothesis().caveat)
     };
     assert_eq!([5, 6].map(ruling), [(Some(Pass), None), (Some(Inconclusive), Some(Caveat::OrdersDisagree))]);
 }
@@ -121,7 +121,7 @@ fn the_plan_names_the_least_number_of_items_on_which_a_rule_passes() {
         (lift(json!({"pass": ">= -0.05", "bound": "lower"})), AssumedScores::Alike, "1 1"),
         (lift(json!({"pass": "> 0", "test": "mcnemar"})), AssumedScores::Best, "1 0"),
         (lift(json!({"pass": "> 0", "sequential": true})), AssumedScores::Best, "1 0"),
-        (claiming(json!({"mean": "x", "by": "a", "pass": "<= 0.1", "bound": "upper"})), AssumedScores::Best, "0 0"),
+        (testing(json!({"mean": "x", "by": "a", "pass": "<= 0.1", "bound": "upper"})), AssumedScores::Best, "0 0"),
     ] {
         let (found, needed) = warned(&campaign, 3).unwrap();
         let passes = |items| ruling(&campaign, &[(grades, items as usize)]).0 == Pass;
@@ -130,7 +130,7 @@ fn the_plan_names_the_least_number_of_items_on_which_a_rule_passes() {
     }
     assert_eq!(warned(&lift(json!({"pass": ">= 0.05"})), 12), Some((AssumedScores::Threshold, 81)));
     assert_eq!(warned(&lift(json!({"pass": ">= 0.05", "bound": "value"})), 12), None);
-    assert!(warned(&claiming(json!({"kappa": "trio", "pass": ">= 0.7", "bound": "lower"})), 3).is_some());
+    assert!(warned(&testing(json!({"kappa": "trio", "pass": ">= 0.7", "bound": "lower"})), 3).is_some());
 }
 
 #[test]

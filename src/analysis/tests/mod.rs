@@ -39,7 +39,7 @@ fn campaign() -> Value {
 }
 
 /// With one hypothesis, `H`, and a phase that runs the grader that it names.
-fn claiming(hypothesis: Value) -> Value {
+fn testing(hypothesis: Value) -> Value {
     let mut campaign = campaign();
     campaign["phases"][0]["graders"] = json!([hypothesis.get("by").or(hypothesis.get("kappa"))]);
     campaign["phases"][0]["hypotheses"] = json!(["H"]);
@@ -50,7 +50,7 @@ fn claiming(hypothesis: Value) -> Value {
 /// `x` over `y` by `a`, with these keys besides.
 fn lift(mut keys: Value) -> Value {
     (keys["delta"], keys["by"]) = (json!(["x", "y"]), json!("a"));
-    claiming(keys)
+    testing(keys)
 }
 
 fn on_a_scale(mut campaign: Value) -> Value {
@@ -132,11 +132,11 @@ impl Run {
 
     /// The items in the order in which they start.
     fn order(&self) -> Vec<usize> {
-        let sheet = self.sheet();
-        sheet.scope.items.iter().map(|&item| sheet.info(item).id.parse().unwrap()).collect()
+        let phase = self.phase_grades();
+        phase.scope.items.iter().map(|&item| phase.info(item).id.parse().unwrap()).collect()
     }
 
-    fn sheet(&self) -> PhaseGrades<'_> {
+    fn phase_grades(&self) -> PhaseGrades<'_> {
         PhaseGrades::new(&self.0, 0).unwrap()
     }
 
@@ -144,7 +144,7 @@ impl Run {
         conclude(&self.0, 0, false)
     }
 
-    fn claim(&self) -> HypothesisResult {
+    fn hypothesis(&self) -> HypothesisResult {
         self.result().hypotheses["H"].clone()
     }
 }

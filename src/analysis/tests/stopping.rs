@@ -32,13 +32,13 @@ fn the_order_of_arrival_changes_nothing() {
     assert!(run_until_decided(&mut losses_last, &slow, mostly_ahead).unwrap() > 250);
 
     let [early, late] = [in_order, losses_last].map(|run| conclude(&run.0, 0, true));
-    let claim = &early.hypotheses["H"];
-    assert_eq!(claim, &late.hypotheses["H"]);
+    let found = &early.hypotheses["H"];
+    assert_eq!(found, &late.hypotheses["H"]);
     assert_eq!(
-        (early.verdict, claim.n, early.saved.unwrap().units),
+        (early.verdict, found.n, early.saved.unwrap().units),
         (Some(Pass), needed as u64, 600 - 2 * needed as u64)
     );
-    assert!(claim.interval.as_ref().unwrap()[0] > exact("0.05"));
+    assert!(found.interval.as_ref().unwrap()[0] > exact("0.05"));
 }
 
 #[test]
@@ -46,10 +46,10 @@ fn the_trace_narrows_to_the_reported_interval() {
     let mut run = Run::new(&sequential("<= 0.05"), 300);
     let order = run.order();
     let needed = run_until_decided(&mut run, &order, mostly_ahead).unwrap();
-    let (claim, points) = (run.claim(), trace(&run.0, 0, &run.0.spec.hypotheses["H"]));
+    let (found, points) = (run.hypothesis(), trace(&run.0, 0, &run.0.spec.hypotheses["H"]));
     let (last, earlier) = points.split_last().unwrap();
-    assert_eq!((claim.verdict, last.items), (Some(Fail), needed as u64));
-    assert_eq!(claim.interval, Some([last.low, last.high].map(crate::stats::rounded)));
+    assert_eq!((found.verdict, last.items), (Some(Fail), needed as u64));
+    assert_eq!(found.interval, Some([last.low, last.high].map(crate::stats::rounded)));
     assert!(earlier.iter().all(|point| point.low < 0.05 && 0.05 < point.high));
 }
 
@@ -71,8 +71,8 @@ fn gaps_that_hide_every_loss_prove_nothing() {
         let mut campaign = sequential("> 0");
         campaign["hypotheses"]["H"]["missing"] = json!(missing);
         campaign["phases"][0]["max_missing"] = json!("100%");
-        let claim = Run::graded(&campaign, times(&[("1 0", 100), ("? 1", 100)])).claim();
-        (claim.verdict.unwrap(), claim.caveat)
+        let found = Run::graded(&campaign, times(&[("1 0", 100), ("? 1", 100)])).hypothesis();
+        (found.verdict.unwrap(), found.caveat)
     };
     assert_eq!([verdict("strict"), verdict("exclude")], [(Inconclusive, Some(Caveat::Unsettled)), (Pass, None)]);
 }
@@ -106,12 +106,12 @@ fn what_a_stopped_phase_left_is_unneeded() {
     assert_eq!(run_until_decided(&mut run, &order, |_| "3 3"), Some(2));
     run.apply(Event::PhaseEnded(Box::new(conclude(&run.0, 0, true))));
     assert_eq!(run.0.phases[0].result.as_ref().unwrap().verdict, Some(Fail));
-    assert!(run.sheet().steps().iter().all(|steps| (steps.with(Status::Unneeded), steps.missing()) == (1, 0)));
+    assert!(run.phase_grades().steps().iter().all(|steps| (steps.with(Status::Unneeded), steps.missing()) == (1, 0)));
 }
 
 #[test]
 fn a_stop_on_a_sorted_file_gives_a_fair_value_and_a_confidence_sequence() {
-    let mut campaign = claiming(json!({"mean": "x", "by": "a", "pass": ">= 0.25"}));
+    let mut campaign = testing(json!({"mean": "x", "by": "a", "pass": ">= 0.25"}));
     campaign["hypotheses"]["lift"] = json!({"delta": ["x", "y"], "by": "a", "pass": "> 0", "advisory": true});
     campaign["phases"][0]["hypotheses"] = json!(["H", "lift"]);
     campaign["phases"][0]["stop_when_decided"] = json!(true);
@@ -119,12 +119,12 @@ fn a_stop_on_a_sorted_file_gives_a_fair_value_and_a_confidence_sequence() {
     let order = run.order();
     assert!(run_until_decided(&mut run, &order, |item| if item < 100 { "1 0" } else { "0 0" }).unwrap() < 150);
     let (result, half) = (conclude(&run.0, 0, true), exact("0.5"));
-    for claim in result.hypotheses.values() {
-        let [low, high] = claim.interval.clone().unwrap();
+    for found in result.hypotheses.values() {
+        let [low, high] = found.interval.clone().unwrap();
         assert!(low < half && half < high && high < exact("0.8"), "{low} to {high}");
-        assert_eq!((claim.verdict, claim.method), (Some(Pass), Some(IntervalMethod::Sequence)));
+        assert_eq!((found.verdict, found.method), (Some(Pass), Some(IntervalMethod::Sequence)));
     }
-    assert!(run.sheet().scores().iter().all(|scores| scores.method == Some(IntervalMethod::Sequence)));
+    assert!(run.phase_grades().scores().iter().all(|scores| scores.method == Some(IntervalMethod::Sequence)));
 }
 
 proptest! {

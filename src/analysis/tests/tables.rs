@@ -20,13 +20,14 @@ fn calibration() -> Run {
 #[test]
 fn a_published_calibration_is_reproduced() {
     let run = calibration();
-    let (pairs, panel) = (run.sheet().agreements(), run.sheet().panels().remove(0));
+    let (pairs, panel) = (run.phase_grades().agreements(), run.phase_grades().panels().remove(0));
     let kappas: Vec<_> = pairs.iter().map(|pair| pair.overall.kappa.clone()).collect();
     assert_eq!(kappas, [Exact::ratio(976, 1151), Exact::ratio(1031, 1206), Exact::ratio(464, 589)]);
     assert_eq!(pairs[0].overall.matrix.counts, [[32, 7], [0, 61]]);
     assert_eq!((panel.least_kappa, panel.fleiss_kappa.unwrap().fixed(6)), (Exact::ratio(464, 589), "0.829634".into()));
-    let sidings: Vec<_> = panel.sidings.iter().map(|siding| (&*siding.judge, siding.disputes, siding.sided)).collect();
-    assert_eq!(sidings, [("a", 10, [5, 5]), ("b", 7, [5, 2]), ("c", 7, [5, 2])]);
+    let tie_breaks: Vec<_> =
+        panel.tie_breaks.iter().map(|tie_break| (&*tie_break.judge, tie_break.disputes, tie_break.sided)).collect();
+    assert_eq!(tie_breaks, [("a", 10, [5, 5]), ("b", 7, [5, 2]), ("c", 7, [5, 2])]);
     assert_eq!(json!(pairs[2].overall)["agreement"], json!(0.9));
 }
 
@@ -46,9 +47,9 @@ fn the_kappa_monitor_needs_evidence() {
 #[test]
 fn statuses_are_derived_for_panels_and_skipped_grades() {
     let run = Run::graded(&by_trio(), ["110 10?", "1?? !", "11. 000"]);
-    let sheet = run.sheet();
+    let phase = run.phase_grades();
     let statuses: Vec<_> =
-        sheet.units().map(|unit| sheet.grader("trio").unwrap().of(unit).unwrap().status.to_string()).collect();
+        phase.units().map(|unit| phase.grader("trio").unwrap().of(unit).unwrap().status.to_string()).collect();
     assert_eq!(statuses, ["ok", "undecided", "no_quorum", "skipped", "pending", "ok"]);
 }
 
@@ -64,7 +65,7 @@ fn scores_are_broken_down_by_dimension_and_group() {
     {
         run.end(run.step(item, 0, Some("a")), run.grade(grade));
     }
-    let scores = json!(run.sheet().scores()[0]);
+    let scores = json!(run.phase_grades().scores()[0]);
     assert_eq!(scores["overall"], json!({"mean": 3, "n": 3}));
     assert_eq!(scores["dimensions"], json!({"tone": {"mean": 2, "n": 3}, "law": {"mean": 4, "n": 3}}));
     assert_eq!(scores["groups"], json!({"0": {"mean": 2.5, "n": 2}, "1": {"mean": 4, "n": 1}}));
@@ -73,10 +74,10 @@ fn scores_are_broken_down_by_dimension_and_group() {
 #[test]
 fn a_harsh_judge_who_missed_one_arm_makes_no_difference_over_common_judges() {
     let run = Run::graded(
-        &on_a_scale(claiming(json!({"delta": ["x", "y"], "by": "trio", "pass": "> 0"}))),
+        &on_a_scale(testing(json!({"delta": ["x", "y"], "by": "trio", "pass": "> 0"}))),
         ["44? 441", "333 333"],
     );
-    let panel = run.sheet().panels().remove(0);
+    let panel = run.phase_grades().panels().remove(0);
     let common = &panel.common_judges[0];
     assert_eq!(
         (common.uneven_items, &common.by_all.mean, &common.by_common.mean),
@@ -89,15 +90,16 @@ fn a_harsh_judge_who_missed_one_arm_makes_no_difference_over_common_judges() {
 fn review_starts_with_ties_and_disputes_and_is_compared_with_each_judge() {
     let mut run = Run::graded(&by_trio(), ["111 000", "110 !", "111 10?"]);
     let person = crate::stored::GraderName::reviewer(&"right".into(), None);
-    let queue =
-        |run: &Run| run.sheet().review_queue(&person).iter().map(|unit| (unit.item.0, unit.track)).collect::<Vec<_>>();
+    let queue = |run: &Run| {
+        run.phase_grades().review_queue(&person).iter().map(|unit| (unit.item.0, unit.track)).collect::<Vec<_>>()
+    };
     assert_eq!((queue(&run).len(), &queue(&run)[..2]), (5, &[(2, 1), (1, 0)][..]));
-    let (disputed, worst) = run.sheet().disputes(1);
+    let (disputed, worst) = run.phase_grades().disputes(1);
     assert_eq!((disputed, worst.len(), worst[0].tied, worst[0].marks.len()), (2, 1, true, 2));
 
     run.end(run.step(2, 1, Some(&person)), run.grade("0"));
     assert_eq!((queue(&run).len(), queue(&run)[0]), (4, (1, 0)));
-    let with_person = run.sheet().agreements().into_iter().filter(|pair| pair.graders[1] == person);
+    let with_person = run.phase_grades().agreements().into_iter().filter(|pair| pair.graders[1] == person);
     let shares: Vec<_> =
         with_person.map(|pair| format!("{} {}", pair.graders[0], pair.overall.agreement.unwrap())).collect();
     assert_eq!(shares, ["a 0", "b 1"]);
@@ -114,12 +116,12 @@ fn position_bias_is_the_share_that_goes_to_the_first_place() {
         let grade = Some(crate::grade::pairwise(&first, &second));
         run.end(run.step(item, 0, Some("a")), StepEnd { status: Status::Ok, grade, ..StepEnd::default() });
     }
-    let bias = run.sheet().position_bias().remove(0);
+    let bias = run.phase_grades().position_bias().remove(0);
     assert_eq!(
         (bias.first_share, bias.consistent, bias.toward_first, bias.toward_second),
         (Some(exact("0.75")), 2, 2, 0)
     );
-    assert_eq!(json!(run.sheet().scores())[0]["labels"], json!({"win": 1, "tie": 3, "loss": 0}));
+    assert_eq!(json!(run.phase_grades().scores())[0]["labels"], json!({"win": 1, "tie": 3, "loss": 0}));
 }
 
 #[test]
@@ -189,9 +191,9 @@ fn a_panel_decided_by_dimension_agrees_with_one_decided_whole() {
         let grade = json!({"tone": item / stride % 6, "law": (item + stride) % 5 + 1}).to_string();
         run.end(run.step(item, 0, Some(grader)), run.grade(&grade));
     }
-    let sheet = run.sheet();
-    let trio = sheet.grader("trio").unwrap();
-    for unit in sheet.units().filter(|unit| unit.track == 0) {
+    let phase = run.phase_grades();
+    let trio = phase.grader("trio").unwrap();
+    for unit in phase.units().filter(|unit| unit.track == 0) {
         let (grade, (status, whole)) = (trio.of(unit).unwrap(), trio.decide(trio.panel.unwrap(), &trio.votes(unit)));
         assert_eq!(format!("{:?}", (grade.status, grade.marked)), format!("{:?}", (status, whole)));
     }

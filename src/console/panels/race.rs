@@ -8,7 +8,9 @@ use crate::stored::RaceResult;
 use crate::text;
 
 pub fn saving(race: &RaceResult) -> Line<'static> {
-    spans![muted("saved "), race.saving()]
+    // The money comes first, so that a narrow panel cuts the units.
+    let units = format!("{} of {}", text::grouped(race.units_saved), text::counted(race.of_units, "unit"));
+    spans![muted("saved about "), strong(race.usd_saved.to_string()), muted(", "), units]
 }
 
 /// A row for each arm, with a bar as long as the part of the phase that it raced for. `entered` items are in the race.

@@ -165,7 +165,7 @@ fn one_panel(panel: &PanelTable, doc: &mut Document) {
         )
     }));
 
-    let mut sidings = DocumentTable::new([
+    let mut tie_breaks = DocumentTable::new([
         "When these differ",
         "Disputes",
         "This member",
@@ -173,18 +173,18 @@ fn one_panel(panel: &PanelTable, doc: &mut Document) {
         "With the second",
         "With neither",
     ]);
-    for siding in &panel.sidings {
-        let ([a, b], [first, second]) = (&siding.between, siding.sided);
-        sidings.row([
+    for tie_break in &panel.tie_breaks {
+        let ([a, b], [first, second]) = (&tie_break.between, tie_break.sided);
+        tie_breaks.row([
             TableCell::Text(format!("{a} and {b}")),
-            TableCell::count(siding.disputes),
-            TableCell::text(&siding.judge),
+            TableCell::count(tie_break.disputes),
+            TableCell::text(&tie_break.judge),
             TableCell::count(first),
             TableCell::count(second),
-            TableCell::unless_zero(siding.disputes - first - second),
+            TableCell::unless_zero(tie_break.disputes - first - second),
         ]);
     }
-    doc.table(sidings.captioned("Who sides with whom:"));
+    doc.table(tie_breaks.captioned("Who sides with whom:"));
 }
 
 fn bias(judges: &[PositionBias], doc: &mut Document) {

@@ -10,6 +10,7 @@ mod fetch;
 mod freeze;
 mod home;
 mod init;
+mod leaderboard;
 mod logging;
 mod manual;
 mod models;

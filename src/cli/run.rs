@@ -126,6 +126,7 @@ impl Args {
                 utc(at)
             ));
         }
+        super::leaderboard::print(&folder);
         let exit = status::conclude(&reader, Some(&self.campaign))?;
         Ok(if signalled && exit != Exit::Done { Exit::Interrupted } else { exit })
     }

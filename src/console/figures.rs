@@ -4,8 +4,8 @@ use indexmap::IndexMap;
 use jiff::Timestamp;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, Forecast, Gaps, KappaReading, MeanScore, ModelCalls, PhaseGrades, StepCounts,
-    TracePoint,
+    self, Agreement, ArmScores, Forecast, Gaps, KappaReading, Leaderboard, MeanScore, ModelCalls, PhaseGrades,
+    StepCounts, TracePoint,
 };
 use crate::engine::{self, MonitorReading};
 use crate::journal::{Attempt, RunState, counts_against};
@@ -45,6 +45,7 @@ pub struct HypothesisFigures {
 /// A phase's tables.
 pub struct PhaseTables {
     pub outlook: HypothesisFigures,
+    pub leaderboards: Vec<Leaderboard>,
     pub scores: Vec<ArmScores>,
     pub agreements: Vec<Agreement>,
     pub steps: Vec<StepCounts>,
@@ -151,7 +152,9 @@ impl PhaseTables {
         let of_phase = |phase| {
             let sheet = PhaseGrades::new(state, phase)?;
             let outlook = HypothesisFigures::of(state, phase)?;
-            Some(Self { outlook, scores: sheet.scores(), agreements: sheet.agreements(), steps: sheet.steps() })
+            let scores = sheet.scores();
+            let leaderboards = if state.is_exploratory() { Vec::new() } else { sheet.leaderboards(&scores) };
+            Some(Self { outlook, leaderboards, scores, agreements: sheet.agreements(), steps: sheet.steps() })
         };
         started_phases(state).filter_map(of_phase).collect()
     }

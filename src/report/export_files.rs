@@ -9,6 +9,7 @@ use indexmap::IndexMap;
 
 use super::document::markdown;
 use super::findings::Findings;
+use super::table_files;
 use super::{
     ExportError, Records, Run, Written, calls, inputs, junit, junit_items, memo, page, ping, receipt, results,
     sections, summary,
@@ -27,6 +28,7 @@ pub enum ExportSet {
 }
 
 const RESULTS_CSV: &str = "results.csv";
+const RESULTS_PARQUET: &str = "results.parquet";
 const CALLS: &str = "calls.jsonl";
 const TRANSCRIPTS: &str = "transcripts.jsonl";
 const JUNIT: &str = "junit.xml";
@@ -40,7 +42,7 @@ impl ExportSet {
         match name.split('/').next() {
             Some(JUNIT_ITEMS) => Self::FullWithJunitItems,
             Some(JUNIT) => Self::FullWithJunit,
-            Some(RESULTS_CSV | CALLS | TRANSCRIPTS | "prompts" | "inputs") => Self::Full,
+            Some(RESULTS_CSV | RESULTS_PARQUET | CALLS | TRANSCRIPTS | "prompts" | "inputs") => Self::Full,
             _ => Self::Automatic,
         }
     }
@@ -115,7 +117,8 @@ fn listings(state: &RunState, extent: ExportSet) -> Vec<Listing> {
     let mut listings: Vec<Listing> = vec![("results.jsonl".to_owned(), Box::new(results::jsonl))];
     if extent >= ExportSet::Full {
         listings.push((CALLS.to_owned(), Box::new(calls::jsonl)));
-        listings.push((RESULTS_CSV.to_owned(), Box::new(results::csv)));
+        listings.push((RESULTS_CSV.to_owned(), Box::new(table_files::csv)));
+        listings.push((RESULTS_PARQUET.to_owned(), Box::new(table_files::parquet)));
         listings.push((TRANSCRIPTS.to_owned(), Box::new(results::transcripts)));
         for (name, attempts) in calls::prompt_files(state) {
             listings.push((name, Box::new(move |run, out| calls::prompts(run, &attempts, out))));

@@ -5,8 +5,8 @@ use std::cell::OnceCell;
 use super::claim::Claim;
 
 use crate::analysis::{
-    self, Agreement, ArmScores, ModelCalls, PairwiseTable, PanelTable, PhaseGrades, PositionBias, RepeatScores,
-    SameFamily, StepCounts, Unit,
+    self, Agreement, ArmScores, Leaderboard, ModelCalls, PairwiseTable, PanelTable, PhaseGrades, PositionBias,
+    RepeatScores, SameFamily, StepCounts, Unit,
 };
 use crate::journal::{JournalError, PhaseState, Reader, RunState};
 use crate::stored::{ArmName, GraderName, PhaseResult};
@@ -31,6 +31,7 @@ pub struct PhaseFindings<'a> {
     calls: OnceCell<Vec<ModelCalls>>,
     scores: OnceCell<Vec<ArmScores>>,
     comparisons: OnceCell<Comparisons>,
+    leaderboards: OnceCell<Vec<Leaderboard>>,
     repeats: OnceCell<Vec<RepeatScores>>,
     pairwise: OnceCell<Vec<PairwiseTable>>,
 }
@@ -60,6 +61,7 @@ impl<'a> Findings<'a> {
                 scores: OnceCell::new(),
                 comparisons: OnceCell::new(),
                 repeats: OnceCell::new(),
+                leaderboards: OnceCell::new(),
                 pairwise: OnceCell::new(),
             }
         });
@@ -125,6 +127,12 @@ impl PhaseFindings<'_> {
 
     pub fn scores(&self) -> &[ArmScores] {
         self.scores.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::scores).unwrap_or_default())
+    }
+
+    /// A try has none, since its steps also carry the cost of earlier tries.
+    pub fn leaderboards(&self) -> &[Leaderboard] {
+        let grades = self.sheet.as_ref().filter(|_| !self.state.is_exploratory());
+        self.leaderboards.get_or_init(|| grades.map(|grades| grades.leaderboards(self.scores())).unwrap_or_default())
     }
 
     pub fn repeats(&self) -> &[RepeatScores] {

@@ -9,7 +9,7 @@ use super::claim::Claim;
 use super::findings::{Comparisons, PhaseFindings};
 use super::run_status::{RunStatus, worst_verdict};
 use super::{Run, Written, json_document};
-use crate::analysis::{ArmScores, PairwiseTable, RepeatScores};
+use crate::analysis::{ArmScores, Leaderboard, PairwiseTable, RepeatScores};
 use crate::exact::Exact;
 use crate::journal::{JournalError, Summary};
 use crate::stored::{PhaseResult, Question};
@@ -20,6 +20,7 @@ struct Phase<'a> {
     #[serde(flatten)]
     figures: Value,
     scores: &'a [ArmScores],
+    leaderboards: &'a [Leaderboard],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
     repeats: &'a [RepeatScores],
     #[serde(skip_serializing_if = "<[_]>::is_empty")]
@@ -118,7 +119,14 @@ fn phase<'a>(run: &Run, phase: &'a PhaseFindings) -> Result<Phase<'a>, JournalEr
         "models": phase.calls(),
     });
     let (repeats, pairwise) = (phase.repeats(), phase.pairwise(run.reader)?);
-    Ok(Phase { figures, scores: phase.scores(), repeats, pairwise, comparisons: phase.comparisons() })
+    Ok(Phase {
+        figures,
+        scores: phase.scores(),
+        leaderboards: phase.leaderboards(),
+        repeats,
+        pairwise,
+        comparisons: phase.comparisons(),
+    })
 }
 
 pub(super) fn write(run: &Run, out: &mut dyn Write) -> Written {

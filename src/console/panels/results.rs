@@ -4,7 +4,7 @@ use ratatui::text::{Line, Span};
 
 use super::hypothesis::{self, Plot};
 use super::race;
-use crate::analysis::{self, Agreement};
+use crate::analysis::{self, Agreement, Leaderboard};
 use crate::console::figures::{HypothesisFigures, PhaseTables};
 use crate::console::theme::{ACCENT, CAUTION, GOOD, MUTED, PLAIN, STRONG, Sign, WARN};
 use crate::console::widgets::{Column, Page, ScaleBar, Table, muted, spans, strong};
@@ -48,6 +48,30 @@ fn add_hypotheses(page: &mut Page, state: &RunState, outlook: &HypothesisFigures
         if let Some(caveat) = result.caveat {
             page.rich(indent(), CAUTION.with(caveat.to_string()).into());
         }
+    }
+}
+
+fn add_leaderboards(page: &mut Page, boards: &[Leaderboard]) {
+    for board in boards.iter().filter(|board| board.is_worth_showing()) {
+        let [place, arm, mean, interval, error, n, cost, latency] = Leaderboard::COLUMNS;
+        let mut table = Table::new([
+            Column::left(place),
+            Column::left(arm),
+            Column::right(mean),
+            Column::left(interval).optional(1),
+            Column::right(error).optional(4),
+            Column::right(n).optional(3),
+            Column::right(cost),
+            Column::right(latency).optional(2),
+        ]);
+        board.rows().for_each(|row| table.row(row.map(Line::from)));
+        page.gap();
+        page.rich(
+            Span::default(),
+            spans![strong(format!("Leaderboard by {}", board.grader)), muted(format!("  {}", Leaderboard::LEGEND))],
+        );
+        page.table(table);
+        board.effects_in_words().for_each(|line| page.text(&line, MUTED));
     }
 }
 
@@ -156,6 +180,7 @@ pub fn page(state: &RunState, phases: &[PhaseTables]) -> Page {
         };
         page.heading(&format!("Phase {}: {standing}", result.id));
         add_hypotheses(&mut page, state, &findings.outlook);
+        add_leaderboards(&mut page, &findings.leaderboards);
         if !findings.scores.is_empty() {
             page.gap();
             page.table(scores(state, findings));

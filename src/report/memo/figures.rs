@@ -41,6 +41,7 @@ pub fn of(phases: &[&PhaseFindings], name_phases: bool) -> Vec<KeyFigure> {
         figures.extend(too_many_missing(&phase.result.too_many_missing, &place));
         figures.extend(phase.claims().map(|claim| hypothesis(claim, &place, age > 0)));
         figures.extend(phase.result.saved.map(|saved| stopped_early(saved, &place)));
+        figures.extend(leaders(phase, &place));
         figures.extend(means(phase, &place));
         figures.extend(kappas(phase, &place));
         figures.extend(agreement(phase, &place));
@@ -95,6 +96,31 @@ fn stopped_early(EarlyStopSaving { units, of_units, usd }: EarlyStopSaving, plac
     KeyFigure { lead: format!("Stopped early{place}"), point, verdict: None, weight: Weight::Deciding }
 }
 
+/// The best arm of a sweep, unless a race names it.
+fn leaders(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
+    let is_sweep =
+        phase.result.hypotheses.is_empty() || phase.leaderboards().iter().any(|board| !board.effects.is_empty());
+    let is_raced = phase.claims().any(|claim| claim.result.race.is_some());
+    let board = phase.leaderboards().first().filter(|board| board.is_worth_showing() && is_sweep && !is_raced)?;
+    let (best, tied) = (&board.arms[0], board.arms.iter().filter(|arm| arm.tied_with_best).count() as u64);
+    let short = format!("`{}` at {:.4} by `{}`, for {}.", best.arm, best.mean, board.grader, best.usd);
+    let others = match tied {
+        0 => "It is clearly ahead of every other arm.".to_owned(),
+        _ => format!("{} cannot be told from it.", counted(tied, "other arm")),
+    };
+    let lead = format!(
+        "Best of {}{}{place}",
+        counted(board.arms.len() as u64, "arm"),
+        if phase.has_ended() { "" } else { " so far" }
+    );
+    Some(KeyFigure {
+        lead,
+        point: Point::new([format!("{short} {others}"), short]),
+        verdict: None,
+        weight: Weight::Informing,
+    })
+}
+
 /// Each arm's mean: behind a difference, or as all that a phase without hypotheses has to show.
 fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
     let Some(sheet) = &phase.sheet else { return Vec::new() };
@@ -105,8 +131,10 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
             .any(|claim| matches!(claim.hypothesis.measure, Measure::Delta { .. }) && claim.hypothesis.grader() == name)
     };
     let by = |name: &GraderName| {
-        let scores: Vec<_> =
+        let mut scores: Vec<_> =
             phase.scores().iter().filter(|scores| scores.grader == *name && scores.overall.n > 0).collect();
+        // Only the first few are named, and the best must be among them.
+        scores.sort_by_key(|scores| (scores.overall.partial, Reverse(&scores.overall.mean)));
         let n = scores.first()?.overall.n;
         let shared_n =
             scores.iter().all(|scores| scores.overall.n == n).then(|| format!(", on {}", counted(n, "item")));

@@ -4,6 +4,7 @@ mod agreement;
 mod codes;
 mod hypotheses;
 mod hypothesis_tables;
+mod leaderboard;
 mod operations;
 mod pairwise;
 mod record;
@@ -67,6 +68,7 @@ fn phase(run: &Run, phase: &PhaseFindings, doc: &mut Document) -> Result<(), Jou
         if phase.has_ended() { "" } else { " Every figure here is provisional." },
     ));
     doc.section(3, "Hypotheses", |doc| hypotheses::write(phase, sheet, doc));
+    doc.section(3, "Leaderboard", |doc| leaderboard::write(phase.leaderboards(), doc));
     doc.section(3, "Scores", |doc| scores::write(phase, sheet, doc));
     doc.section(3, "Repeats", |doc| repeats::write(phase.repeats(), doc));
     let tables = phase.pairwise(run.reader)?;

@@ -19,3 +19,18 @@ fn a_missing_script_or_a_misspelt_argument_is_refused() {
         assert!(said.contains(words), "{said}");
     }
 }
+
+#[test]
+#[cfg(unix)]
+fn the_memo_names_a_tool_that_gave_only_errors() {
+    for (program, is_named) in [("false", true), ("true", false)] {
+        let study = Study::new();
+        let mut campaign = study.campaign(4);
+        (campaign["tools"], campaign["arms"]["A"]["tools"]) =
+            (json!({"stock": {"command": [program]}}), json!(["stock"]));
+        study.save(&campaign);
+        study.holdpoint(&["run", "study.yaml", "--plain", "--simulate", "--trust"], DONE);
+        let memo = study.read("runs/study.simulated/exports/memo.md");
+        assert_eq!(memo.contains("The tool `stock` gave"), is_named, "{memo}");
+    }
+}

@@ -8,7 +8,7 @@ impl RunState {
     pub(super) fn record_tool_run(&mut self, seq: Seq, run: &ToolRun) -> Checked {
         let reply = self.calls.get(run.call.attempt).and_then(|attempt| attempt.end);
         require(reply.is_some_and(|end| end.is_final && end.failure.is_none()), "runs a tool that no reply asked for")?;
-        self.calls.tool_runs.add(run.call, seq);
+        self.calls.tool_runs.add(run, seq);
         Ok(())
     }
 }

@@ -28,6 +28,7 @@ pub fn of(state: &RunState, phases: &[&PhaseFindings]) -> Vec<Point> {
         earlier_runs(state),
         lost_runs(state),
         earlier_releases(state),
+        broken_tools(state),
         own_family(phases),
         unrated(state, phases),
         missing(state, phases),
@@ -237,6 +238,17 @@ fn nothing_to_read(phases: &[&PhaseFindings]) -> Option<Point> {
         )
         .filter(|_| total > 0)
     })
+}
+
+/// A tool's errors go back to the model, so a broken tool lowers the scores without failing a step.
+fn broken_tools(state: &RunState) -> Option<Point> {
+    const FEWEST_ERRORS: u64 = 3;
+    let (tool, errors) = state.calls.tool_runs.only_erred().find(|(_, errors)| *errors >= FEWEST_ERRORS)?;
+    let long = format!(
+        "The tool `{tool}` gave an error all {} times that it ran. If it is broken, the scores understate the model.",
+        grouped(errors)
+    );
+    point(long, format!("The tool `{tool}` gave only errors."))
 }
 
 /// Steps that ran, but did not come out as they were meant to.

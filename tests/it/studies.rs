@@ -185,6 +185,7 @@ fn the_support_agent_is_graded_on_the_changes_that_it_made() {
     taken.edit("group: case}", "group: case, select: {n: 8}}");
     taken.study.holdpoint(&["check", CAMPAIGN, "--simulate", "--trust"], DONE);
     assert_eq!(taken.pass_gates(CAMPAIGN, &["main"])["phases"][0]["hypotheses"]["follows-policy"]["n"], 8);
+    taken.study.holdpoint(&["export", CAMPAIGN, "--simulate"], DONE);
     taken.says("transcripts.jsonl", &[r#""role":"tool""#]);
     taken.says("results.jsonl", &["; due ["]);
 }

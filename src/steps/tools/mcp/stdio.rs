@@ -30,7 +30,8 @@ pub struct StdioTransport {
 impl StdioTransport {
     pub fn start(program: &Program, folder: &Path) -> Result<Self, McpError> {
         let started = ProcessGroup::start(&mut command(program, folder));
-        let (child, group) = started.map_err(|error| McpError::NotStarted(error.to_string()))?;
+        let name = || rpc::shown(program.command.first().map_or("", String::as_str));
+        let (child, group) = started.map_err(|error| McpError::NotStarted(format!("`{}`: {error}", name())))?;
         let (outgoing, mut queue) = mpsc::unbounded_channel();
         let transport = Self { outgoing, end: Arc::default() };
         let (answers, end) = (transport.outgoing.downgrade(), transport.end.clone());

@@ -87,7 +87,8 @@ fn add_items<'a>(input: &mut Vec<Json<'a>>, message: &'a Message, is_marked: boo
         (Role::User | Role::Tool, _) => input.push(object! {"role": "user", "content": content}),
         (Role::Assistant, _) => {
             if message.tool_calls().next().is_none() || !message.text().is_empty() {
-                input.push(object! {"role": "assistant", "content": content});
+                // `type` is optional, but llama.cpp refuses an assistant's message without it.
+                input.push(object! {"type": "message", "role": "assistant", "content": content});
             }
             input.extend(message.tool_calls().map(function_call));
         }

@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{GraderGrades, PhaseGrades, Unit};
 use crate::journal::ItemIndex;
-use crate::stats::{self, Comparison, Estimate, LengthComparison, rounded};
+use crate::stats::{self, Estimate, LengthComparison, PairedOutcome, rounded};
 use crate::stored::{ArmName, GraderName};
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -91,18 +91,19 @@ impl<'a> PhaseGrades<'a> {
         let arms: Vec<_> = all.iter().filter(has_comparisons).collect();
         let places: Vec<_> = tracks.iter().map(|track| arms.iter().position(|arm| **arm == track.arm)).collect();
         let comparisons = || {
-            compared.iter().map(|one| Comparison {
+            compared.iter().map(|one| PairedOutcome {
                 cluster: self.cluster(one.item),
                 arms: one.tracks.map(|track| places[track as usize].unwrap_or_default()),
                 score: one.score.into(),
             })
         };
         let describe = |(index, strength): (usize, Estimate)| {
-            let own = comparisons().zip(extra_lengths).filter_map(|(Comparison { cluster, arms, score }, &extra)| {
-                let sides = [(extra, score), (-extra, 1.0 - score)];
-                let (extra_length, score) = sides[arms.iter().position(|arm| *arm == index)?];
-                Some(LengthComparison { cluster, extra_length, score })
-            });
+            let own =
+                comparisons().zip(extra_lengths).filter_map(|(PairedOutcome { cluster, arms, score }, &extra)| {
+                    let sides = [(extra, score), (-extra, 1.0 - score)];
+                    let (extra_length, score) = sides[arms.iter().position(|arm| *arm == index)?];
+                    Some(LengthComparison { cluster, extra_length, score })
+                });
             let own: Vec<_> = own.collect();
             let short = |value| rounded(value).to_f64();
             let controlled = stats::length_controlled_win_rate(&own).map(|rate| rate.map(short));

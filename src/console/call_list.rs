@@ -1,13 +1,15 @@
 //! Which calls the Calls tab shows, in what order, and which one is selected.
 
+use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::fmt::Write;
 use std::sync::Arc;
 
 use super::keys::Motion;
-use super::panels::calls::outcome;
+use crate::console::theme::{ACCENT, FAULT, FINE, PLAIN, Sign};
 use crate::journal::{Attempt, RunState};
 use crate::stored::AttemptId;
+use crate::stored::{FailureKind, Grader, ResponseEnd, Status};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, strum::Display)]
 pub enum Sort {
@@ -138,4 +140,26 @@ impl CallList {
         (self.height, self.row) = (height, position - top);
         top
     }
+}
+
+/// How a call stands, in a word or two.
+pub fn outcome(state: &RunState, attempt: &Attempt) -> (Sign, Cow<'static, str>) {
+    let Some(end) = attempt.end else {
+        return (Sign("…", ACCENT), if attempt.is_batched { "in a batch" } else { "in flight" }.into());
+    };
+    let by_backup = || {
+        let grader = state.grid.key(attempt.step.column).grader.as_ref().and_then(|name| state.spec.graders.get(name));
+        matches!(grader, Some(Grader::Judge(judge)) if judge.model != *state.calls.model_name(attempt.model))
+    };
+    let failure = match (end.status, end.ending, end.failure) {
+        (Status::Ok, ..) => return (FINE, if by_backup() { "ok, backup" } else { "ok" }.into()),
+        (Status::Failed, ResponseEnd::Unsent, _) => return (Sign("○", PLAIN), "not sent".into()),
+        (Status::Failed, ResponseEnd::TimedOut, _) => "timed out",
+        (Status::Failed, ResponseEnd::Abandoned, _) => "abandoned",
+        (Status::Failed, _, Some(FailureKind::RateLimited)) => "rate limit",
+        (Status::Failed, _, Some(FailureKind::Blocked)) => "blocked",
+        (Status::Failed, _, Some(FailureKind::Transient)) => "error",
+        (status, ..) => return (status.into(), status.to_string().into()),
+    };
+    (FAULT, failure.into())
 }

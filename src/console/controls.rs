@@ -10,13 +10,15 @@ use super::dialog::{Dialog, Intent};
 use super::figures::started_phases;
 use super::keys::{self, Action, Focus, Motion, Tab};
 use super::panels::{View, call, calls, checklist, item};
+use super::screen::concurrency;
+use super::screen::refusal;
 use super::screen::{FooterPrompt, Overlay, Screen, TAB_ROW};
 use super::terminal::Input;
 use super::theme::CAUTION;
 use super::widgets::{InputField, Page, Pager};
 use crate::analysis::PhaseGrades;
 use crate::engine::Command;
-use crate::journal::{JournalError, Reader, RunStage};
+use crate::journal::{JournalError, Reader};
 use crate::stored::{AttemptId, Steer};
 use crate::text;
 
@@ -44,38 +46,8 @@ fn steer(steer: Steer) -> Outcome {
     Ok(Some(KeyEffect::Send(Command::Steer(steer))))
 }
 
-/// The most calls that any one model may have in flight now.
-fn concurrency(view: &View) -> u32 {
-    let declared = view.state.spec.models.values().map(|model| model.concurrency).max().unwrap_or(1);
-    view.state.concurrency.map_or(declared, |ceiling| ceiling.min(declared))
-}
-
-/// Why an action cannot be done now.
-pub fn refusal(action: Action, view: &View, screen: &Screen) -> Option<&'static str> {
-    use Action::*;
-    let (state, stage) = (view.state, view.stage());
-    let in_flight = |id| state.calls.in_flight.contains_key(&id);
-    Some(match action {
-        Ratify | Reject if state.awaiting().is_none() => "Nothing awaits a phrase.",
-        Causes if state.halts.iter().all(|halt| halt.calls.is_empty()) => "No halt names any calls.",
-        Pause | OneCall | Slower | Restore | Cancel | Recheck if !view.live => "No process has this run.",
-        Pause if !matches!(stage, RunStage::Running | RunStage::Paused) => "Nothing is being spent.",
-        OneCall if stage != RunStage::Paused => "Pause first.",
-        Slower if concurrency(view) == 1 => "Calls already go one at a time.",
-        Restore if state.concurrency.is_none() => "Concurrency is already the campaign's.",
-        Cancel if !screen.selected_call(view).is_some_and(in_flight) => "That call is not in flight.",
-        Recheck if stage != RunStage::Waiting => "The checklist runs at a gate.",
-        Open if screen.tab == Tab::Checklist && state.previews.is_empty() => "This phase sends no prompt.",
-        Open if screen.tab == Tab::Results && started_phases(state).next().is_none() => "No phase has started.",
-        Open | Compare if matches!(screen.tab, Tab::Live | Tab::Calls) && screen.selected_call(view).is_none() => {
-            "There is no call to open."
-        }
-        _ => return None,
-    })
-}
-
 impl Screen {
-    fn selected_call(&self, view: &View) -> Option<AttemptId> {
+    pub(super) fn selected_call(&self, view: &View) -> Option<AttemptId> {
         match (&self.overlay, self.tab) {
             (Some(Overlay::Call { id, .. }), _) => Some(*id),
             (_, Tab::Live) => {

@@ -6,14 +6,15 @@ use ratatui::layout::{Layout, Rect};
 use ratatui::text::{Line, Span};
 
 use super::call_list::CallList;
-use super::controls::refusal;
 use super::dialog::Dialog;
+use super::figures::started_phases;
 use super::keys::{self, Action, Focus, Tab};
 use super::panels::banner::{self, PendingExit};
 use super::panels::log::LogScroll;
 use super::panels::{View, calls, checklist, header, live, log};
 use super::theme::{ACCENT, KEY, Sign};
 use super::widgets::{InputField, Page, Pager, Pane, ScaleBar, Scroll, draw_ends, draw_lines, is_too_small, spans};
+use crate::journal::RunStage;
 use crate::journal::Summary;
 use crate::stored::AttemptId;
 
@@ -197,4 +198,34 @@ impl Screen {
         field.draw(frame, typed, label, true);
         draw_lines(frame, hinted, [hints]);
     }
+}
+
+/// Why an action cannot be done now.
+pub fn refusal(action: Action, view: &View, screen: &Screen) -> Option<&'static str> {
+    use Action::*;
+    let (state, stage) = (view.state, view.stage());
+    let in_flight = |id| state.calls.in_flight.contains_key(&id);
+    Some(match action {
+        Ratify | Reject if state.awaiting().is_none() => "Nothing awaits a phrase.",
+        Causes if state.halts.iter().all(|halt| halt.calls.is_empty()) => "No halt names any calls.",
+        Pause | OneCall | Slower | Restore | Cancel | Recheck if !view.live => "No process has this run.",
+        Pause if !matches!(stage, RunStage::Running | RunStage::Paused) => "Nothing is being spent.",
+        OneCall if stage != RunStage::Paused => "Pause first.",
+        Slower if concurrency(view) == 1 => "Calls already go one at a time.",
+        Restore if state.concurrency.is_none() => "Concurrency is already the campaign's.",
+        Cancel if !screen.selected_call(view).is_some_and(in_flight) => "That call is not in flight.",
+        Recheck if stage != RunStage::Waiting => "The checklist runs at a gate.",
+        Open if screen.tab == Tab::Checklist && state.previews.is_empty() => "This phase sends no prompt.",
+        Open if screen.tab == Tab::Results && started_phases(state).next().is_none() => "No phase has started.",
+        Open | Compare if matches!(screen.tab, Tab::Live | Tab::Calls) && screen.selected_call(view).is_none() => {
+            "There is no call to open."
+        }
+        _ => return None,
+    })
+}
+
+/// The most calls that any one model may have in flight now.
+pub(super) fn concurrency(view: &View) -> u32 {
+    let declared = view.state.spec.models.values().map(|model| model.concurrency).max().unwrap_or(1);
+    view.state.concurrency.map_or(declared, |ceiling| ceiling.min(declared))
 }

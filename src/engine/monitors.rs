@@ -213,7 +213,8 @@ pub(super) fn finding(
         Kappa => format!(" over {}", text::counted(over, "unit")),
         _ => String::new(),
     };
-    let measured = format!("{} of {subject} is {}{sample}", kind.to_string().replace('_', " "), show(kind, value));
+    let name = if kind == Refusals { "the count of refusals".to_owned() } else { kind.to_string().replace('_', " ") };
+    let measured = format!("{name} of {subject} is {}{sample}", show(kind, value));
     let met = |condition: &Option<Condition>| condition.clone().filter(|condition| condition.holds(value));
     match (level, met(&monitor.halt), met(&monitor.warn)) {
         (Level::Halt, Some(halt), _) => format!("{measured} (halt {halt}). {advice}; the limit is monitors.{kind}."),

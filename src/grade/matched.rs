@@ -2,7 +2,7 @@
 
 use serde_json::Map;
 
-use super::reply::{JudgeReply, MOST_VERDICTS, Malformed, Quotable};
+use super::reading::{JudgeReply, MOST_VERDICTS, Malformed, Quotable};
 use super::reply_format::ReplyShape;
 use crate::stored::ExtractPattern;
 

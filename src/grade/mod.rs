@@ -6,6 +6,7 @@ mod json_objects;
 mod matched;
 mod math;
 mod panel;
+mod reading;
 mod reply;
 mod reply_format;
 mod vote;
@@ -13,9 +14,10 @@ mod words;
 
 pub use self::checks::{CheckError, CheckOutcome, Checker, worst_and_best};
 pub use self::panel::{decide_panel, pairwise};
+pub use self::reading::JudgeReply;
 #[cfg(test)]
-pub use self::reply::Malformed;
-pub use self::reply::{JudgeReply, read_cell, read_cut_reply, read_reply};
+pub use self::reading::Malformed;
+pub use self::reply::{read_cell, read_cut_reply, read_reply};
 pub use self::reply_format::{AskedMarks, reply_format, reply_schema};
 pub use self::vote::vote;
 

@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use indexmap::IndexMap;
 use serde_json::{Map, Value, json};
 
-use super::reply::Malformed;
+use super::reading::Malformed;
 use crate::exact::Exact;
 use crate::stored::{Mark, Marks, Rubric};
 use crate::text;

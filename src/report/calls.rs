@@ -9,7 +9,7 @@ use jiff::Timestamp;
 use serde::Serialize;
 
 use super::document::markdown;
-use super::export_files::file_name;
+use super::file_name::file_name;
 use super::{Records, Written, json_line};
 use crate::journal::{Attempt, JournalError, Reader, RunState, StepId};
 use crate::provider;

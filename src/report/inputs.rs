@@ -4,7 +4,7 @@ use std::io::Write;
 
 use indexmap::IndexMap;
 
-use super::export_files::file_name;
+use super::file_name::file_name;
 use super::{Records, Written};
 use crate::digest::Digest;
 use crate::journal::{JournalError, RunState};

@@ -8,6 +8,7 @@ pub mod comparison;
 mod current;
 mod document;
 mod export_files;
+mod file_name;
 mod findings;
 mod folder;
 mod inputs;
@@ -39,7 +40,8 @@ pub use self::folder::{Exported, export};
 pub use self::manifest::manifest;
 pub use self::memo::memo;
 pub use self::ping::commit_message;
-pub use self::verify::{Audit, Differences, Recomputed, verify};
+pub use self::verify::verify;
+pub use self::verify::{Audit, Differences, Recomputed};
 use crate::journal::{ChainHead, JournalError, Reader, RunState};
 
 #[derive(Debug, thiserror::Error)]

@@ -14,19 +14,6 @@ use super::job::{Job, SandboxError};
 use crate::digest::Digest;
 use crate::stored::StepName;
 
-/// What a unit's commands have done to its folder.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct FolderHistory {
-    /// The version that each earlier command would have saved, in order. One that passed a limit saved none.
-    pub versions: Vec<Digest>,
-    /// How many of those commands have a result on record, and so never run again.
-    pub recorded: usize,
-    /// Whether one of them is known to have saved its version.
-    pub was_saved: bool,
-    /// The version that this command saves, unless it works on a copy.
-    pub next: Option<Digest>,
-}
-
 pub(super) struct Folders {
     root: PathBuf,
     turns: Mutex<HashMap<PathBuf, Weak<tokio::sync::Mutex<()>>>>,

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 use std::{fmt, io};
 
-use super::folders::FolderHistory;
+use crate::digest::Digest;
 use crate::stored::{ByteSize, Sandbox};
 use crate::text;
 
@@ -168,4 +168,17 @@ impl SandboxError {
             Self::Lost(_) => "try again",
         }
     }
+}
+
+/// What a unit's commands have done to its folder.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FolderHistory {
+    /// The version that each earlier command would have saved, in order. One that passed a limit saved none.
+    pub versions: Vec<Digest>,
+    /// How many of those commands have a result on record, and so never run again.
+    pub recorded: usize,
+    /// Whether one of them is known to have saved its version.
+    pub was_saved: bool,
+    /// The version that this command saves, unless it works on a copy.
+    pub next: Option<Digest>,
 }

@@ -18,9 +18,9 @@ use std::path::Path;
 
 use tokio::sync::Semaphore;
 
-pub use self::folders::FolderHistory;
 use self::folders::Folders;
 use self::host::Host;
+pub use self::job::FolderHistory;
 pub use self::job::{End, Job, Outcome, SandboxError};
 use self::warm::WarmInterpreters;
 use crate::stored::StepName;

@@ -6,7 +6,7 @@
 use super::logistic::{Estimate, Trial, fit};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Comparison {
+pub struct PairedOutcome {
     pub cluster: u32,
     pub arms: [usize; 2],
     /// The first arm's score: 1 for a win, ½ for a tie and 0 for a loss.
@@ -14,9 +14,9 @@ pub struct Comparison {
 }
 
 /// Each arm's strength in log odds. Their mean is zero. `comparisons` gives those of each cluster together.
-pub fn bradley_terry<I: Iterator<Item = Comparison>>(arms: usize, comparisons: impl Fn() -> I) -> Vec<Estimate> {
+pub fn bradley_terry<I: Iterator<Item = PairedOutcome>>(arms: usize, comparisons: impl Fn() -> I) -> Vec<Estimate> {
     fit(arms, || {
-        comparisons().map(|Comparison { cluster, arms: [first, second], score }| Trial {
+        comparisons().map(|PairedOutcome { cluster, arms: [first, second], score }| Trial {
             cluster,
             features: [(first, 1.0), (second, -1.0)],
             outcome: score,

@@ -24,7 +24,7 @@ mod tails;
 mod tests;
 
 pub use self::agreement::{Categories, Confusion, LeastKappa, fleiss_kappa, krippendorff_alpha};
-pub use self::bradley_terry::{Comparison, bradley_terry, elo};
+pub use self::bradley_terry::{PairedOutcome, bradley_terry, elo};
 pub use self::correction::{JudgedItem, corrected_mean};
 pub use self::length_control::{LengthComparison, length_controlled_win_rate};
 pub use self::logistic::Estimate;

@@ -1,57 +1,17 @@
 //! Everything that can happen to a run.
 
-use std::fmt;
-use std::num::NonZeroU32;
-
 use bytes::Bytes;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::ids::{AttemptId, BatchId, StepName};
 use super::{
-    Amendment, Api, ArmDrop, ArmName, BatchChange, BatchMembership, CallFailure, Checklist, DatasetName, Decision,
-    EarlierTries, Gate, GraderName, Halt, ItemId, ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind,
-    PhaseId, PhaseResult, Plan, Preview, Registration, ResponseMeta, Status, StepEnd, ToolRun, Usage, Verdict,
+    Amendment, Api, ArmDrop, BatchChange, BatchMembership, CallFailure, Checklist, Decision, EarlierTries, Gate, Halt,
+    ItemInfo, Level, LostEvents, LostRun, ModelName, MonitorKind, PhaseId, PhaseResult, Plan, Preview, Registration,
+    ResponseMeta, Status, StepEnd, ToolRun, Usage, Verdict,
 };
 use crate::digest::{Digest, Verbatim};
 use crate::money::{Tokens, Usd};
-
-macro_rules! counters {
-    ($($(#[$doc:meta])* $name:ident),*) => {$(
-        $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        pub struct $name(NonZeroU32);
-
-        impl $name {
-            /// The one that follows `count` others.
-            pub fn after(count: usize) -> Self {
-                Self(NonZeroU32::MIN.saturating_add(u32::try_from(count).unwrap_or(u32::MAX)))
-            }
-
-            pub fn get(self) -> u32 {
-                self.0.get()
-            }
-
-            pub fn index(self) -> usize {
-                self.0.get() as usize - 1
-            }
-        }
-
-        impl fmt::Display for $name {
-            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                self.0.fmt(f)
-            }
-        }
-    )*};
-}
-
-counters! {
-    /// An event's place in the journal, from 1.
-    Seq,
-    /// One request to a provider, from 1.
-    AttemptId,
-    /// One batch, counted from 1.
-    BatchId
-}
 
 /// An event with its time and the bulky bytes that the fold never reads.
 #[derive(Clone, Debug)]
@@ -192,17 +152,6 @@ pub enum Event {
     },
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct StepName {
-    pub dataset: DatasetName,
-    pub item: ItemId,
-    pub arm: ArmName,
-    pub repeat: u32,
-    /// `None` for the answer.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub grader: Option<GraderName>,
-}
-
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Held {
     pub attempt: AttemptId,
@@ -297,10 +246,4 @@ pub enum Steer {
     Cancel(AttemptId),
     Note(String),
     Export,
-}
-
-impl fmt::Display for StepName {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} of {} in arm {}", self.grader.as_deref().unwrap_or("answer"), self.item, self.arm)
-    }
 }

@@ -12,6 +12,7 @@ mod event;
 mod gate;
 mod grade;
 mod history;
+mod ids;
 mod level;
 mod lock;
 mod names;
@@ -32,15 +33,14 @@ pub use self::call::{
     Usage,
 };
 pub use self::checklist::{CheckItem, CheckItemKind, CheckStatus, CheckSubject, Checklist, RepoHead};
-pub use self::event::{
-    AttemptId, BatchId, Charge, Event, Held, PendingEvent, RetryDecision, Seq, Settled, Steer, StepEnded, StepName,
-};
+pub use self::event::{Charge, Event, Held, PendingEvent, RetryDecision, Settled, Steer, StepEnded};
 pub use self::gate::{
     Amendment, BudgetScope, CappedVerdict, Clearing, Decision, Evidence, Gate, Halt, HaltReason, Question, Released,
     hash_to_sign,
 };
 pub use self::grade::{Grade, Mark, Status};
 pub use self::history::{EarlierTries, LostEvents, LostRun, RunDecisions};
+pub use self::ids::{AttemptId, BatchId, Seq, StepName};
 pub use self::level::Level;
 pub use self::lock::{Ancestor, Change, Lock};
 pub use self::names::{

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
+use super::batch_rule::refuse_batch;
 use super::context::SplitKeys;
 use super::conversation::{ArmToolKeys, UserKeys, arm_tools};
 use super::from_yaml::{Field, Many, table};
@@ -188,13 +189,6 @@ impl ArmKeys {
             refuse_batch(&arm.model, spec, &self.model, "a conversation");
             arm.user.iter().for_each(|user| refuse_batch(&user.model, spec, &self.user, "a conversation"));
         }
-    }
-}
-
-pub fn refuse_batch<T>(model: &ModelName, spec: &Spec, field: &Field<T>, who: &str) {
-    if spec.models.get(model).is_some_and(|model| model.batch) {
-        let cause = format!("{who} waits for each reply, but `{model}` has `batch: true`");
-        field.refuse(cause, "use a model entry without `batch`");
     }
 }
 

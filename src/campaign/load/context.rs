@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
-use super::arm::refuse_batch;
-use super::check::check_pattern;
+use super::batch_rule::refuse_batch;
+use super::check_values::check_pattern;
 use super::from_yaml::{Either, Field, Many, refuse_repeats, table};
 use super::program::{TIMEOUT, pin_all, program};
 use super::scalars::{FilePath, Whole, Word, words};

@@ -3,6 +3,7 @@
 use indexmap::IndexMap;
 
 use super::arm::ArmKeys;
+use super::budget::BudgetKeys;
 use super::context::ContextKeys;
 use super::dataset::{self, DatasetKeys};
 use super::dataset_needs::{self, AllNeeds};
@@ -12,9 +13,8 @@ use super::grader::GraderKeys;
 use super::hypothesis::HypothesisKeys;
 use super::key_path::{KeyPath, quoted};
 use super::model::ModelKeys;
-use super::monitor::Monitors;
+use super::monitor::MonitorSettings;
 use super::phase::PhaseKeys;
-use super::pool::PoolKeys;
 use super::program::{NamedProgramKeys, ProgramKeys, pin_all};
 use super::rubric::{ANSWER_VARIABLES, RubricKeys};
 use super::sandbox::SandboxKeys;
@@ -22,9 +22,8 @@ use super::scalars::{FilePath, Name, Whole, Word};
 use super::text_value::TextValue;
 use super::tool::ToolKeys;
 use crate::campaign::{Items, Problem, signature};
-use crate::money::Usd;
 use crate::stored::{
-    Arm, Budget, CampaignId, DatasetName, GitPin, Grader, GraderName, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
+    Arm, CampaignId, DatasetName, GitPin, Grader, GraderName, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
 };
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -72,26 +71,9 @@ table! {
         /// Measures and the conditions that they must meet.
         hypotheses: Declared<HypothesisKeys>,
         /// Thresholds that warn or halt, for every phase.
-        monitors: Monitors,
+        monitors: MonitorSettings,
         /// The work, in order.
         phases: Vec<PhaseKeys> = "list at least one phase",
-    }
-
-    struct BudgetKeys {
-        /// No request is sent that could take spending past this.
-        cap_usd: Usd,
-        /// No unit starts past this, and the run halts for a person.
-        halt_usd: Usd,
-        /// The most requests, retries included.
-        attempts: Whole<0>,
-        /// The most input tokens.
-        input_tokens: Whole<0>,
-        /// The most output tokens.
-        output_tokens: Whole<0>,
-        /// One more cap, shared by all of this user's runs that name it. Not for a phase.
-        pool: PoolKeys,
-        /// The most that all of `holdpoint try` may spend on this campaign, apart from `cap_usd`. Not for a phase.
-        try_usd: Usd,
     }
 
     struct GitKeys {
@@ -252,33 +234,6 @@ pub fn campaign_id(Name(id): &Name, place: &KeyPath) -> Option<CampaignId> {
         return place.fail(format!("{} cannot name a folder on Windows", quoted(id)), "choose another id");
     }
     Some(id.as_str().into())
-}
-
-impl BudgetKeys {
-    pub fn resolve_for_phase(&self) -> Budget {
-        if self.pool.is_written() {
-            self.pool.refuse("a phase cannot have a pool", "move it to the campaign's `budget`");
-        }
-        if self.try_usd.is_written() {
-            self.try_usd.refuse("a phase cannot have its own cap on tries", "move it to the campaign's `budget`");
-        }
-        self.resolve()
-    }
-
-    pub fn resolve(&self) -> Budget {
-        let (cap_usd, halt_usd) = (self.cap_usd.value(), self.halt_usd.value());
-        if let Some((cap, halt)) = Option::<Usd>::zip(cap_usd, halt_usd).filter(|(cap, halt)| halt > cap) {
-            let cause = format!("the halt at ${} is above the cap of ${}", Usd::decimal(halt), cap.decimal());
-            self.halt_usd.refuse(cause, "lower it or raise `cap_usd`");
-        }
-        Budget {
-            cap_usd,
-            halt_usd,
-            attempts: self.attempts.value(),
-            input_tokens: self.input_tokens.value(),
-            output_tokens: self.output_tokens.value(),
-        }
-    }
 }
 
 impl GitKeys {

@@ -5,8 +5,8 @@ use std::ops::Deref;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
+use super::key_path::check_name;
 use super::key_path::{KeyPath, choices, nearest, quoted};
-use super::scalars::check_name;
 use crate::campaign::yaml::Node;
 
 /// The most phases, and the most names in one section.

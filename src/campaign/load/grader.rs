@@ -5,8 +5,8 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::arm::refuse_batch;
-use super::check::{CheckName, Expected, Threshold};
+use super::batch_rule::refuse_batch;
+use super::check_values::{CheckName, Expected, Threshold};
 use super::from_yaml::{Declared, Either, Many, table};
 use super::pairings::Versus;
 use super::program::{self, with_imports};

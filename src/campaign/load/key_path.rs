@@ -195,3 +195,15 @@ pub fn nearest<'a>(wanted: &str, known: impl IntoIterator<Item = &'a str>) -> Op
     let short = |name: &&str| name.len() <= 128;
     text::nearest(Some(wanted).filter(short)?, known.into_iter().filter(short).take(1000))
 }
+
+pub(super) const MAX_NAME_CHARS: usize = 64;
+
+pub fn check_name(name: &str, place: &KeyPath) -> Option<()> {
+    let safe = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
+    let fits = name.chars().all(safe) && name.chars().count() <= MAX_NAME_CHARS && !name.ends_with('.');
+    if fits && name.starts_with(|c: char| c.is_alphanumeric() || c == '_') {
+        return Some(());
+    }
+    let remedy = format!("use up to {MAX_NAME_CHARS} letters, digits and _, with - . + only after the first");
+    place.fail(format!("{} cannot be a name", quoted(name)), remedy)
+}

@@ -4,7 +4,10 @@
 
 mod arm;
 mod attachments;
+mod batch_rule;
+mod budget;
 mod check;
+mod check_values;
 mod context;
 mod conversation;
 mod dataset;

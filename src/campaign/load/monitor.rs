@@ -34,9 +34,9 @@ table! {
 
 /// Monitors as one level of the campaign sets them. `None` is `off`.
 #[derive(Clone, Default)]
-pub struct Monitors(pub IndexMap<MonitorKind, Option<Monitor>>);
+pub struct MonitorSettings(pub IndexMap<MonitorKind, Option<Monitor>>);
 
-impl Monitors {
+impl MonitorSettings {
     /// The defaults, replaced by the campaign's and then by the phase's.
     pub fn in_force(levels: [Option<&Self>; 2]) -> IndexMap<MonitorKind, Monitor> {
         let default = |kind| Some(Monitor { warn: None, halt: Some(default_halt(kind, None)?), after: None });
@@ -55,7 +55,7 @@ impl Monitors {
 
 type Setting = Either<MonitorKeys, Off>;
 
-impl FromYaml for Monitors {
+impl FromYaml for MonitorSettings {
     fn read(node: &Node, place: &KeyPath) -> Option<Self> {
         let entries =
             node.map().or_else(|| super::from_yaml::expected(node, place, "a mapping of monitors by name"))?;

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::document::BudgetKeys;
+use super::budget::BudgetKeys;
 use super::from_yaml::{Either, Many, table};
-use super::monitor::Monitors;
+use super::monitor::MonitorSettings;
 use super::scalars::{Count, Name, NoGate, Share, Whole, Word};
 use crate::exact::Exact;
 use crate::stored::{
@@ -34,7 +34,7 @@ table! {
         /// Limits on the calls made in this phase, beside the campaign's.
         budget: BudgetKeys,
         /// These replace the campaign's monitors of the same name.
-        monitors: Monitors,
+        monitors: MonitorSettings,
         /// The most units under way at once.
         concurrency: Whole<1, 1_000_000>,
         /// The share of answers or grades in an arm that may be missing. Default: 5%.
@@ -71,7 +71,7 @@ const WORK_KEYS: [&str; 13] = [
 
 impl PhaseKeys {
     /// `spec` has all but its phases by now.
-    pub fn resolve(&self, spec: &Spec, monitors: Option<&Monitors>) -> Option<Phase> {
+    pub fn resolve(&self, spec: &Spec, monitors: Option<&MonitorSettings>) -> Option<Phase> {
         let signs_off = !WORK_KEYS.iter().any(|key| self.place.key(key).is_written());
         let work = if signs_off { None } else { Some(self.work(spec, monitors)?) };
         let id: String = self.id.value()?;
@@ -89,7 +89,7 @@ impl PhaseKeys {
         Some(Phase { id: id.as_str().into(), gate, work })
     }
 
-    fn work(&self, spec: &Spec, monitors: Option<&Monitors>) -> Option<PhaseWork> {
+    fn work(&self, spec: &Spec, monitors: Option<&MonitorSettings>) -> Option<PhaseWork> {
         self.dataset.require("name the dataset that it takes items from");
         if self.arms.require("list the arms that answer each item").is_some_and(Vec::is_empty) {
             self.arms.refuse("the list is empty", "name an arm, or keep only `id` and `gate` for a sign-off");
@@ -116,8 +116,8 @@ impl PhaseKeys {
             named_graders,
             hypotheses,
             budget,
-            monitors: Monitors::in_force([monitors, self.monitors.get()]),
-            warnings_off: Monitors::warnings_off([monitors, self.monitors.get()]),
+            monitors: MonitorSettings::in_force([monitors, self.monitors.get()]),
+            warnings_off: MonitorSettings::warnings_off([monitors, self.monitors.get()]),
             concurrency: self.concurrency.value(),
             max_missing: self.max_missing.value().or_else(|| Exact::ratio(5, 100))?,
             stop_when_decided: self.stop_when_decided.is_on(),

@@ -8,6 +8,7 @@ use strum::VariantArray;
 
 use super::from_yaml::{FromYaml, expected};
 use super::key_path::{KeyPath, quoted, suggest};
+use super::key_path::{MAX_NAME_CHARS, check_name};
 use crate::campaign::files;
 use crate::campaign::yaml::{self, Node};
 use crate::condition::{self, Condition};
@@ -19,7 +20,6 @@ use crate::stored::{
 };
 use crate::text;
 
-const MAX_NAME_CHARS: usize = 64;
 const MAX_DURATION: Duration = Duration::from_secs(30 * 86_400);
 
 /// Reads a single value with `parse`. `what` completes both "… is not" and "write".
@@ -121,16 +121,6 @@ macro_rules! unwraps {
 }
 
 unwraps!(Share => Exact, Word => String, FilePath => String, Name => String);
-
-pub fn check_name(name: &str, place: &KeyPath) -> Option<()> {
-    let safe = |c: char| c.is_alphanumeric() || "_-.+".contains(c);
-    let fits = name.chars().all(safe) && name.chars().count() <= MAX_NAME_CHARS && !name.ends_with('.');
-    if fits && name.starts_with(|c: char| c.is_alphanumeric() || c == '_') {
-        return Some(());
-    }
-    let remedy = format!("use up to {MAX_NAME_CHARS} letters, digits and _, with - . + only after the first");
-    place.fail(format!("{} cannot be a name", quoted(name)), remedy)
-}
 
 impl FromYaml for Name {
     fn read(node: &Node, place: &KeyPath) -> Option<Self> {

@@ -6,6 +6,7 @@ use serde_json::Value;
 use super::transcript::{add_labelled, add_messages};
 use super::{View, calls, mark_words};
 use crate::chat::{FinishReason, Reply};
+use crate::console::call_list::outcome;
 use crate::console::theme::{BAD, MUTED, PLAIN, WARN};
 use crate::console::widgets::{Page, spans};
 use crate::journal::{Attempt, JournalError, Reader, RunState};
@@ -38,7 +39,7 @@ impl CallBodies {
 
 fn facts(view: &View, id: AttemptId, attempt: &Attempt, bodies: &CallBodies) -> Vec<(&'static str, Line<'static>)> {
     let (state, held) = (view.state, &bodies.held);
-    let (sign, outcome) = calls::outcome(state, attempt);
+    let (sign, outcome) = outcome(state, attempt);
     let model = state.spec_at(attempt.held).models.get(&held.model);
     let model =
         model.map_or(held.model.to_string(), |model| format!("{} ({} on {})", held.model, model.id, model.provider));

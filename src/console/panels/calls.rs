@@ -1,42 +1,19 @@
 //! The table of calls.
 
-use std::borrow::Cow;
-
 use ratatui::Frame;
 use ratatui::layout::Rect;
 use ratatui::text::{Line, Span};
 
 use super::{View, mark_words};
 use crate::console::call_list::CallList;
+use crate::console::call_list::outcome;
 use crate::console::keys::{Action, Motion, key_for};
-use crate::console::theme::{ACCENT, FAULT, FINE, PLAIN, SELECTED, Sign, WARN};
+use crate::console::theme::{ACCENT, FAULT, SELECTED, Sign, WARN};
 use crate::console::widgets::{Column, Pane, Table, draw_bar, draw_lines, muted, spans};
 use crate::journal::{Attempt, RunState};
 use crate::report::wording;
-use crate::stored::{AttemptId, Charge, FailureKind, Grader, ResponseEnd, Status};
+use crate::stored::{AttemptId, Charge};
 use crate::text;
-
-/// How a call stands, in a word or two.
-pub fn outcome(state: &RunState, attempt: &Attempt) -> (Sign, Cow<'static, str>) {
-    let Some(end) = attempt.end else {
-        return (Sign("…", ACCENT), if attempt.is_batched { "in a batch" } else { "in flight" }.into());
-    };
-    let by_backup = || {
-        let grader = state.grid.key(attempt.step.column).grader.as_ref().and_then(|name| state.spec.graders.get(name));
-        matches!(grader, Some(Grader::Judge(judge)) if judge.model != *state.calls.model_name(attempt.model))
-    };
-    let failure = match (end.status, end.ending, end.failure) {
-        (Status::Ok, ..) => return (FINE, if by_backup() { "ok, backup" } else { "ok" }.into()),
-        (Status::Failed, ResponseEnd::Unsent, _) => return (Sign("○", PLAIN), "not sent".into()),
-        (Status::Failed, ResponseEnd::TimedOut, _) => "timed out",
-        (Status::Failed, ResponseEnd::Abandoned, _) => "abandoned",
-        (Status::Failed, _, Some(FailureKind::RateLimited)) => "rate limit",
-        (Status::Failed, _, Some(FailureKind::Blocked)) => "blocked",
-        (Status::Failed, _, Some(FailureKind::Transient)) => "error",
-        (status, ..) => return (status.into(), status.to_string().into()),
-    };
-    (FAULT, failure.into())
-}
 
 pub fn table<'a>(view: &View, calls: impl IntoIterator<Item = (AttemptId, &'a Attempt)>) -> Table {
     let state = view.state;

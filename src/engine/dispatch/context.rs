@@ -14,7 +14,7 @@ pub enum Stop {
     Now,
 }
 
-pub struct Context<'a> {
+pub struct DispatchContext<'a> {
     pub buffer: &'a mut EventBuffer,
     pub reader: &'a Reader,
     pub effects: &'a mut Vec<Effect>,
@@ -26,7 +26,7 @@ pub struct Context<'a> {
     pub is_long_turn: bool,
 }
 
-impl Context<'_> {
+impl DispatchContext<'_> {
     pub fn may_spend(&self) -> bool {
         !self.buffer.state.paused || *self.allowed_while_paused > 0
     }

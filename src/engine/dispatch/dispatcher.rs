@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use super::allowance::Allowance;
 use super::batches::BatchOpResult;
 use super::call::MeterRequestId;
-use super::context::{Context, Stop};
+use super::context::{DispatchContext, Stop};
 use super::effect::Effect;
 use super::gates::{self, Gatekeeper};
 use super::pass::{Pass, PassState};
@@ -97,11 +97,19 @@ impl Dispatcher {
         }
     }
 
-    fn pass(&mut self) -> Option<(&mut Pass, Context<'_>)> {
+    fn pass(&mut self) -> Option<(&mut Pass, DispatchContext<'_>)> {
         let Self { buffer, reader, effects, allowance, allowed_while_paused, stop, .. } = self;
         Some((
             self.pass.as_mut()?,
-            Context { buffer, reader, effects, allowance, allowed_while_paused, stop: *stop, is_long_turn: false },
+            DispatchContext {
+                buffer,
+                reader,
+                effects,
+                allowance,
+                allowed_while_paused,
+                stop: *stop,
+                is_long_turn: false,
+            },
         ))
     }
 
@@ -134,7 +142,7 @@ impl Dispatcher {
             self.begin_pass(phase, &PhasePlan::default());
         }
         if let Some((pass, cx)) = self.pass() {
-            match pass.advance(&mut Context { is_long_turn, ..cx })? {
+            match pass.advance(&mut DispatchContext { is_long_turn, ..cx })? {
                 PassState::Working => return Ok(Need::Work),
                 PassState::NeedsLongTurn => return Ok(Need::LongTurn),
                 PassState::Over => {}

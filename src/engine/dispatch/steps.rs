@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::call::PendingCall;
-use super::context::Context;
+use super::context::DispatchContext;
 use super::effect::Effect;
 use super::embedding::Vectors;
 use super::lookahead::Lookahead;
@@ -234,7 +234,7 @@ impl StepDriver {
     }
 
     /// Has the worker build the units from `cursor` on, unless enough of them are ready.
-    pub fn look_ahead(&mut self, cx: &mut Context, cursor: UnitIndex) -> Result<(), RunError> {
+    pub fn look_ahead(&mut self, cx: &mut DispatchContext, cursor: UnitIndex) -> Result<(), RunError> {
         let jobs = self.lookahead.plan((&cx.buffer.state, cx.reader), &self.builder.scope, cursor)?;
         if !jobs.is_empty() {
             let builder = StepBuilder { embeddings: self.vectors.embeddings(), ..self.builder.clone() };
@@ -252,7 +252,7 @@ impl StepDriver {
     }
 
     /// Answers [`Effect::Prepare`].
-    pub fn on_prepared(&mut self, cx: &mut Context, results: JobResults) -> Result<(), RunError> {
+    pub fn on_prepared(&mut self, cx: &mut DispatchContext, results: JobResults) -> Result<(), RunError> {
         match results {
             JobResults::Units(units) => self.lookahead.on_built(units),
             JobResults::Steps(steps) => {
@@ -268,7 +268,7 @@ impl StepDriver {
     }
 
     /// False if the unit has not been built yet.
-    pub fn start_unit(&mut self, cx: &mut Context, unit: UnitIndex) -> Result<bool, RunError> {
+    pub fn start_unit(&mut self, cx: &mut DispatchContext, unit: UnitIndex) -> Result<bool, RunError> {
         let (scope, grid) = (&self.builder.scope, &cx.buffer.state.grid);
         let Some(((item, track), ready)) = unit.look_up(scope).zip(self.lookahead.take(unit)) else { return Ok(false) };
         self.upcoming = unit.next().look_up(scope).map(|(item, _)| item);
@@ -301,7 +301,7 @@ impl StepDriver {
 
     /// Serves recorded results to the steps that may have some. This reads the journal, and searches and renders for
     /// each result, so it is for a long turn.
-    pub fn restore_steps(&mut self, cx: &mut Context) -> Result<(), RunError> {
+    pub fn restore_steps(&mut self, cx: &mut DispatchContext) -> Result<(), RunError> {
         while let Some((unit, step, mut replay, mut ready)) = self.restoring.pop_front() {
             let (state, reader, known) = (&cx.buffer.state, cx.reader, ready.active.attempts.len());
             // No reply may be taken over past a halt. The step stays pending.
@@ -327,7 +327,7 @@ impl StepDriver {
     }
 
     /// Takes a step on after it has been given a result.
-    pub fn advance(&mut self, cx: &mut Context, step: StepId) -> Result<(), RunError> {
+    pub fn advance(&mut self, cx: &mut DispatchContext, step: StepId) -> Result<(), RunError> {
         let Some((unit, running)) = self.steps.remove(&step) else { return Ok(()) };
         if running.active.output().is_none() {
             self.preparing.insert(step, (unit, running.replay));
@@ -341,7 +341,7 @@ impl StepDriver {
     /// Gives a step one tool's outcome, and takes it on once it has those of the whole round.
     pub fn on_tool_result(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         step: StepId,
         index: u32,
         outcome: ToolOutcome,
@@ -354,7 +354,7 @@ impl StepDriver {
     /// Ends a program's step, and gives how it ended unless it stays pending.
     pub fn end_program(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         step: StepId,
         outcome: ProgramOutcome,
     ) -> Result<Option<StepEnd>, RunError> {
@@ -386,7 +386,7 @@ impl StepDriver {
     /// The recorded reply to a request that a step's program has made before, if there is one.
     pub fn replay_for_program(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         step: StepId,
         key: Digest,
     ) -> Result<Option<(Exchange, Option<CallFailure>)>, RunError> {
@@ -400,7 +400,7 @@ impl StepDriver {
     }
 
     /// How many retries the journal has of a call that is in a batch.
-    pub fn retries_used(cx: &Context, call: &Attempt) -> Result<u32, RunError> {
+    pub fn retries_used(cx: &DispatchContext, call: &Attempt) -> Result<u32, RunError> {
         Ok(match cx.reader.event(call.held)? {
             Event::Held(held) => Replay::load(&cx.buffer.state, cx.reader, call.step)?.take_retries(held.key),
             _ => 0,
@@ -408,7 +408,7 @@ impl StepDriver {
     }
 
     /// The step of a call in a batch, as it stood when the call was held. Hand it to [`StepDriver::record_end`].
-    pub fn restore(&mut self, cx: &Context, call: &Attempt) -> Result<Option<RunningStep>, RunError> {
+    pub fn restore(&mut self, cx: &DispatchContext, call: &Attempt) -> Result<Option<RunningStep>, RunError> {
         let (state, reader, step) = (&cx.buffer.state, cx.reader, call.step);
         let Some(answers) = recorded_answers(state, reader, step)? else { return Ok(None) };
         self.vectors.examine(state, reader, call.phase.into())?;
@@ -441,7 +441,7 @@ impl StepDriver {
     }
 
     /// Begins each grade of an item's started units whose answers are there.
-    fn begin_grades(&mut self, cx: &mut Context, item: ItemIndex) -> Result<(), RunError> {
+    fn begin_grades(&mut self, cx: &mut DispatchContext, item: ItemIndex) -> Result<(), RunError> {
         let (state, grid) = (&cx.buffer.state, &cx.buffer.state.grid);
         let Some(open) = self.items.get_mut(&item) else { return Ok(()) };
         let mut ready = Vec::new();
@@ -501,7 +501,7 @@ impl StepDriver {
         }
     }
 
-    fn begin(&mut self, cx: &mut Context, unit: UnitIndex, step: StepId, new: NewStep) -> Result<(), RunError> {
+    fn begin(&mut self, cx: &mut DispatchContext, unit: UnitIndex, step: StepId, new: NewStep) -> Result<(), RunError> {
         let (state, reader) = (&cx.buffer.state, cx.reader);
         let usage = UnitUsage { usd: Usd::ZERO, since: state.phases[self.builder.phase].running_time(cx.buffer.now) };
         self.units.entry(unit).or_insert(RunningUnit { steps: 0, usage }).steps += 1;

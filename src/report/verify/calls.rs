@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytes::Bytes;
 
-use super::{Audit, Recomputed};
+use super::audit::{Audit, Recomputed};
 use crate::campaign::Item;
 use crate::chat::{Answer, Part, Reply};
 use crate::digest::Digest;

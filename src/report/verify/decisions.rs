@@ -1,6 +1,6 @@
 //! Checks on what was registered, what people were shown and signed, and the verdicts.
 
-use super::{Audit, Recomputed};
+use super::audit::{Audit, Recomputed};
 use crate::analysis::{self, BeforeAndAfter, EarlyStop, PhaseGrades, Races};
 use crate::campaign::signature;
 use crate::digest::Digest;

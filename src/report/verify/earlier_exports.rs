@@ -7,8 +7,8 @@ use std::path::Path;
 
 use serde::Deserialize;
 
+use super::audit::{Audit, Recomputed};
 use super::compare::FileComparisons;
-use super::{Audit, Recomputed};
 use crate::digest::Digest;
 use crate::journal::{Reader, RunState};
 use crate::money::Usd;

@@ -3,8 +3,9 @@
 use std::fs;
 use std::io::{self, ErrorKind};
 
+use super::audit::Audit;
 use super::compare::FileComparisons;
-use super::{Audit, earlier_exports};
+use super::earlier_exports;
 use crate::journal::{Reader, RunState, is_earlier_release};
 use crate::report::folder::waiting_in;
 use crate::report::receipt::{self, ReceiptHeader};

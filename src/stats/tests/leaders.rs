@@ -143,7 +143,7 @@ const INTERVALS: [Case; 8] = [
             // One answer takes part in three comparisons, so they are not independent.
             let quality = [(); 4].map(|()| random.unit());
             let won =
-                |arms: [usize; 2]| Comparison { cluster, arms, score: (quality[arms[0]] > quality[arms[1]]).into() };
+                |arms: [usize; 2]| PairedOutcome { cluster, arms, score: (quality[arms[0]] > quality[arms[1]]).into() };
             comparisons.extend(pairs().map(won));
         }
         misses(bradley_terry(4, || comparisons.iter().copied())[0].map(elo).interval, 1000.0)
@@ -219,7 +219,8 @@ fn ratings_and_length_control_agree_with_other_libraries() {
         0 => ((item + b) % 2) as f64,
         _ => [0.0, 0.5, 1.0, 1.0][(item * 7 + a * 5 + b * 3 + item * item / 3 * (a + b)) % 4],
     };
-    let on_item = |item| pairs().map(move |arms| Comparison { cluster: item as u32, arms, score: score(item, arms) });
+    let on_item =
+        |item| pairs().map(move |arms| PairedOutcome { cluster: item as u32, arms, score: score(item, arms) });
     let expected = [(0.225242, 0.064171), (0.108500, 0.060657), (-0.095800, 0.049654), (-0.237942, 0.046541)];
     for (found, (strength, error)) in bradley_terry(4, || (0..200).flat_map(on_item)).iter().zip(expected) {
         let found_error = (found.interval.unwrap()[1] - found.value) / 1.972;

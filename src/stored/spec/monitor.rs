@@ -2,7 +2,6 @@ use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
-use super::PhaseWork;
 use crate::condition::Condition;
 
 #[derive(
@@ -41,20 +40,11 @@ pub enum MonitorKind {
 }
 
 /// These stop nothing, so they are no part of a registration.
-static DEFAULT_WARNINGS: LazyLock<[(MonitorKind, Monitor); 3]> = LazyLock::new(|| {
+pub(super) static DEFAULT_WARNINGS: LazyLock<[(MonitorKind, Monitor); 3]> = LazyLock::new(|| {
     use MonitorKind::*;
     [(ParseRate, "< 90%"), (ErrorRate, "> 5%"), (AttemptErrorRate, "> 10%")]
         .map(|(kind, warn)| (kind, Monitor { warn: warn.parse().ok(), halt: None, after: Some(10) }))
 });
-
-impl PhaseWork {
-    /// Its own monitors, then each default warning that they do not replace.
-    pub fn monitors_in_force(&self) -> impl Iterator<Item = (&MonitorKind, &Monitor)> {
-        let applies = |kind: &MonitorKind| self.monitors.keys().chain(&self.warnings_off).all(|own| own != kind);
-        let defaults = DEFAULT_WARNINGS.iter().filter(move |(kind, _)| applies(kind));
-        self.monitors.iter().chain(defaults.map(|(kind, monitor)| (kind, monitor)))
-    }
-}
 
 impl MonitorKind {
     pub fn warns_by_default(self) -> bool {

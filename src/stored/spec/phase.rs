@@ -3,6 +3,7 @@ use std::collections::HashSet;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::monitor::DEFAULT_WARNINGS;
 use super::{Budget, Hypothesis, Monitor, MonitorKind, Spec};
 use crate::exact::Exact;
 use crate::stored::{ArmName, DatasetName, GraderName, HypothesisName, ItemId, PhaseId};
@@ -108,5 +109,14 @@ impl ItemFilter {
                 ids.enumerate().filter_map(|(position, id)| wanted.contains(id).then_some(position)).collect()
             }
         }
+    }
+}
+
+impl PhaseWork {
+    /// Its own monitors, then each default warning that they do not replace.
+    pub fn monitors_in_force(&self) -> impl Iterator<Item = (&MonitorKind, &Monitor)> {
+        let applies = |kind: &MonitorKind| self.monitors.keys().chain(&self.warnings_off).all(|own| own != kind);
+        let defaults = DEFAULT_WARNINGS.iter().filter(move |(kind, _)| applies(kind));
+        self.monitors.iter().chain(defaults.map(|(kind, monitor)| (kind, monitor)))
     }
 }

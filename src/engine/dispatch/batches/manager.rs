@@ -5,9 +5,9 @@ use std::collections::HashMap;
 use jiff::Timestamp;
 
 use super::op::BatchOpResult;
-use super::polling::{BatchPoller, Intent, Polled, batch_halt};
+use super::polling::{BatchPoller, PollIntent, Polled, batch_halt};
 use crate::engine::dispatch::call::PendingCall;
-use crate::engine::dispatch::context::Context;
+use crate::engine::dispatch::context::DispatchContext;
 use crate::engine::dispatch::lane::LaneIndex;
 use crate::engine::dispatch::unit::UnitIndex;
 use crate::engine::error::RunError;
@@ -176,8 +176,8 @@ impl BatchManager {
     }
 
     /// Starts the operations that are due, and says whether the pass must wait for its batches.
-    pub fn poll(&mut self, cx: &mut Context, intent: Intent) -> bool {
-        let mut must_wait = intent == Intent::GoOn && self.has_closed;
+    pub fn poll(&mut self, cx: &mut DispatchContext, intent: PollIntent) -> bool {
+        let mut must_wait = intent == PollIntent::GoOn && self.has_closed;
         for id in Vec::from_iter(cx.buffer.state.batches.open.keys().copied()) {
             let is_filling = self.filling.values().any(|(filling, _)| *filling == id);
             must_wait |= self.poller.poll(cx, id, intent, is_filling);
@@ -187,7 +187,7 @@ impl BatchManager {
 
     pub fn on_result(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         id: BatchId,
         result: Result<BatchOpResult, BatchError>,
         may_submit: bool,

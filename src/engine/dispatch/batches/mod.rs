@@ -10,4 +10,3 @@ mod polling;
 
 pub use self::manager::{BatchManager, Closing, Collected};
 pub use self::op::{BatchOp, BatchOpResult};
-pub use self::polling::Intent;

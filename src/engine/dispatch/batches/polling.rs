@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::op::{BatchOp, BatchOpResult};
-use crate::engine::dispatch::context::{Context, Stop};
+use crate::engine::dispatch::context::{DispatchContext, Stop};
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::halts;
 use crate::engine::dispatch::time::later;
@@ -49,7 +49,7 @@ struct PollState {
 
 /// What the pass is doing with its batches.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Intent {
+pub enum PollIntent {
     GoOn,
     Cancel,
     /// They stay with the provider for a later pass.
@@ -100,15 +100,15 @@ impl BatchPoller {
     }
 
     /// Starts a batch's next operation if that is due, and says whether the pass must wait for the batch.
-    pub fn poll(&mut self, cx: &mut Context, id: BatchId, intent: Intent, is_filling: bool) -> bool {
+    pub fn poll(&mut self, cx: &mut DispatchContext, id: BatchId, intent: PollIntent, is_filling: bool) -> bool {
         let (batch, poll) = (&cx.buffer.state.batches.open[&id], self.states.entry(id).or_default());
         let is_busy = poll.busy_since.is_some();
-        if cx.stop > Stop::No || intent == Intent::Leave || poll.is_stalled {
+        if cx.stop > Stop::No || intent == PollIntent::Leave || poll.is_stalled {
             // The answer to a submission spares the next process a search.
             return is_busy && (cx.stop == Stop::No || (cx.stop < Stop::Now && poll.is_submitting));
         }
         let is_running = matches!(batch.stage, BatchStage::Accepted { .. }) && poll.end.is_none();
-        if intent == Intent::Cancel && is_running && poll.is_seen && !batch.is_cancelling && !is_busy {
+        if intent == PollIntent::Cancel && is_running && poll.is_seen && !batch.is_cancelling && !is_busy {
             poll.due = cx.buffer.now;
             record(cx.buffer, id, BatchChange::Cancelling);
         }
@@ -145,7 +145,7 @@ impl BatchPoller {
         })
     }
 
-    fn start(&mut self, cx: &mut Context, batch: BatchId, operation: BatchOp) {
+    fn start(&mut self, cx: &mut DispatchContext, batch: BatchId, operation: BatchOp) {
         self.states.entry(batch).or_default().busy_since = Some(cx.buffer.now);
         let state = &cx.buffer.state;
         let (model, tag) = (state.batches.open[&batch].model.clone(), format!("hp-{}-{batch}", state.run.short(16)));
@@ -159,7 +159,7 @@ impl BatchPoller {
 
     pub fn on_result(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         (id, began): (BatchId, Timestamp),
         result: BatchOpResult,
         may_submit: bool,

@@ -1,9 +1,9 @@
 //! Where batches meet the rest of a pass: suspending steps, settling results, and going back to their units.
 
 use super::Pass;
-use crate::engine::dispatch::batches::{BatchOpResult, Closing, Collected, Intent};
+use crate::engine::dispatch::batches::{BatchOpResult, Closing, Collected, PollIntent};
 use crate::engine::dispatch::call::Caller;
-use crate::engine::dispatch::context::Context;
+use crate::engine::dispatch::context::DispatchContext;
 use crate::engine::dispatch::lane::LaneIndex;
 use crate::engine::dispatch::retry::{Circumstances, FailedAttempt};
 use crate::engine::dispatch::settlement::Settlement;
@@ -19,7 +19,7 @@ use crate::stored::{Api, AttemptId, BatchId, ResponseEnd, RetryDecision};
 
 impl Pass {
     /// Goes back to the units that a closed batch has moved on. This comes before units are started.
-    pub(super) fn resume_after_batches(&mut self, cx: &mut Context) -> Result<(), RunError> {
+    pub(super) fn resume_after_batches(&mut self, cx: &mut DispatchContext) -> Result<(), RunError> {
         if !self.batches.is_used() {
             return Ok(());
         }
@@ -46,7 +46,7 @@ impl Pass {
 
     /// Completes the batches to which nothing more can be added, after units have been started. Says whether a batch
     /// may yet free what the pass is short of.
-    pub(super) fn seal_batches(&mut self, cx: &mut Context, is_short_of_money: bool) -> bool {
+    pub(super) fn seal_batches(&mut self, cx: &mut DispatchContext, is_short_of_money: bool) -> bool {
         if !self.batches.is_used() {
             return false;
         }
@@ -69,7 +69,7 @@ impl Pass {
     }
 
     /// Suspends the steps whose calls are waiting in these lanes. They are restored when the pass goes back.
-    fn suspend_waiting_steps(&mut self, cx: &mut Context, in_lane: impl Fn(LaneIndex) -> bool) {
+    fn suspend_waiting_steps(&mut self, cx: &mut DispatchContext, in_lane: impl Fn(LaneIndex) -> bool) {
         let waiting = self.scheduler.calls.ready().filter(|call| in_lane(call.lane) && call.caller == Caller::Step);
         let steps: Vec<_> = waiting.map(|call| call.step).collect();
         if steps.is_empty() {
@@ -85,26 +85,26 @@ impl Pass {
     }
 
     /// Starts the operations on batches that are due, and says whether the pass must wait for its batches.
-    pub(super) fn poll_batches(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+    pub(super) fn poll_batches(&mut self, cx: &mut DispatchContext) -> Result<bool, RunError> {
         if !self.batches.is_used() {
             return Ok(false);
         }
         let state = &cx.buffer.state;
         if self.may_go_on(state, cx.stop) {
-            return Ok(self.batches.poll(cx, Intent::GoOn));
+            return Ok(self.batches.poll(cx, PollIntent::GoOn));
         }
         let cancels = state.rejected || !state.halts.is_empty() || self.is_decided();
         let unsent = state.batches.open.iter().filter(|(_, batch)| batch.stage == BatchStage::Unsent);
         for id in Vec::from_iter(unsent.map(|(id, _)| *id)) {
             self.close_batch(cx, id, Closing::WITHDRAWN)?;
         }
-        Ok(self.batches.poll(cx, if cancels { Intent::Cancel } else { Intent::Leave }))
+        Ok(self.batches.poll(cx, if cancels { PollIntent::Cancel } else { PollIntent::Leave }))
     }
 
     /// Answers [`Effect::Batch`](crate::engine::dispatch::Effect::Batch).
     pub fn on_batch_result(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         id: BatchId,
         result: Result<BatchOpResult, BatchError>,
     ) -> Result<(), RunError> {
@@ -120,7 +120,7 @@ impl Pass {
     }
 
     /// Each result's step has to be restored, so this is for a long turn.
-    pub(super) fn settle_collected(&mut self, cx: &mut Context) -> Result<(), RunError> {
+    pub(super) fn settle_collected(&mut self, cx: &mut DispatchContext) -> Result<(), RunError> {
         for (id, results) in std::mem::take(&mut self.collected) {
             results.iter().try_for_each(|(attempt, exchange)| self.settle_in_batch(cx, id, *attempt, exchange))?;
         }
@@ -128,7 +128,7 @@ impl Pass {
     }
 
     /// Settles the calls that have no result. Their steps stay pending.
-    fn close_batch(&mut self, cx: &mut Context, id: BatchId, closing: Closing) -> Result<(), RunError> {
+    fn close_batch(&mut self, cx: &mut DispatchContext, id: BatchId, closing: Closing) -> Result<(), RunError> {
         let mut exchange = never_run();
         if closing.may_be_billed {
             exchange = Exchange::default();
@@ -145,7 +145,7 @@ impl Pass {
     /// Ignores a result that is not for one of the batch's open calls: it was collected before, or is not this run's.
     fn settle_in_batch(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         id: BatchId,
         attempt: AttemptId,
         exchange: &Exchange,

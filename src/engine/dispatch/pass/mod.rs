@@ -15,7 +15,7 @@ use jiff::Timestamp;
 
 use super::batches::BatchManager;
 use super::call::Caller;
-use super::context::{Context, Stop};
+use super::context::{DispatchContext, Stop};
 use super::effect::Effect;
 use super::meter_traffic::MeterTraffic;
 use super::monitors::Monitors;
@@ -122,7 +122,7 @@ impl Pass {
     }
 
     /// Does all that can be done now.
-    pub fn advance(&mut self, cx: &mut Context) -> Result<PassState, RunError> {
+    pub fn advance(&mut self, cx: &mut DispatchContext) -> Result<PassState, RunError> {
         if self.do_slow_work(cx)? && self.may_go_on(&cx.buffer.state, cx.stop) {
             self.monitors.on_turn(cx.buffer, || self.steps.oldest_unit());
             self.start_work(cx)?;
@@ -147,7 +147,7 @@ impl Pass {
     }
 
     /// Slow work reads the whole phase or much of the journal, so it cannot be handed over as a job.
-    fn has_slow_work(&self, cx: &Context) -> bool {
+    fn has_slow_work(&self, cx: &DispatchContext) -> bool {
         let may_go_on = self.may_go_on(&cx.buffer.state, cx.stop);
         !self.collected.is_empty()
             || self.steps.has_steps_to_restore()
@@ -156,7 +156,7 @@ impl Pass {
     }
 
     /// False if there is slow work and this is not a long turn.
-    fn do_slow_work(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+    fn do_slow_work(&mut self, cx: &mut DispatchContext) -> Result<bool, RunError> {
         while self.has_slow_work(cx) {
             if !cx.is_long_turn {
                 return Ok(false);
@@ -171,7 +171,7 @@ impl Pass {
     }
 
     /// Answers [`Effect::Prepare`].
-    pub fn on_prepared(&mut self, cx: &mut Context, results: JobResults) -> Result<(), RunError> {
+    pub fn on_prepared(&mut self, cx: &mut DispatchContext, results: JobResults) -> Result<(), RunError> {
         self.steps.on_prepared(cx, results)?;
         self.apply_step_updates(cx.buffer);
         Ok(())

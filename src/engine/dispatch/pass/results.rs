@@ -2,7 +2,7 @@
 
 use super::Pass;
 use crate::engine::dispatch::call::{Caller, MeterRequestId, PendingCall};
-use crate::engine::dispatch::context::{Context, Stop};
+use crate::engine::dispatch::context::{DispatchContext, Stop};
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::rate_limiter::CoolDown;
 use crate::engine::dispatch::retry::{Circumstances, FailedAttempt};
@@ -18,7 +18,12 @@ use crate::stored::{
 
 impl Pass {
     /// Answers [`Effect::Send`].
-    pub fn on_exchange(&mut self, cx: &mut Context, attempt: AttemptId, exchange: Exchange) -> Result<(), RunError> {
+    pub fn on_exchange(
+        &mut self,
+        cx: &mut DispatchContext,
+        attempt: AttemptId,
+        exchange: Exchange,
+    ) -> Result<(), RunError> {
         let Some(mut call) = self.scheduler.on_ended(attempt) else { return Ok(()) };
         let (lane, step, model) = (call.lane, call.step, call.lane.name(&cx.buffer.state.spec).clone());
         let decoded = provider::decode(lane.model(&cx.buffer.state.spec), call.request.api, &exchange);
@@ -71,7 +76,7 @@ impl Pass {
     /// Also slows the call's route down after a 429.
     fn decide_retry(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         attempt: AttemptId,
         call: &PendingCall,
         failure: &CallFailure,
@@ -99,7 +104,7 @@ impl Pass {
     /// Answers [`Effect::Run`]. With no `output`, the step stays pending and the next pass runs the program again.
     pub fn on_program_ended(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         step: StepId,
         output: Option<Result<String, ProgramFailure>>,
     ) -> Result<(), RunError> {
@@ -128,7 +133,7 @@ impl Pass {
     /// Takes a program's request to the meter, which [`Effect::Deliver`] answers.
     pub fn on_meter_request(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         (step, id): (StepId, MeterRequestId),
         model: &ModelName,
         request: EncodedRequest,

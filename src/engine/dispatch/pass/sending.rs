@@ -2,7 +2,7 @@
 
 use super::Pass;
 use crate::engine::dispatch::call::{PendingCall, Priority};
-use crate::engine::dispatch::context::Context;
+use crate::engine::dispatch::context::DispatchContext;
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::embedding::Purchase;
 use crate::engine::dispatch::halts;
@@ -15,7 +15,7 @@ use crate::provider::LONGEST_WAIT;
 use crate::stored::{AttemptId, Event, Halt, Held};
 
 impl Pass {
-    pub(super) fn start_work(&mut self, cx: &mut Context) -> Result<(), RunError> {
+    pub(super) fn start_work(&mut self, cx: &mut DispatchContext) -> Result<(), RunError> {
         self.scheduler.calls.release_retries(cx.buffer.now);
         self.resume_after_batches(cx)?;
         let mut refused = None;
@@ -55,7 +55,7 @@ impl Pass {
     }
 
     /// Starts the next unit that has work left, or buys embeddings for it. False if it has to wait.
-    fn start_unit(&mut self, cx: &mut Context) -> Result<bool, RunError> {
+    fn start_unit(&mut self, cx: &mut DispatchContext) -> Result<bool, RunError> {
         self.racing.record_drops(cx.buffer);
         while self.scheduler.next_unit().is_some_and(|unit| !has_work(&cx.buffer.state, unit)) {
             self.steps.skip_unit(self.scheduler.take_unit());
@@ -87,7 +87,7 @@ impl Pass {
         Ok(has_started)
     }
 
-    fn start_programs(&mut self, cx: &mut Context) {
+    fn start_programs(&mut self, cx: &mut DispatchContext) {
         let (state, programs) = (&cx.buffer.state, &mut self.scheduler.programs);
         while let Some((step, job)) = programs.start_next(state.paused) {
             cx.effects.push(Effect::Run { step, name: cx.buffer.state.grid.name(step), job, spec: state.spec.clone() });
@@ -98,7 +98,7 @@ impl Pass {
     }
 
     /// Sends every waiting call that its lane and the caps allow, and gives one hold that the caps refused.
-    fn send_calls(&mut self, cx: &mut Context) -> Option<RefusedHold> {
+    fn send_calls(&mut self, cx: &mut DispatchContext) -> Option<RefusedHold> {
         let mut refused = None;
         cx.allowance.begin_granting();
         for priority in [Priority::ContinuesUnit, Priority::OpensUnit] {
@@ -131,7 +131,7 @@ impl Pass {
         refused
     }
 
-    fn send(&mut self, cx: &mut Context, mut call: PendingCall) {
+    fn send(&mut self, cx: &mut DispatchContext, mut call: PendingCall) {
         let state = &cx.buffer.state;
         let (attempt, model) = (AttemptId::after(state.calls.all().len()), call.lane.name(&state.spec).clone());
         let is_batched = call.lane.model(&state.spec).batch;
@@ -160,7 +160,7 @@ impl Pass {
     }
 
     /// The limit that keeps a pass with nothing in flight from going on, unless it only has to wait a little.
-    fn obstacle(&self, cx: &Context, refused: Option<RefusedHold>) -> Option<Halt> {
+    fn obstacle(&self, cx: &DispatchContext, refused: Option<RefusedHold>) -> Option<Halt> {
         let (state, now, is_between_units) = (&cx.buffer.state, cx.buffer.now, self.steps.is_idle());
         let (phase, _) = state.phase(self.phase);
         let halt_line = || {

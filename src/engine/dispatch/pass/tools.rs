@@ -3,7 +3,7 @@
 //! A tool may change something outside the run, so one that has started is left to finish, as a call in flight is.
 
 use super::Pass;
-use crate::engine::dispatch::context::{Context, Stop};
+use crate::engine::dispatch::context::{DispatchContext, Stop};
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::tool_queue::ToolRound;
 use crate::engine::error::RunError;
@@ -11,7 +11,7 @@ use crate::steps::ToolOutcome;
 use crate::stored::{Event, ToolCallId, ToolRun};
 
 impl Pass {
-    pub(super) fn start_tools(&mut self, cx: &mut Context) {
+    pub(super) fn start_tools(&mut self, cx: &mut DispatchContext) {
         let state = &cx.buffer.state;
         while let Some(ToolRound { step, reply, jobs }) = self.scheduler.tools.start_next() {
             for job in jobs {
@@ -25,7 +25,7 @@ impl Pass {
     }
 
     /// The steps stay pending, and a later pass runs the tools again.
-    pub(super) fn kill_tools_if_stopping(&mut self, cx: &mut Context) {
+    pub(super) fn kill_tools_if_stopping(&mut self, cx: &mut DispatchContext) {
         if cx.stop == Stop::Now {
             cx.effects.extend(self.scheduler.tools.end_all().map(Effect::KillTool));
         }
@@ -34,7 +34,7 @@ impl Pass {
     /// Answers [`Effect::RunTool`]. With no `outcome`, the step stays pending and the next pass runs the tool.
     pub fn on_tool_ended(
         &mut self,
-        cx: &mut Context,
+        cx: &mut DispatchContext,
         call: ToolCallId,
         outcome: Option<ToolOutcome>,
     ) -> Result<(), RunError> {

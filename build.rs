@@ -28,7 +28,7 @@ fn collect(path: &Path, files: &mut Vec<String>) -> io::Result<bool> {
 
 fn main() -> io::Result<()> {
     let mut files = Vec::new();
-    for folder in ["assets/starter", "campaigns"] {
+    for folder in ["assets/starter", "assets/library", "campaigns"] {
         collect(Path::new(folder), &mut files)?;
     }
     files.sort();

@@ -31,15 +31,21 @@ pub struct Args {
     provider: Provider,
     /// Show only the ids that hold this text, in any case
     filter: Option<String>,
+    #[command(flatten)]
+    server: ServerArgs,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct ServerArgs {
     /// The server's address with its version, in place of the preset's
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
     /// The variable that holds the key, in place of the preset's, or `none`
     #[arg(long, value_name = "NAME")]
     key_env: Option<String>,
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
 }
 
 fn providers() -> impl TypedValueParser<Value = Provider> {
@@ -49,7 +55,7 @@ fn providers() -> impl TypedValueParser<Value = Provider> {
 
 impl Args {
     pub fn run(self) -> CliResult {
-        let model = self.endpoint()?;
+        let model = self.server.endpoint(self.provider)?;
         let Probe { key, catalog, .. } = probe(&model)?;
         let catalog = catalog.map_err(|why| {
             let remedy = match (&key, &model.key_env) {
@@ -72,7 +78,7 @@ impl Args {
         let mut entries = IndexMap::new();
         for listed in shown {
             let name = name_for(&listed.id, &entries);
-            entries.insert(name, self.entry(&model, listed));
+            entries.insert(name, self.server.entry(&model, listed));
         }
         if self.json {
             say_json(&entries);
@@ -81,23 +87,52 @@ impl Args {
         }
         Ok(Exit::Done)
     }
+}
 
-    fn endpoint(&self) -> CliResult<Model> {
-        let preset = self.provider.preset();
+impl ServerArgs {
+    /// One model's entry as a line of YAML, and what is left for the user to do about it.
+    pub fn look_up(&self, provider: Provider, id: &str) -> CliResult<(String, Vec<String>)> {
+        let mut model = Model { id: id.to_owned(), ..self.endpoint(provider)? };
+        let (mut listed, mut notes) = (CatalogModel::default(), Vec::new());
+        match &probe(&model)?.catalog {
+            Ok(catalog) if let Some(found) = catalog.find(id) => listed = found.clone(),
+            Ok(_) => notes.push(format!("The catalog does not list `{id}`; see `holdpoint models {provider}`.")),
+            Err(why) => notes.push(format!("The catalog at {} was not read: {why}.", model.base_url)),
+        }
+        let mut entry = self.entry(&model, &CatalogModel { id: id.to_owned(), ..listed });
+        let cautions = preset::cautions(&model).len();
+        model.params.insert("temperature".into(), 0.into());
+        if preset::cautions(&model).len() == cautions {
+            entry["params"] = json!({"temperature": 0});
+        } else {
+            notes.push("This model may not take `temperature: 0`, so it has its own default.".into());
+        }
+        if entry["price"] == UNKNOWN {
+            notes.push(format!(
+                "No price was found. Replace `price: {UNKNOWN}` with {{input: …, output: …}} in dollars per million \
+                 tokens, or with free."
+            ));
+        }
+        if entry["reasoning_tokens"] == UNKNOWN {
+            notes.push("Set `reasoning_tokens` to the most reasoning to hold for one call.".into());
+        }
+        Ok((flow(&entry), notes))
+    }
+
+    fn endpoint(&self, provider: Provider) -> CliResult<Model> {
+        let preset = provider.preset();
         let Some(base_url) = self.base_url.as_ref().or(preset.base_url.as_ref()) else {
-            return Err(
-                Exit::BadInput.because(format!("`{}` has no address of its own; give --base-url", self.provider))
-            );
+            return Err(Exit::BadInput.because(format!("`{provider}` has no address of its own; give --base-url")));
         };
         let key_env = self.key_env.clone().or_else(|| preset.key_env.clone()).filter(|name| name != "none");
-        Ok(Model::at(self.provider, base_url.trim_end_matches('/'), key_env))
+        Ok(Model::at(provider, base_url.trim_end_matches('/'), key_env))
     }
 
     fn entry(&self, model: &Model, listed: &CatalogModel) -> Value {
         let limits = [listed.max_output, listed.context.map(|context| context.div_ceil(4))];
         let named = Model { id: listed.id.clone(), ..model.clone() };
         let mut entry = json!({
-            "provider": self.provider,
+            "provider": model.provider,
             "id": listed.id,
             "base_url": self.base_url.as_ref().map(|_| &model.base_url),
             "key_env": self.key_env,

@@ -8,19 +8,38 @@ use indexmap::{IndexMap, IndexSet};
 
 pub const CAMPAIGN_FILE: &str = "campaign.yaml";
 
+const STUDIES: &str = "campaigns/";
+const LIBRARY: &str = "assets/library/";
+
 static FILES: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/shipped.rs"));
 
 /// A campaign's files, by their paths in its folder.
 pub struct Shipped(pub IndexMap<&'static str, Vec<u8>>);
 
 impl Shipped {
-    pub fn names() -> IndexSet<&'static str> {
-        let in_folders = FILES.iter().filter_map(|(path, _)| path.strip_prefix("campaigns/")?.split_once('/'));
+    /// Public benchmarks, whose data is downloaded.
+    pub fn benchmarks() -> IndexSet<&'static str> {
+        Self::names_in(LIBRARY)
+    }
+
+    /// Whole studies, with their data.
+    pub fn studies() -> IndexSet<&'static str> {
+        Self::names_in(STUDIES)
+    }
+
+    fn names_in(folder: &str) -> IndexSet<&'static str> {
+        let in_folders = FILES.iter().filter_map(|(path, _)| path.strip_prefix(folder)?.split_once('/'));
         in_folders.filter(|(_, file)| *file == CAMPAIGN_FILE).map(|(name, _)| name).collect()
     }
 
     pub fn named(name: &str) -> Self {
-        Self::under(&format!("campaigns/{name}/"))
+        let folder = if Self::benchmarks().contains(name) { LIBRARY } else { STUDIES };
+        Self::under(&format!("{folder}{name}/"))
+    }
+
+    pub fn title(&self) -> Option<&str> {
+        let source = str::from_utf8(self.0.get(CAMPAIGN_FILE)?).ok()?;
+        source.lines().find_map(|line| line.strip_prefix("title: ")).map(|title| title.trim_matches('"'))
     }
 
     pub fn starter() -> Self {

@@ -29,6 +29,7 @@ mod grading;
 mod halts;
 mod layers;
 mod leaders;
+mod library;
 mod logging;
 mod mcp;
 mod models;

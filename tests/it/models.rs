@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use crate::rig::*;
 
 /// The base URL of a server that gives this answer to everything.
-fn serving(catalog: Value) -> String {
+pub fn serving(catalog: Value) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}/v1", listener.local_addr().unwrap());
     std::thread::spawn(move || {

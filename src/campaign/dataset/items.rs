@@ -85,6 +85,15 @@ impl Items {
     pub fn add_column(
         &mut self,
         name: &str,
+        fill: impl FnMut(&mut Row) -> Result<(), FileError>,
+    ) -> Result<(), Problem> {
+        self.add_columns(&[name.to_owned()], fill)
+    }
+
+    /// `fill` is given the items in order.
+    pub(super) fn add_columns(
+        &mut self,
+        names: &[String],
         mut fill: impl FnMut(&mut Row) -> Result<(), FileError>,
     ) -> Result<(), Problem> {
         let mut position = 0;
@@ -104,8 +113,10 @@ impl Items {
             let (file, line) = self.place(position);
             Problem { line, ..error.in_file(file) }
         })?;
-        if !self.has_column(name) {
-            self.columns.push(name.to_owned());
+        for name in names {
+            if !self.has_column(name) {
+                self.columns.push(name.clone());
+            }
         }
         Ok(())
     }

@@ -10,6 +10,7 @@ mod filter;
 mod format;
 mod item;
 mod items;
+mod join;
 mod json;
 mod nested;
 mod options;

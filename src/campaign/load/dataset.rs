@@ -53,6 +53,8 @@ table! {
         examples: ExampleKeys,
         /// Gives each item `options`, as lettered lines, and `letter`, that of its answer.
         options: OptionKeys,
+        /// Another dataset. Each item gains the columns of the row that has its id there.
+        join: Word,
     }
 
     struct ExampleKeys {
@@ -110,6 +112,10 @@ impl DatasetKeys {
             check_declared(dataset, &keys.dataset, "dataset", "datasets");
             Some(Examples { dataset: dataset.into(), n: keys.n.get()?.0 as usize, match_on: keys.r#match.value() })
         };
+        let join = |Word(other): &Word| {
+            check_declared(other, &self.join, "dataset", "datasets");
+            DatasetName::from(other.as_str())
+        };
         let options = |keys: &OptionKeys| OptionColumns {
             from: keys.from.items().iter().cloned().map(Into::into).collect(),
             answer: keys.answer.value(),
@@ -129,6 +135,7 @@ impl DatasetKeys {
             filter: self.r#where.value(),
             examples: self.examples.get().and_then(examples),
             options: self.options.get().map(options),
+            join: self.join.get().map(join),
             id: self.id.items().iter().cloned().map(Into::into).collect(),
             group: self.group.value(),
             cluster: self.cluster.value(),
@@ -256,8 +263,20 @@ fn report(place: &KeyPath, Problems(problems): Problems) {
     }
 }
 
-/// Gives items the columns that depend on the rest of the campaign: references from conversations, and examples.
+/// Gives items the columns that depend on the rest of the campaign: joined ones, references and examples.
 pub fn add_columns(root: &KeyPath, spec: &Spec, datasets: &mut IndexMap<DatasetName, Items>) {
+    for (name, dataset) in &spec.datasets {
+        let Some(other) = &dataset.join else { continue };
+        if spec.datasets.get(other).is_some_and(|other| other.join.is_some()) {
+            let place = root.at(&["datasets", name, "join"]);
+            place.refuse(format!("`{other}` has a `join` itself"), "name a dataset that has none");
+        } else if let [Some(items), Some(source)] = datasets.get_disjoint_mut([name, other])
+            && let Err(problem) = items.join(other, source)
+        {
+            report(root, problem.into());
+        }
+    }
+
     let mut conversations = IndexSet::new();
     for work in spec.phases.iter().filter_map(|phase| phase.work.as_ref()) {
         for arm in work.arms.iter().filter_map(|name| spec.arms.get(name)) {

@@ -48,6 +48,7 @@ pub fn sample(page: &mut Document, registration: &Registration) {
                     .examples
                     .as_ref()
                     .map(|rule| format!("each with {} from `{}`", counted(rule.n as u64, "example"), rule.dataset)),
+                dataset.join.as_ref().map(|other| format!("joined by id with `{other}`")),
                 dataset.sheet.as_ref().map(|sheet| format!("sheet `{sheet}`")),
                 Some(select.map_or("in file order".to_owned(), |select| format!("drawn with seed {}", select.seed))),
                 select.and_then(|select| select.balance.as_ref()).map(|column| format!("evenly over `{column}`")),

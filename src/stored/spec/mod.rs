@@ -163,6 +163,9 @@ pub struct Dataset {
     pub examples: Option<Examples>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub options: Option<OptionColumns>,
+    /// The dataset whose columns each item gains, from the row with its id.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub join: Option<DatasetName>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -10,3 +10,4 @@ mod polling;
 
 pub use self::manager::{BatchManager, Closing, Collected};
 pub use self::op::{BatchOp, BatchOpResult};
+pub use self::polling::PollIntent;

@@ -68,6 +68,7 @@ impl RunState {
 
     pub(super) fn add_lost_events(&mut self, lost: &LostEvents) {
         self.ledger.spent += lost.spent;
+        self.spent_before_try += lost.spent;
         for (phase, progress) in self.spec.phases.iter().zip(&mut self.phases) {
             progress.ledger.spent += lost.phases.get(&phase.id).copied().unwrap_or_default();
         }

@@ -2,16 +2,19 @@
 
 use std::collections::HashMap;
 
+use super::calls::key_start;
 use super::{JournalError, Reader, RunState, Spare, StepId, StepState};
 use crate::digest::Digest;
 use crate::stored::{Api, AttemptId, Event, Held, ModelName, Settled, Status, StepEnd, meets_serves};
 
 /// The outcomes that a step already has, oldest first.
+///
+/// They are known by the start of their keys, and read only when one matches, since a step has some from every try.
 pub struct Replay {
     step: StepId,
-    outcomes: Vec<(Digest, AttemptId)>,
+    outcomes: Vec<(u32, AttemptId)>,
     /// Of each request that has no outcome yet.
-    retries_used: HashMap<Digest, u32>,
+    retries_used: HashMap<u32, u32>,
 }
 
 impl RunState {
@@ -46,20 +49,19 @@ impl Replay {
         let chain: Vec<_> = state.calls.chain(state.grid.cell(step.column, step.item).last_attempt).collect();
         for (id, attempt) in chain.into_iter().rev() {
             let Some(end) = attempt.end.filter(|_| id.index() < attempts) else { continue };
-            let Some((held, settled)) = reader.call(state, id)? else { continue };
-            if !end.is_final {
-                *retries_used.entry(held.key).or_default() += u32::from(settled.sequel.uses_retry());
-                continue;
+            if end.is_final {
+                retries_used.remove(&attempt.key_start);
+                outcomes.push((attempt.key_start, id));
+            } else if let Some((_, settled)) = reader.call(state, id)? {
+                *retries_used.entry(attempt.key_start).or_default() += u32::from(settled.sequel.uses_retry());
             }
-            retries_used.remove(&held.key);
-            outcomes.extend(state.may_serve(step, &held, &settled).then_some((held.key, id)));
         }
         Ok(Self { step, outcomes, retries_used })
     }
 
     /// How many retries the journal has of a request that is about to be sent again.
     pub fn take_retries(&mut self, key: Digest) -> u32 {
-        self.retries_used.remove(&key).unwrap_or_default()
+        self.retries_used.remove(&key_start(key)).unwrap_or_default()
     }
 
     /// The step's earliest attempt with this key that has not been served yet, or else a spare one. The journal must be
@@ -68,15 +70,21 @@ impl Replay {
         &mut self,
         key: Digest,
         spare: &mut Spare,
-        run: (&RunState, &Reader),
+        (state, reader): (&RunState, &Reader),
     ) -> Result<Option<AttemptId>, JournalError> {
-        while let Some(index) = self.outcomes.iter().position(|(recorded, _)| *recorded == key) {
-            let (_, attempt) = self.outcomes.remove(index);
-            if spare.keep(self.step, key, attempt) {
+        let mut index = 0;
+        while let Some(&(start, attempt)) = self.outcomes.get(index) {
+            let call = if start == key_start(key) { reader.call(state, attempt)? } else { None };
+            let Some((held, settled)) = call.filter(|(held, _)| held.key == key) else {
+                index += 1;
+                continue;
+            };
+            self.outcomes.remove(index);
+            if state.may_serve(self.step, &held, &settled) && spare.keep(self.step, key, attempt) {
                 return Ok(Some(attempt));
             }
         }
-        spare.take(self.step, key, run)
+        spare.take(self.step, key, (state, reader))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -35,6 +35,8 @@ struct UnitLine<'a> {
     grades: IndexMap<&'a str, GradeLine<'a>>,
     #[serde(skip_serializing_if = "Not::not")]
     simulated: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    exploratory: bool,
 }
 
 #[derive(Serialize)]
@@ -138,6 +140,7 @@ pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
                 details: AnswerDetails::of(run, &unit.track.arm, unit.cell)?,
                 grades: grades.collect::<Result<_, JournalError>>()?,
                 simulated: run.state.simulated,
+                exploratory: run.state.is_exploratory(),
             };
             json_line(out, &line)?;
         }
@@ -155,6 +158,8 @@ struct TranscriptLine<'a> {
     messages: Vec<Message>,
     #[serde(skip_serializing_if = "Not::not")]
     simulated: bool,
+    #[serde(skip_serializing_if = "Not::not")]
+    exploratory: bool,
 }
 
 pub(super) fn transcripts(run: &Records, out: &mut dyn Write) -> Written {
@@ -170,6 +175,7 @@ pub(super) fn transcripts(run: &Records, out: &mut dyn Write) -> Written {
                 status: unit.status,
                 messages: recorded_transcript(run.state, run.reader, step)?,
                 simulated: run.state.simulated,
+                exploratory: run.state.is_exploratory(),
             };
             json_line(out, &line)?;
         }

@@ -66,8 +66,8 @@ impl<'a> ResultsTable<'a> {
             }
             dimensions.iter().for_each(|dimension| add(format!("{grader}.score.{dimension}"), Number));
         }
-        if run.state.simulated {
-            add("simulated".to_owned(), Text);
+        if let Some(mark) = run.state.mark() {
+            add(mark.to_lowercase(), Text);
         }
         add("usd".to_owned(), Number);
         ["input_tokens", "output_tokens", "latency_ms"].iter().for_each(|name| add((*name).to_owned(), Whole));
@@ -125,7 +125,7 @@ impl<'a> ResultsTable<'a> {
             row.extend(extracts.then(|| extracted.unwrap_or_default()));
             row.extend((0..dimensions.len()).map(|index| score(grade.mark(Some(index)))));
         }
-        row.extend(run.state.simulated.then(|| "SIMULATED".to_owned()));
+        row.extend(run.state.mark().map(str::to_owned));
         let AnswerDetails { usd, input_tokens, output_tokens, latency_ms, answers, tool_calls } =
             AnswerDetails::of(run, &unit.track.arm, unit.cell)?;
         let latency_ms = latency_ms.map(|ms| ms.to_string()).unwrap_or_default();

@@ -91,9 +91,11 @@ fn replies_follow_their_requests_and_repeats_stay_distinct() {
 fn an_edited_item_alone_is_bought_and_graded_again() {
     let study = study();
     let mut campaign = draft(&study, 6);
-    campaign["graders"]["g"]["value"] = json!("{{ item.wanted | default('yes') }}");
-    tried(&study, &campaign, &[], DONE);
+    campaign["graders"]["g"]["value"] = json!("{{ item.wanted }}");
     let mut rows = items(6);
+    rows.iter_mut().for_each(|row| row["wanted"] = json!("yes"));
+    study.write_lines("items.jsonl", &rows);
+    tried(&study, &campaign, &[], DONE);
     (rows[1]["question"], rows[2]["wanted"]) = (json!("Another"), json!("perhaps"));
     study.write_lines("items.jsonl", &rows);
     let second = tried(&study, &campaign, &[], DONE);

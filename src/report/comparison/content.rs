@@ -59,9 +59,9 @@ pub fn notes(comparison: &Comparison, names: [&str; 2]) -> Vec<String> {
     let runs: Vec<_> = comparison.before.into_iter().chain([comparison.after]).zip(names).collect();
     let each = |figure: fn(&RunScores) -> String| listed(runs.iter().map(|(run, _)| figure(run)), 2);
     let mut notes = vec![format!(
-        "Paired: {} of {}. The runs spent {}.",
-        counted(comparison.paired_items as u64, "item"),
+        "The runs have {} items, of which {} can be paired. They spent {}.",
         each(|run| grouped(run.items.len() as u64)),
+        grouped(comparison.paired_items as u64),
         each(|run| run.state.ledger.spent.usd.to_string()),
     )];
     for ((run, name), arms) in runs.iter().zip(comparison.unpaired_arms()) {

@@ -133,7 +133,7 @@ impl<'a> PhaseGrades<'a> {
                 usd += attempt.usd;
                 latency = attempt.latency_ms().map(u64::from).into_iter().chain(latency).reduce(|a, b| a + b);
             }
-            latencies.extend(latency);
+            latencies.extend(answer.program_ms.map(|ms| u64::from(ms.get())).or(latency));
         }
         let middle = latencies.len().checked_sub(1).map(|last| last / 2);
         (usd, middle.map(|middle| *latencies.select_nth_unstable(middle).1))

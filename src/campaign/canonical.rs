@@ -161,9 +161,10 @@ fn arm(arm: &Arm) -> Value {
         Arm::Model(arm) => json!(arm),
         Arm::Column(column) => json!({"column": column}),
         Arm::Run { folder, arm } => json!({"run": folder, "arm": arm}),
-        Arm::Command(CommandArm { program: own, models, image_tokens }) => {
-            merged(program(own), json!({"models": models, "image_tokens": image_tokens}))
-        }
+        Arm::Command(CommandArm { program: own, models, image_tokens, workers }) => merged(
+            program(own),
+            json!({"models": models, "image_tokens": image_tokens, "worker": workers.map(|_| true), "concurrency": workers}),
+        ),
     }
 }
 

@@ -3,6 +3,15 @@
 use super::Template;
 use crate::stored::{Arm, ContextName, Grader, ModelName, PhaseWork, Spec};
 
+fn add_texts<'a>(value: &'a serde_json::Value, texts: &mut Vec<&'a String>) {
+    match value {
+        serde_json::Value::String(text) => texts.push(text),
+        serde_json::Value::Array(values) => values.iter().for_each(|value| add_texts(value, texts)),
+        serde_json::Value::Object(fields) => fields.values().for_each(|value| add_texts(value, texts)),
+        _ => {}
+    }
+}
+
 impl Spec {
     /// The contexts that a phase's templates read.
     pub fn contexts_read(&self, work: &PhaseWork) -> Vec<&ContextName> {
@@ -13,6 +22,7 @@ impl Spec {
         for arm in &work.arms {
             if let Arm::Model(arm) = &self.arms[arm] {
                 sources.extend(arm.system.iter().chain(&arm.prompt));
+                arm.body.iter().for_each(|body| add_texts(body, &mut sources));
                 sources.extend(arm.user.iter().flat_map(|user| [&user.system, &user.prompt]));
             }
         }

@@ -22,6 +22,9 @@ pub struct Answer {
     /// Those of the last reply.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub logprobs: Vec<TokenLogprob>,
+    /// The whole reply of the user's service.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub output: Option<serde_json::Value>,
     /// The provider marked the last reply as declined.
     #[serde(skip)]
     pub is_refusal: bool,
@@ -47,7 +50,7 @@ impl Answer {
 
     /// Whether it is more than a text.
     pub fn has_details(&self) -> bool {
-        !(self.transcript.is_empty() && self.logprobs.is_empty())
+        !(self.transcript.is_empty() && self.logprobs.is_empty() && self.output.is_none())
     }
 
     pub fn after_opening(&self) -> &[Message] {

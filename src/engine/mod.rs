@@ -21,6 +21,7 @@ mod inbox;
 pub mod meter;
 mod monitors;
 mod options;
+mod programs;
 mod refusal;
 mod register;
 mod run_inputs;

@@ -180,6 +180,11 @@ pub(super) fn assess(kind: MonitorKind, monitor: &Monitor, gauge: &MonitorCount,
 pub(super) fn advice(kind: MonitorKind, subject: &str) -> String {
     use MonitorKind::*;
     match kind {
+        EmptyStreak if let Some(arm) = crate::stored::Service::arm_of(subject) => {
+            format!(
+                "The replies have no answer at arms.{arm}.http.answer: read one, then correct the path or the service"
+            )
+        }
         ParseRate | MalformedStreak => {
             format!("Read the replies, then fix the rubric's prompt or raise models.{subject}.max_tokens")
         }

@@ -13,7 +13,8 @@ use super::commit_loop::Executor;
 use super::dispatch::{BatchOpResult, Dispatcher, Effect, Input, JobResults, MeterRequestId};
 use super::drift::{SharedWatch, WriteStreak};
 use super::error::RunError;
-use super::meter::{FailedCall, Meter, Metered, MeteredCall};
+use super::meter::{FailedCall, Metered, MeteredCall};
+use super::programs::{TimedOutput, WorkerPool, run_once};
 use super::shared_state::{SharedState, locked};
 use super::{RunInputs, batch_worker};
 use crate::journal::{RunFolder, StepId};
@@ -21,9 +22,9 @@ use crate::preflight::{Disturbance, DriftWatch, Write};
 use crate::provider::batch::{BatchClient, BatchError, BatchResults};
 use crate::provider::{EncodedRequest, Exchange, LiveText, OutgoingCall, Sender};
 use crate::sandbox::Sandboxes;
-use crate::steps::{ProgramFailure, ProgramJob, ToolJob, ToolOutcome, UserProgramJob, run_for_reply, run_sandboxed};
+use crate::steps::{ProgramJob, ToolJob, ToolOutcome, UserProgramJob, WorkerPlaces, run_sandboxed};
 use crate::stored::{
-    AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec, StepName, ToolCallId,
+    ArmName, AttemptId, BatchId, CallPurpose, Halt, ModelName, ResponseEnd, ResponseMeta, Spec, StepName, ToolCallId,
 };
 
 pub enum WorkerReport {
@@ -31,7 +32,7 @@ pub enum WorkerReport {
     /// With the download that the next operation goes on from.
     Batch(BatchId, Box<(Result<BatchOpResult, BatchError>, Option<BatchResults>)>),
     Prepared(JobResults),
-    Ran(StepId, Result<String, ProgramFailure>),
+    Ran(StepId, TimedOutput),
     /// With whatever happened to the pinned files while the tool ran.
     ToolRan(ToolCallId, ToolOutcome, Option<Disturbance>),
     Metered(StepId, Metered),
@@ -68,6 +69,7 @@ pub struct Workers {
     reports: mpsc::UnboundedSender<WorkerReport>,
     calls: HashMap<AttemptId, (Task, Instant)>,
     programs: HashMap<StepId, Task>,
+    pools: HashMap<ArmName, Arc<WorkerPool>>,
     tools: HashMap<ToolCallId, Task>,
     meter_requests: HashMap<MeterRequestId, (StepId, oneshot::Sender<Result<Bytes, FailedCall>>)>,
     meter_request_count: u64,
@@ -96,6 +98,7 @@ impl Workers {
             reports,
             calls,
             programs,
+            pools: HashMap::new(),
             tools: HashMap::new(),
             meter_requests,
             meter_request_count: 0,
@@ -137,6 +140,16 @@ impl Workers {
                 .send(disturbance.map_or_else(WorkerReport::Failed, |seen| WorkerReport::ToolRan(call, outcome, seen)));
         });
         self.tools.insert(call, task);
+    }
+
+    /// Workers that were started under an earlier registration are replaced.
+    fn pool(&mut self, places: &WorkerPlaces, spec: &Arc<Spec>) -> Arc<WorkerPool> {
+        if let Some(pool) = self.pools.get(&places.arm).filter(|pool| Arc::ptr_eq(&pool.spec, spec)) {
+            return pool.clone();
+        }
+        let pool = Arc::new(WorkerPool::new(spec.clone(), places.count));
+        self.pools.insert(places.arm.clone(), pool.clone());
+        pool
     }
 
     fn report_abandoned(&self, attempt: AttemptId, after: Duration) {
@@ -183,15 +196,17 @@ impl Workers {
             }
             WorkerReport::Prepared(results) => dispatcher.handle(Input::Prepared(results)),
             WorkerReport::Tainted(step, write) => {
+                // A worker may have read the file as it was for a moment.
+                self.pools.clear();
                 self.execute(Effect::Kill(step));
                 self.writes.add(write).into_iter().for_each(|halt| dispatcher.buffer.halt(halt));
                 dispatcher.handle(Input::ProgramDiscarded(step))
             }
-            WorkerReport::Ran(step, output) => {
+            WorkerReport::Ran(step, (output, took)) => {
                 tracing::debug!(?step, succeeded = output.is_ok(), "program ended");
                 self.writes.end();
                 self.execute(Effect::Kill(step));
-                dispatcher.handle(Input::ProgramEnded(step, output))
+                dispatcher.handle(Input::ProgramEnded(step, output, took))
             }
             WorkerReport::ToolRan(call, outcome, disturbance) => {
                 self.tools.remove(&call);
@@ -227,8 +242,9 @@ impl Workers {
         }
     }
 
-    /// Starts looking for drift, or with `None` stops.
+    /// Starts looking for drift, or with `None` stops. Programs that stay running do not outlive the watch on their files.
     pub fn watch_for_drift(&mut self, watch: Option<DriftWatch>) {
+        self.pools.clear();
         let reports = self.reports.clone();
         self.drift = watch.map(SharedWatch::new).map(|watch| {
             let drift = watch.clone().until_drift();
@@ -271,16 +287,19 @@ impl Executor for Workers {
             Effect::Run { step, name, job: ProgramJob::Sandboxed(job), .. } => {
                 let (sandboxes, reports) = (self.sandboxes.clone(), self.reports.clone());
                 let task = Task::spawn(async move {
-                    let _ = reports.send(WorkerReport::Ran(step, run_sandboxed(&sandboxes, &job, &name).await));
+                    let started = Instant::now();
+                    let output = run_sandboxed(&sandboxes, &job, &name).await;
+                    let _ = reports.send(WorkerReport::Ran(step, (output, started.elapsed())));
                 });
                 self.programs.insert(step, task);
             }
             Effect::Run { step, job: ProgramJob::User(job), spec, .. } => {
                 tracing::debug!(?step, "starting a program");
+                let pool = job.worker.as_ref().map(|places| self.pool(places, &spec));
                 let (inputs, reports) = (self.inputs.clone(), self.reports.clone());
                 let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
                 let task = Task::spawn(async move {
-                    let report = run_watched(step, job, spec, &inputs, &reports, watch).await;
+                    let report = run_watched(step, job, pool, spec, &inputs, &reports, watch).await;
                     let _ = reports.send(report.unwrap_or_else(WorkerReport::Failed));
                 });
                 self.programs.insert(step, task);
@@ -317,40 +336,22 @@ impl Executor for Workers {
 async fn run_watched(
     step: StepId,
     job: UserProgramJob,
+    pool: Option<Arc<WorkerPool>>,
     spec: Arc<Spec>,
     inputs: &RunInputs,
     reports: &mpsc::UnboundedSender<WorkerReport>,
     watch: Option<SharedWatch>,
 ) -> std::io::Result<WorkerReport> {
     let started = Instant::now();
-    let output = run(step, job, spec, inputs, reports).await?;
+    let relay = |request| drop(reports.send(WorkerReport::Metered(step, request)));
+    let output = match pool {
+        Some(pool) => pool.run(job, inputs, relay).await?,
+        None => run_once(job, spec, inputs, relay).await?,
+    };
     let Some(watch) = watch else { return Ok(WorkerReport::Ran(step, output)) };
     Ok(match watch.after_program(started).await? {
         None => WorkerReport::Ran(step, output),
         Some(Disturbance::Drifted(halt)) => WorkerReport::Drifted(halt),
         Some(Disturbance::Rewritten(write)) => WorkerReport::Tainted(step, write),
     })
-}
-
-async fn run(
-    step: StepId,
-    UserProgramJob { program, stdin, meter, .. }: UserProgramJob,
-    spec: Arc<Spec>,
-    RunInputs { study, keys, .. }: &RunInputs,
-    reports: &mpsc::UnboundedSender<WorkerReport>,
-) -> std::io::Result<Result<String, ProgramFailure>> {
-    let folder = &study.campaign.folder;
-    let Some(access) = meter else {
-        return Ok(run_for_reply(&program, folder, stdin, &[]).await);
-    };
-    let mut meter = Meter::open(spec, &access).await?;
-    let environment = meter.environment(keys);
-    let mut running = std::pin::pin!(run_for_reply(&program, folder, stdin, &environment));
-    loop {
-        tokio::select! {
-            biased;
-            Some(request) = meter.next() => drop(reports.send(WorkerReport::Metered(step, request))),
-            output = &mut running => return Ok(output),
-        }
-    }
 }

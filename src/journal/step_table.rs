@@ -49,6 +49,8 @@ pub struct StepState {
     pub has_transcript: bool,
     /// Stands for the value that a check extracted, in a vote among repeats.
     pub vote: Option<NonZeroU32>,
+    /// How long an arm's program took, its calls included.
+    pub program_ms: Option<NonZeroU32>,
     /// Even a step that is `ok` may have one, as a failed test does.
     pub has_cause: bool,
     pub model: Option<ModelIndex>,

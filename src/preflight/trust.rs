@@ -51,7 +51,9 @@ pub fn concerns(campaign: &Campaign, uses: Capabilities) -> Vec<String> {
     let remote: Vec<_> = spec.models.values().filter(|model| !preset::is_loopback(&model.base_url)).collect();
     let is_remote = !remote.is_empty();
     if uses.network {
-        found.extend(remote.into_iter().filter_map(unusual_route));
+        found.extend(remote.into_iter().filter(|model| model.service.is_none()).filter_map(unusual_route));
+        // Any JSON can be posted to any path, so even a service on this machine needs trust.
+        found.extend(spec.models.values().filter(|model| model.service.is_some()).map(posts_to));
         // A dataset's cells choose attachments, and the report embeds them, so they need trust wherever they are sent.
         let outside = outside_files(campaign, |role| is_remote || role == Some(PinRole::Attachment));
         found.extend(outside.map(|path| format!("may send {} to a provider", path.display())));
@@ -63,6 +65,11 @@ fn runs(command: &[String]) -> String {
     let is_plain = |word: &str| !word.is_empty() && !word.contains(|c: char| c.is_whitespace() || c == '"');
     let words = command.iter().map(|word| if is_plain(word) { word.clone() } else { format!("{word:?}") });
     format!("runs {}", words.collect::<Vec<_>>().join(" "))
+}
+
+fn posts_to(service: &Model) -> String {
+    let secrets = service.secret_variables().map(|variable| format!(", and sends it the value of {variable}"));
+    format!("posts to the service at {}{}", service.base_url, secrets.collect::<String>())
 }
 
 fn server_at_url(server: &McpServer) -> Option<String> {

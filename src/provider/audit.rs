@@ -30,6 +30,9 @@ pub fn audit_hold(
     metered_image_tokens: Option<u64>,
 ) -> Result<(), HoldFault> {
     let ParsedRequest { chat, fields } = parse_request(held.api, body).map_err(|_| HoldFault::Unreadable)?;
+    if model.service.is_some() {
+        return if held.usd == hold_in_tier(model, held.bound, 0) { Ok(()) } else { Err(HoldFault::OtherAmount) };
+    }
     let format = held.api.format();
     let params = format.map_or(std::borrow::Cow::Borrowed(&model.params), |format| format.params(model));
     let is_limited = format.is_none_or(|format| {

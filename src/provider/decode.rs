@@ -25,6 +25,9 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> DecodedResponse {
         return DecodedResponse { result: Err(broken_off(wire)), bill: Bill::Released };
     }
     let body = utf8(&exchange.body);
+    if api == Api::Service {
+        return from_service(model, wire, body.trim_start_matches('\u{feff}'));
+    }
     let body = after_comments(body.trim_start_matches('\u{feff}').trim_start());
     let (parsed, whole) = BodyReader::new(api.reply_reader()).read_all(model, body);
     let is_empty = parsed.text.is_empty() && parsed.reasoning.is_empty() && parsed.tool_calls.is_empty();
@@ -48,19 +51,37 @@ pub fn decode(model: &Model, api: Api, exchange: &Exchange) -> DecodedResponse {
     DecodedResponse { result, bill }
 }
 
+/// The reply's text is the whole body. The step finds the answer in it, so another `answer` path needs no new call.
+fn from_service(model: &Model, wire: &ResponseMeta, body: &str) -> DecodedResponse {
+    let unanswered = if is_free(model, wire) { Bill::Released } else { Bill::Unknown { at_least: Usd::ZERO } };
+    if wire.status.is_some_and(|status| !(200..300).contains(&status)) {
+        DecodedResponse { result: ProviderError::read(wire, body).outcome(), bill: unanswered }
+    } else if wire.ending != ResponseEnd::Complete {
+        DecodedResponse { result: Err(broken_off(wire)), bill: unanswered }
+    } else {
+        DecodedResponse {
+            result: Ok(Reply { message: Message::new(Role::Assistant, body), ..Reply::default() }),
+            bill: Bill::Known { usage: Usage::default(), cost: model.price.request.unwrap_or_default() },
+        }
+    }
+}
+
+fn is_free(model: &Model, wire: &ResponseMeta) -> bool {
+    wire.status.is_some_and(|status| {
+        matches!(status, 400..=407 | 409..=500 | 503 | 529) && !model.terms().billed_statuses.contains(&status)
+    })
+}
+
 fn bill(model: &Model, wire: &ResponseMeta, parsed: &ParsedBody, usage: Option<Usage>) -> Bill {
     let by_gateway = wire.header(COST_HEADER).and_then(|cost| reported_dollars(cost, 1));
     let reported = parsed.cost.max(by_gateway).unwrap_or_default();
     let cost = usage.map_or(reported, |usage| priced(model, usage, &parsed.service, parsed.counts.audio).max(reported));
     let repeated = HIDDEN_ATTEMPT_HEADERS.iter().any(|name| wire.header(name).is_some());
-    let is_free = |status: u16| {
-        matches!(status, 400..=407 | 409..=500 | 503 | 529) && !model.terms().billed_statuses.contains(&status)
-    };
     match usage {
         Some(usage) if parsed.counts_are_final && !repeated => {
             Bill::Known { usage: Usage { tier_surcharge: tier_surcharge(model, &parsed.service), ..usage }, cost }
         }
-        None if cost == Usd::ZERO && wire.status.is_some_and(is_free) => Bill::Released,
+        None if cost == Usd::ZERO && is_free(model, wire) => Bill::Released,
         _ => Bill::Unknown { at_least: cost },
     }
 }

@@ -13,6 +13,11 @@ use crate::money::Tokens;
 use crate::stored::{Api, Model};
 
 pub fn encode(model: &Model, request: &ChatRequest) -> EncodedRequest {
+    if model.service.is_some() {
+        // Its one message is the whole body, and it is priced by the call.
+        let body: String = request.messages.iter().map(Message::text).collect();
+        return EncodedRequest::new(Api::Service, body.into(), Tokens { input: 0, output: 0 });
+    }
     let (format, text_bytes) = (model.format(), prompt_bytes(request));
     let media_bytes: u64 = request.messages.iter().flat_map(Message::media).map(|media| media.bytes).sum();
     let params = format.params(model);

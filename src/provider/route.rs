@@ -65,7 +65,7 @@ impl Route {
         headers.extend(model.key_env.as_deref().and_then(|variable| key_header(model, keys.expose(variable)?)));
         let is_local = is_loopback(base);
         let base = Url::parse(base).ok().filter(|url| matches!(url.scheme(), "http" | "https"))?;
-        let conversation = under(&base, Api::of(model).path());
+        let conversation = if model.service.is_some() { base.clone() } else { under(&base, Api::of(model).path()) };
         Some(Self {
             model: model.clone(),
             base,

@@ -14,7 +14,7 @@ pub struct AnswerDetails {
     pub usd: Usd,
     pub input_tokens: u64,
     pub output_tokens: u64,
-    /// The sum over the replies that it rests on. `None` if it took no call outside a batch.
+    /// Its program's time, or else the sum over the replies that it rests on, outside a batch.
     pub latency_ms: Option<u64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub answers: Option<Value>,
@@ -44,6 +44,7 @@ impl AnswerDetails {
                 *details.latency_ms.get_or_insert(0) += u64::from(latency);
             }
         }
+        details.latency_ms = cell.program_ms.map(|ms| u64::from(ms.get())).or(details.latency_ms);
         let [has_turns, has_tools] = conversation_fields(&run.state.spec.arms[arm]);
         if cell.has_transcript
             && (has_turns || has_tools)

@@ -3,7 +3,7 @@
 use super::answer_text::tokens;
 use crate::chat::{ChatRequest, Role};
 use crate::provider::{self, UnreadableRequest, WireFormat};
-use crate::stored::Model;
+use crate::stored::{Api, Model};
 
 /// About what an attachment of ordinary size is billed for.
 const USUAL_ATTACHMENT_TOKENS: u64 = 800;
@@ -19,7 +19,11 @@ pub(super) struct ReceivedRequest {
 
 impl ReceivedRequest {
     pub fn read(format: &dyn WireFormat, body: &[u8]) -> Result<Self, UnreadableRequest> {
-        let parsed = provider::parse_request(format.facts().api, body)?;
+        Self::sent_to(format.facts().api, body)
+    }
+
+    pub fn sent_to(api: Api, body: &[u8]) -> Result<Self, UnreadableRequest> {
+        let parsed = provider::parse_request(api, body)?;
         let turns = parsed.chat.messages.iter().map(|message| (message.role, message.printed().into_owned())).collect();
         Ok(Self { chat: parsed.chat, turns, stream: parsed.fields.get("stream").is_some_and(|stream| stream == true) })
     }

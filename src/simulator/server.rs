@@ -26,7 +26,7 @@ use super::model::{InjectedFault, SimulatedModel};
 use super::request::ReceivedRequest;
 use super::requested_model::{RequestedModel, SimulatedModels};
 use crate::provider::{PURPOSE_HEADER, UnreadableRequest, WireFormat, read_request};
-use crate::stored::{Api, ChatApi, Spec};
+use crate::stored::{Api, CallPurpose, ChatApi, Spec};
 
 const LARGEST_REQUEST: usize = 256 << 20;
 
@@ -59,6 +59,7 @@ impl Simulator {
                 let handler = post(move |to, headers, body| complete(format, to, headers, body));
                 routes.route(&format!("/{{model}}/v1{}", format.facts().path), handler)
             })
+            .route("/{model}/v1", post(serve))
             .route("/{model}/v1/embeddings", post(embed))
             .route("/{model}/v1/models", get(list))
             .merge(super::batch::routes(url.clone(), folder))
@@ -125,6 +126,21 @@ async fn complete(
         Ok::<_, Infallible>(event)
     });
     ([(header::CONTENT_TYPE, "text/event-stream")], Body::from_stream(paced)).into_response()
+}
+
+/// Plays the user's service. The reply holds the answer at its path, and nothing else.
+async fn serve(RequestedModel(model): RequestedModel, body: Bytes) -> Response {
+    let request = match ReceivedRequest::sent_to(Api::Service, &body) {
+        Ok(request) => request,
+        Err(error) => return bad_request(&error),
+    };
+    sleep(model.latency(&request)).await;
+    if let Some(fault) = model.fault(&request) {
+        return fail(fault);
+    }
+    let (reply, _) = model.reply(&request, &CallPurpose::Answer);
+    let path = model.model().service.iter().flat_map(|service| service.answer.rsplit('.'));
+    Json(path.fold(json!(reply.text()), |inner, key| json!({key: inner}))).into_response()
 }
 
 async fn embed(RequestedModel(model): RequestedModel, body: Bytes) -> Response {

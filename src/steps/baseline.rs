@@ -52,6 +52,7 @@ impl Shown {
         let ModelArm {
             model: _,
             last_turn: _,
+            body: None,
             system,
             messages,
             prompt,

@@ -8,7 +8,7 @@ use super::compile::{CompiledCampaign, GraderKind};
 use super::error::StepFault;
 use super::inputs::{Rendering, StepInputs};
 use super::keys::person_key;
-use super::kinds::{conversation, judge, known, program, retrieval_loop, review, single_call};
+use super::kinds::{conversation, judge, known, program, retrieval_loop, review, service, single_call};
 use super::step::Stage;
 use crate::chat::{Answer, ChatRequest, Message, Role};
 use crate::digest::{Digest, Hasher};
@@ -44,10 +44,13 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
             match (&compiled.retrieval_loop, &compiled.conversation) {
                 (_, Some(compiled)) => conversation::start(compiled, prompt, attached, inputs, &mut key)?,
                 (Some(compiled), _) => retrieval_loop::start(compiled, &campaign.spec, &arm.model, prompt, item)?,
-                (None, None) => single_call::start(&arm.model, prompt),
+                (None, None) => match &campaign.spec.models[&arm.model].service {
+                    Some(own) => service::start(&arm.model, own, prompt),
+                    None => single_call::start(&arm.model, prompt),
+                },
             }
         }
-        Arm::Command(arm) => program::start_arm(arm, item, &mut key),
+        Arm::Command(arm) => program::start_arm(name, arm, item, &mut key),
         Arm::Column(column) => known::answer(item.text(column).as_deref(), &mut key),
         Arm::Run { .. } => known::earlier_answer(inputs.earlier.as_ref(), &mut key),
     };
@@ -78,6 +81,10 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
     let stage = match (&compiled.kind, grader, rubric) {
         (GraderKind::Judge(compiled), ..) => {
             judge::start(compiled, inputs, &campaign.attachments.of_step(&campaign.spec, inputs)?, &mut key)?
+        }
+        // No placeholder can stand for a service's reply, and a check costs nothing.
+        (GraderKind::Check(check), ..) if check.reads_output && inputs.rendering == Rendering::ToPlan => {
+            Stage::Done(StepOutput::ok(String::new()))
         }
         (GraderKind::Check(check), ..) => {
             if check.reads_tools

@@ -79,7 +79,10 @@ impl CompiledCampaign {
         let models: Vec<_> = arm.models().iter().map(|model| self.models[model]).collect();
         Ok(match arm {
             Arm::Model(arm) => CompiledArm {
-                shape: Digest::of_json(&(models, &arm.agent)),
+                shape: match &self.spec.models[&arm.model].service {
+                    Some(service) => Digest::of_json(&(models, service)),
+                    None => Digest::of_json(&(models, &arm.agent)),
+                },
                 conversation: (arm.is_conversation().then(|| CompiledConversation::new(arm, &self.spec, pins)))
                     .transpose()?
                     .map(Arc::new),

@@ -12,8 +12,8 @@ use crate::chat::{Answer, Message, Part, Role, ToolCall, Transcript};
 use crate::stored::Rubric;
 
 /// The variables of a rubric that need more than an answer's text.
-pub const VARIABLES: [&str; 6] =
-    ["answers", "tool_calls", "transcript", "logprobs", "first_transcript", "second_transcript"];
+pub const VARIABLES: [&str; 7] =
+    ["answers", "tool_calls", "transcript", "logprobs", "output", "first_transcript", "second_transcript"];
 
 /// One of the model's calls, with its result if it was run.
 #[derive(Serialize)]
@@ -61,6 +61,7 @@ impl GraderView {
                 .collect(),
             opening: answer.transcript.iter().take(answer.opening).filter(is_shown).count(),
             logprobs: answer.logprobs.clone(),
+            output: answer.output.clone(),
             ..Answer::default()
         })
     }
@@ -88,6 +89,7 @@ impl GraderView {
             .with("tool_calls", json_value(&json!(CallView::all(&self.0))))
             .with("transcript", self.transcript())
             .with("logprobs", json_value(&json!(self.0.logprobs)))
+            .with("output", json_value(self.0.output.as_ref().unwrap_or(&Value::Null)))
     }
 }
 

@@ -10,6 +10,7 @@ mod error;
 mod file_templates;
 mod grader_view;
 mod inputs;
+mod json_template;
 mod keys;
 mod kinds;
 mod opening;
@@ -21,6 +22,7 @@ mod restore;
 mod simulated_user;
 mod step;
 mod tools;
+mod worker;
 
 pub use self::baseline::{Baseline, EarlierAnswer};
 pub use self::compile::CompiledCampaign;
@@ -39,6 +41,7 @@ pub use self::recorded::{
 };
 pub use self::restore::{ActiveStep, restore_step};
 pub use self::step::{
-    Action, ActionResult, CallBound, MeterAccess, ModelCall, ProgramJob, RemainingCalls, UserProgramJob,
+    Action, ActionResult, CallBound, MeterAccess, ModelCall, ProgramJob, RemainingCalls, UserProgramJob, WorkerPlaces,
 };
 pub use self::tools::{ToolJob, ToolOutcome, list_mcp_tools};
+pub use self::worker::WorkerProcess;

@@ -2,6 +2,7 @@
 
 use super::error::StepFault;
 use super::inputs::ItemContext;
+use super::json_template::JsonTemplate;
 use crate::campaign::{Template, TemplateError};
 use crate::chat::{ChatRequest, Message, Role};
 use crate::stored::{LastTurn, ModelArm};
@@ -13,6 +14,8 @@ pub struct Opening {
     messages: Option<String>,
     last_turn: LastTurn,
     prompt: Option<Template>,
+    /// A service's request, which is carried as one user message.
+    body: Option<JsonTemplate>,
 }
 
 pub fn compile_optional(source: Option<&String>) -> Result<Option<Template>, TemplateError> {
@@ -26,6 +29,7 @@ impl Opening {
             messages: arm.messages.clone(),
             last_turn: arm.last_turn,
             prompt: compile_optional(arm.prompt.as_ref())?,
+            body: arm.body.as_ref().map(JsonTemplate::compile).transpose()?,
         })
     }
 
@@ -48,6 +52,9 @@ impl Opening {
             }
         }
         messages.extend(self.prompt.as_ref().map(|prompt| render(Role::User, prompt)).transpose()?);
+        if let Some(body) = &self.body {
+            messages.push(Message::new(Role::User, body.render(&item.vars)?.to_string()));
+        }
         Ok(ChatRequest::new(messages))
     }
 }

@@ -13,13 +13,13 @@ use crate::sandbox::{End, Job, SandboxError, Sandboxes};
 use crate::stored::{PhaseWork, Program, Status, StepName};
 use crate::{secrets, text};
 
-const MAX_OUTPUT_MB: usize = 8;
+pub(super) const MAX_OUTPUT_MB: usize = 8;
 const MAX_ERROR_OUTPUT_MB: usize = 256;
 /// Far more than is shown, so that a key cut in two at its start is never part of what is shown.
 const ERROR_BYTES_KEPT: usize = 16 << 10;
 const ERROR_CHARACTERS_SHOWN: usize = 1_000;
 /// How long a process that has left the group may keep the pipes open.
-const DRAIN: Duration = Duration::from_millis(500);
+pub(super) const DRAIN: Duration = Duration::from_millis(500);
 
 #[derive(Debug, thiserror::Error)]
 #[error("`{program}` {fault}{}{error_tail}", if error_tail.is_empty() { "" } else { "; its error output ends: " })]
@@ -32,7 +32,7 @@ pub struct ProgramFailure {
 }
 
 #[derive(Debug, thiserror::Error)]
-enum Fault {
+pub(super) enum Fault {
     #[error("could not be started: {0}")]
     NotStarted(io::Error),
     #[error("could not be followed: {0}")]
@@ -43,6 +43,10 @@ enum Fault {
     TimedOut(Duration),
     #[error("was stopped for printing more than {0} MB")]
     Flooded(usize),
+    #[error("printed no line with `answer` within its `timeout` of {}; its last line was: {}", text::duration(*.0), .1)]
+    NoAnswerLine(Duration, String),
+    #[error("reported an error: {0}")]
+    Reported(String),
     #[error("printed nothing")]
     Silent,
     #[error("could not be run: {0}")]
@@ -53,6 +57,11 @@ enum Fault {
 }
 
 impl ProgramFailure {
+    pub(super) fn new(program: &Program, fault: Fault, error_tail: &[u8]) -> Self {
+        let program = text::one_line(&secrets::redact_text(&program.command.join(" ")), 60);
+        Self { program, fault, error_tail: shown_errors(error_tail), output: String::new() }
+    }
+
     /// How code that ran in a sandbox failed. `None` if the fault is not that code's.
     pub fn of_sandboxed_code(&self) -> Option<String> {
         let Fault::Sandboxed(end) = &self.fault else { return None };
@@ -171,12 +180,9 @@ impl Streams {
     }
 
     fn failure(&self, program: &Program, fault: Fault) -> ProgramFailure {
-        let error_tail = shown_errors(&self.error_tail);
         ProgramFailure {
-            program: text::one_line(&secrets::redact_text(&program.command.join(" ")), 60),
-            fault,
-            error_tail,
             output: text::first_chars(self.output().trim(), ERROR_CHARACTERS_SHOWN).to_owned(),
+            ..ProgramFailure::new(program, fault, &self.error_tail)
         }
     }
 }

@@ -1,5 +1,8 @@
 //! The one way to get a step: build it from its inputs, then give it the results that are on record.
 
+use std::num::NonZeroU32;
+use std::time::Duration;
+
 use super::build::build;
 use super::compile::CompiledCampaign;
 use super::error::{StepError, StepFault};
@@ -119,6 +122,13 @@ impl ActiveStep {
             self.stage = Stage::Done(output);
         }
         progress.reply
+    }
+
+    /// Notes how long its program took, once it has ended.
+    pub fn note_program_time(&mut self, took: Duration) {
+        if let Stage::Done(output) = &mut self.stage {
+            output.end.program_ms = NonZeroU32::new(took.as_micros().div_ceil(1000).try_into().unwrap_or(u32::MAX));
+        }
     }
 
     /// Ends it without a result.

@@ -8,7 +8,7 @@ use super::output::{CallResult, ReplyStatus, StepOutput};
 use super::process::ProgramFailure;
 use super::tools::{ToolJob, ToolOutcome};
 use crate::chat::ChatRequest;
-use crate::stored::{CallPurpose, ModelName, Program};
+use crate::stored::{ArmName, CallPurpose, ModelName, Program};
 
 pub trait Step: Send {
     /// What it is waiting for.
@@ -57,6 +57,15 @@ pub struct UserProgramJob {
     pub is_arm: bool,
     /// `None` if it is not pointed at the meter.
     pub meter: Option<MeterAccess>,
+    /// Set if it goes to a program that stays running.
+    pub worker: Option<WorkerPlaces>,
+}
+
+/// The workers of an arm.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct WorkerPlaces {
+    pub arm: ArmName,
+    pub count: u32,
 }
 
 /// What a program may ask of the meter.

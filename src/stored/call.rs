@@ -15,6 +15,8 @@ pub enum Api {
     Responses,
     Messages,
     Embeddings,
+    /// The user's own service.
+    Service,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -23,6 +23,7 @@ mod registered;
 mod registration;
 mod result;
 mod sensitivity;
+mod service;
 mod spec;
 mod step;
 mod tool_run;
@@ -56,6 +57,7 @@ pub use self::result::{
     Caveat, Correction, EarlyStopSaving, HypothesisResult, IntervalMethod, MissingShare, PhaseResult, Verdict,
 };
 pub use self::sensitivity::{AssumedScores, DesignWarning, DetectableEffect, Sensitivity, SequentialLength};
+pub use self::service::Service;
 pub use self::spec::{
     Arm, ArmTools, Bound, Budget, ByteSize, ChatApi, Check, CheckKind, CommandArm, Context, ContextRule, ContextTool,
     ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,

@@ -1,5 +1,7 @@
 //! How a step ended.
 
+use std::num::NonZeroU32;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Grade, Model, ModelName, Status};
@@ -30,6 +32,9 @@ pub struct StepEnd {
     /// The event before its own is its `Transcript`.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_transcript: bool,
+    /// How long an arm's program took, rounded up.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub program_ms: Option<NonZeroU32>,
     /// Why it was not `ok`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub cause: Option<String>,

@@ -48,6 +48,7 @@ mod review;
 mod running;
 mod sandboxes;
 mod secrets;
+mod services;
 mod storage;
 mod studies;
 mod tls;

@@ -10,8 +10,13 @@ use super::conversation::{ArmToolKeys, UserKeys, arm_tools};
 use super::from_yaml::{Field, Many, table};
 use super::program::{ARM_TIMEOUT, with_imports};
 use super::scalars::{FilePath, Name, Whole, Word};
+use super::service::ServiceKeys;
 use super::text_value::{DatasetNeeds, TextValue};
-use crate::stored::{Arm, ArmTools, CommandArm, LastTurn, LoopWording, ModelArm, ModelName, RetrievalLoop, Spec};
+use crate::stored::{
+    Arm, ArmTools, CommandArm, LastTurn, LoopWording, Model, ModelArm, ModelName, RetrievalLoop, Service, Spec,
+};
+
+const WORKER_TIMEOUT: Duration = Duration::from_secs(5 * 60);
 
 table! {
     struct ArmKeys {
@@ -47,13 +52,19 @@ table! {
         run: FilePath,
         /// The arm of that run.
         arm: Name,
+        /// Your own service, which is posted JSON for each item.
+        http: ServiceKeys,
         /// Your own agent: it reads the item as JSON and prints the answer.
         command: Vec<String>,
+        /// Keep the program running: it reads one item a line, and prints one {"answer": …} a line.
+        worker: bool,
+        /// The most copies of a worker. Default: 8.
+        concurrency: Whole<1, 256>,
         /// The models that the program may call through the meter.
         models: Vec<ModelName>,
         /// More files that the program depends on, to pin.
         files: Many<FilePath>,
-        /// The program's deadline for one item. Default: 30m.
+        /// The program's deadline for one item. Default: 30m, or 5m for a worker.
         timeout: Duration,
         /// Input tokens to hold for each image that the program sends. Without it, images are refused.
         image_tokens: Whole<1, 100_000_000>,
@@ -85,25 +96,35 @@ table! {
 }
 
 impl ArmKeys {
+    /// The model that stands for the arm's service, if it has one.
+    pub fn service(&self) -> Option<Model> {
+        self.http.get()?.model()
+    }
+
     /// `spec` has its models by now.
-    pub fn resolve(&self, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
+    pub fn resolve(&self, name: &str, spec: &Spec, needs: &mut DatasetNeeds) -> Option<Arm> {
         // Both have been written out by now, unless they cannot be.
         if self.matrix.is_written() {
             return self.matrix.fail("a matrix cannot hold another", "list all the keys to cross in one");
         } else if self.params.is_written() && !self.model.is_written() {
             return self.params.fail("only an arm with `model` sends parameters", "remove it");
         }
-        let kinds: [(_, &[_]); 4] = [
+        let kinds: [(_, &[_]); 5] = [
             (
                 "model",
                 &["system", "messages", "prefill", "prompt", "attach", "agent", "tools", "steps", "turns", "user"],
             ),
             ("column", &[]),
             ("run", &["arm"]),
-            ("command", &["models", "files", "timeout", "image_tokens"]),
+            ("command", &["models", "files", "timeout", "image_tokens", "worker", "concurrency"]),
+            ("http", &[]),
         ];
         match self.place.kind("an arm", &kinds)? {
             "model" => self.model_arm(spec, needs).map(Arm::Model),
+            "http" => {
+                let arm = self.http.get()?.arm(Service::model_name(name), needs);
+                spec.models.contains_key(&arm.model).then_some(Arm::Model(arm))
+            }
             "column" => needs.column(&self.column).map(Arm::Column),
             "run" => {
                 let Name(arm) = self.arm.require("name the arm of that run whose answers to take")?;
@@ -112,8 +133,14 @@ impl ArmKeys {
             _ => {
                 let models = self.models.distinct();
                 models.iter().for_each(|model| refuse_batch(model, spec, &self.models, "a program"));
-                let program = with_imports(&self.command, &self.files, self.timeout.value().unwrap_or(ARM_TIMEOUT))?;
-                Some(Arm::Command(CommandArm { program, models, image_tokens: self.image_tokens.value() }))
+                let workers = self.worker.is_on().then(|| self.concurrency.value().unwrap_or(8));
+                if workers.is_none() {
+                    self.place.forbid(&["concurrency"], "a command without `worker: true`");
+                }
+                let timeout =
+                    self.timeout.value().unwrap_or(if workers.is_some() { WORKER_TIMEOUT } else { ARM_TIMEOUT });
+                let program = with_imports(&self.command, &self.files, timeout)?;
+                Some(Arm::Command(CommandArm { program, models, image_tokens: self.image_tokens.value(), workers }))
             }
         }
     }
@@ -156,6 +183,7 @@ impl ArmKeys {
         }
         let last_turn = self.last_turn();
         let arm = ModelArm {
+            body: None,
             attach: needs.attachments(self.attach.items()),
             last_turn,
             model,

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::check_values::check_pattern;
 use super::check_values::{CheckName, ExpectedCalls, Threshold};
-use super::from_yaml::{Either, FromYaml, Many, refuse_repeats};
+use super::from_yaml::{Either, Many, refuse_repeats};
 use super::grader::{GraderKeys, SchemaFile};
 use super::key_path::{KeyPath, choices, quoted};
 use super::scalars::Word;
@@ -70,7 +70,7 @@ impl GraderKeys {
             self.place.forbid(&["rubric", "negate"], "an `f1` with no threshold, whose score is the F1 itself");
         }
         for value in &check.values {
-            needs.text(&TextValue::inline(value.clone(), &self.value), &["item", "context"]);
+            needs.text(&TextValue::inline(value.clone(), &self.value), &["item", "context", "output"]);
             if Template::is_literal(value) {
                 check_literal(value, &check, &self.value);
             }

@@ -23,7 +23,8 @@ use super::text_value::TextValue;
 use super::tool::ToolKeys;
 use crate::campaign::{Items, Problem, signature};
 use crate::stored::{
-    Arm, CampaignId, DatasetName, GitPin, Grader, GraderName, Judge, Lock, Phase, PinRole, ReadinessCheck, Spec,
+    Arm, ArmName, CampaignId, DatasetName, GitPin, Grader, GraderName, Judge, Lock, Phase, PinRole, ReadinessCheck,
+    Service, Spec,
 };
 
 pub const FORMAT_VERSION: u64 = 1;
@@ -109,7 +110,10 @@ impl Document {
         spec.tools = self
             .tools
             .resolve(|name, keys| keys.resolve(name, &needs_of_sandboxes, needs.tools.entry(name.into()).or_default()));
-        spec.arms = self.arms.resolve(|name, keys| keys.resolve(&spec, needs.arms.entry(name.into()).or_default()));
+        let services: IndexMap<ArmName, _> = self.arms.resolve(|_, keys| keys.service());
+        spec.models.extend(services.into_iter().map(|(arm, model)| (Service::model_name(&arm), model)));
+        spec.arms =
+            self.arms.resolve(|name, keys| keys.resolve(name, &spec, needs.arms.entry(name.into()).or_default()));
         spec.rubrics = self.rubrics.resolve(|_, keys| keys.resolve());
         spec.graders = self.graders.resolve(|name, keys| {
             keys.resolve(self.rubrics.get(), &spec, &needs_of_sandboxes, needs.graders.entry(name.into()).or_default())

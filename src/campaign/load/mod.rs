@@ -31,6 +31,7 @@ mod program;
 mod rubric;
 mod sandbox;
 mod scalars;
+mod service;
 #[cfg(test)]
 mod tests;
 mod text_value;

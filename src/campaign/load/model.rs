@@ -173,6 +173,7 @@ impl ModelKeys {
             batch: self.batch.is_on(),
             gateway: alias.map(|alias| alias.route),
             simulate: self.simulate.get().map(SimulateKeys::resolve).unwrap_or_default(),
+            service: None,
             terms: None,
         };
         let has_key = model.key_env.is_some() || model.key_command.is_some();

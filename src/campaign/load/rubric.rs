@@ -10,7 +10,7 @@ use crate::exact::Exact;
 use crate::stored::{Dimension, ExtractPattern, Marks, Protocol, Rubric};
 
 /// Any of these shows a judge the answer.
-pub const ANSWER_VARIABLES: [&str; 5] = ["answer", "answers", "tool_calls", "transcript", "logprobs"];
+pub const ANSWER_VARIABLES: [&str; 6] = ["answer", "answers", "tool_calls", "transcript", "logprobs", "output"];
 
 const MAX_DIMENSIONS: usize = 100;
 

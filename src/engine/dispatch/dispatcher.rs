@@ -46,7 +46,8 @@ pub enum Input {
     Exchange(AttemptId, Exchange),
     Batch(BatchId, Box<Result<BatchOpResult, BatchError>>),
     Prepared(JobResults),
-    ProgramEnded(StepId, Result<String, ProgramFailure>),
+    /// With how long it took.
+    ProgramEnded(StepId, Result<String, ProgramFailure>, std::time::Duration),
     /// The program's result must not be used, so the next pass runs it again.
     ProgramDiscarded(StepId),
     /// Without an outcome the tool was not run, or its result must not be used.
@@ -187,7 +188,7 @@ impl Dispatcher {
             Input::Exchange(attempt, exchange) => pass.on_exchange(&mut cx, attempt, exchange)?,
             Input::Batch(id, result) => pass.on_batch_result(&mut cx, id, *result)?,
             Input::Prepared(results) => pass.on_prepared(&mut cx, results)?,
-            Input::ProgramEnded(step, output) => pass.on_program_ended(&mut cx, step, Some(output))?,
+            Input::ProgramEnded(step, output, took) => pass.on_program_ended(&mut cx, step, Some((output, took)))?,
             Input::ProgramDiscarded(step) => pass.on_program_ended(&mut cx, step, None)?,
             Input::MeterRequest { step, id, model, request } => {
                 pass.on_meter_request(&mut cx, (step, id), &model, request)?

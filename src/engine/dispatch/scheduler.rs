@@ -107,6 +107,7 @@ impl Scheduler {
 
         let can_answer = match arm {
             Some(arm @ Arm::Model(_)) => arm.models_called().all(is_free) && self.tools.has_room_to_wait(),
+            Some(Arm::Command(arm)) if arm.workers.is_some() => self.programs.are_workers_free(&track.arm),
             Some(Arm::Command(_)) => self.programs.is_free(),
             _ => true,
         };

@@ -63,7 +63,7 @@ pub enum StepUpdate {
 
 /// How a step's program ended.
 pub enum ProgramOutcome {
-    Ran(Result<String, ProgramFailure>),
+    Ran(Result<String, ProgramFailure>, std::time::Duration),
     /// One of its calls failed, so what it printed is not its answer.
     CallFailed(ReplyStatus),
     /// Its result is not used. The step stays pending, and the next pass runs it again.
@@ -360,7 +360,12 @@ impl StepDriver {
     ) -> Result<Option<StepEnd>, RunError> {
         let Some((unit, mut running)) = self.steps.remove(&step) else { return Ok(None) };
         match outcome {
-            ProgramOutcome::Ran(output) => drop(running.active.resume(ActionResult::Program(output))),
+            ProgramOutcome::Ran(output, took) => {
+                running.active.resume(ActionResult::Program(output));
+                if cx.buffer.state.grid.key(step.column).grader.is_none() {
+                    running.active.note_program_time(took);
+                }
+            }
             ProgramOutcome::CallFailed(read) => running.active.fail(read),
             ProgramOutcome::Discarded => {}
         }

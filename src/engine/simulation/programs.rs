@@ -76,6 +76,6 @@ impl Programs {
             (_, Program { is_arm: true, seen, .. }) => format!("Answer {}", seen[1..].join(" ")),
             _ => r#"{"verdict": "good"}"#.to_owned(),
         };
-        Some(Input::ProgramEnded(step, Ok(output)))
+        Some(Input::ProgramEnded(step, Ok(output), std::time::Duration::ZERO))
     }
 }

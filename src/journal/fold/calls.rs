@@ -142,6 +142,7 @@ impl RunState {
             found_nothing: end.found_nothing,
             has_transcript: end.has_transcript,
             vote: end.extracted.as_deref().map(crate::grade::vote),
+            program_ms: end.program_ms,
             has_cause: end.cause.is_some(),
             model,
             ended: Some(seq),

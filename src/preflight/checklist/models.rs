@@ -48,28 +48,31 @@ pub async fn check(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     let now = models_of(inputs.phase);
     let names: IndexSet<_> =
         spec.phases.iter().skip_while(|phase| phase.id != inputs.phase.id).flat_map(models_of).collect();
-    let endpoints: IndexMap<_, _> = names.iter().map(|name| (Endpoint::of(&spec.models[*name]), *name)).collect();
+    // A service has no catalog, and any request to it may cost money.
+    let probed = names.iter().filter(|name| spec.models[**name].service.is_none());
+    let endpoints: IndexMap<_, _> = probed.map(|name| (Endpoint::of(&spec.models[*name]), *name)).collect();
     let probes = join_all(endpoints.values().map(|name| inputs.sender.probe(name))).await;
     let probes: IndexMap<_, _> = endpoints.into_keys().zip(probes).collect();
 
     let mut items = Vec::<CheckItem>::new();
     for name in names {
         let model = &spec.models[name];
-        let probe = &probes[&Endpoint::of(model)];
-        // What the simulator lists says nothing about the real model.
-        let catalog = probe.catalog.as_ref().ok().filter(|_| !inputs.simulated);
-        let listed = catalog.and_then(|catalog| catalog.find(&model.id));
-        let planned = inputs.plan.phases.iter().filter_map(|phase| phase.models.get(name));
-        let longest_input = planned.map(|plan| plan.longest_input).max().unwrap_or_default();
-        let found = [
-            key(inputs, model, probe),
-            Some(in_catalog(inputs, name, model, probe)),
-            unbounded(inputs, name, model)
-                .or_else(|| Some(price::check(name, model, listed, longest_input, jiff::Timestamp::now()))),
-            params(name, model, listed),
-            window(inputs, name, model, listed),
-        ];
-        for mut item in found.into_iter().flatten().chain(secret_headers(inputs, model)) {
+        let found = probes.get(&Endpoint::of(model)).filter(|_| model.service.is_none()).map(|probe| {
+            // What the simulator lists says nothing about the real model.
+            let catalog = probe.catalog.as_ref().ok().filter(|_| !inputs.simulated);
+            let listed = catalog.and_then(|catalog| catalog.find(&model.id));
+            let planned = inputs.plan.phases.iter().filter_map(|phase| phase.models.get(name));
+            let longest_input = planned.map(|plan| plan.longest_input).max().unwrap_or_default();
+            [
+                key(inputs, model, probe),
+                Some(in_catalog(inputs, name, model, probe)),
+                unbounded(inputs, name, model)
+                    .or_else(|| Some(price::check(name, model, listed, longest_input, jiff::Timestamp::now()))),
+                params(name, model, listed),
+                window(inputs, name, model, listed),
+            ]
+        });
+        for mut item in found.into_iter().flatten().flatten().chain(secret_headers(inputs, model)) {
             if item.status == CheckStatus::Fail && !now.contains(&name) {
                 item = item.at_worst(CheckStatus::Warn);
                 item.detail.push_str(" (for a later phase)");

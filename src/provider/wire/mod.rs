@@ -18,7 +18,7 @@ pub(super) mod survey;
 use serde_json::{Map, Value};
 
 use self::format::{ReplyReader, UnreadableRequest, WireFormat};
-use crate::chat::ChatRequest;
+use crate::chat::{ChatRequest, Message, Role};
 use crate::stored::{Api, ChatApi, Model};
 
 impl ChatApi {
@@ -41,22 +41,26 @@ impl Model {
 impl Api {
     /// The endpoint at which a model holds a conversation.
     pub fn of(model: &Model) -> Self {
-        model.format().facts().api
+        if model.service.is_some() { Self::Service } else { model.format().facts().api }
     }
 
-    /// `None` for embeddings, which are no conversation.
+    /// `None` for embeddings and services, which hold no conversation.
     pub fn format(self) -> Option<&'static dyn WireFormat> {
         match self {
             Self::Chat => Some(ChatApi::Chat.format()),
             Self::Responses => Some(ChatApi::Responses.format()),
             Self::Messages => Some(ChatApi::Messages.format()),
-            Self::Embeddings => None,
+            Self::Embeddings | Self::Service => None,
         }
     }
 
     /// Its path under a base URL.
     pub fn path(self) -> &'static str {
-        self.format().map_or(embeddings::PATH, |format| format.facts().path)
+        match self.format() {
+            Some(format) => format.facts().path,
+            None if self == Self::Service => "",
+            None => embeddings::PATH,
+        }
     }
 
     pub(super) fn reply_reader(self) -> Box<dyn ReplyReader> {
@@ -78,12 +82,14 @@ pub fn parse_request(api: Api, body: &[u8]) -> Result<ParsedRequest, UnreadableR
     let fields = serde_json::from_slice(body)?;
     let chat = match api.format() {
         Some(format) => format.read_request(&fields)?,
+        None if api == Api::Service => ChatRequest::new(vec![Message::new(Role::User, String::from_utf8_lossy(body))]),
         None => embeddings::read_request(&fields)?,
     };
     Ok(ParsedRequest { chat, fields })
 }
 
-/// The messages and tools of a request that was sent to `api`. Each text of an embeddings request is a user message.
+/// The messages and tools of a request that was sent to `api`. Each text of an embeddings request is a user message,
+/// as is the whole of a request to a service.
 pub fn read_request(api: Api, body: &[u8]) -> Result<ChatRequest, UnreadableRequest> {
     parse_request(api, body).map(|parsed| parsed.chat)
 }

@@ -91,7 +91,8 @@ impl<'a> ArmResults<'a> {
 /// The cost and latency of the calls that a step's result rests on.
 fn usage_of(state: &RunState, cell: StepState) -> (Usd, Option<u32>) {
     let calls = || state.calls.chain(cell.last_attempt).map(|(_, call)| call).filter(|call| state.is_in_a_result(call));
-    (calls().map(|call| call.usd).sum(), calls().filter_map(|call| call.latency_ms()).reduce(u32::saturating_add))
+    let of_calls = calls().filter_map(|call| call.latency_ms()).reduce(u32::saturating_add);
+    (calls().map(|call| call.usd).sum(), cell.program_ms.map(u32::from).or(of_calls))
 }
 
 impl<'a> RunScores<'a> {

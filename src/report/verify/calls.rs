@@ -193,7 +193,7 @@ impl<'a> CallChecker<'a> {
 fn said(answer: &Answer) -> Digest {
     let mut messages = answer.after_opening().to_vec();
     messages.iter_mut().for_each(|message| message.parts.retain(|part| !matches!(part, Part::Media(_))));
-    Digest::of_json(&(messages, &answer.logprobs))
+    Digest::of_json(&(messages, &answer.logprobs, &answer.output))
 }
 
 /// A step's label or score, or its status if it has none.

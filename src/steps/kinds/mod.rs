@@ -8,4 +8,5 @@ pub mod program;
 pub mod retrieval_loop;
 pub mod review;
 pub mod sandboxed;
+pub mod service;
 pub mod single_call;

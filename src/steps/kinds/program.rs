@@ -14,9 +14,9 @@ use crate::steps::grader_view::GraderView;
 use crate::steps::inputs::shown;
 use crate::steps::output::{ReplyStatus, StepOutput};
 use crate::steps::step::{
-    Action, ActionResult, MeterAccess, ProgramJob, Progress, RemainingCalls, Stage, Step, UserProgramJob,
+    Action, ActionResult, MeterAccess, ProgramJob, Progress, RemainingCalls, Stage, Step, UserProgramJob, WorkerPlaces,
 };
-use crate::stored::{CommandArm, Grade, ModelName, Program, Rubric, Status};
+use crate::stored::{ArmName, CommandArm, Grade, ModelName, Program, Rubric, Status};
 
 struct ProgramStep {
     job: ProgramJob,
@@ -24,11 +24,15 @@ struct ProgramStep {
     grading: Option<(Rubric, Arc<Answer>)>,
 }
 
-pub fn start_arm(arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
+pub fn start_arm(name: &ArmName, arm: &CommandArm, item: &Item, key: &mut Hasher) -> Stage {
     let stdin = json!(item.json()).to_string().into_bytes();
     key.field(&stdin);
+    let worker = arm.workers.map(|count| WorkerPlaces { arm: name.clone(), count });
+    if worker.is_some() {
+        key.field("worker");
+    }
     let meter = Some(MeterAccess { models: arm.models.clone(), image_tokens: arm.image_tokens });
-    let job = ProgramJob::User(UserProgramJob { program: arm.program.clone(), stdin, is_arm: true, meter });
+    let job = ProgramJob::User(UserProgramJob { program: arm.program.clone(), stdin, is_arm: true, meter, worker });
     Stage::waiting(ProgramStep { job, grading: None })
 }
 
@@ -41,6 +45,9 @@ pub fn start_grader(
     key: &mut Hasher,
 ) -> Stage {
     let mut input = json!({"item": item.json(), "answer": shown(answer, rubric)});
+    if let Some(output) = &answer.output {
+        input["output"] = output.clone();
+    }
     // The transcript is in no key. It changes only with the answer's step, and a grade is superseded with that.
     key.field(input.to_string());
     input.as_object_mut().into_iter().for_each(|fields| fields.extend(GraderView::new(answer, rubric).json()));
@@ -49,6 +56,7 @@ pub fn start_grader(
         program: program.clone(),
         stdin: input.to_string().into_bytes(),
         is_arm: false,
+        worker: None,
         meter,
     });
     Stage::waiting(ProgramStep { job, grading: Some((rubric.clone(), answer.clone())) })

@@ -25,6 +25,9 @@ pub struct ModelArm {
     /// A column that holds a list of role and content, sent before `prompt`.
     pub messages: Option<String>,
     pub prompt: Option<String>,
+    /// For a service, in place of messages: the JSON to post, whose texts are templates.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<serde_json::Value>,
     /// Templates that give the attachments.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub attach: Vec<String>,
@@ -100,6 +103,9 @@ pub struct CommandArm {
     pub models: Vec<ModelName>,
     /// Input tokens held for each image in a request. Without it, images are refused.
     pub image_tokens: Option<u64>,
+    /// Set if the program stays running and answers one item a line: the most copies of it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub workers: Option<u32>,
 }
 
 /// Text built for an item from rules, documents and tools.

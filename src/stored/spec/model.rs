@@ -7,7 +7,7 @@ use super::{ChatApi, ProviderTerms};
 use super::{Header, Headers};
 use crate::exact::Exact;
 use crate::money::Usd;
-use crate::stored::ModelName;
+use crate::stored::{ModelName, Service};
 
 /// A preset's name. What each one means is data: see [`Provider::preset`].
 #[derive(
@@ -97,6 +97,9 @@ pub struct Model {
     /// Where a gateway's config file sends this alias.
     pub gateway: Option<GatewayAlias>,
     pub simulate: SimulatorSettings,
+    /// Set if it stands for an arm's `http`. `base_url` is then the whole address.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub service: Option<Service>,
     /// As they were when the campaign was loaded. Read them with [`Model::terms`].
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub terms: Option<Arc<ProviderTerms>>,
@@ -135,6 +138,7 @@ impl Model {
             batch: false,
             gateway: None,
             simulate: SimulatorSettings::default(),
+            service: None,
             terms: None,
         }
     }

@@ -16,7 +16,7 @@ use holdpoint::money::Usd;
 use serde_json::{Value, json};
 
 pub use self::journal::{JournalRow, journal_rows, readable};
-pub use self::provider::{Answer, Asked, Provider};
+pub use self::provider::{Answer, Asked, Provider, listen};
 pub use self::terminal::Terminal;
 
 pub const BINARY: &str = env!("CARGO_BIN_EXE_holdpoint");

@@ -106,16 +106,17 @@ impl Pass {
         &mut self,
         cx: &mut DispatchContext,
         step: StepId,
-        output: Option<Result<String, ProgramFailure>>,
+        output: Option<(Result<String, ProgramFailure>, std::time::Duration)>,
     ) -> Result<(), RunError> {
-        let Some(program) = self.scheduler.programs.end(step) else { return Ok(()) };
+        let took = output.as_ref().map(|(_, took)| *took);
+        let Some(program) = self.scheduler.programs.end(step, took) else { return Ok(()) };
         let output = output.filter(|_| self.may_go_on(&cx.buffer.state, cx.stop));
         let outcome = match (output, self.meter.close(step)) {
             (None, _) => ProgramOutcome::Discarded,
             // A pause can make a healthy program miss its deadline.
-            (Some(Err(_)), _) | (_, Some(_)) if program.was_paused => ProgramOutcome::Discarded,
+            (Some((Err(_), _)), _) | (_, Some(_)) if program.was_paused => ProgramOutcome::Discarded,
             (_, Some(failed_call)) => ProgramOutcome::CallFailed(failed_call),
-            (Some(output), None) => ProgramOutcome::Ran(output),
+            (Some((output, took)), None) => ProgramOutcome::Ran(output, took),
         };
         if let Some(end) = self.steps.end_program(cx, step, outcome)? {
             if end.status == Status::Ok

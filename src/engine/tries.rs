@@ -1,5 +1,6 @@
 //! Beginning a try, and telling a registered run of the tries that came before it.
 
+use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
@@ -63,11 +64,11 @@ pub fn earlier_tries(
         let Some((run, tried)) = Reader::open(&folder).ok().and_then(|tried| Some((tried.run().ok()?, tried))) else {
             continue;
         };
-        if !read.contains_key(&run) {
+        if let Entry::Vacant(unread) = read.entry(run) {
             // A damaged folder of tries must not stop the run. What cannot be read of it counts as lost.
             let mut tries = 0;
             let _ = note_rows(&tried, &mut tries, &mut seen);
-            read.insert(run, tries);
+            unread.insert(tries);
             counts.entry(run).and_modify(|count| *count = tries.max(*count)).or_insert(tries);
         }
     }

@@ -13,6 +13,9 @@ use super::store::{BlobReader, Cache, Segment, column_bytes};
 use super::{ChainHead, JournalError};
 use crate::digest::Digest;
 
+/// An event's payload, and the chain's head after that event.
+type CheckedPayload<'a> = (Cow<'a, [u8]>, ChainHead);
+
 /// Events are mostly read in about the order in which they were written.
 const SEGMENTS_BYTES: usize = 2 << 20;
 /// Several times what the writer puts in a block before its last payload.
@@ -210,7 +213,7 @@ impl EventRows {
         &self,
         segment: &'a Segment,
         mut head: ChainHead,
-    ) -> Result<Vec<(Cow<'a, [u8]>, ChainHead)>, JournalError> {
+    ) -> Result<Vec<CheckedPayload<'a>>, JournalError> {
         let (first, (_, last)) = (head.events + 1, segment.block_of(head.events + 1));
         let (mut checked, mut bytes) = (Vec::new(), 0);
         while head.events < last.events && bytes <= MOST_BLOCK_BYTES {

@@ -52,7 +52,7 @@ fn xml_text(text: &str, limit: usize) -> String {
 
 fn case(run: &Records, phase: &PhaseGrades, unit: Unit, suite: &str) -> Result<String, JournalError> {
     let (track, (outcome, words)) = (&phase.scope.tracks[unit.track], outcome(phase, unit));
-    let repeat = (phase.work.repeats > 1).then(|| format!(", repeat {}", track.repeat)).unwrap_or_default();
+    let repeat = if phase.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
     let (name, words) = (xml_text(&phase.info(unit.item).id, 500) + &repeat, xml_text(&words, 2000));
     let body = match outcome {
         Outcome::Passed => format!("<system-out>{words}</system-out>"),

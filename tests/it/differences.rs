@@ -32,7 +32,7 @@ fn items_are_paired_by_their_content() {
     let figures = &found["arms"]["A"]["graders"]["g"];
     assert_eq!([&figures["before"], &figures["after"], &figures["n"]], [&json!(1), &json!(0.5), &json!(4)]);
     let [low, high] = [0, 1].map(|end| figures["interval"][end].as_f64().unwrap());
-    assert!(-1.0 <= low && low < -0.5 && high > 0.0, "{figures}");
+    assert!((-1.0..-0.5).contains(&low) && high > 0.0, "{figures}");
     let changed = |item| json!({"item": item, "arm": "A", "grader": "g", "before": 1, "after": 0});
     assert_eq!(found["changed"], json!([changed("3"), changed("4")]));
     assert_eq!(found["campaign"][0]["path"], "arms.A.prompt");

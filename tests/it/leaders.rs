@@ -29,8 +29,9 @@ fn with_arms(study: &Study, items: usize, arms: &[&str], hypothesis: Value) -> V
 /// `good` is always right, `fair` on two items in three, and any other arm never.
 fn racing_study() -> Study {
     Study::answering(|asked| {
-        let is_right =
-            || asked.text.starts_with("good") || (asked.text.starts_with("fair") && item_number(asked) % 3 > 0);
+        let is_right = || {
+            asked.text.starts_with("good") || (asked.text.starts_with("fair") && !item_number(asked).is_multiple_of(3))
+        };
         Some(match &*asked.model {
             "writer" => Answer::text(if is_right() { "RIGHT" } else { "WRONG" }).after_ms(asked.nth as u64 % 7),
             _ => verdict(if asked.text.contains("RIGHT") { "correct" } else { "incorrect" }),

@@ -108,6 +108,8 @@ fn the_tutorial_works_from_its_first_command_to_its_last() {
                     assert_eq!(study.ratify_run(words[2], &words[3..]), DONE);
                 }
             }
+            // With `--watch` it would wait for an edit.
+            ["holdpoint", "try", campaign, "--watch"] => drop(study.holdpoint(&["try", campaign], DONE)),
             _ => drop(study.holdpoint(&words[1..], DONE)),
         }
     }

@@ -343,7 +343,7 @@ fn the_reference_mcp_servers_convert_a_time_and_read_a_file() {
         let is_first = asked.model == "writer" && asked.body["messages"].as_array()?.len() == 1;
         is_first.then(|| Answer::usual().with("choices", choices.clone()))
     });
-    study.env.extend(std::env::var("HOLDPOINT_SERVERS").ok().map(|folder| ("HOLDPOINT_SERVERS".into(), folder.into())));
+    study.env.extend(std::env::var("HOLDPOINT_SERVERS").ok().map(|folder| ("HOLDPOINT_SERVERS".into(), folder)));
     study.write("hours.txt", "Open until nine.");
     let (mut campaign, script) = (study.campaign(1), format!("{ROOT}/tests/servers.sh"));
     campaign["tools"] = json!({

@@ -31,7 +31,8 @@ fn can_run() -> bool {
     let works = trial.stdout(Stdio::null()).stderr(Stdio::null()).status().is_ok_and(|status| status.success());
     if !works {
         let test = std::thread::current().name().unwrap_or_default().to_owned();
-        writeln!(io::stderr(), "skipped {test}: it needs bubblewrap 0.8 and /usr/bin/python3").unwrap();
+        // The harness would capture `eprintln!`, and this must be seen.
+        let _ = writeln!(io::stderr(), "skipped {test}: it needs bubblewrap 0.8 and /usr/bin/python3");
     }
     works
 }

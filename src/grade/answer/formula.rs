@@ -139,7 +139,7 @@ fn bare(mut text: &str) -> &str {
 fn formulas(text: &str) -> Vec<Range<usize>> {
     let mut found: Vec<Range<usize>> = Vec::new();
     let mut start = 0;
-    for prose in prose(text).into_iter().chain([text.len()..text.len()]) {
+    for prose in prose(text).into_iter().chain(std::iter::once(text.len()..text.len())) {
         let formula = bare(&text[start..prose.start]);
         if formula.contains(|c: char| c.is_alphanumeric() || c == '∞') {
             let from = formula.as_ptr().addr() - text.as_ptr().addr();

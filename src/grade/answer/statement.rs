@@ -69,7 +69,7 @@ static MARKER: LazyLock<Regex> = LazyLock::new(|| {
 /// What, just before an announcement, shows that the writer does not mean it.
 static DISOWNED: LazyLock<Regex> = LazyLock::new(|| {
     let supposed = "(?:if|whether|suppose|assume|assuming)(?: that)?(?: the| my| our)?(?: final| correct)?";
-    let rejected = "wrong|incorrect|other|another|tempting|false|falsche|mauvaise";
+    let rejected = "wrong|incorrect|other|another|tempting|false|falsche|mauvaise|(?:check|verify) (?:my|our)";
     Regex::new(&format!(r"(?i)(?:(?-u:\b)(?:{supposed}|{rejected}) |错误的?|不|如果|若|오)$"))
         .expect("the pattern is fixed")
 });

@@ -69,7 +69,7 @@ fn earlier_tries(state: &RunState) -> Option<Point> {
         grouped(items_seen),
         counted(items, "item")
     );
-    let lost = (lost > 0).then(|| format!(" The record of {} of them is lost.", grouped(lost))).unwrap_or_default();
+    let lost = if lost > 0 { format!(" The record of {} of them is lost.", grouped(lost)) } else { String::new() };
     point(
         format!("{tries} came first, and saw {seen}. No reply of a try is used here.{lost}"),
         format!("{tries} came first, and saw {seen}."),

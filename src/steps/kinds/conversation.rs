@@ -74,7 +74,7 @@ struct Conversation {
     /// A message with the attachments that wait for the first user message, if there are any.
     unsent: ChatRequest,
     user: UserState,
-    waiting: Waiting,
+    waiting: WaitingFor,
     /// How many more times the model may be called for the current user message.
     steps_left: u32,
     sessions: McpSessions,
@@ -92,11 +92,11 @@ struct UserState {
     turns_left: u32,
 }
 
-enum Waiting {
-    ForModel,
-    ForUser,
+enum WaitingFor {
+    Model,
+    User,
     /// `outcomes` has a place for each call of the last reply, and `jobs` are those that have none yet.
-    ForTools {
+    Tools {
         jobs: Vec<ToolJob>,
         outcomes: Vec<Option<ToolOutcome>>,
     },
@@ -140,7 +140,7 @@ pub fn start(
         script: script.unwrap_or_default().into(),
         unsent,
         user,
-        waiting: Waiting::ForModel,
+        waiting: WaitingFor::Model,
         steps_left: compiled.steps,
         logprobs: Vec::new(),
         was_cut: false,
@@ -163,7 +163,7 @@ impl Conversation {
     fn ask_model(&mut self) {
         self.request.extends = self.request.continues;
         self.request.continues = self.steps_left > 1 || self.has_more_turns();
-        self.waiting = Waiting::ForModel;
+        self.waiting = WaitingFor::Model;
     }
 
     fn add_user_message(&mut self, text: String) {
@@ -182,7 +182,7 @@ impl Conversation {
         self.user.shown = self.request.messages.len();
         self.user.request.extends = self.user.request.continues;
         self.user.request.continues = self.user.turns_left > 1;
-        self.waiting = Waiting::ForUser;
+        self.waiting = WaitingFor::User;
     }
 
     fn on_model_reply(&mut self, reply: &Reply) -> Option<StepOutput> {
@@ -215,7 +215,7 @@ impl Conversation {
                     },
                 );
             }
-            self.waiting = Waiting::ForTools { jobs, outcomes };
+            self.waiting = WaitingFor::Tools { jobs, outcomes };
             return self.finish_tools();
         }
         self.ran_out_of_steps |= calls_tools && self.compiled.toolset.is_some();
@@ -231,7 +231,7 @@ impl Conversation {
 
     /// Once every call of the last reply has an outcome, adds them in the order of the calls.
     fn finish_tools(&mut self) -> Option<StepOutput> {
-        let Waiting::ForTools { jobs, outcomes } = &mut self.waiting else { return None };
+        let WaitingFor::Tools { jobs, outcomes } = &mut self.waiting else { return None };
         if !jobs.is_empty() {
             return None;
         }
@@ -299,8 +299,8 @@ fn user_failure(ReplyStatus { status, cause }: &ReplyStatus) -> StepOutput {
 impl Step for Conversation {
     fn action(&self) -> Action<'_> {
         match (&self.waiting, &self.compiled.arm.user) {
-            (Waiting::ForTools { jobs, .. }, _) => Action::Tools(jobs),
-            (Waiting::ForUser, Some(user)) => {
+            (WaitingFor::Tools { jobs, .. }, _) => Action::Tools(jobs),
+            (WaitingFor::User, Some(user)) => {
                 let purpose = CallPurpose::User { until: user.until.clone() };
                 Action::Call(ModelCall { model: &user.model, prompt: &self.user.request, purpose })
             }
@@ -313,15 +313,15 @@ impl Step for Conversation {
 
     fn resume(&mut self, result: ActionResult<'_>) -> Progress {
         let (reply, output) = match (result, &mut self.waiting) {
-            (ActionResult::Call(result), Waiting::ForModel) => match usable(result) {
+            (ActionResult::Call(result), WaitingFor::Model) => match usable(result) {
                 Ok(reply) => (ReplyStatus::OK, self.on_model_reply(reply)),
                 Err(unusable) => (unusable.clone(), Some(StepOutput::missing(unusable))),
             },
-            (ActionResult::Call(result), Waiting::ForUser) => match result.usable() {
+            (ActionResult::Call(result), WaitingFor::User) => match result.usable() {
                 Ok(reply) => (ReplyStatus::OK, self.on_user_reply(reply)),
                 Err(unusable) => (unusable.clone(), Some(user_failure(&unusable))),
             },
-            (ActionResult::Tool(index, outcome), Waiting::ForTools { jobs, outcomes }) => {
+            (ActionResult::Tool(index, outcome), WaitingFor::Tools { jobs, outcomes }) => {
                 if let Some(position) = jobs.iter().position(|job| job.index == index) {
                     jobs.remove(position);
                     outcomes[index as usize] = Some(outcome);
@@ -351,11 +351,11 @@ impl Step for Conversation {
             let bytes = unseen.text().len() as u64;
             to_user.iter_mut().for_each(|to_user| to_user.add_message(bytes, bytes));
         }
-        if matches!(self.waiting, Waiting::ForTools { .. }) {
+        if matches!(self.waiting, WaitingFor::Tools { .. }) {
             to_model.add_message(most, usual);
         }
         let (mut script, mut user_turns) = (self.script.iter(), self.user.turns_left);
-        let mut steps = if matches!(self.waiting, Waiting::ForUser) { 0 } else { self.steps_left };
+        let mut steps = if matches!(self.waiting, WaitingFor::User) { 0 } else { self.steps_left };
         let mut calls = Vec::new();
         loop {
             for step in 0..steps {

@@ -214,9 +214,8 @@ fn items_to_send(items: &[(&RawValue, Item)], calls: &[ToolCall]) -> Vec<Box<Raw
     let mut calls = calls.iter();
     let sent = items.iter().filter(|(_, item)| !item.is_lost_reasoning()).filter_map(|&(json, ref item)| {
         if item.is("function_call") {
-            return Some(
-                function_call(calls.next()?).with("id", item.id.filter(|_| keeps_ids).map(Json::Raw)).to_raw(),
-            );
+            let id = item.id.filter(|_| keeps_ids).map(Json::Raw);
+            return calls.next().map(|call| function_call(call).with("id", id).to_raw());
         }
         match parse::<Map<String, Value>>(Some(json).filter(|_| !keeps_ids)) {
             Some(mut fields) => {

@@ -6,6 +6,7 @@
 pub mod cli;
 
 mod console;
+mod promptfoo;
 
 mod engine;
 pub mod report;

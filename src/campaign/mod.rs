@@ -17,7 +17,7 @@ pub mod signature;
 mod template;
 mod trial;
 mod walk;
-mod yaml;
+pub(crate) mod yaml;
 
 pub use self::attachment::{Attachment, AttachmentError, read_attachment};
 pub use self::changes::{changes, flow};

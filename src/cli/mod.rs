@@ -9,6 +9,7 @@ mod export;
 mod fetch;
 mod freeze;
 mod home;
+mod import;
 mod init;
 mod leaderboard;
 mod logging;
@@ -51,6 +52,7 @@ pub struct Cli {
 enum Command {
     Demo(demo::Args),
     Init(init::Args),
+    Import(import::Args),
     Fetch(fetch::Args),
     Plan(plan::Args),
     Try(tries::Args),
@@ -84,6 +86,7 @@ pub fn main() -> color_eyre::Result<ExitCode> {
     let outcome = match command {
         Command::Demo(args) => args.run(),
         Command::Init(args) => args.run(),
+        Command::Import(args) => args.run(),
         Command::Fetch(args) => args.run(trust),
         Command::Plan(args) => args.run(trust),
         Command::Try(args) => args.run(trust),

@@ -1,0 +1,224 @@
+//! Reads tests, scenarios and `defaultTest`, and makes a case for each combination of a test's variables.
+
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::assertions::from_cell;
+use super::files::{self, ConfigFolder, Unsupported, as_text, entries};
+use super::nunjucks;
+use super::omissions::Omissions;
+
+const MAX_CASES: usize = 1_000_000;
+
+pub struct Case {
+    pub place: String,
+    /// The variables at first, and later the columns that prompts and graders add.
+    pub row: Map<String, Value>,
+    /// The description and metadata, as columns.
+    pub labels: Map<String, Value>,
+    pub assertions: Vec<Value>,
+    pub judge: Value,
+    pub prefix: String,
+    pub suffix: String,
+}
+
+pub fn read(config: &Value, folder: &ConfigFolder, omissions: &mut Omissions) -> Result<Vec<Case>, Unsupported> {
+    let default =
+        folder.resolve(&config["defaultTest"]).map_err(|reason| Unsupported(format!("defaultTest: {reason}")))?;
+    let mut reader = Reader { folder, omissions, cases: Vec::new(), tests: 0 };
+    let default = reader.checked(default, "defaultTest");
+    for test in reader.tests_in(&config["tests"]) {
+        reader.add(&[&default], test)?;
+    }
+    for scenario in reader.tests_in(&config["scenarios"]) {
+        reader.omissions.add_other_keys("scenarios", &scenario, &["description", "config", "tests"]);
+        let tests = if scenario["tests"].is_null() { vec![json!({})] } else { reader.tests_in(&scenario["tests"]) };
+        for setting in reader.tests_in(&scenario["config"]) {
+            let setting = reader.checked(setting, "scenarios");
+            for test in &tests {
+                reader.add(&[&default, &setting], test.clone())?;
+            }
+        }
+    }
+    if entries(&config["tests"]).is_empty() && entries(&config["scenarios"]).is_empty() {
+        reader.add(&[&default], json!({}))?;
+    }
+    Ok(reader.cases)
+}
+
+struct Reader<'a> {
+    folder: &'a ConfigFolder,
+    omissions: &'a mut Omissions,
+    cases: Vec<Case>,
+    tests: usize,
+}
+
+impl Reader<'_> {
+    fn tests_in(&mut self, list: &Value) -> Vec<Value> {
+        let mut tests = Vec::new();
+        for entry in entries(list) {
+            let Some(reference) = entry.as_str().or(entry["path"].as_str()) else {
+                tests.push(entry.clone());
+                continue;
+            };
+            let found = match files::is_program(reference) {
+                true => Err(Unsupported::because("programs are not run; save its tests as JSON, and import again")),
+                false => self.folder.find(reference),
+            };
+            match found.and_then(|paths| paths.iter().map(|path| tests_of_file(path)).collect::<Result<Vec<_>, _>>()) {
+                Ok(found) => tests.extend(found.into_iter().flatten()),
+                Err(reason) => {
+                    self.omissions.add("tests", reference.split(['?', '@']).next().unwrap_or_default(), reason.0)
+                }
+            }
+        }
+        tests
+    }
+
+    /// Lists the keys of a test that are not read, and loads its variables if they are in a file.
+    fn checked(&mut self, mut test: Value, place: &str) -> Value {
+        if !test.is_object() && !test.is_null() {
+            self.omissions.add(place, "a test that is not a mapping", "write it with `vars` and `assert`");
+            return Value::Null;
+        }
+        self.omissions.add_other_keys(place, &test, &["description", "vars", "assert", "options", "metadata"]);
+        let options = ["provider", "prefix", "suffix", "disableVarExpansion", "disableDefaultAsserts"];
+        self.omissions.add_other_keys(place, &test["options"], &options);
+        if !test["vars"].is_object() && !test["vars"].is_null() {
+            let mut variables = Map::new();
+            for loaded in self.tests_in(&test["vars"]) {
+                variables.extend(loaded["vars"].as_object().or(loaded.as_object()).cloned().unwrap_or_default());
+            }
+            test["vars"] = variables.into();
+        }
+        test
+    }
+
+    fn add(&mut self, defaults: &[&Value], test: Value) -> Result<(), Unsupported> {
+        self.tests += 1;
+        let place = format!("test {}", self.tests);
+        let test = self.checked(test, &place);
+        let layers = [defaults, &[&test][..]].concat();
+        let merged = |key: &str| -> Map<String, Value> {
+            layers.iter().filter_map(|layer| layer[key].as_object()).flat_map(Map::clone).collect()
+        };
+        let options = Value::Object(merged("options"));
+        let skipped = usize::from(options["disableDefaultAsserts"] == true);
+        let assertions: Vec<_> =
+            layers[skipped..].iter().flat_map(|layer| entries(&layer["assert"])).cloned().collect();
+        let mut labels: Map<_, _> =
+            merged("metadata").into_iter().map(|(key, value)| (format!("metadata_{key}"), value)).collect();
+        labels.extend(test.get("description").map(|words| ("test_description".to_owned(), words.clone())));
+
+        let mut rows = vec![Map::new()];
+        for (name, value) in merged("vars") {
+            let choices = match value {
+                Value::Array(list)
+                    if list.first().is_some_and(Value::is_string) && options["disableVarExpansion"] != true =>
+                {
+                    list
+                }
+                one => vec![one],
+            };
+            if self.cases.len() + rows.len().saturating_mul(choices.len()) > MAX_CASES {
+                return Err(Unsupported(format!(
+                    "{place}: its variables make more than a million rows; shorten their lists"
+                )));
+            }
+            let choices: Vec<_> = choices.iter().map(|choice| self.variable(&name, choice, &place)).collect();
+            let with = |row: &Map<String, Value>, choice: &Value| {
+                let mut row = row.clone();
+                row.insert(name.clone(), choice.clone());
+                row
+            };
+            rows = rows
+                .iter()
+                .flat_map(|row| choices.iter().map(move |choice| (row, choice)))
+                .map(|(row, choice)| with(row, choice))
+                .collect();
+        }
+        for mut row in rows {
+            self.fill_in_variables(&mut row, &place);
+            let option = |key: &str| options[key].as_str().unwrap_or_default().to_owned();
+            self.cases.push(Case {
+                place: place.clone(),
+                row,
+                labels: labels.clone(),
+                assertions: assertions.clone(),
+                judge: options["provider"].clone(),
+                prefix: option("prefix"),
+                suffix: option("suffix"),
+            });
+        }
+        Ok(())
+    }
+
+    fn variable(&mut self, name: &str, value: &Value, place: &str) -> Value {
+        match (self.folder.resolve(value), value.as_str()) {
+            (Ok(loaded), Some(_)) => {
+                let text = as_text(&loaded);
+                text.strip_suffix('\n').unwrap_or(&text).into()
+            }
+            (Ok(loaded), None) => loaded,
+            (Err(reason), _) => {
+                self.omissions.add(place, &format!("variable {name}"), reason.0);
+                value.clone()
+            }
+        }
+    }
+
+    /// A variable may be a template over the others.
+    fn fill_in_variables(&mut self, row: &mut Map<String, Value>, place: &str) {
+        let is_template = |value: &Value| value.as_str().is_some_and(|text| text.contains("{{"));
+        let names: Vec<_> = row.iter().filter(|(_, value)| is_template(value)).map(|(name, _)| name.clone()).collect();
+        for name in names {
+            match nunjucks::render(&as_text(&row[&name]), row) {
+                Ok(text) => row[&name] = text.into(),
+                Err(reason) => self.omissions.add(place, &format!("variable {name}"), reason.0),
+            }
+        }
+    }
+}
+
+fn tests_of_file(path: &Path) -> Result<Vec<Value>, Unsupported> {
+    let tests = match files::extension(path).as_str() {
+        "csv" => {
+            return tests_of_table(&files::read(path)?)
+                .map_err(|error| Unsupported(format!("{error}; correct the file")));
+        }
+        "jsonl" => files::read(path)?
+            .lines()
+            .filter(|line| !line.trim().is_empty())
+            .map(files::parse)
+            .collect::<Result<_, _>>()?,
+        "json" | "yaml" | "yml" => entries(&files::parse(&files::read(path)?)?).to_vec(),
+        _ => return Err(Unsupported::because("save it as CSV and import again, or name it in a dataset's `file`")),
+    };
+    Ok(tests)
+}
+
+fn tests_of_table(source: &str) -> csv::Result<Vec<Value>> {
+    let mut table = csv::Reader::from_reader(source.as_bytes());
+    let header = table.headers()?.clone();
+    let mut tests = Vec::new();
+    for record in table.records() {
+        let (record, mut test, mut assertions) = (record?, json!({}), Vec::new());
+        for (column, cell) in header.iter().map(str::trim).zip(&record) {
+            match column.strip_prefix("__") {
+                None => test["vars"][column] = cell.into(),
+                Some(_) if cell.trim().is_empty() => {}
+                Some(key) if key.starts_with("expected") => assertions.push(from_cell(cell.trim())),
+                Some(key @ ("prefix" | "suffix")) => test["options"][key] = cell.into(),
+                Some(key @ ("description" | "threshold")) => test[key] = cell.into(),
+                Some(key) => match key.strip_prefix("metadata:") {
+                    Some(name) => test["metadata"][name.trim_end_matches("[]")] = cell.into(),
+                    None => test[column] = cell.into(),
+                },
+            }
+        }
+        test["assert"] = assertions.into();
+        tests.push(test);
+    }
+    Ok(tests)
+}

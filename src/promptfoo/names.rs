@@ -1,0 +1,19 @@
+//! Turns labels into names that a campaign allows.
+
+/// Short enough that a model's and a prompt's name fit in the name of an arm.
+const MAX_CHARS: usize = 24;
+
+/// A name made from the label, numbered if that one is taken.
+pub fn unique(label: &str, is_taken: impl Fn(&str) -> bool) -> String {
+    let words =
+        label.split(|c: char| !c.is_ascii_alphanumeric() && c != '.' && c != '_').filter(|word| !word.is_empty());
+    let joined = words.collect::<Vec<_>>().join("-");
+    let stem = crate::text::first_chars(&joined, MAX_CHARS).trim_matches(['-', '.']);
+    let stem = if stem.is_empty() { "unnamed" } else { stem };
+    let (mut name, mut number) = (stem.to_owned(), 1);
+    while is_taken(&name) {
+        number += 1;
+        name = format!("{stem}-{number}");
+    }
+    name
+}

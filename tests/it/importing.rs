@@ -1,0 +1,106 @@
+//! `holdpoint import`.
+
+use serde_json::{Value, json};
+
+use crate::rig::*;
+
+fn import(study: &Study, config: Value) -> Value {
+    study.write("promptfooconfig.yaml", config.to_string());
+    study.holdpoint(&["import", "promptfooconfig.yaml", "--json"], DONE).stdout.parse().unwrap()
+}
+
+fn provider(study: &Study, id: &str) -> Value {
+    json!({"id": format!("openai:chat:{id}"), "config": {"apiBaseUrl": study.provider.url(), "apiKeyEnvar": "TEST_KEY"}})
+}
+
+/// Fills in what the import leaves blank, and runs the campaign.
+fn confirm_and_run(study: &Study) {
+    study.write(
+        "study.yaml",
+        study.read("campaign.yaml").replace("_usd: null", "_usd: 50").replace("put: null", "put: 15"),
+    );
+    study.run(&[], DONE);
+}
+
+fn names_left_out(report: &Value) -> Vec<&str> {
+    report["not_carried_over"].as_array().unwrap().iter().map(|it| it["name"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn prompts_are_crossed_with_providers_and_each_test_keeps_its_assertions() {
+    let study = Study::answering(|_| Some(Answer::text("Bonjour")));
+    study.write("prompts.txt", "Say {{ word }} in {{language}}{{ missing }}\n---\n{{ word | upper }}?\n");
+    study.write("more.csv", "word,language,__expected\nbye,German,not-contains: jour\n");
+    let report = import(
+        &study,
+        json!({
+            "description": "study",
+            "prompts": ["file://prompts.txt"],
+            "providers": [provider(&study, "writer"), provider(&study, "writer-b")],
+            "tests": [
+                {"vars": {"word": "hi", "language": ["French", "Dutch"]}, "assert": [{"type": "icontains", "value": "BON"}]},
+                "file://more.csv",
+            ],
+        }),
+    );
+    assert!(report["rows"] == 3 && names_left_out(&report).is_empty(), "{report}");
+    let said = study.holdpoint(&["plan", "campaign.yaml"], BAD_INPUT).said;
+    assert!(said.contains("cap_usd") && said.contains("price"), "{said}");
+
+    confirm_and_run(&study);
+    let sent = study.provider.asked_of("writer-b");
+    let mut prompts: Vec<_> = sent.iter().map(|asked| asked.body["messages"][0]["content"].as_str().unwrap()).collect();
+    prompts.sort();
+    assert_eq!(prompts, ["BYE?", "HI?", "HI?", "Say bye in German", "Say hi in Dutch", "Say hi in French"]);
+    assert!(sent.iter().all(|asked| asked.body["temperature"] == 0));
+    let summary: Value = study.export("summary.json").parse().unwrap();
+    let means = [0, 1].map(|board| summary["phases"][0]["leaderboards"][board]["arms"][0]["mean"].as_f64());
+    assert_eq!(means, [Some(1.0), Some(0.0)]);
+}
+
+#[test]
+fn what_is_not_carried_over_is_named_and_no_secret_is_copied() {
+    let study = Study::new();
+    study.write(".env", format!("TOKEN={KEY}"));
+    let report = import(
+        &study,
+        json!({
+            "env": {"OPENAI_API_KEY": KEY},
+            "prompts": ["{{ notes }}", "{{ env.TEST_KEY }}", "file://prompt.py:build"],
+            "providers": [
+                {"id": "openai:writer", "config": {"apiKey": KEY, "headers": {"X-Token": KEY}}},
+                format!("http://127.0.0.1/chat?key={KEY}"),
+            ],
+            "tests": [{"vars": {"notes": "file://.env"}, "assert": [{"type": "javascript", "value": "true"}]}],
+        }),
+    );
+    let mut names = names_left_out(&report);
+    names.sort();
+    let expected = [
+        "apiKey",
+        "env",
+        "file://prompt.py:build",
+        "header X-Token",
+        "http",
+        "javascript",
+        "prompt-2",
+        "variable notes",
+    ];
+    assert_eq!(names, expected);
+    let written = [study.read("campaign.yaml"), study.read("campaign-tests.jsonl"), report.to_string()];
+    assert!(written.iter().all(|text| !text.contains(KEY)) && expected.iter().all(|name| written[0].contains(name)));
+}
+
+#[test]
+fn an_import_replaces_no_file_and_refuses_what_is_not_a_config() {
+    let study = Study::new();
+    study.write("campaign.yaml", "mine");
+    for (config, cause) in
+        [("providers: [echo]", "would replace"), ("id: x", "no `providers`"), ("a: [", "not valid YAML")]
+    {
+        study.write("promptfooconfig.yaml", config);
+        let said = study.holdpoint(&["import", "promptfooconfig.yaml"], BAD_INPUT).said;
+        assert!(said.contains(cause), "{said}");
+    }
+    assert!(study.read("campaign.yaml") == "mine" && !study.folder.join("campaign-tests.jsonl").exists());
+}

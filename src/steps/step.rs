@@ -101,6 +101,7 @@ impl Progress {
 }
 
 /// A step as it is built. One that needs no action has ended already.
+#[expect(clippy::large_enum_variant, reason = "most steps end at once, and a box would add an allocation to each")]
 pub enum Stage {
     Waiting(Box<dyn Step>),
     Done(StepOutput),

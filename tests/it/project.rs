@@ -110,6 +110,8 @@ fn the_tutorial_works_from_its_first_command_to_its_last() {
             }
             // With `--watch` it would wait for an edit.
             ["holdpoint", "try", campaign, "--watch"] => drop(study.holdpoint(&["try", campaign], DONE)),
+            // With `--watch` it would wait for an edit.
+            ["holdpoint", "try", campaign, "--watch"] => drop(study.holdpoint(&["try", campaign], DONE)),
             _ => drop(study.holdpoint(&words[1..], DONE)),
         }
     }

@@ -135,6 +135,10 @@ impl OpenItem {
 }
 
 /// A step that is about to begin.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "it is moved once and never stored, so a box would only add an allocation"
+)]
 enum NewStep {
     Built(ReadyStep),
     Unbuilt(StepJob),

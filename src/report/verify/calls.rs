@@ -60,7 +60,7 @@ impl<'a> CallChecker<'a> {
                         let checked = provider::audit_hold(model, held, payload, tier_surcharge, metered_image_tokens);
                         checked.err().map(|fault| fault.to_string())
                     });
-                audit.expect(fault.is_none(), Recomputed::Call, state, seq, &fault.unwrap_or_default());
+                audit.expect(fault.is_none(), Recomputed::Call, state, seq, fault.unwrap_or_default());
             }
             Event::Settled(settled) => self.settlement(state, seq, settled, payload, audit),
             Event::StepEnded(ended) => self.step(state, seq, ended, payload, audit)?,

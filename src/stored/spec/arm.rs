@@ -6,6 +6,7 @@ use crate::stored::{ArmName, ModelName, ToolName};
 /// A way of answering an item.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
+#[expect(clippy::large_enum_variant, reason = "a campaign has few arms, and most are of the large kind")]
 pub enum Arm {
     Model(ModelArm),
     Column(String),

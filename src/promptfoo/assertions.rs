@@ -54,6 +54,11 @@ pub enum Grading {
 pub fn grading(kind: &str, value: Value) -> Result<Grading, Unsupported> {
     let (negate, kind) = kind.strip_prefix("not-").map_or((false, kind), |kind| (true, kind));
     let (mut grader, value) = match kind {
+        // A check takes no blank value.
+        "equals" if value == "" => {
+            let grader = json!({"check": "regex", "negate": !negate});
+            return Ok(Grading::Check { grader, value: Some(".".into()) });
+        }
         "equals" if value.is_object() || value.is_array() => (json!({"check": "json"}), Some(value.to_string().into())),
         "equals" => (json!({"check": "equals"}), Some(text(&value)?.into())),
         "contains" | "icontains" => (json!({"check": "contains"}), Some(text(&value)?.into())),

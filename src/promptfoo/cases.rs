@@ -1,6 +1,6 @@
 //! Reads tests, scenarios and `defaultTest`, and makes a case for each combination of a test's variables.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Map, Value, json};
 
@@ -121,12 +121,12 @@ impl Reader<'_> {
                 }
                 one => vec![one],
             };
+            let choices: Vec<_> = choices.iter().flat_map(|choice| self.variable(&name, choice, &place)).collect();
             if self.cases.len() + rows.len().saturating_mul(choices.len()) > MAX_CASES {
                 return Err(Unsupported(format!(
                     "{place}: its variables make more than a million rows; shorten their lists"
                 )));
             }
-            let choices: Vec<_> = choices.iter().map(|choice| self.variable(&name, choice, &place)).collect();
             let with = |row: &Map<String, Value>, choice: &Value| {
                 let mut row = row.clone();
                 row.insert(name.clone(), choice.clone());
@@ -154,18 +154,27 @@ impl Reader<'_> {
         Ok(())
     }
 
-    fn variable(&mut self, name: &str, value: &Value, place: &str) -> Value {
-        match (self.folder.resolve(value), value.as_str()) {
-            (Ok(loaded), Some(_)) => {
-                let text = as_text(&loaded);
-                text.strip_suffix('\n').unwrap_or(&text).into()
-            }
-            (Ok(loaded), None) => loaded,
-            (Err(reason), _) => {
-                self.omissions.add(place, &format!("variable {name}"), reason.0);
-                value.clone()
-            }
+    /// The values that one choice of a variable stands for: itself, or the text of each file that it names.
+    fn variable(&mut self, name: &str, value: &Value, place: &str) -> Vec<Value> {
+        let Some(text) = value.as_str() else { return vec![value.clone()] };
+        if !text.starts_with("file://") {
+            return vec![text.strip_suffix('\n').unwrap_or(text).into()];
         }
+        let text_of = |path: &PathBuf| -> Result<Value, Unsupported> {
+            match files::extension(path).as_str() {
+                "yaml" | "yml" => Ok(files::parse(&files::read(path)?)?.to_string().into()),
+                "pdf" => Err(Unsupported::because("send a PDF with the arm's `attach`")),
+                _ => Ok(files::read(path)?.trim().into()),
+            }
+        };
+        let found = match files::is_program(text) {
+            true => Err(Unsupported::because("programs are not run; write its value in the rows")),
+            false => self.folder.find(text),
+        };
+        found.and_then(|paths| paths.iter().map(text_of).collect::<Result<Vec<_>, _>>()).unwrap_or_else(|reason| {
+            self.omissions.add(place, &format!("variable {name}"), reason.0);
+            vec![value.clone()]
+        })
     }
 
     /// A variable may be a template over the others.
@@ -182,7 +191,7 @@ impl Reader<'_> {
 }
 
 fn tests_of_file(path: &Path) -> Result<Vec<Value>, Unsupported> {
-    let tests = match files::extension(path).as_str() {
+    let mut tests: Vec<Value> = match files::extension(path).as_str() {
         "csv" => {
             return tests_of_table(&files::read(path)?)
                 .map_err(|error| Unsupported(format!("{error}; correct the file")));
@@ -195,6 +204,13 @@ fn tests_of_file(path: &Path) -> Result<Vec<Value>, Unsupported> {
         "json" | "yaml" | "yml" => entries(&files::parse(&files::read(path)?)?).to_vec(),
         _ => return Err(Unsupported::because("save it as CSV and import again, or name it in a dataset's `file`")),
     };
+    // A file of variables is named from the folder of the file of tests.
+    for variables in tests.iter_mut().filter_map(|test| test.get_mut("vars")) {
+        if let Some(name) = variables.as_str() {
+            let beside = path.with_file_name(name.strip_prefix("file://").unwrap_or(name));
+            *variables = beside.to_string_lossy().into_owned().into();
+        }
+    }
     Ok(tests)
 }
 

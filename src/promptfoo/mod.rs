@@ -64,6 +64,20 @@ pub fn import(path: &Path) -> Result<Imported, Unsupported> {
         graders.add(case, &mut models, &mut omissions);
     }
 
+    for (is_empty, name, instead) in [
+        (
+            candidates.is_empty(),
+            "every provider",
+            "the campaign cannot run until you give its arms a model, or replace them",
+        ),
+        (arms.is_empty(), "every prompt", "the campaign cannot run until you add an arm, and name it in the phase"),
+        (cases.is_empty(), "every test", "the campaign cannot run until its dataset has rows"),
+    ] {
+        if is_empty {
+            omissions.add("the config", name, instead);
+        }
+    }
+
     let keys = |section: &Map<String, Value>| section.keys().cloned().collect::<Vec<_>>();
     let mut phase = json!({"id": "main", "gate": "none", "dataset": "tests", "arms": keys(&arms), "graders": keys(&graders.by_name)});
     for place in ["evaluateOptions", "commandLineOptions"] {

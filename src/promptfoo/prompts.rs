@@ -121,12 +121,26 @@ fn is_chat(source: &str) -> bool {
 /// Rewrites a template, and gives every row the variables that it reads, since Nunjucks prints a missing one as nothing.
 fn template(source: &str, cases: &mut [Case]) -> Result<String, Unsupported> {
     let rewritten = nunjucks::rewrite(source)?;
+    if !rewritten.is_portable {
+        return written_in_rows(source, cases);
+    }
     for case in cases {
         for variable in &rewritten.variables {
             case.row.entry(variable.as_str()).or_insert_with(|| "".into());
         }
     }
     Ok(rewritten.template)
+}
+
+/// Fills in a template for each row, and gives a template that prints the result.
+fn written_in_rows(source: &str, cases: &mut [Case]) -> Result<String, Unsupported> {
+    let is_taken = |column: &str| cases.iter().any(|case| case.row.contains_key(&column.replace('-', "_")));
+    let column = names::unique("prompt_text", is_taken).replace('-', "_");
+    for case in cases {
+        let text = nunjucks::render(source, &case.row)?;
+        case.row.insert(column.clone(), text.into());
+    }
+    Ok(format!("{{{{ item.{column} }}}}"))
 }
 
 fn has_affixes(cases: &[Case]) -> bool {

@@ -59,6 +59,20 @@ fn prompts_are_crossed_with_providers_and_each_test_keeps_its_assertions() {
 }
 
 #[test]
+fn a_template_that_only_nunjucks_can_read_is_written_out_in_each_row() {
+    let study = Study::new();
+    study.write("tests/all.yaml", "- vars: ../words.yaml");
+    study.write("words.yaml", "style: '{\"length\": \"brief\"}'\nturns: [{user: Hi}, {assistant: \"It's me\"}]");
+    let chat = r#"[{% for turn in turns %}{% for role, said in turn %}{"role": "{{ role }}", "content": {{ said | dump }}},
+        {% endfor %}{% endfor %}{"role": "user", "content": "Bye"}]"#;
+    let prompts = ["{{ (style | load).length }} {{ turns.length }}", chat];
+    import(&study, json!({"prompts": prompts, "providers": ["openai:writer"], "tests": "file://tests/*"}));
+    let row: Value = study.read("campaign-tests.jsonl").parse().unwrap();
+    assert_eq!(row["prompt_text"], "brief 2");
+    assert_eq!(row["messages_2"][1], json!({"role": "assistant", "content": "It's me"}));
+}
+
+#[test]
 fn what_is_not_carried_over_is_named_and_no_secret_is_copied() {
     let study = Study::new();
     study.write(".env", format!("TOKEN={KEY}"));

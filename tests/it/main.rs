@@ -27,6 +27,7 @@ mod freezing;
 mod git;
 mod grading;
 mod halts;
+mod importing;
 mod layers;
 mod leaders;
 mod library;

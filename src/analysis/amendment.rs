@@ -1,7 +1,7 @@
 //! What an amendment does to a phase's registered hypotheses.
 //!
 //! Once grades bear on a hypothesis, an amendment that touches it cannot take its registered verdict away. If its
-//! steps stay as they are, the registered rule is still applied to them. If they change, the registered study ends
+//! steps stay as they are, the registered rule is still applied to them. If they change, the registered test ends
 //! there, with the verdict that its grades so far give.
 
 use std::borrow::Cow;

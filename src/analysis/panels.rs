@@ -20,7 +20,7 @@ pub struct PanelTable {
     pub n: u64,
     #[serde(serialize_with = "super::json::optional")]
     pub least_kappa: Option<Exact>,
-    /// With quadratic weights on a scale.
+    /// It uses quadratic weights on a scale.
     #[serde(serialize_with = "super::json::optional")]
     pub fleiss_kappa: Option<Exact>,
     /// Over units with two grades or more: nominal on labels, interval on a scale.

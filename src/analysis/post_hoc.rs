@@ -46,14 +46,14 @@ pub(super) fn mark(grades: &PhaseGrades, phase: usize, result: &mut PhaseResult)
     }
 
     let registered = match &progress.first_result {
-        Some(first) => deciding.into_iter().flatten().filter(is_setback).chain(first.as_registered()).max(),
+        Some(first) => deciding.into_iter().flatten().filter(is_non_passing).chain(first.as_registered()).max(),
         None => {
             let kept_limits = progress.registered.values().map(|kept| &kept.max_missing);
             let limit = kept_limits.chain(&progress.first_max_missing).fold(&grades.work.max_missing, Ord::min);
             let too_many_missing = first_grades.required_steps().iter().any(|steps| steps.excess(limit).is_some());
             // One hypothesis can fail a phase, but it takes them all to pass it.
             phase_verdict(deciding.iter().copied(), too_many_missing)
-                .filter(|verdict| is_setback(verdict) || !deciding.contains(&None))
+                .filter(|verdict| is_non_passing(verdict) || !deciding.contains(&None))
         }
     };
     let touched = !result.dropped.is_empty() || result.hypotheses.values().any(|own| own.post_hoc);
@@ -62,6 +62,6 @@ pub(super) fn mark(grades: &PhaseGrades, phase: usize, result: &mut PhaseResult)
     }
 }
 
-fn is_setback(verdict: &Verdict) -> bool {
+fn is_non_passing(verdict: &Verdict) -> bool {
     *verdict > Verdict::Pass
 }

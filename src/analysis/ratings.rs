@@ -20,7 +20,7 @@ fn own_marks(raters: &[&GraderGrades], unit: Unit, dimension: Option<usize>) -> 
 #[derive(Clone, Debug)]
 pub(super) enum CategoryNames {
     Labels(IndexSet<Label>),
-    /// In rising order.
+    /// The scores are in rising order.
     Scores(Vec<Exact>),
 }
 

@@ -37,7 +37,7 @@ pub struct ArmScores {
     pub flags: IndexMap<String, u64>,
     /// Empty if the rubric has only one.
     pub dimensions: IndexMap<String, MeanScore>,
-    /// In order of name. Empty if the dataset has no `group`.
+    /// The groups in order of name. Empty if the dataset has no `group`.
     pub groups: IndexMap<Arc<str>, MeanScore>,
 }
 
@@ -45,7 +45,7 @@ pub struct ArmScores {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 pub struct ItemDifference {
     pub item: ItemId,
-    /// In the hypothesis's first arm and in its second.
+    /// The figures of the hypothesis's first arm and of its second.
     #[serde(serialize_with = "super::json::pair")]
     pub means: Option<[Exact; 2]>,
     #[serde(serialize_with = "super::json::optional")]

@@ -89,7 +89,7 @@ pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home
         }
     }
     search.queue.extend(pinned.iter().filter_map(|path| dunce::canonicalize(folder.join(path)).ok()));
-    search.hear(&SEARCHED.join(" "), Some(SHELLS));
+    search.add_words(&SEARCHED.join(" "), Some(SHELLS));
 
     while let Some(path) = search.queue.pop() {
         let Some(real) = dunce::canonicalize(&path).ok().filter(|real| real.starts_with(home)) else { continue };
@@ -99,7 +99,7 @@ pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home
             let text = start_of(&real, MOST_BYTES_READ);
             match language_of(&real) {
                 None | Some(SHELLS) => search.hear_commands(&text),
-                language => [&text, IMPLIED].into_iter().for_each(|text| search.hear(text, language)),
+                language => [&text, IMPLIED].into_iter().for_each(|text| search.add_words(text, language)),
             }
             real.parent().into_iter().for_each(|beside| search.open(beside));
         }
@@ -110,17 +110,17 @@ pub(super) fn reached(command: &[String], pinned: &[String], folder: &Path, home
 impl Search {
     /// A command or a script speaks for each language whose program it names, with or without a version.
     fn hear_commands(&mut self, text: &str) {
-        self.hear(text, Some(SHELLS));
+        self.add_words(text, Some(SHELLS));
         let words = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-'));
         let words: HashSet<_> = words.map(|word| word.trim_end_matches(|c: char| c.is_ascii_digit())).collect();
         for (language, programs) in LANGUAGES {
             if programs.split_whitespace().any(|program| words.contains(program)) {
-                [text, IMPLIED].into_iter().for_each(|text| self.hear(text, Some(language)));
+                [text, IMPLIED].into_iter().for_each(|text| self.add_words(text, Some(language)));
             }
         }
     }
 
-    fn hear(&mut self, text: &str, language: Language) {
+    fn add_words(&mut self, text: &str, language: Language) {
         let names = text.split(|c: char| !c.is_alphanumeric() && !matches!(c, '_' | '-' | '.'));
         for word in names.flat_map(|name| name.split('.').chain([name])) {
             if self.words.entry(word.to_owned()).or_default().insert(language)

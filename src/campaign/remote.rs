@@ -18,7 +18,7 @@ const USUAL_HOSTS: [&str; 4] =
 
 #[derive(Clone, Debug)]
 pub struct RemoteFile {
-    /// As the campaign has it.
+    /// The text as the campaign has it.
     pub written: String,
     pub url: Url,
     /// The campaign's, or else the one that its lock or run has.

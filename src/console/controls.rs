@@ -205,7 +205,7 @@ impl Screen {
         Ok(None)
     }
 
-    /// To the next or previous of whatever is in view.
+    /// Moves to the next or previous of whatever is in view.
     fn step(&mut self, by: isize, context: &KeyContext) -> Result<(), JournalError> {
         match self.overlay {
             Some(Overlay::Item { phase, position, .. }) => {

@@ -37,7 +37,7 @@ impl SharedWatch {
         }
     }
 
-    /// For a program that has just ended.
+    /// Checks the pinned files after a program has ended.
     pub async fn after_program(self, started: Instant) -> io::Result<Option<Disturbance>> {
         let ended = Instant::now();
         self.with(move |watch| watch.after_program(started, ended)).await

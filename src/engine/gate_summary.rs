@@ -69,7 +69,7 @@ pub fn gate_summary(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
                 "Post hoc",
                 post_hoc.iter().map(|name| format!("{name}: its registered verdict stays beside the new one")),
             );
-            let lost = kept.iter().filter_map(|kept| Some((kept, kept.as_registered.setback()?)));
+            let lost = kept.iter().filter_map(|kept| Some((kept, kept.as_registered.non_passing_verdict()?)));
             lines.list(
                 "",
                 lost.map(|(kept, verdict)| format!("{} in {} stays {verdict} as registered", kept.name, kept.phase)),

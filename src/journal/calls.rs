@@ -33,7 +33,7 @@ pub struct Attempt {
     pub usd: Usd,
     /// `None` while it is in flight.
     pub end: Option<AttemptEnd>,
-    /// The latest `StepEnded` that went on from its outcome.
+    /// The latest `StepEnded` that used its outcome.
     pub(super) heard_in: Option<Seq>,
 }
 

@@ -95,7 +95,7 @@ impl RunState {
                 let early = if result.stopped_early { " early" } else { "" };
                 let has_verdict = result.verdict.is_some() || result.post_hoc;
                 let verdict = if has_verdict { format!(": {}", result.outcome()) } else { String::new() };
-                let level = if result.setback().is_some() { Level::Warn } else { Level::Ok };
+                let level = if result.non_passing_verdict().is_some() { Level::Warn } else { Level::Ok };
                 (level, format!("phase {} ended{early}{verdict}", result.id))
             }
             Event::Retried { status, by } => (Level::Warn, format!("{by} asked again for steps that were {status}")),

@@ -20,7 +20,7 @@ impl AsRegistered {
     }
 
     /// Its verdict, if that is settled and is not PASS.
-    pub fn setback(&self) -> Option<Verdict> {
+    pub fn non_passing_verdict(&self) -> Option<Verdict> {
         self.verdict.filter(|verdict| *verdict > Verdict::Pass)
     }
 }
@@ -33,17 +33,19 @@ impl RunState {
         for name in phase.work.iter().flat_map(|work| &work.hypotheses) {
             result.hypotheses.insert(name.clone(), Default::default());
         }
-        for (name, kept) in progress.registered.iter().filter(|(_, kept)| kept.amended || kept.setback().is_some()) {
+        for (name, kept) in
+            progress.registered.iter().filter(|(_, kept)| kept.amended || kept.non_passing_verdict().is_some())
+        {
             match result.hypotheses.get_mut(name) {
-                Some(own) => (own.post_hoc, own.registered) = (true, kept.setback()),
-                None => drop(result.dropped.insert(name.clone(), kept.setback())),
+                Some(own) => (own.post_hoc, own.registered) = (true, kept.non_passing_verdict()),
+                None => drop(result.dropped.insert(name.clone(), kept.non_passing_verdict())),
             }
             result.post_hoc = true;
         }
         let deciding = progress.registered.values().filter(|kept| !kept.hypothesis.advisory);
         let first = progress.first_result.as_ref().and_then(PhaseResult::as_registered);
         let first = first.filter(|verdict| *verdict > Verdict::Pass);
-        result.registered = deciding.filter_map(AsRegistered::setback).chain(first).max();
+        result.registered = deciding.filter_map(AsRegistered::non_passing_verdict).chain(first).max();
         result.post_hoc |= result.registered.is_some();
         result
     }

@@ -249,11 +249,14 @@ impl RunState {
     }
 
     /// The verdicts before a phase that are not PASS and that nobody has chosen to go on from.
-    pub fn setbacks_before(&self, index: usize) -> impl Iterator<Item = (&PhaseResult, Verdict)> {
+    pub fn non_passing_before(&self, index: usize) -> impl Iterator<Item = (&PhaseResult, Verdict)> {
         let is_independent = self.spec.phases[index].work.as_ref().is_some_and(|work| work.independent);
         self.phases[..if is_independent { 0 } else { index }].iter().filter_map(|phase| {
             let result = phase.result.as_ref()?;
-            result.setback().filter(|verdict| phase.overridden != Some(*verdict)).map(|verdict| (result, verdict))
+            result
+                .non_passing_verdict()
+                .filter(|verdict| phase.overridden != Some(*verdict))
+                .map(|verdict| (result, verdict))
         })
     }
 
@@ -261,7 +264,7 @@ impl RunState {
     pub fn open_phase(&self) -> Option<usize> {
         let clear = !self.rejected && self.halts.is_empty() && self.awaiting().is_none();
         let started = |index: &usize| self.phases[*index].started_at.is_some();
-        self.current().filter(started).filter(|index| clear && self.setbacks_before(*index).next().is_none())
+        self.current().filter(started).filter(|index| clear && self.non_passing_before(*index).next().is_none())
     }
 
     /// Whether a hold fits the campaign's caps and the phase's.

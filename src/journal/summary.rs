@@ -119,7 +119,7 @@ impl HypothesisSummary {
 }
 
 impl Summary {
-    /// Of a run that a process has. `provisional` gives values for a phase that has not ended.
+    /// Summarises a run that a process has open. `provisional` gives values for a phase that has not ended.
     pub fn of(state: &RunState, provisional: Option<&PhaseResult>) -> Self {
         let phases = state.spec.phases.iter().zip(&state.phases).enumerate().map(|(index, (phase, progress))| {
             let provisional = provisional.filter(|result| result.id == phase.id && progress.result.is_none());

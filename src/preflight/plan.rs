@@ -39,9 +39,9 @@ const BATCH_SECONDS: u64 = 86_400;
 /// The length of a text that may hold replies that have yet to be given.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Length {
-    /// In bytes.
+    /// The likely size, in bytes.
     estimate: u64,
-    /// In billed tokens: one for each byte that is known.
+    /// The largest size, in billed tokens: one for each byte that is known.
     most: u64,
 }
 

@@ -8,7 +8,7 @@ use crate::chat::{ChatRequest, Media, MediaKind, Message, Part, ReplyFormat};
 use crate::money::Tokens;
 use crate::stored::{ImageTokens, Model};
 
-/// For estimates. Holds count a token for each byte.
+/// Only estimates use this. Holds count a token for each byte.
 pub const BYTES_PER_TOKEN: u64 = 3;
 /// The role and the delimiters that a chat template puts around each message.
 const TOKENS_PER_MESSAGE: u64 = 8;

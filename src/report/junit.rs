@@ -37,7 +37,7 @@ fn hypothesis(claim: Claim) -> Case {
 fn verdict(phase: &PhaseFindings) -> Case {
     let missing = phase.result.too_many_missing.iter().map(|share| format!(" {} are missing.", missing_share(share)));
     let message = format!("{}.{}", phase.outcome(), missing.collect::<String>());
-    Case { name: "verdict".to_owned(), trouble: phase.result.setback().map(|_| Trouble::Failure), message }
+    Case { name: "verdict".to_owned(), trouble: phase.result.non_passing_verdict().map(|_| Trouble::Failure), message }
 }
 
 fn counts<'a>(cases: impl Iterator<Item = &'a Case> + Clone) -> String {
@@ -52,7 +52,7 @@ pub(super) fn text(run: &Run) -> String {
         let phase = run.findings.phases.get(index);
         let own = phase.filter(|phase| phase.has_ended()).map(verdict).unwrap_or_else(|| {
             let result = state.result(index);
-            if result.setback().is_some() {
+            if result.non_passing_verdict().is_some() {
                 return Case {
                     name: "verdict".to_owned(),
                     trouble: Some(Trouble::Failure),

@@ -67,7 +67,7 @@ impl ContainerGuard {
         Ok(Self { watcher: watcher.spawn()? })
     }
 
-    /// For a container that has ended.
+    /// Call this once the container has ended.
     pub fn dismiss(mut self) {
         let _ = self.watcher.start_kill();
     }
@@ -81,7 +81,7 @@ impl ContainerGuard {
         Ok(Self { kill: Some(kill) })
     }
 
-    /// For a container that has ended.
+    /// Call this once the container has ended.
     pub fn dismiss(mut self) {
         self.kill = None;
     }

@@ -41,7 +41,7 @@ pub struct Job {
 }
 
 impl Job {
-    /// In an empty folder.
+    /// Makes a job that runs in an empty folder.
     pub fn new(sandbox: &Sandbox, command: Vec<String>) -> Self {
         Self {
             sandbox: sandbox.clone(),

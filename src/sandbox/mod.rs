@@ -59,7 +59,7 @@ impl Sandboxes {
         }
     }
 
-    /// For a unit that has ended. It may have saved no folder.
+    /// Removes the folder of a unit that has ended, if it saved one.
     pub fn remove_folder(&self, unit: &StepName) {
         self.folders.remove(unit);
     }

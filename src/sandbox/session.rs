@@ -12,7 +12,7 @@ use super::memory;
 use crate::stored::Sandbox;
 use crate::{secrets, text};
 
-/// For a sandbox to start or to take its files. This does not count toward a command's `timeout`.
+/// How long a sandbox may take to start or to receive its files. This does not count toward a command's `timeout`.
 const START_TIMEOUT: Duration = Duration::from_secs(120);
 const MAX_COMPLAINT_BYTES: u64 = 64 << 10;
 

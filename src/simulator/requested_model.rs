@@ -11,7 +11,7 @@ use axum::response::{IntoResponse, Response};
 use super::errors::refuse;
 use super::model::SimulatedModel;
 
-/// By their names in hexadecimal.
+/// The models, keyed by their names in hexadecimal.
 pub(super) type SimulatedModels = Arc<HashMap<String, Arc<SimulatedModel>>>;
 
 /// The model that a request's path names.

@@ -32,7 +32,7 @@ pub struct Sample<R> {
 }
 
 impl<R: Hash + Eq> Sample<R> {
-    /// From each row with the number of its cluster.
+    /// Takes each row with the number of its cluster.
     pub fn new(rows: impl IntoIterator<Item = (u32, R)>) -> Self {
         let mut distinct = IndexSet::default();
         let mut members: Vec<(u32, u32)> =

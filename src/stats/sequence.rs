@@ -19,11 +19,11 @@ fn share(strategy: usize) -> f64 {
 /// One cluster of scores in [0, 1]. Each field is a sum over its items divided by the size of the largest cluster.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Observation {
-    /// Of one for each item.
+    /// The number of items.
     pub size: f64,
-    /// Of scores, with gaps at their lowest.
+    /// The sum of the scores, with gaps at their lowest.
     pub least: f64,
-    /// Of scores, with gaps at their highest.
+    /// The sum of the scores, with gaps at their highest.
     pub most: f64,
 }
 

@@ -7,7 +7,7 @@ const NEARLY_NORMAL: u64 = 1_500;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Student {
-    /// At least one.
+    /// The degrees of freedom, at least one.
     pub freedom: u64,
 }
 

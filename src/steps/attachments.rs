@@ -15,7 +15,7 @@ use crate::stored::{Arm, Grader, ModelName, Pin, Spec};
 pub struct Attachments {
     folder: PathBuf,
     pins: HashMap<String, Digest>,
-    /// By their sources.
+    /// The templates, keyed by their sources.
     templates: HashMap<Vec<String>, Vec<Template>>,
 }
 

@@ -226,7 +226,7 @@ pub struct StepEnded {
     pub step: StepName,
     /// The hash of everything that shaped it.
     pub key: Digest,
-    /// The attempts whose outcomes it went on from, in order.
+    /// The attempts whose outcomes the step used, in order.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub heard: Vec<AttemptId>,
     pub end: StepEnd,

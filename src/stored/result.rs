@@ -48,7 +48,7 @@ pub struct PhaseResult {
 pub struct EarlyStopSaving {
     pub units: u64,
     pub of_units: u64,
-    /// At the mean cost of the steps that did run.
+    /// The saving, at the mean cost of the steps that did run.
     pub usd: Option<Usd>,
 }
 
@@ -169,7 +169,7 @@ impl PhaseResult {
     }
 
     /// The binding verdict, if it is anything but PASS.
-    pub fn setback(&self) -> Option<Verdict> {
+    pub fn non_passing_verdict(&self) -> Option<Verdict> {
         self.binding_verdict().filter(|verdict| *verdict != Verdict::Pass)
     }
 }

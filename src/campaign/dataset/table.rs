@@ -136,7 +136,7 @@ impl Header {
         })
     }
 
-    /// As it is where two exports were joined.
+    /// Whether a row repeats the header, as happens where two exports were joined.
     fn is_repeated_by(&self, record: &TableRow) -> bool {
         let repeats = |(name, cell): (&String, &String)| name == cell.trim_start_matches('\u{feff}').trim();
         self.names.len() > 1 && self.names.iter().zip(&record.cells).all(repeats) && record.extent() == self.names.len()

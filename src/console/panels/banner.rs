@@ -25,7 +25,7 @@ pub enum PendingExit {
 struct Banner {
     badge: Span<'static>,
     news: Line<'static>,
-    /// Kept whole, however long the news is.
+    /// Kept whole, however long the message is.
     advice: Line<'static>,
 }
 

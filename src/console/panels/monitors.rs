@@ -21,7 +21,7 @@ struct Row<'a> {
     models: usize,
 }
 
-/// Trouble first. If they are more than `room`, streaks that read alike share a row.
+/// Failing monitors come first. If there are more than `room`, streaks that read alike share a row.
 fn rows<'a>(view: &View<'a>, room: usize) -> Vec<Row<'a>> {
     let mut rows: Vec<Row> = Vec::new();
     for (reading, trend) in &view.vitals.monitors {

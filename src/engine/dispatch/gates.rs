@@ -41,7 +41,7 @@ impl Gatekeeper {
         let state = &buffer.state;
         let (phase, progress) = state.phase(index);
         let has_started = progress.started_at.is_some();
-        let is_gated = state.setbacks_before(index).next().is_some()
+        let is_gated = state.non_passing_before(index).next().is_some()
             || asks_again
             || state.needs_first_phrase()
             || (phase.gate.is_some() && !has_started)
@@ -103,7 +103,7 @@ fn question(state: &RunState, index: usize, checklist: &Checklist, plan: &Plan) 
             .map(|later| Released { phase: state.spec.phases[*later].id.clone(), plan: plan_of(*later).total })
             .collect(),
         previous: results.filter_map(|result| Some((result.id.clone(), result.binding_verdict()?))).next(),
-        overrides: state.setbacks_before(index).map(|(result, verdict)| (result.id.clone(), verdict)).collect(),
+        overrides: state.non_passing_before(index).map(|(result, verdict)| (result.id.clone(), verdict)).collect(),
     }
 }
 

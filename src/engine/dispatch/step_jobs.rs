@@ -30,7 +30,7 @@ pub struct StepBuilder {
 pub enum Jobs {
     /// For the units under way, which are waiting for them.
     Steps(StepBuilder, Vec<(StepId, StepJob)>),
-    /// For units that have yet to start.
+    /// Builds the steps of units that have yet to start.
     Units(StepBuilder, Vec<UnitJob>),
 }
 

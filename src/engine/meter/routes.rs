@@ -61,7 +61,7 @@ impl MeterState {
         Err(Refusal(StatusCode::UNAUTHORIZED, "send this unit's OPENAI_API_KEY or ANTHROPIC_API_KEY".into()))
     }
 
-    /// Tells the dispatcher before the program hears, so that the program cannot end first.
+    /// Tells the dispatcher before the program gets its reply, so that the program cannot end first.
     async fn refuse(&self, refusal: Refusal) -> Refusal {
         drop(self.inbox.send(Metered::Refused(refusal.1.clone())).await);
         refusal

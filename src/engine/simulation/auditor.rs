@@ -142,7 +142,7 @@ impl Auditor {
         self.check_pool();
     }
 
-    /// For a moment at which either run has been granted a hold.
+    /// Call this when either run has been granted a hold.
     pub fn check_pool(&self) {
         let Some(pool) = self.spec.get("pool") else { return };
         let used = self.ledger() + Decimal::new(self.rival_nanos as i64, 9);

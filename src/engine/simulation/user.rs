@@ -105,7 +105,7 @@ impl User {
         false
     }
 
-    /// For a moment when everything is durable and nothing is in flight.
+    /// Call this when everything is durable and nothing is in flight.
     pub fn check_record(&self, state: &RunState, now: Timestamp) {
         let spending = UserRecord::open(&self.state_folder).unwrap().spending(now).unwrap();
         let own = spending.runs.iter().find(|run| run.run == state.run).unwrap();

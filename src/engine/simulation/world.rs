@@ -166,7 +166,7 @@ impl World {
         process
     }
 
-    /// For a moment when everything is durable and nothing is in flight.
+    /// Call this when everything is durable and nothing is in flight.
     fn audit_totals(&mut self, process: &Process) {
         let state = &process.dispatcher.buffer.state;
         assert!(process.dispatcher.reader.fold().unwrap() == *state, "a replay differs from the live state");

@@ -23,7 +23,7 @@ const POINTS: [(i64, i64, i64); 8] =
 pub(super) struct Point(usize);
 
 impl Point {
-    /// For expressions that have no variable.
+    /// This serves for expressions that have no variable.
     pub const ANY: Self = Self(0);
 
     pub fn all() -> impl Iterator<Item = Self> {

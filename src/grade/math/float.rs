@@ -67,7 +67,7 @@ impl Float {
         Self::new((self.mantissa.abs() << shift).sqrt(), (self.exponent - shift) / 2)
     }
 
-    /// As a multiple of `2^scale`.
+    /// The value as a multiple of `2^scale`.
     fn to_f64(&self, scale: i64) -> f64 {
         libm::ldexp(self.mantissa.to_f64().unwrap_or_default(), (self.exponent - scale) as i32)
     }

@@ -218,7 +218,7 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    /// As in `sinx`.
+    /// Whether the letters start with a function's name, as in `sinx`.
     fn starts_with_function(&self, letters: &str) -> bool {
         letters.strip_suffix('x').is_some_and(|name| matches!(vocabulary::named(name), Some(Token::Function(_))))
     }

@@ -6,7 +6,7 @@ use num_rational::BigRational;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) enum Expr {
-    /// With the number of decimal places that it was written to.
+    /// A number, and the decimal places that it was written to.
     Number(BigRational, u32),
     /// Digits and their base, as in `204_5`.
     InBase(String, String),
@@ -55,7 +55,7 @@ pub(super) enum Function {
     Hyperbolic(Ratio),
     Exp,
     Ln,
-    /// To base ten.
+    /// The logarithm to base ten.
     Log,
     Abs,
     Floor,

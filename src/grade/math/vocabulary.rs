@@ -8,7 +8,7 @@ pub(super) enum Token {
     Digits(String),
     /// Latin or Greek.
     Letter(char),
-    /// In lower case.
+    /// A word, in lower case.
     Word(String),
     /// An operator or a bracket. Those of a set are `⦃` and `⦄`, since plain braces only group.
     Mark(char),

@@ -20,7 +20,7 @@ pub enum BatchSearch {
     CannotTell(String),
 }
 
-/// For a batch that names its uploaded file.
+/// Finds a batch that names its uploaded file.
 pub(super) async fn by_file(endpoint: &BatchEndpoint, file: &str, began: Timestamp) -> Result<BatchSearch, BatchError> {
     let mut page = endpoint.list(PAGE, None).await?;
     loop {
@@ -43,7 +43,7 @@ pub(super) async fn by_file(endpoint: &BatchEndpoint, file: &str, began: Timesta
     }
 }
 
-/// For a batch that only its results identify. It is among those that are newer than `marker` and have as many requests.
+/// Finds a batch that only its results identify, among those that are newer than `marker` and have as many requests.
 pub(super) async fn by_results(
     endpoint: &BatchEndpoint,
     marker: Option<&str>,

@@ -38,7 +38,7 @@ pub trait WireFormat: Sync {
 
 pub struct FormatFacts {
     pub api: Api,
-    /// As messages to users name it.
+    /// The format's name in messages to users.
     pub name: &'static str,
     /// Its path under a base URL.
     pub path: &'static str,

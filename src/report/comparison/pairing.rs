@@ -25,7 +25,7 @@ pub struct Comparison<'a> {
     pub(super) paired_items: usize,
     /// The arms of the later run.
     pub(super) arms: IndexMap<&'a ArmName, ArmComparison<'a>>,
-    /// In the order of the later run's items.
+    /// The changes, in the order of the later run's items.
     pub(super) changed: Vec<ChangedScore<'a>>,
 }
 

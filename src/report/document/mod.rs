@@ -174,7 +174,7 @@ impl TableCell {
         Self::Figure(crate::text::grouped(count))
     }
 
-    /// Blank for zero, so that a column of troubles that never came is left out.
+    /// Zero is shown blank, so that a column which counts only zeros is left out.
     pub fn unless_zero(count: u64) -> Self {
         (count > 0).then(|| Self::count(count)).into()
     }

@@ -61,7 +61,7 @@ impl AttachmentViewer {
     }
 }
 
-/// From the step's last request that has any. A simulated user's requests have none.
+/// The media of the step's last request that has any. A simulated user's requests have none.
 fn sent_media(run: &Run, cell: StepState) -> Result<Vec<Media>, JournalError> {
     for (_, attempt) in run.state.calls.chain(cell.last_attempt).take(2) {
         let (Event::Held(held), body) = run.reader.record(attempt.held)? else { continue };

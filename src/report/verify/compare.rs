@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 use std::sync::{Arc, Mutex, PoisonError};
 
-/// By each export's name: whether its file had exactly the bytes that were written.
+/// Maps each export's name to whether its file had exactly the bytes that were written.
 #[derive(Clone, Default)]
 pub struct FileComparisons(Arc<Mutex<HashMap<String, io::Result<bool>>>>);
 

@@ -42,7 +42,7 @@ impl Queue<'_> {
         is_plain.then(|| self.folder.join(name)).ok_or_else(|| io::ErrorKind::NotFound.into())
     }
 
-    /// In the order in which they were made.
+    /// Lists them in the order in which they were made.
     fn names(&self, prefix: &str) -> io::Result<Vec<String>> {
         fs::create_dir_all(&self.folder)?;
         let names = fs::read_dir(&self.folder)?.flatten().filter_map(|entry| entry.file_name().into_string().ok());

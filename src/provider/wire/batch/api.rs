@@ -32,7 +32,7 @@ pub trait BatchApi: Sync {
 pub enum Submission {
     /// As a file, which the batch then names.
     Uploaded,
-    /// In the request that makes the batch.
+    /// The calls are in the request that makes the batch.
     Inline,
 }
 

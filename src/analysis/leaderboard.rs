@@ -67,7 +67,8 @@ impl Leaderboard {
             [
                 format!("{place}{}", if arm.tied_with_best { " =" } else { "" }),
                 arm.arm.to_string(),
-                format!("{:.3}{}", arm.mean, if arm.partial { " (partial)" } else { "" }),
+                // A half rounds up, as in the table of scores. Formatting alone would round it to even.
+                format!("{:.3}{}", (arm.mean * 1e3).round() / 1e3, if arm.partial { " (partial)" } else { "" }),
                 arm.interval.map(|[low, high]| format!("{low:.3} to {high:.3}")).unwrap_or_default(),
                 arm.standard_error.map(|error| format!("{error:.3}")).unwrap_or_default(),
                 text::grouped(arm.n),
@@ -94,7 +95,8 @@ impl<'a> PhaseGrades<'a> {
             let mut own: Vec<_> =
                 scores.iter().filter(|it| it.grader == *grader.name && it.overall.mean.is_some()).collect();
             own.sort_by_key(|it| {
-                (it.overall.partial, Reverse((it.overall.partial.then_some(it.overall.n), &it.overall.mean)))
+                let dropped_after = self.dropped_after(&it.arm).filter(|_| it.overall.partial);
+                (dropped_after.map(Reverse), Reverse(&it.overall.mean))
             });
             let best = &own.first()?.arm;
             let values = |arms: &[ArmName]| {

@@ -9,7 +9,9 @@ use indexmap::IndexSet;
 
 use super::{GraderGrades, Unit};
 use crate::journal::{GradeColumn, ItemIndex, ItemTable, PhaseUnits, RunState};
-use crate::stored::{ArmName, Dataset, Grader, GraderName, Hypothesis, IntervalMethod, ItemInfo, PhaseWork, Status};
+use crate::stored::{
+    ArmDrop, ArmName, Dataset, Grader, GraderName, Hypothesis, IntervalMethod, ItemInfo, PhaseWork, Status,
+};
 
 /// A phase's grades. It is cheap to make and remembers each panel decision that it works out, so keep one for all of a phase's tables.
 pub struct PhaseGrades<'a> {
@@ -17,6 +19,7 @@ pub struct PhaseGrades<'a> {
     pub work: &'a PhaseWork,
     pub scope: &'a PhaseUnits,
     table: &'a ItemTable,
+    drops: &'a [ArmDrop],
     graders: Vec<GraderGrades<'a>>,
     /// What a step that has not ended counts as.
     unfinished: Status,
@@ -36,7 +39,8 @@ impl<'a> PhaseGrades<'a> {
         let names: IndexSet<&GraderName> = work.graders.iter().chain(reviewers).collect();
         let graders = names.into_iter().map(|name| GraderGrades::new(state, work, scope, name, unfinished)).collect();
         let table = state.grid.items(&work.dataset);
-        Some(Self { state, work, scope, table, graders, unfinished, clusters: OnceCell::new() })
+        let drops = &state.phases[phase].drops;
+        Some(Self { state, work, scope, table, drops, graders, unfinished, clusters: OnceCell::new() })
     }
 
     /// The phase's graders, members before their panel, and then people who graded in `review`.
@@ -83,6 +87,11 @@ impl<'a> PhaseGrades<'a> {
     pub(super) fn clusters_from(&self, position: usize) -> impl Iterator<Item = &'a [ItemIndex]> {
         let cluster = |item: &ItemIndex| self.info(*item).cluster.as_ref();
         self.scope.items[position..].chunk_by(move |a, b| cluster(a).is_some() && cluster(a) == cluster(b))
+    }
+
+    /// How many items had entered a race when it dropped an arm. A winner is stopped too, but is never dropped.
+    pub(super) fn dropped_after(&self, arm: &ArmName) -> Option<u64> {
+        self.drops.iter().filter(|drop| drop.arm == *arm).map(|drop| drop.items).max()
     }
 
     /// Whether a race stopped an arm before its last item, so that its figures cover only part of the phase.

@@ -66,6 +66,8 @@ fn a_race_stops_paying_for_beaten_arms_and_marks_their_means() {
     let unneeded = study.column("/status").iter().filter(|status| *status == "unneeded").count();
     assert_eq!(raced["saved"]["units"], unneeded);
     assert!(phase["scores"].as_array().unwrap().iter().all(|scores| scores["overall"]["partial"] == true));
+    let ranked = phase["leaderboards"][0]["arms"].as_array().unwrap();
+    assert_eq!(ranked.iter().map(|it| &it["arm"]).collect::<Vec<_>>(), ["good", "fair", "poor"]);
     study.holdpoint(&["verify", "study.yaml"], DONE);
 
     let mut watching = Terminal::open(&study, &["watch", "study.yaml"], (120, 40));

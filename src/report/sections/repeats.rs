@@ -23,7 +23,7 @@ pub fn write(scores: &[RepeatScores], doc: &mut Document) {
     if !table.is_empty() {
         doc.table(table);
         doc.aside(
-            "pass@k is the chance that at least one of k tries is right, and pass^k that all k are. The majority is \
+            "pass@k is the chance that at least one of k repeats is right, and pass^k that all k are. The majority is \
              the score of each item's commonest extracted value.",
         );
     }

@@ -9,7 +9,7 @@ mod files;
 mod imports;
 mod load;
 mod lock;
-mod phase_needs;
+mod phase_models;
 pub mod preset;
 mod problem;
 pub mod remote;

@@ -8,7 +8,7 @@ use super::compile::{CompiledCampaign, GraderKind};
 use super::error::StepFault;
 use super::inputs::{Rendering, StepInputs};
 use super::keys::person_key;
-use super::kinds::{conversation, judge, known, program, retrieval_loop, review, service, single_call};
+use super::kinds::{conversation, judge, precomputed, program, retrieval_loop, review, service, single_call};
 use super::step::Stage;
 use crate::chat::{Answer, ChatRequest, Message, Role};
 use crate::digest::{Digest, Hasher};
@@ -51,8 +51,8 @@ fn answer(campaign: &CompiledCampaign, inputs: &StepInputs) -> Result<(Digest, S
             }
         }
         Arm::Command(arm) => program::start_arm(name, arm, item, &mut key),
-        Arm::Column(column) => known::answer(item.text(column).as_deref(), &mut key),
-        Arm::Run { .. } => known::earlier_answer(inputs.earlier.as_ref(), &mut key),
+        Arm::Column(column) => precomputed::answer(item.text(column).as_deref(), &mut key),
+        Arm::Run { .. } => precomputed::earlier_answer(inputs.earlier.as_ref(), &mut key),
     };
     Ok((key.finish(), stage))
 }
@@ -99,7 +99,7 @@ fn grade(campaign: &CompiledCampaign, name: &GraderName, inputs: &StepInputs) ->
         }
         (GraderKind::Tests(tests), ..) => tests.start(answer, inputs, &mut key)?,
         (_, Some(Grader::Column { column, .. }), Some(rubric)) => {
-            known::grade(&inputs.item.item.text(column).unwrap_or_default(), rubric, &mut key)
+            precomputed::grade(&inputs.item.item.text(column).unwrap_or_default(), rubric, &mut key)
         }
         (_, Some(Grader::Command { program, models, .. }), Some(rubric)) => {
             program::start_grader(program, models, rubric, &inputs.item.item, answer, &mut key)

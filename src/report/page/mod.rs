@@ -1,7 +1,7 @@
 //! `report.html`: the report with a banner, charts and a browser of answers, in one file that fetches nothing.
 
+mod answer_sample;
 mod attachments;
-mod browser;
 
 use std::io::Write;
 
@@ -59,7 +59,7 @@ fn tiles(run: &Run) -> String {
 
 pub(super) fn write(run: &Run, report: &Document, out: &mut dyn Write) -> Written {
     let (state, account) = (run.state, MemoContent::of_run(run.findings));
-    let answers = browser::sample(run)?;
+    let answers = answer_sample::sample(run)?;
     let simulated = if state.simulated {
         r#"<div class="simulated">SIMULATED: no real model was called</div>"#
     } else if state.is_exploratory() {

@@ -3,7 +3,7 @@
 pub mod check;
 pub mod conversation;
 pub mod judge;
-pub mod known;
+pub mod precomputed;
 pub mod program;
 pub mod retrieval_loop;
 pub mod review;

@@ -41,7 +41,8 @@ pub fn read(config: &Value, folder: &ConfigFolder, omissions: &mut Omissions) ->
             }
         }
     }
-    if entries(&config["tests"]).is_empty() && entries(&config["scenarios"]).is_empty() {
+    // With no tests, promptfoo sends each prompt once, unless it is to generate a red team's tests.
+    if ["tests", "scenarios", "redteam"].iter().all(|key| entries(&config[*key]).is_empty()) {
         reader.add(&[&default], json!({}))?;
     }
     Ok(reader.cases)
@@ -172,7 +173,8 @@ impl Reader<'_> {
             false => self.folder.find(text),
         };
         found.and_then(|paths| paths.iter().map(text_of).collect::<Result<Vec<_>, _>>()).unwrap_or_else(|reason| {
-            self.omissions.add(place, &format!("variable {name}"), reason.0);
+            let instead = format!("its rows hold only the reference: {reason}");
+            self.omissions.add(place, &format!("variable {name}"), instead);
             vec![value.clone()]
         })
     }

@@ -32,15 +32,15 @@ impl Args {
         require_trust(&campaign, Capabilities { programs: true, tools: true, network: !simulated }, trust.into())?;
         let check = async {
             let source = RunInputs::prepare(campaign, simulated).await?;
-            let RunInputs { study, keys, .. } = &source;
-            let projection = Projection::new(study, run.as_ref().map(|(state, reader)| (state, reader)))?;
-            let (plan, _) = preflight::plan(study, &projection)?;
-            let phases = &study.spec().phases;
+            let RunInputs { prepared, keys, .. } = &source;
+            let projection = Projection::new(prepared, run.as_ref().map(|(state, reader)| (state, reader)))?;
+            let (plan, _) = preflight::plan(prepared, &projection)?;
+            let phases = &prepared.spec().phases;
             let phase = &phases[projection.state.current().unwrap_or(phases.len() - 1)];
             let (sender, _simulator) = connect(&source, simulated.then_some(SIMULATOR), &folder).await?;
             let (state, run_folder) = (run.as_ref().map(|(state, _)| state), folder.path());
             let inputs =
-                ChecklistInputs { study, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
+                ChecklistInputs { prepared, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
             Ok(preflight::checklist(inputs).await)
         };
         let checklist = while_doing("Planning and checking", || block_on(check))?;

@@ -37,10 +37,10 @@ impl Args {
         let LoadedCampaign { campaign, run, .. } = target.load_after(fetch)?;
         let campaign = if self.replace { Campaign::load_to_replace_lock(&self.campaign)? } else { campaign };
         require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
-        let study = while_doing("Preparing the campaign", || {
+        let prepared = while_doing("Preparing the campaign", || {
             block_on(async { Ok(preflight::prepare(campaign, false).await?) })
         })?;
-        let registration = study.registration();
+        let registration = prepared.registration();
         if !self.replace
             && let Some(lock) = Lock::beside(&self.campaign)?
         {
@@ -50,9 +50,9 @@ impl Args {
             };
         }
 
-        let (plan, _) = while_doing("Planning", || preflight::plan(&study, &Projection::new(&study, None)?))?;
+        let (plan, _) = while_doing("Planning", || preflight::plan(&prepared, &Projection::new(&prepared, None)?))?;
         let mut lock = Lock::draft(registration, plan);
-        preflight::record_parent(&mut lock, &study.campaign)?;
+        preflight::record_parent(&mut lock, &prepared.campaign)?;
         let sealed = lock.seal(&manifest(&lock));
         if let Some(variable) =
             [&sealed.lock, &sealed.manifest].iter().find_map(|text| secrets::found_in(text.as_bytes()))
@@ -60,9 +60,12 @@ impl Args {
             let cause = format!(
                 "the value of {variable} is in the campaign or its prompts, from where it would reach the lock"
             );
-            return Err(
-                Problems::from(study.campaign.problem(&[], cause, "take it out, or use another key".into())).into()
-            );
+            return Err(Problems::from(prepared.campaign.problem(
+                &[],
+                cause,
+                "take it out, or use another key".into(),
+            ))
+            .into());
         }
         let (lock_path, manifest_path) = (Lock::path_for(&self.campaign), Lock::manifest_path_for(&self.campaign));
         if !self.replace && manifest_path.exists() && read_text(&manifest_path).ok().as_ref() != Some(&sealed.manifest)

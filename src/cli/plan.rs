@@ -30,14 +30,15 @@ impl Args {
         let LoadedCampaign { campaign, run, .. } = self.campaign.load()?;
         require_trust(&campaign, Capabilities { programs: false, tools: true, network: false }, trust.into())?;
         let prepare = async { Ok(preflight::prepare(campaign, self.campaign.place.simulate).await?) };
-        let study = while_doing("Preparing the campaign", || block_on(prepare))?;
-        let projection =
-            while_doing("Planning", || Projection::new(&study, run.as_ref().map(|(state, reader)| (state, reader))))?;
-        let (plan, _) = while_doing("Planning", || preflight::plan(&study, &projection))?;
+        let prepared = while_doing("Preparing the campaign", || block_on(prepare))?;
+        let projection = while_doing("Planning", || {
+            Projection::new(&prepared, run.as_ref().map(|(state, reader)| (state, reader)))
+        })?;
+        let (plan, _) = while_doing("Planning", || preflight::plan(&prepared, &projection))?;
         if self.json {
             say_json(&plan)
         } else {
-            describe(study.spec(), &plan, projection.state.ledger.committed().usd)
+            describe(prepared.spec(), &plan, projection.state.ledger.committed().usd)
         }
         Ok(Exit::Done)
     }

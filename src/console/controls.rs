@@ -250,15 +250,18 @@ impl Screen {
     }
 
     fn open_item(&mut self, phase: usize, position: usize, context: &KeyContext) -> Result<(), JournalError> {
-        let sheet = PhaseGrades::new(context.view.state, phase);
-        if let Some((sheet, item)) = sheet.as_ref().and_then(|sheet| Some((sheet, *sheet.scope.items.get(position)?))) {
-            let (id, count) = (text::one_line(&sheet.info(item).id, 40), sheet.scope.items.len() as u64);
+        let phase_grades = PhaseGrades::new(context.view.state, phase);
+        if let Some((phase_grades, item)) = phase_grades
+            .as_ref()
+            .and_then(|phase_grades| Some((phase_grades, *phase_grades.scope.items.get(position)?)))
+        {
+            let (id, count) = (text::one_line(&phase_grades.info(item).id, 40), phase_grades.scope.items.len() as u64);
             let title = format!("Item {id}, {} of {}", text::grouped(position as u64 + 1), text::grouped(count));
             self.overlay = Some(Overlay::Item {
                 phase,
                 position,
                 title,
-                pager: Pager::new(item::page(context.reader, sheet, item)?),
+                pager: Pager::new(item::page(context.reader, phase_grades, item)?),
             });
         }
         Ok(())

@@ -119,7 +119,7 @@ impl PhaseProgress {
             models: analysis::model_calls(state, Some(phase)),
             arms: arms.into_values().collect(),
             monitors: engine::readings(state, phase, now).into_iter().map(with_trend).collect(),
-            gaps: PhaseGrades::new(state, phase).and_then(|sheet| sheet.gaps_on_course()),
+            gaps: PhaseGrades::new(state, phase).and_then(|phase_grades| phase_grades.gaps_on_course()),
         }
     }
 
@@ -131,11 +131,11 @@ impl PhaseProgress {
 
 impl HypothesisFigures {
     pub fn of(state: &RunState, phase: usize) -> Option<Self> {
-        let sheet = PhaseGrades::new(state, phase)?;
-        let claims = sheet.work.hypotheses.iter().map(|name| (name, &state.spec.hypotheses[name]));
-        let grader = claims.clone().map(|(_, claim)| claim.grader()).chain(&sheet.work.named_graders).next();
-        let means = grader.and_then(|name| sheet.grader(name)).map(|grader| {
-            let means = sheet.work.arms.iter().map(|arm| (arm.clone(), sheet.figure(arm, grader, None)));
+        let phase_grades = PhaseGrades::new(state, phase)?;
+        let claims = phase_grades.work.hypotheses.iter().map(|name| (name, &state.spec.hypotheses[name]));
+        let grader = claims.clone().map(|(_, claim)| claim.grader()).chain(&phase_grades.work.named_graders).next();
+        let means = grader.and_then(|name| phase_grades.grader(name)).map(|grader| {
+            let means = phase_grades.work.arms.iter().map(|arm| (arm.clone(), phase_grades.figure(arm, grader, None)));
             (grader.name.clone(), means.collect())
         });
         Some(Self {
@@ -150,11 +150,17 @@ impl HypothesisFigures {
 impl PhaseTables {
     pub fn of(state: &RunState) -> Vec<Self> {
         let of_phase = |phase| {
-            let sheet = PhaseGrades::new(state, phase)?;
+            let phase_grades = PhaseGrades::new(state, phase)?;
             let outlook = HypothesisFigures::of(state, phase)?;
-            let scores = sheet.scores();
-            let leaderboards = if state.is_exploratory() { Vec::new() } else { sheet.leaderboards(&scores) };
-            Some(Self { outlook, leaderboards, scores, agreements: sheet.agreements(), steps: sheet.steps() })
+            let scores = phase_grades.scores();
+            let leaderboards = if state.is_exploratory() { Vec::new() } else { phase_grades.leaderboards(&scores) };
+            Some(Self {
+                outlook,
+                leaderboards,
+                scores,
+                agreements: phase_grades.agreements(),
+                steps: phase_grades.steps(),
+            })
         };
         started_phases(state).filter_map(of_phase).collect()
     }

@@ -45,7 +45,7 @@ pub async fn propose_inputs(
     reason: &str,
     by: String,
 ) -> Result<(), RunError> {
-    let (state, registration) = (&buffer.state, inputs.study.registration());
+    let (state, registration) = (&buffer.state, inputs.prepared.registration());
     let changes = changes(state.registration(), &registration);
     if changes.is_empty() {
         return Err(Refusal::NothingChanged.into());
@@ -54,7 +54,7 @@ pub async fn propose_inputs(
         return Err(Refusal::IdChanged.into());
     }
 
-    let projection = Projection::new(&inputs.study, Some((state, reader)))?;
+    let projection = Projection::new(&inputs.prepared, Some((state, reader)))?;
     let (mut after, superseded) = (projection.state.into_owned(), projection.superseded);
     let AmendmentImpact { reopens, kept } = AmendmentImpact::of(state, &after, &superseded)?;
     for (phase, progress) in after.spec.phases.iter().zip(&mut after.phases) {
@@ -64,7 +64,7 @@ pub async fn propose_inputs(
     let count = superseded.len() as u64;
     // Its phrase also clears the halts, which asks again for the steps that failed.
     let after = Projection { state: after.without_halts(), reader: Some(reader), superseded };
-    let (plan, _) = preflight::plan(&inputs.study, &after)?;
+    let (plan, _) = preflight::plan(&inputs.prepared, &after)?;
 
     let post_hoc: IndexSet<_> = kept.iter().map(|kept| kept.name.clone()).collect();
     let (reason, post_hoc, clears) = (reason.trim().to_owned(), post_hoc.into_iter().collect(), state.halts.clone());

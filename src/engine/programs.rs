@@ -19,7 +19,7 @@ pub type TimedOutput = (Result<String, ProgramFailure>, Duration);
 pub struct WorkerPool {
     pub spec: Arc<Spec>,
     places: Semaphore,
-    idle: Mutex<Vec<Box<Worker>>>,
+    idle: Mutex<Vec<Worker>>,
 }
 
 struct Worker {
@@ -46,8 +46,8 @@ impl WorkerPool {
             Some(worker) => worker,
             None => {
                 let (meter, environment) = open_meter(&job, self.spec.clone(), inputs).await?;
-                match WorkerProcess::start(&job.program, &inputs.study.campaign.folder, &environment) {
-                    Ok(process) => Box::new(Worker { process, meter }),
+                match WorkerProcess::start(&job.program, &inputs.prepared.campaign.folder, &environment) {
+                    Ok(process) => Worker { process, meter },
                     Err(failure) => return Ok((Err(failure), Duration::ZERO)),
                 }
             }
@@ -66,7 +66,7 @@ pub async fn run_once(
     relay: impl Fn(Metered),
 ) -> io::Result<TimedOutput> {
     let (mut meter, environment) = open_meter(&job, spec, inputs).await?;
-    let running = run_for_reply(&job.program, &inputs.study.campaign.folder, job.stdin, &environment);
+    let running = run_for_reply(&job.program, &inputs.prepared.campaign.folder, job.stdin, &environment);
     Ok(metered(running, meter.as_mut(), relay).await)
 }
 

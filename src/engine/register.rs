@@ -28,9 +28,9 @@ pub async fn register(
     inputs: &RunInputs,
     simulated: bool,
 ) -> Result<(), RunError> {
-    let registration = inputs.study.registration();
-    let lock =
-        Lock::beside(&inputs.study.campaign.path)?.filter(|lock| changes(&lock.registration, &registration).is_empty());
+    let registration = inputs.prepared.registration();
+    let lock = Lock::beside(&inputs.prepared.campaign.path)?
+        .filter(|lock| changes(&lock.registration, &registration).is_empty());
     let event = Event::Registered { registration: Box::new(registration.into()), lock: lock.map(|lock| lock.sha256()) };
     put_in_force(buffer, committer, inputs, simulated, event).await
 }
@@ -56,7 +56,7 @@ pub async fn put_in_force(
 /// Until the run begins, keeps the record of its lock current: a campaign may be frozen, and its lock committed, while
 /// the first gate waits.
 pub fn anchor(buffer: &mut EventBuffer, inputs: &RunInputs) {
-    let campaign = &inputs.study.campaign;
+    let campaign = &inputs.prepared.campaign;
     if !buffer.state.has_begun()
         && let Ok(Some(lock)) = Lock::beside(&campaign.path)
         && changes(&lock.registration, buffer.state.registration()).is_empty()
@@ -70,7 +70,7 @@ pub fn anchor(buffer: &mut EventBuffer, inputs: &RunInputs) {
 
 /// Records the items and the pinned files that the journal lacks.
 pub async fn archive(buffer: &mut EventBuffer, committer: &mut Committer, inputs: &RunInputs) -> Result<(), RunError> {
-    let campaign = &inputs.study.campaign;
+    let campaign = &inputs.prepared.campaign;
     let before = buffer.state.registrations.last().map(|(_, before)| before.clone());
     refuse_key(&serde_json::to_vec(&campaign.spec).unwrap_or_default(), "the campaign or its prompts", || {
         (campaign.path.display().to_string(), None)

@@ -13,7 +13,7 @@ use crate::stored::Registration;
 
 #[derive(Clone)]
 pub struct RunInputs {
-    pub study: Arc<PreparedCampaign>,
+    pub prepared: Arc<PreparedCampaign>,
     pub keys: Arc<Keys>,
     pub simulated: bool,
 }
@@ -28,8 +28,8 @@ impl RunInputs {
     pub async fn prepare(campaign: Campaign, simulated: bool) -> Result<Self, RunError> {
         let keys =
             if simulated { Keys::withheld(&campaign.spec) } else { Keys::read(&campaign.spec, &campaign.folder)? };
-        let study = preflight::prepare(campaign, simulated).await?;
-        Ok(Self { study: Arc::new(study), keys: Arc::new(keys), simulated })
+        let prepared = preflight::prepare(campaign, simulated).await?;
+        Ok(Self { prepared: Arc::new(prepared), keys: Arc::new(keys), simulated })
     }
 
     /// Reads a run's campaign again, where nobody can be asked for trust.

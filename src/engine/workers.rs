@@ -91,7 +91,7 @@ impl Workers {
     ) -> Self {
         let (calls, programs, meter_requests, batch_operations, downloads) = Default::default();
         Self {
-            sandboxes: Sandboxes::new(&inputs.study.campaign.folder, &folder.absolute()).into(),
+            sandboxes: Sandboxes::new(&inputs.prepared.campaign.folder, &folder.absolute()).into(),
             inputs,
             sender,
             shared,
@@ -112,7 +112,7 @@ impl Workers {
 
     fn send(&mut self, attempt: AttemptId, model: ModelName, request: EncodedRequest, purpose: CallPurpose) {
         tracing::debug!(%attempt, %model, bytes = request.body.len(), "sending a call");
-        let live = self.inputs.study.spec().models[&model].stream.then(LiveText::default);
+        let live = self.inputs.prepared.spec().models[&model].stream.then(LiveText::default);
         if let Some(live) = &live {
             locked(&self.shared.streams).insert(attempt, live.clone());
         }
@@ -127,7 +127,8 @@ impl Workers {
     fn run_tool(&mut self, call: ToolCallId, step: StepName, job: ToolJob) {
         tracing::debug!(attempt = %call.attempt, index = call.index, "starting a tool");
         let simulated = self.inputs.simulated;
-        let (campaign, sandboxes, reports) = (self.inputs.study.clone(), self.sandboxes.clone(), self.reports.clone());
+        let (campaign, sandboxes, reports) =
+            (self.inputs.prepared.clone(), self.sandboxes.clone(), self.reports.clone());
         let watch = self.drift.as_ref().map(|(watch, _)| watch.clone());
         let task = Task::spawn(async move {
             let started = Instant::now();

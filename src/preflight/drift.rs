@@ -94,8 +94,8 @@ impl Write {
 
 impl DriftWatch {
     /// `heads` are those of the checklist with which the phase started.
-    pub fn new(study: &PreparedCampaign, run_folder: &Path, state: &RunState, heads: &[RepoHead]) -> Self {
-        let campaign = &study.campaign;
+    pub fn new(prepared: &PreparedCampaign, run_folder: &Path, state: &RunState, heads: &[RepoHead]) -> Self {
+        let campaign = &prepared.campaign;
         let watched = |pin: &Pin| WatchedFile { pin: pin.clone(), stamp: stamp(pin, &campaign.folder), matched: false };
         Self {
             folder: campaign.folder.clone(),

@@ -93,7 +93,7 @@ enum Asker<'a> {
 }
 
 struct Planner<'a> {
-    study: &'a PreparedCampaign,
+    prepared: &'a PreparedCampaign,
     run: &'a Projection<'a>,
     /// The steps that an earlier phase will do.
     planned: HashMap<ColumnIndex, Vec<bool>>,
@@ -105,14 +105,21 @@ struct Planner<'a> {
 }
 
 /// The plan, and what each arm and judge of the next phase would be sent first.
-pub fn plan(study: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
-    let embeddings = embeddings::recall(study, &run.state, run.reader)?;
+pub fn plan(prepared: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
+    let embeddings = embeddings::recall(prepared, &run.state, run.reader)?;
     let spare = Spare::of(&run.state);
-    let mut planner =
-        Planner { study, run, embeddings, spare, planned: HashMap::new(), phase: PhasePlan::default(), previews: None };
+    let mut planner = Planner {
+        prepared,
+        run,
+        embeddings,
+        spare,
+        planned: HashMap::new(),
+        phase: PhasePlan::default(),
+        previews: None,
+    };
     let mut plan = Plan { datasets: run.state.registration().datasets.clone(), ..Plan::default() };
     let mut previews = Vec::new();
-    for (index, Phase { id, .. }) in study.spec().phases.iter().enumerate() {
+    for (index, Phase { id, .. }) in prepared.spec().phases.iter().enumerate() {
         planner.phase = PhasePlan { id: id.clone(), ..PhasePlan::default() };
         planner.previews = (run.state.current() == Some(index)).then(IndexMap::new);
         if let Some((work, scope)) = run.state.work(index).filter(|_| run.state.phases[index].result.is_none()) {
@@ -142,7 +149,7 @@ impl Planner<'_> {
                 continue;
             }
             let position = grid.items(&work.dataset).get(item).position as usize;
-            let subject = self.study.subject(&work.dataset, position)?;
+            let subject = self.prepared.subject(&work.dataset, position)?;
             let mut answers = Vec::with_capacity(scope.tracks.len());
             for track in &scope.tracks {
                 answers.push((track.answers, self.add_answer(track, item, &subject)?));
@@ -159,22 +166,22 @@ impl Planner<'_> {
                 };
                 let answers = given.iter().map(|given| given.answer.clone()).collect();
                 let active = self.restore(step, &subject, answers, true)?;
-                let shown = self.study.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
-                let awaited = |given: &&Given| match self.study.compiled.reads_transcript(&grade.grader) {
+                let shown = self.prepared.spec().rubric_of(&grade.grader).and_then(|rubric| rubric.answer_bytes);
+                let awaited = |given: &&Given| match self.prepared.compiled.reads_transcript(&grade.grader) {
                     true => given.awaited_transcript,
                     false => given.awaited.map(|bytes| bytes.min(shown.map_or(u64::MAX, |most| most as u64))),
                 };
                 self.add_step(step, &active, given.iter().map(awaited).max().unwrap_or_default())?;
             }
         }
-        self.phase.seconds = seconds(self.study.spec(), work, &mut self.phase);
+        self.phase.seconds = seconds(self.prepared.spec(), work, &mut self.phase);
         Ok(())
     }
 
     fn add_embeddings(&mut self, work: &PhaseWork, scope: &PhaseUnits) -> Result<(), PreflightError> {
         let Some(mut wanted) = self.embeddings.take() else { return Ok(()) };
-        embeddings::want(&mut wanted, self.study, &self.run.state, (work, scope))?;
-        while let Some(batch) = wanted.next_batch(self.study)? {
+        embeddings::want(&mut wanted, self.prepared, &self.run.state, (work, scope))?;
+        while let Some(batch) = wanted.next_batch(self.prepared)? {
             self.add_bounded(&batch.model, (batch.bytes, batch.longest), [batch.request.bound; 2]);
         }
         self.embeddings = Some(wanted);
@@ -203,7 +210,7 @@ impl Planner<'_> {
         if is_left {
             self.add_step(step, &active, Length::default())?;
         }
-        let spec = self.study.spec();
+        let spec = self.prepared.spec();
         let longest = spec.arms[&track.arm].models().iter().map(|model| spec.models[model].max_tokens).max();
         let awaited = Length::of_reply(longest.unwrap_or(USUAL_REPLY_TOKENS), TOKENS_READ_BY_ANOTHER);
         // The last prompt of a conversation holds all of it but the last reply.
@@ -234,13 +241,13 @@ impl Planner<'_> {
         resumed: bool,
     ) -> Result<ActiveStep, PreflightError> {
         let (state, reader) = (&*self.run.state, self.run.reader.filter(|_| resumed));
-        let inputs = self.study.inputs(state.grid.name(step), item.clone(), answers)?;
+        let inputs = self.prepared.inputs(state.grid.name(step), item.clone(), answers)?;
         let mut replay = reader.map(|reader| Replay::load(state, reader, step)).transpose()?;
         let spare = &mut self.spare;
         let mut recorded =
             reader.zip(replay.as_mut()).map(|(reader, replay)| JournalResults { state, reader, replay, spare });
         let inputs = StepInputs { rendering: Rendering::ToPlan, ..inputs };
-        let active = restore_step(&self.study.compiled, &inputs, &mut recorded)?;
+        let active = restore_step(&self.prepared.compiled, &inputs, &mut recorded)?;
         match &active.error {
             Some(error) => Err(self.problem(step, error)),
             None => Ok(active),
@@ -249,7 +256,7 @@ impl Planner<'_> {
 
     fn problem(&self, step: StepId, error: &StepError) -> PreflightError {
         let grid = &self.run.state.grid;
-        self.study.problem(error, &grid.key(step.column).dataset, grid.item_of(step).position as usize).into()
+        self.prepared.problem(error, &grid.key(step.column).dataset, grid.item_of(step).position as usize).into()
     }
 
     /// `awaited` is the length of the answers that its prompts have placeholders for.
@@ -296,7 +303,7 @@ impl Planner<'_> {
     fn add_call(&mut self, name: &ModelName, length: Length, messages: usize, attaching: Option<&ChatRequest>) {
         /// A bound that is a whole context says nothing of what an attachment usually takes.
         const MOST_USUAL_ATTACHMENT_TOKENS: u64 = 6000;
-        let model = &self.study.spec().models[name];
+        let model = &self.prepared.spec().models[name];
         let attached = attaching.map_or(0, |request| provider::attachment_tokens(model, request));
         let count = attaching.iter().flat_map(|request| &request.messages).flat_map(|message| message.media()).count();
         let usual = attached
@@ -311,7 +318,7 @@ impl Planner<'_> {
     /// `longest` is the part of the bytes that must fit the model's context at once. The bounds are those of the
     /// estimated request and of the longest possible one.
     fn add_bounded(&mut self, name: &ModelName, (bytes, longest): (u64, u64), [bound, worst]: [Tokens; 2]) {
-        let model = &self.study.spec().models[name];
+        let model = &self.prepared.spec().models[name];
         let tokens = Tokens { input: bytes.div_ceil(BYTES_PER_TOKEN), output: model.output_tokens().min(bound.output) };
         let call = Workload {
             calls: 1,

@@ -38,19 +38,23 @@ impl<'a> Projection<'a> {
         Self { state: Cow::Borrowed(state), reader: Some(reader), superseded: Vec::new() }
     }
 
-    pub fn new(study: &PreparedCampaign, run: Option<(&'a RunState, &'a Reader)>) -> Result<Self, PreflightError> {
+    pub fn new(prepared: &PreparedCampaign, run: Option<(&'a RunState, &'a Reader)>) -> Result<Self, PreflightError> {
         let reader = run.map(|(_, reader)| reader);
-        if let Some((state, reader)) = run.filter(|(state, _)| **state.registration() == study.registration()) {
+        if let Some((state, reader)) = run.filter(|(state, _)| **state.registration() == prepared.registration()) {
             return Ok(Self::as_it_is(state, reader));
         }
         let mut state = run.map(|(state, _)| state.clone()).unwrap_or_default();
-        state.suppose(&study.campaign, &study.registration()).map_err(|_| {
+        state.suppose(&prepared.campaign, &prepared.registration()).map_err(|_| {
             let cause =
                 "a phase that has started was removed, renamed, moved, or changed to or from a sign-off".to_owned();
-            study.campaign.problem(&["phases"], cause, "put it back, or start another run with `run --new`".to_owned())
+            prepared.campaign.problem(
+                &["phases"],
+                cause,
+                "put it back, or start another run with `run --new`".to_owned(),
+            )
         })?;
         let superseded = match run {
-            Some(run @ (_, reader)) => reader.in_one_snapshot(|| superseded(study, &state, run))?,
+            Some(run @ (_, reader)) => reader.in_one_snapshot(|| superseded(prepared, &state, run))?,
             None => Vec::new(),
         };
         state.supersede(&superseded);
@@ -59,19 +63,19 @@ impl<'a> Projection<'a> {
 }
 
 fn superseded(
-    study: &PreparedCampaign,
+    prepared: &PreparedCampaign,
     state: &RunState,
     run: (&RunState, &Reader),
 ) -> Result<Vec<StepName>, PreflightError> {
-    let (spec, grid, (before, reader)) = (study.spec(), &state.grid, run);
+    let (spec, grid, (before, reader)) = (prepared.spec(), &state.grid, run);
     let registered = before.registration();
     // An earlier release may have rendered the same campaign otherwise. That alone is no reason to buy a step again.
     let as_registered = (before.versions.earlier().next().is_some()
-        && registered.contexts_sha256 == study.contexts.digest())
+        && registered.contexts_sha256 == prepared.contexts.digest())
     .then(|| CompiledCampaign::new(&registered.spec, &registered.files).ok())
     .flatten();
     // A frozen file is in no step's key, but any program may have read it.
-    let frozen: HashMap<_, _> = frozen_pins(&study.campaign.pins).map(|pin| (&pin.path, pin.sha256)).collect();
+    let frozen: HashMap<_, _> = frozen_pins(&prepared.campaign.pins).map(|pin| (&pin.path, pin.sha256)).collect();
     let frozen_changed = frozen_pins(&registered.files).any(|pin| frozen.get(&pin.path) != Some(&pin.sha256));
     let only_rows_differ = only_rows_differ(registered, state.registration());
     let mut same_rows = HashMap::new();
@@ -87,7 +91,7 @@ fn superseded(
             Ok(match same_rows.entry((&key.dataset, step.item)) {
                 Entry::Occupied(known) => *known.get(),
                 Entry::Vacant(slot) => {
-                    let row = study.campaign.datasets[&key.dataset].row(entry.position as usize)?;
+                    let row = prepared.campaign.datasets[&key.dataset].row(entry.position as usize)?;
                     *slot.insert(reader.row(before.grid.item_of(step))? == row)
                 }
             })
@@ -97,11 +101,11 @@ fn superseded(
             continue;
         }
         let Event::StepEnded(ended) = reader.event(seq)? else { continue };
-        let subject = study.subject(&key.dataset, entry.position as usize)?;
+        let subject = prepared.subject(&key.dataset, entry.position as usize)?;
         let answers = if stands { recorded_answers(state, reader, step)? } else { None };
-        let inputs = answers.map(|answers| study.inputs(ended.step.clone(), subject, answers)).transpose()?;
+        let inputs = answers.map(|answers| prepared.inputs(ended.step.clone(), subject, answers)).transpose()?;
         let key_under = |compiled: &CompiledCampaign| ActiveStep::new(compiled, inputs.as_ref()?).built_key();
-        let new_key = key_under(&study.compiled).filter(|_| !(frozen_changed && runs_program(spec, key)));
+        let new_key = key_under(&prepared.compiled).filter(|_| !(frozen_changed && runs_program(spec, key)));
         if new_key == Some(ended.key) {
             continue;
         }

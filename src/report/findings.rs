@@ -24,7 +24,7 @@ pub struct PhaseFindings<'a> {
     /// Provisional, and so without verdicts, unless the phase has ended.
     pub result: PhaseResult,
     /// `None` for a sign-off.
-    pub sheet: Option<PhaseGrades<'a>>,
+    pub phase_grades: Option<PhaseGrades<'a>>,
     pub steps: Vec<StepCounts>,
     pub kin: Vec<SameFamily>,
     state: &'a RunState,
@@ -48,14 +48,17 @@ impl<'a> Findings<'a> {
     pub fn of(state: &'a RunState) -> Self {
         let started = state.phases.iter().enumerate().filter(|(_, progress)| progress.started_at.is_some());
         let phases = started.map(|(index, progress)| {
-            let sheet = PhaseGrades::new(state, index);
+            let phase_grades = PhaseGrades::new(state, index);
             PhaseFindings {
                 index,
                 progress,
                 result: progress.result.clone().unwrap_or_else(|| analysis::provisional(state, index)),
-                steps: sheet.as_ref().map(PhaseGrades::steps).unwrap_or_default(),
-                kin: sheet.iter().flat_map(|sheet| analysis::same_family(&state.spec, sheet.work)).collect(),
-                sheet,
+                steps: phase_grades.as_ref().map(PhaseGrades::steps).unwrap_or_default(),
+                kin: phase_grades
+                    .iter()
+                    .flat_map(|phase_grades| analysis::same_family(&state.spec, phase_grades.work))
+                    .collect(),
+                phase_grades,
                 state,
                 calls: OnceCell::new(),
                 scores: OnceCell::new(),
@@ -69,8 +72,8 @@ impl<'a> Findings<'a> {
     }
 
     /// The grades of each phase that has started, with its index.
-    pub fn sheets(&self) -> impl Iterator<Item = (usize, &PhaseGrades<'a>)> {
-        self.phases.iter().filter_map(|phase| Some((phase.index, phase.sheet.as_ref()?)))
+    pub fn graded_phases(&self) -> impl Iterator<Item = (usize, &PhaseGrades<'a>)> {
+        self.phases.iter().filter_map(|phase| Some((phase.index, phase.phase_grades.as_ref()?)))
     }
 
     /// Whether a grader, or its backup, is of the family of an arm's model.
@@ -80,7 +83,7 @@ impl<'a> Findings<'a> {
 
     /// The phases that an account of the whole run rests on: any with hypotheses or a verdict, and the latest with work.
     pub fn telling(&self) -> Vec<&PhaseFindings<'a>> {
-        let latest = self.phases.iter().rposition(|phase| phase.sheet.is_some());
+        let latest = self.phases.iter().rposition(|phase| phase.phase_grades.is_some());
         let tells = |phase: &&PhaseFindings| {
             Some(phase.index) == latest
                 || !phase.result.hypotheses.is_empty()
@@ -126,22 +129,22 @@ impl PhaseFindings<'_> {
     }
 
     pub fn scores(&self) -> &[ArmScores] {
-        self.scores.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::scores).unwrap_or_default())
+        self.scores.get_or_init(|| self.phase_grades.as_ref().map(PhaseGrades::scores).unwrap_or_default())
     }
 
     /// A try has none, since its steps also carry the cost of earlier tries.
     pub fn leaderboards(&self) -> &[Leaderboard] {
-        let grades = self.sheet.as_ref().filter(|_| !self.state.is_exploratory());
+        let grades = self.phase_grades.as_ref().filter(|_| !self.state.is_exploratory());
         self.leaderboards.get_or_init(|| grades.map(|grades| grades.leaderboards(self.scores())).unwrap_or_default())
     }
 
     pub fn repeats(&self) -> &[RepeatScores] {
-        self.repeats.get_or_init(|| self.sheet.as_ref().map(PhaseGrades::repeat_scores).unwrap_or_default())
+        self.repeats.get_or_init(|| self.phase_grades.as_ref().map(PhaseGrades::repeat_scores).unwrap_or_default())
     }
 
     /// The first call reads every answer that was compared, for its length in characters.
     pub fn pairwise(&self, reader: &Reader) -> Result<&[PairwiseTable], JournalError> {
-        let Some(grades) = &self.sheet else { return Ok(&[]) };
+        let Some(grades) = &self.phase_grades else { return Ok(&[]) };
         if let Some(tables) = self.pairwise.get() {
             return Ok(tables);
         }
@@ -154,11 +157,11 @@ impl PhaseFindings<'_> {
     }
 
     pub fn comparisons(&self) -> &Comparisons {
-        let compare = |sheet: &PhaseGrades| Comparisons {
-            agreements: sheet.agreements(),
-            panels: sheet.panels(),
-            position_bias: sheet.position_bias(),
+        let compare = |phase_grades: &PhaseGrades| Comparisons {
+            agreements: phase_grades.agreements(),
+            panels: phase_grades.panels(),
+            position_bias: phase_grades.position_bias(),
         };
-        self.comparisons.get_or_init(|| self.sheet.as_ref().map(compare).unwrap_or_default())
+        self.comparisons.get_or_init(|| self.phase_grades.as_ref().map(compare).unwrap_or_default())
     }
 }

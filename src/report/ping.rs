@@ -39,7 +39,7 @@ pub(super) fn text(run: &Run) -> String {
     line("verdict", &(account.headline.clone() + &super::wording::in_brackets(state.mark())));
     line("state", RunStatus::of(state).name());
     line("progress", account.standing.in_full());
-    for phase in run.findings.phases.iter().filter(|phase| phase.sheet.is_some()) {
+    for phase in run.findings.phases.iter().filter(|phase| phase.phase_grades.is_some()) {
         let ([ended, planned], id) = (phase.units(), &phase.result.id);
         let units = part_of(ended, planned);
         line(

@@ -116,14 +116,14 @@ impl<'a> GradeLine<'a> {
 }
 
 /// The grades of each phase that has started, with its index.
-pub(super) fn sheets(state: &RunState) -> Vec<(usize, PhaseGrades<'_>)> {
+pub(super) fn graded_phases(state: &RunState) -> Vec<(usize, PhaseGrades<'_>)> {
     let started = (0..state.phases.len()).filter(|index| state.phases[*index].started_at.is_some());
     started.filter_map(|index| Some((index, PhaseGrades::new(state, index)?))).collect()
 }
 
 pub(super) fn jsonl(run: &Records, out: &mut dyn Write) -> Written {
-    let sheets = sheets(run.state);
-    for item in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {
+    let graded_phases = graded_phases(run.state);
+    for item in units::items(run.state, graded_phases.iter().map(|(index, phase_grades)| (*index, phase_grades))) {
         for unit in &item.units {
             let grades =
                 unit.grades.iter().map(|(grading, grade)| Ok((&**grading.name, GradeLine::of(run, grading, grade)?)));
@@ -163,8 +163,8 @@ struct TranscriptLine<'a> {
 }
 
 pub(super) fn transcripts(run: &Records, out: &mut dyn Write) -> Written {
-    let sheets = sheets(run.state);
-    for row in units::items(run.state, sheets.iter().map(|(index, sheet)| (*index, sheet))) {
+    let graded_phases = graded_phases(run.state);
+    for row in units::items(run.state, graded_phases.iter().map(|(index, phase_grades)| (*index, phase_grades))) {
         for unit in row.units.iter().filter(|unit| unit.cell.ended.is_some()) {
             let step = StepId { column: unit.track.answers, item: unit.places[0].1.item };
             let line = TranscriptLine {

@@ -12,7 +12,7 @@ use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
 use regex::Regex;
 
-use super::results::sheets;
+use super::results::graded_phases;
 use super::results_table::{ColumnKind, ResultsTable};
 use super::{Records, Written};
 use crate::text;
@@ -37,7 +37,7 @@ fn inert(text: &str) -> String {
 }
 
 pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
-    let phases = sheets(run.state);
+    let phases = graded_phases(run.state);
     let table = ResultsTable::of(run, &phases)?;
     // Without a byte-order mark, Excel reads the file in a legacy encoding.
     out.write_all("\u{feff}".as_bytes())?;
@@ -53,7 +53,7 @@ pub(super) fn csv(run: &Records, out: &mut dyn Write) -> Written {
 
 /// Text is exactly as it was recorded, and an empty cell is null.
 pub(super) fn parquet(run: &Records, out: &mut dyn Write) -> Written {
-    let phases = sheets(run.state);
+    let phases = graded_phases(run.state);
     let table = ResultsTable::of(run, &phases)?;
     let properties =
         WriterProperties::builder().set_compression(Compression::SNAPPY).set_created_by("holdpoint".into());

@@ -26,23 +26,27 @@ pub struct UnitRow<'a> {
 /// The phases on one dataset.
 struct Source<'a> {
     /// Each with its index, and whether it has each item.
-    sheets: Vec<(usize, &'a PhaseGrades<'a>, Vec<bool>)>,
+    graded_phases: Vec<(usize, &'a PhaseGrades<'a>, Vec<bool>)>,
 }
 
 /// Lists the items by dataset, in the order in which they were selected.
 pub fn items<'a>(
     state: &'a RunState,
-    sheets: impl Iterator<Item = (usize, &'a PhaseGrades<'a>)>,
+    graded_phases: impl Iterator<Item = (usize, &'a PhaseGrades<'a>)>,
 ) -> impl Iterator<Item = ItemRow<'a>> {
     let mut sources = IndexMap::<_, Source>::new();
-    for (index, sheet) in sheets {
-        let mut has = vec![false; sheet.scope.items.iter().max().map_or(0, |last| last.0 as usize + 1)];
-        sheet.scope.items.iter().for_each(|item| has[item.0 as usize] = true);
-        sources.entry(&sheet.work.dataset).or_insert(Source { sheets: Vec::new() }).sheets.push((index, sheet, has));
+    for (index, phase_grades) in graded_phases {
+        let mut has = vec![false; phase_grades.scope.items.iter().max().map_or(0, |last| last.0 as usize + 1)];
+        phase_grades.scope.items.iter().for_each(|item| has[item.0 as usize] = true);
+        sources.entry(&phase_grades.work.dataset).or_insert(Source { graded_phases: Vec::new() }).graded_phases.push((
+            index,
+            phase_grades,
+            has,
+        ));
     }
     sources.into_iter().flat_map(|(dataset, source)| {
         let table = state.grid.items(dataset);
-        let count = source.sheets.iter().map(|(.., has)| has.len()).max().unwrap_or_default();
+        let count = source.graded_phases.iter().map(|(.., has)| has.len()).max().unwrap_or_default();
         let rows = (0..count as u32).map(ItemIndex);
         rows.map(move |item| ItemRow { dataset, entry: table.get(item), units: source.units(item) })
             .filter(|row| !row.units.is_empty())
@@ -53,15 +57,18 @@ impl<'a> Source<'a> {
     /// Where phases differ on a step, as when one stopped before it, the later one has the last word.
     fn units(&self, item: ItemIndex) -> Vec<UnitRow<'a>> {
         let mut rows = IndexMap::<_, UnitRow, foldhash::fast::RandomState>::default();
-        for (phase, sheet, _) in self.sheets.iter().filter(|(.., has)| has.get(item.0 as usize) == Some(&true)) {
-            for (index, track) in sheet.scope.tracks.iter().enumerate() {
+        for (phase, phase_grades, _) in
+            self.graded_phases.iter().filter(|(.., has)| has.get(item.0 as usize) == Some(&true))
+        {
+            for (index, track) in phase_grades.scope.tracks.iter().enumerate() {
                 let unit = Unit { item, track: index };
-                let (status, cell) = (sheet.answer(unit), sheet.state.grid.cell(track.answers, item));
+                let (status, cell) = (phase_grades.answer(unit), phase_grades.state.grid.cell(track.answers, item));
                 let new = || UnitRow { track, status, cell, grades: Vec::new(), places: Vec::new() };
                 let row = rows.entry(track.answers).or_insert_with(new);
                 row.status = status;
                 row.places.push((*phase, unit));
-                for (grading, grade) in sheet.graders().iter().filter_map(|grading| Some((grading, grading.of(unit)?)))
+                for (grading, grade) in
+                    phase_grades.graders().iter().filter_map(|grading| Some((grading, grading.of(unit)?)))
                 {
                     match row.grades.iter_mut().find(|(known, _)| known.name == grading.name) {
                         Some(known) => known.1 = grade,

@@ -352,7 +352,7 @@ fn exports_give_each_answers_cost_calls_and_transcript() {
     assert_eq!(Vec::from_iter(study.column("/latency_ms").iter().map(Value::is_u64)), [true, true, false]);
     assert_eq!(study.column("/tool_calls/0/result"), [json!("a: 41"), Value::Null, Value::Null]);
     let header = study.export("results.csv").lines().next().unwrap().to_owned();
-    assert!(header.ends_with(",usd,input_tokens,output_tokens,latency_ms,tool_calls"), "{header}");
+    assert!(header.contains(",usd,input_tokens,output_tokens,latency_ms,tool_calls,item."), "{header}");
     let roles = |line: &str| {
         let line: Value = serde_json::from_str(line).unwrap();
         Vec::from_iter(line["messages"].as_array().unwrap().iter().map(|message| message["role"].as_str().unwrap()))

@@ -180,7 +180,9 @@ fn text_from_models_and_data_stays_text_in_every_format() {
     assert_eq!(study.results()[1]["answer"], HOSTILE);
 
     let written = files(&study.folder.join("runs/study/exports"));
-    let for_people = written.iter().filter(|(name, _)| !name.contains(".json") && !name.starts_with("inputs/"));
+    let for_people = written
+        .iter()
+        .filter(|(name, _)| !name.contains(".json") && !name.ends_with(".parquet") && !name.starts_with("inputs/"));
     for (name, text) in for_people.map(|(name, bytes)| (name, str::from_utf8(bytes).unwrap())) {
         assert!(!text.contains(['\x1b', '\u{202e}']), "{name}");
         let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
@@ -204,7 +206,7 @@ fn text_from_models_and_data_stays_text_in_every_format() {
     let table = study.export("results.csv");
     let rows: Vec<_> = csv::Reader::from_reader(table.as_bytes()).into_records().map(Result::unwrap).collect();
     let cells: Vec<_> = rows[1].iter().filter(|cell| cell.contains("1+1")).collect();
-    assert!(rows.len() == 3 && cells.len() == 4 && cells.iter().all(|cell| cell.starts_with("'=")), "{cells:?}");
+    assert!(rows.len() == 3 && cells.len() == 8 && cells.iter().all(|cell| cell.starts_with("'=")), "{cells:?}");
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
 

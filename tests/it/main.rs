@@ -52,6 +52,7 @@ mod secrets;
 mod services;
 mod storage;
 mod studies;
+mod sweeps;
 mod tls;
 mod transcripts;
 mod tries;

@@ -110,12 +110,10 @@ fn the_tutorial_works_from_its_first_command_to_its_last() {
             }
             // With `--watch` it would wait for an edit.
             ["holdpoint", "try", campaign, "--watch"] => drop(study.holdpoint(&["try", campaign], DONE)),
-            // With `--watch` it would wait for an edit.
-            ["holdpoint", "try", campaign, "--watch"] => drop(study.holdpoint(&["try", campaign], DONE)),
             _ => drop(study.holdpoint(&words[1..], DONE)),
         }
     }
-    assert_eq!(study.provider.requests(), 48);
+    assert_eq!(study.provider.requests(), 2 * 48, "the run buys afresh what the try bought");
     assert!(study.read("runs/starter.simulated/exports/memo.md").contains("SIMULATED"));
 }
 

@@ -36,12 +36,20 @@ fn a_matrix_is_crossed_ranked_and_its_factors_measured() {
 
     let summary: Value = study.export("summary.json").parse().unwrap();
     let board = &summary["phases"][0]["leaderboards"][0];
-    let of_arms = |field: &str| board["arms"].as_array().unwrap().iter().map(|arm| arm[field].clone()).collect::<Vec<_>>();
+    let of_arms =
+        |field: &str| board["arms"].as_array().unwrap().iter().map(|arm| arm[field].clone()).collect::<Vec<_>>();
     assert_eq!(of_arms("arm")[..2], ["grid+large+careful+cold", "grid+large+careful+warm"]);
     assert_eq!(of_arms("tied_with_best"), [false, true, false, false, false, false, false, false]);
-    assert_eq!(of_arms("usd").iter().map(|each| usd(each.as_str().unwrap())).sum::<holdpoint::money::Usd>(), study.provider.bill());
-    let effects: Vec<_> = board["effects"].as_array().unwrap().iter().map(|it| json!([it["level"], it["effect"]])).collect();
-    assert_eq!(json!(effects), json!([["large", 0.25], ["small", -0.25], ["careful", 0.25], ["plain", -0.25], ["cold", 0.0], ["warm", 0.0]]));
+    assert_eq!(
+        of_arms("usd").iter().map(|each| usd(each.as_str().unwrap())).sum::<holdpoint::money::Usd>(),
+        study.provider.bill()
+    );
+    let effects: Vec<_> =
+        board["effects"].as_array().unwrap().iter().map(|it| json!([it["level"], it["effect"]])).collect();
+    assert_eq!(
+        json!(effects),
+        json!([["large", 0.25], ["small", -0.25], ["careful", 0.25], ["plain", -0.25], ["cold", 0.0], ["warm", 0.0]])
+    );
     assert!(study.export("memo.md").contains("Best of 8 arms") && study.export("report.md").contains("Leaderboard"));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
@@ -87,7 +95,9 @@ fn a_grade_whose_when_is_false_or_undefined_is_neither_missing_nor_counted() {
     assert_eq!((&found["n"], &found["verdict"]), (&json!(2), &json!("PASS")));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 
-    for (when, cause) in [("item.has ==", "not valid"), ("has", "`item.has`")] {
+    for (when, cause) in
+        [("item.has ==", "not valid"), ("has", "`item.has`"), ("item.hsa is defined", "holds for no item")]
+    {
         campaign["graders"]["g"]["when"] = when.into();
         study.save(&campaign);
         assert!(study.run(&["--new"], BAD_INPUT).said.contains(cause));
@@ -102,7 +112,8 @@ fn an_independent_phase_runs_past_a_failure_which_still_sets_the_exit_code() {
     campaign["phases"].as_array_mut().unwrap().extend([later("second", true), later("third", false)]);
     study.save(&campaign);
     study.run(&[], NOT_PASSED);
-    let ended: Vec<_> = study.status()["phases"].as_array().unwrap().iter().map(|phase| phase["ended"].clone()).collect();
+    let ended: Vec<_> =
+        study.status()["phases"].as_array().unwrap().iter().map(|phase| phase["ended"].clone()).collect();
     assert_eq!(ended, [true, true, false]);
 }
 
@@ -113,11 +124,17 @@ fn the_tables_of_results_have_the_items_own_columns() {
     study.run(&[], DONE);
     study.holdpoint(&["export", "study.yaml"], DONE);
     let table = study.export("results.csv");
-    assert!(table.lines().next().unwrap().ends_with("item.said,item.has,item.level") && table.contains(",'=red,red,"), "{table}");
+    assert!(
+        table.lines().next().unwrap().ends_with("item.said,item.has,item.level") && table.contains(",'=red,red,"),
+        "{table}"
+    );
 
-    let file = SerializedFileReader::new(File::open(study.folder.join("runs/study/exports/results.parquet")).unwrap()).unwrap();
+    let file = SerializedFileReader::new(File::open(study.folder.join("runs/study/exports/results.parquet")).unwrap())
+        .unwrap();
     let rows: Vec<_> = file.get_row_iter(None).unwrap().map(|row| row.unwrap().into_columns()).collect();
-    let column = |name: &str| rows.iter().map(|row| row.iter().find(|(it, _)| it == name).unwrap().1.clone()).collect::<Vec<_>>();
+    let column = |name: &str| {
+        rows.iter().map(|row| row.iter().find(|(it, _)| it == name).unwrap().1.clone()).collect::<Vec<_>>()
+    };
     assert_eq!(column("g.score"), [Field::Double(1.0), Field::Null]);
     assert_eq!(column("item.said"), ["=red", "blue"].map(|text| Field::Str(text.into())));
     study.holdpoint(&["verify", "study.yaml"], DONE);

@@ -131,6 +131,7 @@ impl Document {
         spec.conditions = self.graders.resolve(|name, keys| super::when::resolve(&keys.when, name, &spec));
         self.check_answers_are_shown(&spec, &needs);
         dataset::add_columns(&self.place, &spec, &mut datasets);
+        super::when::refuse_never_true(&self.place, &spec, &datasets);
         dataset_needs::check_phases(&self.place, &spec, &datasets, &needs);
         super::attachments::pin_all(&self.place, &spec, &datasets);
         (spec, datasets)

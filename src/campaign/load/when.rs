@@ -1,9 +1,12 @@
 //! A grader's `when`.
 
+use indexmap::IndexMap;
+
 use super::from_yaml::Field;
+use super::key_path::KeyPath;
 use super::scalars::Word;
-use crate::campaign::RowFilter;
-use crate::stored::{Grader, Measure, Spec};
+use crate::campaign::{Items, RowFilter};
+use crate::stored::{DatasetName, Grader, Measure, Spec};
 
 pub fn resolve(field: &Field<Word>, name: &str, spec: &Spec) -> Option<String> {
     let (Word(expression), grader) = (field.get()?, spec.graders.get(name)?);
@@ -35,4 +38,19 @@ pub fn resolve(field: &Field<Word>, name: &str, spec: &Spec) -> Option<String> {
         return field.fail(cause, "keep the rows with the dataset's `where`");
     }
     Some(expression.clone())
+}
+
+/// A misspelt column makes an expression false everywhere, and its grader would then drop out unnoticed.
+pub fn refuse_never_true(root: &KeyPath, spec: &Spec, datasets: &IndexMap<DatasetName, Items>) {
+    for (grader, expression) in &spec.conditions {
+        let Ok(filter) = RowFilter::new(expression) else { continue };
+        let phases =
+            spec.phases.iter().filter_map(|phase| phase.work.as_ref()).filter(|work| work.graders.contains(grader));
+        let graded: Vec<_> = phases.filter_map(|work| datasets.get(&work.dataset)).collect();
+        let mut items = graded.iter().flat_map(|items| (0..items.len()).flat_map(|position| items.item(position)));
+        if !graded.is_empty() && items.all(|item| filter.applies_to(&item) == Ok(false)) {
+            let remedy = "check the names of its columns, or take the grader out of the phase";
+            root.at(&["graders", grader, "when"]).refuse("this holds for no item", remedy);
+        }
+    }
 }

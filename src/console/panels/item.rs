@@ -27,14 +27,14 @@ fn remarks(payload: &[u8]) -> Vec<String> {
     said.iter().map(|(key, value)| value.as_str().map_or_else(|| format!("{key}: {value}"), str::to_owned)).collect()
 }
 
-fn unit_page(reader: &Reader, sheet: &PhaseGrades, unit: Unit) -> Result<Page, JournalError> {
-    let (track, mut page) = (&sheet.scope.tracks[unit.track], Page::default());
-    let repeat = if sheet.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
+fn unit_page(reader: &Reader, phase_grades: &PhaseGrades, unit: Unit) -> Result<Page, JournalError> {
+    let (track, mut page) = (&phase_grades.scope.tracks[unit.track], Page::default());
+    let repeat = if phase_grades.work.repeats > 1 { format!(", repeat {}", track.repeat) } else { String::new() };
     page.heading(&format!("{}{repeat}", track.arm));
-    let cell = sheet.state.grid.cell(track.answers, unit.item);
+    let cell = phase_grades.state.grid.cell(track.answers, unit.item);
     let answer = recorded_answer(reader, cell)?.unwrap_or_default();
     transcript::add_messages(&mut page, &answer.transcript);
-    match sheet.answer(unit) {
+    match phase_grades.answer(unit) {
         Status::Ok if answer.transcript.is_empty() => page.text(&answer.text, PLAIN),
         Status::Ok if cell.out_of_steps => page.text("… out of steps", MUTED),
         Status::Ok => {}
@@ -42,7 +42,7 @@ fn unit_page(reader: &Reader, sheet: &PhaseGrades, unit: Unit) -> Result<Page, J
     }
     reader.cause(cell)?.iter().for_each(|cause| page.text(cause, MUTED));
     page.gap();
-    for (grader, grade) in sheet.graders().iter().filter_map(|grader| Some((grader.name, grader.of(unit)?))) {
+    for (grader, grade) in phase_grades.graders().iter().filter_map(|grader| Some((grader.name, grader.of(unit)?))) {
         let verdict = match grade.mark(None) {
             Some(mark) => strong(mark_words((&mark.score, mark.label.as_ref()))),
             None => Sign::from(grade.status).with(grade.status),
@@ -57,12 +57,13 @@ fn unit_page(reader: &Reader, sheet: &PhaseGrades, unit: Unit) -> Result<Page, J
     Ok(page)
 }
 
-pub fn page(reader: &Reader, sheet: &PhaseGrades, item: ItemIndex) -> Result<Page, JournalError> {
-    let (row, mut page) = (read(reader, sheet.state.grid.items(&sheet.work.dataset).get(item))?, Page::default());
+pub fn page(reader: &Reader, phase_grades: &PhaseGrades, item: ItemIndex) -> Result<Page, JournalError> {
+    let (row, mut page) =
+        (read(reader, phase_grades.state.grid.items(&phase_grades.work.dataset).get(item))?, Page::default());
     let field = |name| Some((name, Line::from(text::one_line(&row.text(name)?, LONGEST_FIELD))));
     page.fields(row.json().keys().map(String::as_str).filter_map(field));
     page.gap();
-    let units = (0..sheet.scope.tracks.len()).map(|track| unit_page(reader, sheet, Unit { item, track }));
+    let units = (0..phase_grades.scope.tracks.len()).map(|track| unit_page(reader, phase_grades, Unit { item, track }));
     page.beside(units.collect::<Result<_, _>>()?);
     Ok(page)
 }

@@ -20,7 +20,7 @@ pub async fn connect(
     rehearsal: Option<StartRehearsal>,
     folder: &RunFolder,
 ) -> Result<(Sender, Option<RehearsalServer>), RunError> {
-    let spec = &inputs.study.campaign.spec;
+    let spec = &inputs.prepared.campaign.spec;
     let server = match rehearsal {
         Some(start) => Some(start(spec.clone(), folder.path().join("simulator")).await?),
         None => None,
@@ -40,7 +40,7 @@ impl Runner {
                     let checklist = unreadable(&self.dispatcher.buffer.state.spec.phases[phase].id, error);
                     self.print_warnings(&checklist);
                     self.dispatcher.on_checked(
-                        self.workers.inputs.study.clone(),
+                        self.workers.inputs.prepared.clone(),
                         checklist,
                         Plan::default(),
                         Vec::new(),
@@ -50,15 +50,15 @@ impl Runner {
             }
         }
 
-        let RunInputs { study, keys, .. } = self.workers.inputs.clone();
+        let RunInputs { prepared, keys, .. } = self.workers.inputs.clone();
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
         let (plan, previews) = match self.first_plan.take() {
             Some(planned) => planned,
-            None => preflight::plan(&study, &Projection::as_it_is(state, reader))?,
+            None => preflight::plan(&prepared, &Projection::as_it_is(state, reader))?,
         };
         let (simulated, run_folder) = (state.simulated, reader.folder().path().to_owned());
         let checking = preflight::checklist(ChecklistInputs {
-            study: &study,
+            prepared: &prepared,
             state: Some(state),
             phase: &state.spec.phases[phase.min(state.spec.phases.len() - 1)],
             plan: &plan,
@@ -82,11 +82,12 @@ impl Runner {
         let state = &self.dispatcher.buffer.state;
         // Only a program reads the files again, so a try without one need not halt when the next edit is saved.
         let can_drift = !simulated && (!state.is_exploratory() || state.spec.programs().next().is_some());
-        self.workers.watch_for_drift(can_drift.then(|| DriftWatch::new(&study, &run_folder, state, &checklist.heads)));
+        self.workers
+            .watch_for_drift(can_drift.then(|| DriftWatch::new(&prepared, &run_folder, state, &checklist.heads)));
         // Nothing is waiting now, so the journal's times can return to the system's.
         self.clock = Clock::start();
         self.dispatcher.buffer.set_time(self.clock.now());
-        self.dispatcher.on_checked(study, checklist, plan, previews);
+        self.dispatcher.on_checked(prepared, checklist, plan, previews);
         Ok(())
     }
 
@@ -104,20 +105,20 @@ impl Runner {
     /// Hours may have passed at a gate, and an amendment may have been ratified.
     async fn reread(&mut self) -> Result<(), RunError> {
         let buffer = &mut self.dispatcher.buffer;
-        let (path, simulated) = (self.workers.inputs.study.campaign.file(), buffer.state.simulated);
+        let (path, simulated) = (self.workers.inputs.prepared.campaign.file(), buffer.state.simulated);
         let inputs = RunInputs::reread(&path, buffer.state.registration(), simulated).await?;
-        let drift = changes(buffer.state.registration(), &inputs.study.registration());
+        let drift = changes(buffer.state.registration(), &inputs.prepared.registration());
         self.first_plan = None;
         if !drift.is_empty() {
-            if !buffer.state.is_untouched() || inputs.study.spec().id != buffer.state.spec.id {
+            if !buffer.state.is_untouched() || inputs.prepared.spec().id != buffer.state.spec.id {
                 return Err(RunError::Drifted(drift));
             }
-            self.first_plan = Some(preflight::plan(&inputs.study, &Projection::new(&inputs.study, None)?)?);
+            self.first_plan = Some(preflight::plan(&inputs.prepared, &Projection::new(&inputs.prepared, None)?)?);
             register::register(buffer, &mut self.committer, &inputs, simulated).await?;
         }
         register::anchor(buffer, &inputs);
         // A rehearsal's server counts calls, so it is kept for as long as it plays the same campaign.
-        if !simulated || inputs.study.spec() != self.workers.inputs.study.spec() {
+        if !simulated || inputs.prepared.spec() != self.workers.inputs.prepared.spec() {
             (self.workers.sender, self.rehearsal_server) =
                 connect(&inputs, self.rehearsal, self.dispatcher.reader.folder()).await?;
         }

@@ -113,10 +113,12 @@ impl Runner {
 
     /// Runs the campaign's `notify` command once for each gate, halt or end, with the status on its input.
     fn notify(&mut self) {
-        let (state, RunInputs { study, .. }) = (&self.dispatcher.buffer.state, self.workers.inputs.clone());
+        let (state, RunInputs { prepared, .. }) = (&self.dispatcher.buffer.state, self.workers.inputs.clone());
         let summary = Summary::of(state, self.dispatcher.buffer.provisional.as_ref()).without_process();
         let occasion = Some((summary.state, summary.gate.as_ref().map(|gate| gate.phrase.clone())));
-        let Some(program) = study.spec().notify.clone().filter(|_| self.last_done.notified != occasion) else { return };
+        let Some(program) = prepared.spec().notify.clone().filter(|_| self.last_done.notified != occasion) else {
+            return;
+        };
         self.last_done.notified = occasion;
         let simulated = if state.simulated { " (SIMULATED)" } else { "" };
         let detail = summary.halt.as_ref().map(|halt| format!(": {}", halt.message)).unwrap_or_default();
@@ -126,7 +128,7 @@ impl Runner {
         let (status, shared) = (serde_json::to_vec(&summary).unwrap_or_default(), self.shared.clone());
         let output_lines = self.run_log.output_lines();
         self.notifications.spawn(async move {
-            if let Err(failure) = run_program(&program, &study.campaign.folder, status, &env).await {
+            if let Err(failure) = run_program(&program, &prepared.campaign.folder, status, &env).await {
                 let problem = text::one_line(&format!("notify failed: {failure}"), 300);
                 let _ = output_lines.map(|output_lines| output_lines.send(OutputLine::Line(problem.clone())));
                 *locked(&shared.problem) = Some(problem);

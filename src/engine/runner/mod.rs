@@ -244,7 +244,7 @@ impl Runner {
         }
         let Dispatcher { buffer, reader, .. } = &mut self.dispatcher;
         self.committer.flush(buffer).await?;
-        let campaign = campaign.unwrap_or_else(|| self.workers.inputs.study.campaign.file());
+        let campaign = campaign.unwrap_or_else(|| self.workers.inputs.prepared.campaign.file());
         amend::propose((buffer, &mut self.committer, reader), &campaign, reason, by).await
     }
 }

@@ -51,12 +51,12 @@ impl Runner {
         let simulated = rehearsal.is_some();
         let path = campaign.file();
         let inputs = RunInputs::prepare(campaign, simulated).await?;
-        let registration = inputs.study.registration();
+        let registration = inputs.prepared.registration();
         let mut state = known.filter(|_| !start_over).unwrap_or_default();
         let is_open_to_change =
             |state: &RunState| trial.is_none() && (state.registrations.is_empty() || state.is_untouched());
-        let first_plan =
-            is_open_to_change(&state).then(|| preflight::plan(&inputs.study, &Projection::new(&inputs.study, None)?));
+        let first_plan = is_open_to_change(&state)
+            .then(|| preflight::plan(&inputs.prepared, &Projection::new(&inputs.prepared, None)?));
         let first_plan = first_plan.transpose()?;
         let (sender, rehearsal_server) = connect(&inputs, rehearsal, &folder).await?;
 
@@ -88,7 +88,7 @@ impl Runner {
         if batches == WithBatches::Cancel && state.batches.open.is_empty() {
             return Err(Refusal::NoBatch.into());
         }
-        let planned_try = trial.map(|options| tries::plan(&inputs.study, (&state, &folder), options)).transpose()?;
+        let planned_try = trial.map(|options| tries::plan(&inputs.prepared, (&state, &folder), options)).transpose()?;
         let drift = state
             .registrations
             .last()
@@ -155,7 +155,7 @@ impl Runner {
             last_done: Default::default(),
             commits: CommitLoop::new(&buffer, Instant::now()),
             clock: Clock::start(),
-            dispatcher: Dispatcher::new(buffer, Reader::open(&folder)?, inputs.study.clone()),
+            dispatcher: Dispatcher::new(buffer, Reader::open(&folder)?, inputs.prepared.clone()),
             workers: Workers::new(inputs, sender, folder.clone(), shared.clone(), report),
             inbox: Inbox::open(&folder)?,
             reports,

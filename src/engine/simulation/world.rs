@@ -142,7 +142,7 @@ impl World {
             });
             self.runtime.block_on(register::register(&mut buffer, &mut committer, &inputs, false)).unwrap();
         }
-        let campaign = (&*self.file, &inputs.study.registration());
+        let campaign = (&*self.file, &inputs.prepared.registration());
         let mut history =
             History::read(Some(Ok(self.user.state_folder.clone())), &self.folder, campaign, false).unwrap();
         self.runtime.block_on(history.resume(&mut buffer, &mut committer)).unwrap();
@@ -155,7 +155,7 @@ impl World {
         self.runtime.block_on(committer.flush(&mut buffer)).unwrap();
         let process = Process {
             commits: CommitLoop::new(&buffer, self.instant()),
-            dispatcher: Dispatcher::new(buffer, Reader::open(&self.folder).unwrap(), inputs.study.clone()),
+            dispatcher: Dispatcher::new(buffer, Reader::open(&self.folder).unwrap(), inputs.prepared.clone()),
             inputs,
             need: Need::Work,
             submitted: None,
@@ -251,14 +251,14 @@ impl World {
                 dispatcher.command(Command::Steer(steer), OPERATOR.to_owned()).unwrap();
             }
             (Need::Checklist(phase), ..) => {
-                if **dispatcher.buffer.state.registration() != process.inputs.study.registration() {
+                if **dispatcher.buffer.state.registration() != process.inputs.prepared.registration() {
                     process.inputs = self.read_campaign();
                 }
-                let (study, state) = (&process.inputs.study, &dispatcher.buffer.state);
+                let (prepared, state) = (&process.inputs.prepared, &dispatcher.buffer.state);
                 let (plan, previews) =
-                    preflight::plan(study, &Projection::as_it_is(state, &dispatcher.reader)).unwrap();
+                    preflight::plan(prepared, &Projection::as_it_is(state, &dispatcher.reader)).unwrap();
                 let checklist = Checklist { phase: state.spec.phases[phase].id.clone(), ..Checklist::default() };
-                dispatcher.on_checked(study.clone(), checklist, plan, previews);
+                dispatcher.on_checked(prepared.clone(), checklist, plan, previews);
             }
             (Need::DriftCheck, ..) => dispatcher.on_drift_checked(None),
             (Need::Person, ..) => self.decide(process),

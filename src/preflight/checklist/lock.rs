@@ -6,7 +6,7 @@ use crate::stored::{CheckItem, CheckItemKind, Lock};
 use crate::text;
 
 pub fn check(inputs: ChecklistInputs) -> CheckItem {
-    let (about, now) = (CheckItemKind::Lock.about("campaign"), inputs.study.registration());
+    let (about, now) = (CheckItemKind::Lock.about("campaign"), inputs.prepared.registration());
     let run = inputs.state.filter(|state| !state.is_untouched());
     let drift = run.map(|state| changes(state.registration(), &now)).unwrap_or_default();
     if !drift.is_empty() {
@@ -18,7 +18,7 @@ pub fn check(inputs: ChecklistInputs) -> CheckItem {
     if amendments > 0 {
         return about.ok(format!("{files} as the run has them after {}", text::counted(amendments, "amendment")));
     }
-    let lock = match Lock::beside(&inputs.study.campaign.path) {
+    let lock = match Lock::beside(&inputs.prepared.campaign.path) {
         Ok(Some(lock)) => lock,
         Ok(None) => {
             return match run.and_then(|state| state.lock) {
@@ -32,7 +32,7 @@ pub fn check(inputs: ChecklistInputs) -> CheckItem {
             return about.fail(causes.join("; "), problems.0.first().map_or("", |problem| &problem.remedy));
         }
     };
-    let manifest = read_text(&Lock::manifest_path_for(&inputs.study.campaign.path));
+    let manifest = read_text(&Lock::manifest_path_for(&inputs.prepared.campaign.path));
     match changes(&lock.registration, &now).as_slice() {
         [] if !manifest.is_ok_and(|manifest| lock.owns_manifest(&manifest)) => about.warn(
             format!("{files} as in lock {}, but its manifest was edited or lost", lock.sha256().short(12)),

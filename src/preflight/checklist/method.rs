@@ -32,7 +32,7 @@ fn contexts(inputs: ChecklistInputs) -> Vec<CheckItem> {
         let detail = format!("fires for {} of {}", text::grouped(firing.fired), text::counted(firing.items, "item"));
         if firing.fired > 0 { about.ok(detail) } else { about.fail(detail, "fix it or remove it") }
     };
-    inputs.study.contexts.coverage().iter().map(check).collect()
+    inputs.prepared.contexts.coverage().iter().map(check).collect()
 }
 
 /// Lower-case letters and digits with a space around each run, so that `GPT-5.4` is found in "GPT 5.4's".

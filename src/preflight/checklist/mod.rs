@@ -21,7 +21,7 @@ use crate::text;
 
 #[derive(Clone, Copy)]
 pub struct ChecklistInputs<'a> {
-    pub study: &'a PreparedCampaign,
+    pub prepared: &'a PreparedCampaign,
     pub state: Option<&'a RunState>,
     pub phase: &'a Phase,
     /// The plan of the work that remains.
@@ -34,7 +34,7 @@ pub struct ChecklistInputs<'a> {
 
 impl<'a> ChecklistInputs<'a> {
     fn spec(&self) -> &'a Spec {
-        &self.study.campaign.spec
+        &self.prepared.campaign.spec
     }
 
     fn phase_plan(&self) -> Option<&'a PhasePlan> {
@@ -57,7 +57,7 @@ pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     if inputs.state.is_some_and(RunState::is_exploratory) {
         return for_try(inputs).await;
     }
-    let anchors = GitRequirements::new(&inputs.study.campaign, inputs.run_folder, inputs.state);
+    let anchors = GitRequirements::new(&inputs.prepared.campaign, inputs.run_folder, inputs.state);
     let on_disk = async {
         // The commands run first, since they may write files.
         let commands = commands(inputs).await;
@@ -95,7 +95,7 @@ async fn commands(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     let mut items = Vec::new();
     for check in &inputs.spec().checks {
         let about = CheckItemKind::Command.about(&check.name);
-        let folder = &inputs.study.campaign.folder;
+        let folder = &inputs.prepared.campaign.folder;
         items.push(match steps::run_program(&check.program, folder, Vec::new(), &[]).await {
             Ok(output) => about.ok(text::one_line(output.trim_end().lines().next_back().unwrap_or("passed"), 200)),
             Err(failure) => about.fail(failure.to_string(), "fix what it found"),

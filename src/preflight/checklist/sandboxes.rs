@@ -15,7 +15,7 @@ pub async fn check(inputs: ChecklistInputs<'_>) -> Vec<CheckItem> {
     let mut items = Vec::new();
     for (name, programs) in programs {
         let (sandbox, about) = (&spec.sandboxes[name], CheckItemKind::Sandbox.about(name));
-        let sandboxes = Sandboxes::new(&inputs.study.campaign.folder, inputs.run_folder);
+        let sandboxes = Sandboxes::new(&inputs.prepared.campaign.folder, inputs.run_folder);
         let probes = async {
             for program in programs {
                 sandboxes.probe(&Job::new(sandbox, vec![program.to_owned()])).await?;

@@ -174,15 +174,19 @@ fn own_family(phases: &[&PhaseFindings]) -> Option<Point> {
 }
 
 fn unrated(state: &RunState, phases: &[&PhaseFindings]) -> Option<Point> {
-    let sheets = || phases.iter().filter_map(|phase| phase.sheet.as_ref());
-    let kinds = || sheets().flat_map(|sheet| sheet.graders()).map(|grading| state.spec.graders.get(grading.name));
+    let graded_phases = || phases.iter().filter_map(|phase| phase.phase_grades.as_ref());
+    let kinds = || {
+        graded_phases()
+            .flat_map(|phase_grades| phase_grades.graders())
+            .map(|grading| state.spec.graders.get(grading.name))
+    };
     let judged = kinds().any(|kind| matches!(kind, Some(Grader::Judge(_)))) && !state.calls.all().is_empty();
     if !judged || kinds().any(|kind| matches!(kind, Some(Grader::Human { .. }))) {
         return None;
     }
-    let reviewed = sheets().map(|sheet| {
-        let is_rated = |unit: &Unit| sheet.graders().iter().any(|by| by.is_review() && by.of(*unit).is_some());
-        (sheet.units().filter(is_rated).count() as u64, sheet.scope.units() as u64)
+    let reviewed = graded_phases().map(|phase_grades| {
+        let is_rated = |unit: &Unit| phase_grades.graders().iter().any(|by| by.is_review() && by.of(*unit).is_some());
+        (phase_grades.units().filter(is_rated).count() as u64, phase_grades.scope.units() as u64)
     });
     match reviewed.max() {
         Some((rated @ 1.., all)) => {

@@ -48,7 +48,7 @@ impl<'a> MemoContent<'a> {
 
     pub fn of_phase(findings: &Findings<'a>, phase: &PhaseFindings) -> Self {
         let (state, progress) = (findings.state, phase.progress);
-        let cap = phase.sheet.as_ref().and_then(|sheet| sheet.work.budget.cap_usd);
+        let cap = phase.phase_grades.as_ref().and_then(|phase_grades| phase_grades.work.budget.cap_usd);
         let (spent, run_cap) = (state.ledger.spent.usd, state.spec.budget.cap_usd.unwrap_or_default());
         let whole = format!(" The whole run has spent {spent} of {run_cap}.");
         let is_current = state.current() == Some(phase.index);
@@ -59,7 +59,7 @@ impl<'a> MemoContent<'a> {
             title: state.spec.title.as_deref(),
             headline: obstacle(state).filter(|_| is_current).unwrap_or_else(|| phase.outcome()),
             standing: match ended {
-                Some(at) if phase.sheet.is_none() => Point::new([format!("It was signed off at {}.", utc(at))]),
+                Some(at) if phase.phase_grades.is_none() => Point::new([format!("It was signed off at {}.", utc(at))]),
                 Some(at) => {
                     Point::new([format!("It ended at {}, after {}.", utc(at), counted(phase.units()[0], "unit"))])
                 }

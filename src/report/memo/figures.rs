@@ -123,7 +123,7 @@ fn leaders(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
 
 /// Each arm's mean: behind a difference, or as all that a phase without hypotheses has to show.
 fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
-    let Some(sheet) = &phase.sheet else { return Vec::new() };
+    let Some(phase_grades) = &phase.phase_grades else { return Vec::new() };
     let tests_nothing = phase.result.hypotheses.is_empty();
     let is_compared = |name| {
         phase
@@ -144,7 +144,7 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
                 format!("`{arm}` {}{} ({})", figure(overall.mean.as_ref()), overall.mark(), counted(overall.n, "item"))
             }
         };
-        let versus = sheet.state.spec.versus(name).map(|arm| format!(" against `{arm}`")).unwrap_or_default();
+        let versus = phase_grades.state.spec.versus(name).map(|arm| format!(" against `{arm}`")).unwrap_or_default();
         let worded = |most| {
             format!(
                 "By `{name}`{versus}: {}{}.",
@@ -159,13 +159,13 @@ fn means(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
             weight: if tests_nothing { Weight::Informing } else { Weight::Background },
         })
     };
-    sheet.work.named_graders.iter().filter(|name| tests_nothing || is_compared(*name)).filter_map(by).collect()
+    phase_grades.work.named_graders.iter().filter(|name| tests_nothing || is_compared(*name)).filter_map(by).collect()
 }
 
 /// The pairs behind a least κ.
 fn kappas(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
     let panels = phase.claims().filter(|claim| matches!(claim.hypothesis.measure, Measure::Kappa { .. }));
-    let panels = panels.filter_map(|claim| phase.sheet.as_ref()?.grader(claim.hypothesis.grader())?.panel);
+    let panels = panels.filter_map(|claim| phase.phase_grades.as_ref()?.grader(claim.hypothesis.grader())?.panel);
     let members: Vec<_> = panels.flat_map(|panel| &panel.members).collect();
     if members.len() < 3 {
         return None;
@@ -205,9 +205,9 @@ fn agreement(phase: &PhaseFindings, place: &str) -> Option<KeyFigure> {
 
 /// The wins and losses behind each pairwise judge's scores, and whether it held to them when the order was swapped.
 fn duels(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
-    let Some(sheet) = &phase.sheet else { return Vec::new() };
+    let Some(phase_grades) = &phase.phase_grades else { return Vec::new() };
     let duel = |name: &GraderName| {
-        let versus = sheet.state.spec.versus(name)?;
+        let versus = phase_grades.state.spec.versus(name)?;
         let records = phase.scores().iter().filter(|scores| scores.grader == *name && scores.overall.n > 0);
         let records = records.map(|ArmScores { arm, labels, .. }| {
             let counts: Vec<_> = labels.iter().map(|(label, count)| format!("{label} {}", grouped(*count))).collect();
@@ -224,5 +224,5 @@ fn duels(phase: &PhaseFindings, place: &str) -> Vec<KeyFigure> {
             weight: Weight::Background,
         })
     };
-    sheet.work.named_graders.iter().filter_map(duel).collect()
+    phase_grades.work.named_graders.iter().filter_map(duel).collect()
 }

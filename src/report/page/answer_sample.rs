@@ -101,8 +101,12 @@ fn spread(places: &[usize], wanted: usize) -> impl Iterator<Item = usize> {
 }
 
 pub fn sample(run: &Run) -> Result<AnswerSample, JournalError> {
-    let disputed: Vec<_> =
-        run.findings.phases.iter().map(|phase| phase.sheet.as_ref().map(|sheet| sheet.disputed())).collect();
+    let disputed: Vec<_> = run
+        .findings
+        .phases
+        .iter()
+        .map(|phase| phase.phase_grades.as_ref().map(|phase_grades| phase_grades.disputed()))
+        .collect();
     let is_disputed = |item: &ItemRow| {
         let mut places = item.units.iter().flat_map(|unit| &unit.places);
         places.any(|(phase, unit)| disputed[*phase].as_ref().is_some_and(|disputed| disputed(*unit)))
@@ -113,7 +117,7 @@ pub fn sample(run: &Run) -> Result<AnswerSample, JournalError> {
             .any(|unit| unit.status.is_missing() || unit.grades.iter().any(|(_, grade)| grade.status.is_missing()))
     };
     let answered = || {
-        units::items(run.state, run.findings.sheets())
+        units::items(run.state, run.findings.graded_phases())
             .filter(|item| item.units.iter().any(|unit| unit.cell.ended.is_some()))
     };
 

@@ -41,7 +41,7 @@ fn banner(run: &Run, account: &MemoContent) -> String {
 
 fn tiles(run: &Run) -> String {
     let (state, calls) = (run.state, &run.findings.calls);
-    let latest = run.findings.phases.iter().rfind(|phase| phase.sheet.is_some());
+    let latest = run.findings.phases.iter().rfind(|phase| phase.phase_grades.is_some());
     let units = latest.map(|phase| (phase.units(), &phase.result.id));
     let running = state.phases.iter().map(|phase| phase.running_time(state.updated_at)).sum();
     let errors = calls.iter().flat_map(|model| model.failures.values()).sum();

@@ -209,19 +209,19 @@ fn bias(judges: &[PositionBias], doc: &mut Document) {
     );
 }
 
-pub fn disputes(reader: &Reader, sheet: &PhaseGrades, doc: &mut Document) -> Result<(), JournalError> {
-    let (count, disputes) = sheet.disputes(MOST_DISPUTES);
+pub fn disputes(reader: &Reader, phase_grades: &PhaseGrades, doc: &mut Document) -> Result<(), JournalError> {
+    let (count, disputes) = phase_grades.disputes(MOST_DISPUTES);
     if count == 0 {
         return Ok(());
     }
     let graders: Vec<_> =
-        sheet.graders().iter().filter(|grading| grading.panel.is_none()).map(|grading| grading.name).collect();
+        phase_grades.graders().iter().filter(|grading| grading.panel.is_none()).map(|grading| grading.name).collect();
     let mut table = DocumentTable::new(
         ["Item", "Arm"].into_iter().chain(graders.iter().map(|name| &***name)).chain(["Panel", "Answer"]),
     );
     for dispute in &disputes {
-        let (item, track) = (dispute.unit.item, &sheet.scope.tracks[dispute.unit.track]);
-        let arm = if sheet.work.repeats > 1 {
+        let (item, track) = (dispute.unit.item, &phase_grades.scope.tracks[dispute.unit.track]);
+        let arm = if phase_grades.work.repeats > 1 {
             format!("{}, repeat {}", track.arm, track.repeat)
         } else {
             track.arm.to_string()
@@ -233,9 +233,11 @@ pub fn disputes(reader: &Reader, sheet: &PhaseGrades, doc: &mut Document) -> Res
             })
             .into()
         });
-        let answer = units::answer(reader, sheet.state.grid.cell(track.answers, item))?.unwrap_or_default();
+        let answer = units::answer(reader, phase_grades.state.grid.cell(track.answers, item))?.unwrap_or_default();
         let rest = [dispute.tied.then(|| TableCell::text("tied")).into(), TableCell::Text(one_line(&answer, 140))];
-        table.row([TableCell::text(&sheet.info(item).id), TableCell::Text(arm)].into_iter().chain(marks).chain(rest));
+        table.row(
+            [TableCell::text(&phase_grades.info(item).id), TableCell::Text(arm)].into_iter().chain(marks).chain(rest),
+        );
     }
     doc.heading(3, "Largest disagreements");
     let shown =

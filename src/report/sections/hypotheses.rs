@@ -15,7 +15,7 @@ use crate::stored::{Measure, Verdict};
 /// A difference over no more items than this is also shown item by item.
 const MOST_ITEMS_LISTED: usize = 30;
 
-pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
+pub fn write(phase: &PhaseFindings, phase_grades: &PhaseGrades, doc: &mut Document) {
     let mut table = DocumentTable::new([
         "Hypothesis",
         "Verdict",
@@ -35,7 +35,7 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
             (result.post_hoc && (claim.ended || result.registered.is_some()))
                 .then(|| result.registered.map_or(TableCell::text("no verdict"), TableCell::Verdict))
                 .into(),
-            TableCell::Text(grader(phase, sheet, claim)),
+            TableCell::Text(grader(phase, phase_grades, claim)),
             TableCell::Figure(claim.value()),
             result.interval.as_ref().map(|ends| TableCell::Figure(claim.span(ends))).into(),
             result.p.map(p_cell).into(),
@@ -48,11 +48,11 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
         format!("{name} was dropped post hoc. As registered: {}.", Verdict::in_words(*registered, false, None))
     });
     let missing = phase.result.too_many_missing.iter().map(|share| {
-        let limit = percent(&sheet.work.max_missing);
+        let limit = percent(&phase_grades.work.max_missing);
         format!("{} are missing. Over {limit}, the phase is INCONCLUSIVE at best.", missing_share(share))
     });
     doc.list(dropped.chain(missing));
-    phase.claims().for_each(|claim| one(phase, sheet, claim, doc));
+    phase.claims().for_each(|claim| one(phase, phase_grades, claim, doc));
 }
 
 fn p_cell(p: f64) -> TableCell {
@@ -60,9 +60,9 @@ fn p_cell(p: f64) -> TableCell {
 }
 
 /// Marked if it, or a member of it, judges its own family in an arm that the hypothesis is about.
-fn grader(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim) -> String {
+fn grader(phase: &PhaseFindings, phase_grades: &PhaseGrades, claim: Claim) -> String {
     let (name, arms) = (claim.hypothesis.grader(), claim.hypothesis.arms());
-    let panel = sheet.grader(name).and_then(|grading| grading.panel);
+    let panel = phase_grades.grader(name).and_then(|grading| grading.panel);
     let mut judges = panel.map_or(std::slice::from_ref(name), |panel| &panel.members).iter();
     match judges.any(|judge| arms.iter().any(|arm| phase.is_own_family(judge, arm))) {
         true if panel.is_some() => format!("{name} (a member judges its own family)"),
@@ -71,7 +71,7 @@ fn grader(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim) -> String {
     }
 }
 
-fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Document) {
+fn one(phase: &PhaseFindings, phase_grades: &PhaseGrades, claim: Claim, doc: &mut Document) {
     let Claim { name, hypothesis, result, .. } = claim;
     doc.heading(4, format!("{name}: {}", claim.outcome()));
     let registered = phase
@@ -92,15 +92,19 @@ fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Docum
             .map(|then| format!("As registered, it measured {}: {}.", then.measure_in_words(), then.rule_in_words())),
     ];
     doc.prose(sentences.into_iter().flatten().collect::<Vec<_>>().join(" "));
-    doc.figure(if hypothesis.is_sequential() { narrowing(phase, sheet, claim) } else { against_thresholds(claim) });
+    doc.figure(if hypothesis.is_sequential() {
+        narrowing(phase, phase_grades, claim)
+    } else {
+        against_thresholds(claim)
+    });
     result.race.iter().for_each(|race| hypothesis_tables::standings(race, result.n, doc));
     result.correction.iter().for_each(|correction| hypothesis_tables::correction(claim, correction, doc));
     result.method.into_iter().for_each(|method| doc.aside(format!("Interval: {method}.")));
     if let Measure::Delta { arms: [a, b], on_items, .. } = &hypothesis.measure
-        && (on_items.is_some() || sheet.scope.items.len() <= MOST_ITEMS_LISTED)
+        && (on_items.is_some() || phase_grades.scope.items.len() <= MOST_ITEMS_LISTED)
     {
         let mut table = DocumentTable::new(["Item", a, b, "Difference", &format!("Is it {}?", hypothesis.pass)]);
-        for item in sheet.item_differences(hypothesis, MOST_ITEMS_LISTED) {
+        for item in phase_grades.item_differences(hypothesis, MOST_ITEMS_LISTED) {
             let [a, b] =
                 [0, 1].map(|arm| item.means.as_ref().map(|means| TableCell::Figure(figure(Some(&means[arm])))).into());
             let difference = item.difference.map_or("missing".to_owned(), |difference| difference.signed(4));
@@ -110,7 +114,7 @@ fn one(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim, doc: &mut Docum
                 .map(|meets| TableCell::text(if meets { "yes" } else { "no" }));
             table.row([TableCell::text(item.item), a, b, TableCell::Figure(difference), meets.into()]);
         }
-        let is_cut = sheet.scope.items.len() > MOST_ITEMS_LISTED;
+        let is_cut = phase_grades.scope.items.len() > MOST_ITEMS_LISTED;
         doc.table(if is_cut { table.captioned(format!("The first {MOST_ITEMS_LISTED} items:")) } else { table });
     }
 }
@@ -131,8 +135,8 @@ fn against_thresholds(claim: Claim) -> Option<String> {
 }
 
 /// A sequential test's interval, item by item, closing in on its threshold.
-fn narrowing(phase: &PhaseFindings, sheet: &PhaseGrades, claim: Claim) -> Option<String> {
-    let (trace, pass) = (analysis::trace(sheet.state, phase.index, claim.hypothesis), &claim.hypothesis.pass);
+fn narrowing(phase: &PhaseFindings, phase_grades: &PhaseGrades, claim: Claim) -> Option<String> {
+    let (trace, pass) = (analysis::trace(phase_grades.state, phase.index, claim.hypothesis), &claim.hypothesis.pass);
     let series = |name: &str, colour, style, y: &dyn Fn(&analysis::TracePoint) -> Option<f64>| {
         let points = trace.iter().filter_map(|point| Some((point.items as f64, y(point)?))).collect();
         Series { name: name.to_owned(), colour, style, points }

@@ -53,13 +53,13 @@ pub fn report(run: &Run) -> Result<Document, JournalError> {
 }
 
 fn phase(run: &Run, phase: &PhaseFindings, doc: &mut Document) -> Result<(), JournalError> {
-    let Some(sheet) = &phase.sheet else { return Ok(()) };
-    let ([ended, planned], work) = (phase.units(), sheet.work);
+    let Some(phase_grades) = &phase.phase_grades else { return Ok(()) };
+    let ([ended, planned], work) = (phase.units(), phase_grades.work);
     doc.heading(2, format!("Phase {}: {}", phase.result.id, phase.outcome()));
     let repeats = if work.repeats > 1 { format!(", {} times each", work.repeats) } else { String::new() };
     doc.prose(format!(
         "{} of `{}` in {}{repeats}: {} units ended, for {} in {}.{}",
-        counted(sheet.scope.items.len() as u64, "item"),
+        counted(phase_grades.scope.items.len() as u64, "item"),
         work.dataset,
         counted(work.arms.len() as u64, "arm"),
         part_of(ended, planned),
@@ -67,14 +67,14 @@ fn phase(run: &Run, phase: &PhaseFindings, doc: &mut Document) -> Result<(), Jou
         text::duration(phase.progress.running_time(run.state.updated_at)),
         if phase.has_ended() { "" } else { " Every figure here is provisional." },
     ));
-    doc.section(3, "Hypotheses", |doc| hypotheses::write(phase, sheet, doc));
+    doc.section(3, "Hypotheses", |doc| hypotheses::write(phase, phase_grades, doc));
     doc.section(3, "Leaderboard", |doc| leaderboard::write(phase.leaderboards(), doc));
-    doc.section(3, "Scores", |doc| scores::write(phase, sheet, doc));
+    doc.section(3, "Scores", |doc| scores::write(phase, phase_grades, doc));
     doc.section(3, "Repeats", |doc| repeats::write(phase.repeats(), doc));
     let tables = phase.pairwise(run.reader)?;
     doc.section(3, "Pairwise comparisons", |doc| pairwise::write(tables, doc));
-    codes::write(run.reader, sheet, doc)?;
+    codes::write(run.reader, phase_grades, doc)?;
     doc.section(3, "Agreement", |doc| agreement::write(phase.comparisons(), doc));
-    agreement::disputes(run.reader, sheet, doc)?;
-    operations::steps(run.reader, phase, sheet, doc)
+    agreement::disputes(run.reader, phase_grades, doc)?;
+    operations::steps(run.reader, phase, phase_grades, doc)
 }

@@ -22,7 +22,7 @@ fn step_name(steps: &StepCounts) -> TableCell {
 pub fn steps(
     reader: &Reader,
     phase: &PhaseFindings,
-    sheet: &PhaseGrades,
+    phase_grades: &PhaseGrades,
     doc: &mut Document,
 ) -> Result<(), JournalError> {
     let statuses = Status::VARIANTS.iter().map(Status::to_string);
@@ -40,7 +40,7 @@ pub fn steps(
             names().into_iter().chain([TableCell::count(steps.planned())]).chain(counts.map(TableCell::unless_zero)),
         );
         for (status, count) in &steps.statuses {
-            if let Some(cause) = first_cause(reader, sheet, steps, *status)? {
+            if let Some(cause) = first_cause(reader, phase_grades, steps, *status)? {
                 causes.row(names().into_iter().chain([
                     TableCell::text(status),
                     TableCell::count(*count),
@@ -60,7 +60,7 @@ pub fn steps(
 
 fn first_cause(
     reader: &Reader,
-    sheet: &PhaseGrades,
+    phase_grades: &PhaseGrades,
     steps: &StepCounts,
     status: Status,
 ) -> Result<Option<String>, JournalError> {
@@ -68,10 +68,12 @@ fn first_cause(
     if matches!(status, Ok | Pending | Unneeded | NotApplicable | Skipped | NoQuorum | Undecided) {
         return Result::Ok(None);
     }
-    let grading = steps.grader.as_ref().and_then(|name| sheet.grader(name));
-    let mut cells = sheet.units().filter_map(|unit| {
-        let track = Some(&sheet.scope.tracks[unit.track]).filter(|track| track.arm == steps.arm)?;
-        grading.map_or(Some(sheet.state.grid.cell(track.answers, unit.item)), |grading| Some(grading.of(unit)?.cell))
+    let grading = steps.grader.as_ref().and_then(|name| phase_grades.grader(name));
+    let mut cells = phase_grades.units().filter_map(|unit| {
+        let track = Some(&phase_grades.scope.tracks[unit.track]).filter(|track| track.arm == steps.arm)?;
+        grading.map_or(Some(phase_grades.state.grid.cell(track.answers, unit.item)), |grading| {
+            Some(grading.of(unit)?.cell)
+        })
     });
     cells.find(|cell| cell.status == status).map_or(Result::Ok(None), |cell| reader.cause(cell))
 }

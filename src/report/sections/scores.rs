@@ -10,8 +10,8 @@ use crate::stored::Grader;
 use crate::text::grouped;
 
 /// What kind of grader it is, so that a substring match is never taken for a judge.
-fn kind(sheet: &PhaseGrades, grading: &GraderGrades) -> String {
-    let kind = match sheet.state.spec.graders.get(grading.name) {
+fn kind(phase_grades: &PhaseGrades, grading: &GraderGrades) -> String {
+    let kind = match phase_grades.state.spec.graders.get(grading.name) {
         Some(Grader::Judge(judge)) => {
             let backup = judge.backup.as_ref().map(|backup| format!(", backed up by {backup}")).unwrap_or_default();
             let versus = judge.versus.as_ref().map(|arm| format!(", pairwise against {arm}")).unwrap_or_default();
@@ -26,7 +26,7 @@ fn kind(sheet: &PhaseGrades, grading: &GraderGrades) -> String {
         Some(Grader::Human { .. }) | None => "people, in review".to_owned(),
     };
     let [low, high] = grading.range();
-    let sample = sheet.state.spec.sample_size(sheet.work, grading.name);
+    let sample = phase_grades.state.spec.sample_size(phase_grades.work, grading.name);
     let sample = sample.map(|size| format!(", on a random sample of up to {} items", grouped(size as u64)));
     format!("{kind}{}; scores {low} to {high}", sample.unwrap_or_default())
 }
@@ -45,10 +45,10 @@ fn tally<T: ToString>(counts: &IndexMap<T, u64>) -> TableCell {
     (!each.is_empty()).then(|| TableCell::Text(each.join(", "))).into()
 }
 
-pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
+pub fn write(phase: &PhaseFindings, phase_grades: &PhaseGrades, doc: &mut Document) {
     let graded = |grading| phase.scores().iter().filter(move |scores: &&ArmScores| scores.grader == grading);
     let mut table = DocumentTable::new(["Grader", "Arm", "Mean", "95% interval", "Items", "Labels", "Flags", "Note"]);
-    for grading in sheet.graders() {
+    for grading in phase_grades.graders() {
         for scores in graded(grading.name.clone()) {
             let is_kin = phase.is_own_family(&scores.grader, &scores.arm);
             table.row([
@@ -67,11 +67,11 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
         return;
     }
     doc.table(table);
-    let kinds = sheet
+    let kinds = phase_grades
         .graders()
         .iter()
         .filter(|grading| !grading.name.is_pairing())
-        .map(|grading| format!("`{}` is {}.", grading.name, kind(sheet, grading)));
+        .map(|grading| format!("`{}` is {}.", grading.name, kind(phase_grades, grading)));
     let methods: IndexSet<_> = phase.scores().iter().filter_map(|scores| Some(scores.method?.to_string())).collect();
     let methods = (!methods.is_empty()).then(|| format!("Intervals: {}.", listed(methods, 4)));
     let rule = "A mean is over the items that have a grade, with repeats averaged first.".to_owned();
@@ -81,7 +81,7 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
         breakdown(
             "Dimension",
             phase,
-            sheet,
+            phase_grades,
             |scores| scores.dimensions.iter().map(|(name, value)| (&**name, value)).collect(),
             doc,
         )
@@ -90,7 +90,7 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
         breakdown(
             "Group",
             phase,
-            sheet,
+            phase_grades,
             |scores| scores.groups.iter().map(|(name, value)| (&**name, value)).collect(),
             doc,
         )
@@ -101,13 +101,15 @@ pub fn write(phase: &PhaseFindings, sheet: &PhaseGrades, doc: &mut Document) {
 fn breakdown(
     by: &str,
     phase: &PhaseFindings,
-    sheet: &PhaseGrades,
+    phase_grades: &PhaseGrades,
     parts: fn(&ArmScores) -> Vec<(&str, &MeanScore)>,
     doc: &mut Document,
 ) {
-    let one_arm = sheet.work.arms.len() == 1;
+    let one_arm = phase_grades.work.arms.len() == 1;
     let mut tables = IndexMap::<_, Vec<_>>::new();
-    for (scores, grading) in phase.scores().iter().filter_map(|scores| Some((scores, sheet.grader(&scores.grader)?))) {
+    for (scores, grading) in
+        phase.scores().iter().filter_map(|scores| Some((scores, phase_grades.grader(&scores.grader)?)))
+    {
         let (rows, values): (Vec<_>, Vec<_>) = parts(scores).into_iter().unzip();
         let (caption, column) = match one_arm {
             true => (format!("Mean score of `{}`", scores.arm), &*scores.grader),

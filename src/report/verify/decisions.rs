@@ -108,5 +108,5 @@ fn may_end(state: &RunState, phase: usize, recorded: &PhaseResult) -> bool {
         return EarlyStop::new(state, phase).is_some_and(|mut stopper| stopper.decided(state));
     }
     PhaseGrades::new(state, phase)
-        .is_none_or(|sheet| sheet.steps().iter().all(|steps| steps.with(Status::Pending) == 0))
+        .is_none_or(|phase_grades| phase_grades.steps().iter().all(|steps| steps.with(Status::Pending) == 0))
 }

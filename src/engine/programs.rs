@@ -52,7 +52,7 @@ impl WorkerPool {
                 }
             }
         };
-        let Worker { process, meter } = &mut *worker;
+        let Worker { process, meter } = &mut worker;
         let output = metered(process.ask(&job.program, job.stdin), meter.as_mut(), relay).await;
         locked(&self.idle).push(worker);
         Ok(output)

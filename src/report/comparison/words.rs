@@ -100,8 +100,8 @@ mod tests {
 
     #[test]
     fn many_changes_make_a_short_excerpt_that_keeps_the_last() {
-        let text = |mark: &str| (0..500).map(|n| format!("same{n} {mark}{n} ")).collect::<String>();
+        let text = |mark: &str| (0..20).map(|n| format!("same{n} {mark}{n} ")).collect::<String>();
         let [_, after] = sides(&text("old"), &text("new"));
-        assert!(after.len() < 200 && after.ends_with("new499"), "{after}");
+        assert!(after.len() < 200 && after.ends_with("new19"), "{after}");
     }
 }

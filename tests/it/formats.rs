@@ -78,7 +78,7 @@ fn keys(study: &Study) -> BTreeMap<String, Digest> {
 
 #[test]
 fn a_run_and_a_lock_of_each_released_format_verify_and_go_on() {
-    for fixture in ["1", "2"] {
+    for fixture in ["1", "2", "3"] {
         let study = copy_of(fixture);
         study.check(&["--simulate"], DONE).has("ok lock", "");
         study.holdpoint(&["freeze", "study.yaml"], DONE);

@@ -142,11 +142,14 @@ fn tool(Tool { declarations, kind, max_bytes }: &Tool) -> Value {
         ToolKind::Command(own) => program(own),
         ToolKind::Shell(sandbox) => json!({"sandbox": sandbox}),
         ToolKind::Template(result) => json!({"result": result}),
-        ToolKind::Mcp(McpServer { address: McpAddress::Command(own), only }) => {
-            json!({"mcp": program(own), "only": only})
-        }
-        ToolKind::Mcp(McpServer { address: McpAddress::Url { url, headers, timeout }, only }) => {
-            json!({"mcp": {"url": url, "headers": headers, "timeout": crate::text::duration(*timeout)}, "only": only})
+        ToolKind::Mcp(McpServer { address, only, on_restart }) => {
+            let address = match address {
+                McpAddress::Command(own) => program(own),
+                McpAddress::Url { url, headers, timeout } => {
+                    json!({"url": url, "headers": headers, "timeout": crate::text::duration(*timeout)})
+                }
+            };
+            json!({"mcp": address, "only": only, "on_restart": on_restart})
         }
     };
     let describe = |tool: &ToolDeclaration| json!({"description": tool.description, "parameters": tool.parameters});

@@ -63,9 +63,10 @@ pub use self::spec::{
     ContextToolOutput, Corpus, Dataset, Dimension, Documents, Examples, ExtractPattern, GateSpec, Gateway,
     GatewayAlias, GitPin, Grader, Header, Headers, Hypothesis, ImageTokens, Inference, ItemFilter, JsonMode, Judge,
     LastTurn, LoopWording, Marks, Matrix, McpAddress, McpServer, Measure, Missing, Model, ModelArm, Monitor,
-    MonitorKind, OptionColumns, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price, PriceStep,
-    Program, Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric, Sandbox, Select,
-    SimulatedUser, SimulatorSettings, Spec, Split, Surcharges, Test, Tests, Tool, ToolKind, unbracketed,
+    MonitorKind, OnRestart, OptionColumns, Panel, PatternError, PatternMatch, Period, Phase, PhaseWork, Pool, Price,
+    PriceStep, Program, Protocol, Provider, ProviderTerms, Rates, ReadinessCheck, Reduce, RetrievalLoop, Rubric,
+    Sandbox, Select, SimulatedUser, SimulatorSettings, Spec, Split, Surcharges, Test, Tests, Tool, ToolKind,
+    unbracketed,
 };
 pub use self::step::{StepEnd, meets_serves};
 pub use self::tool_run::{ToolCallId, ToolRun, ToolStatus};

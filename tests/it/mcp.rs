@@ -17,9 +17,15 @@ fn with_role<'a>(asked: &'a Asked, role: &'a str) -> impl Iterator<Item = &'a st
 }
 
 /// Each script is an item. The writer makes a reply for each part between commas, with a call for each of its words.
+/// The first request that reaches a part starting with `!` halts the run.
 fn scripted(scripts: &[&str], server: Value) -> (Study, Value) {
-    let study = Study::answering(|asked| {
+    let mut has_halted = false;
+    let study = Study::answering(move |asked| {
         let round = with_role(asked, "user").next()?.split(',').nth(with_role(asked, "assistant").count())?;
+        if round.starts_with('!') && !std::mem::replace(&mut has_halted, true) {
+            return Some(Answer::error(401, "The key has expired."));
+        }
+        let round = round.trim_start_matches('!');
         let call = |(index, sku): (usize, &str)| {
             let name = if sku == "erase" { "admin_erase" } else { "stock" };
             let function = json!({"name": name, "arguments": json!({"sku": sku}).to_string()});
@@ -98,6 +104,65 @@ fn a_server_needs_trust_gets_no_key_and_keeps_each_conversations_state_apart() {
     let asked = study.provider.asked_of("writer");
     let ends = asked.iter().map(|asked| Vec::from_iter(with_role(asked, "tool"))).filter(|results| results.len() == 2);
     assert_eq!(Vec::from_iter(ends), [["key: False", "call 2"]; 3]);
+}
+
+/// Halts in mid-conversation, and goes on with a new server.
+fn restart(study: &Study) {
+    study.run(TRUST, HALTED);
+    study.ratify(&[]);
+    study.attempt(&["run", "study.yaml", "--plain"]);
+}
+
+#[test]
+fn a_conversation_whose_server_has_lost_its_state_is_missing_until_its_calls_are_replayed() {
+    let (study, mut campaign) = scripted(&["count,count,!count"], on_stdio("handshake"));
+    restart(&study);
+    assert_eq!(study.column("/status"), ["failed"]);
+    assert!(study.export("results.jsonl").contains("may have lost what an earlier call of `stock` did"));
+
+    campaign["tools"]["depot"]["on_restart"] = json!("replay");
+    study.save(&campaign);
+    study.attempt(&["amend", "study.yaml", "--reason", "The server keeps its state in memory."]);
+    study.ratify(&[]);
+    study.attempt(&["run", "study.yaml", "--plain", "--retry", "failed", "--trust"]);
+    assert_eq!(study.column("/status"), ["ok"]);
+    assert_eq!(last_results(&study), ["call 1", "call 2", "call 3"]);
+    assert_eq!(study.provider.asked_of("writer").len(), 5);
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
+fn a_restart_goes_by_the_tools_setting_and_the_servers_hints() {
+    for (script, setting, is_read_only, status) in [
+        ("count,!count", Some("continue"), false, "ok"),
+        ("count,!count", None, true, "ok"),
+        ("!count,count", None, false, "ok"),
+        ("process,!count", Some("replay"), false, "failed"),
+    ] {
+        let (study, mut campaign) = scripted(&[script], on_stdio("handshake"));
+        if let Some(setting) = setting {
+            campaign["tools"]["depot"]["on_restart"] = json!(setting);
+            study.save(&campaign);
+        }
+        if is_read_only {
+            study.write("read-only", "");
+        }
+        restart(&study);
+        assert_eq!(study.column("/status"), [status], "{script}, {setting:?}");
+    }
+}
+
+#[test]
+fn only_a_server_at_a_url_that_has_sessions_loses_state() {
+    for (revision, status) in [("handshake", "failed"), ("stateless", "ok")] {
+        let (mut study, mut campaign) = scripted(&["count,!count"], Value::Null);
+        let (_server, address) = serve_http(&study, revision);
+        campaign["tools"]["depot"]["mcp"] = address;
+        study.save(&campaign);
+        study.env.insert("DEPOT".into(), TOKEN.into());
+        restart(&study);
+        assert_eq!(study.column("/status"), [status]);
+    }
 }
 
 #[test]

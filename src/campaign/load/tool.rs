@@ -10,16 +10,18 @@ use super::grader::SchemaFile;
 use super::key_path::{quoted, suggest};
 use super::mcp::{MCP_TIMEOUT, McpKeys};
 use super::program::{TIMEOUT, with_imports};
-use super::scalars::{FilePath, Whole, Word};
+use super::scalars::{FilePath, Whole, Word, words};
 use super::text_value::{DatasetNeeds, TextValue};
 use crate::campaign::dataset::{check_tool_name, check_tool_schema, tool_parameters};
 use crate::campaign::{Template, imports};
 use crate::chat::ToolDeclaration;
-use crate::stored::{McpServer, SandboxName, Tool, ToolKind};
+use crate::stored::{McpServer, OnRestart, SandboxName, Tool, ToolKind};
 
 const DEFAULT_MAX_BYTES: usize = 16 << 10;
 const SHELL_DESCRIPTION: &str = "Runs a shell command and returns what it prints. Each command starts in the working \
     folder, whose files are kept from one command to the next. Nothing else is kept, and there is no network.";
+
+words!(OnRestart { "fail" => OnRestart::Fail, "replay" => OnRestart::Replay, "continue" => OnRestart::Continue });
 
 table! {
     struct ToolKeys {
@@ -41,6 +43,8 @@ table! {
         mcp: McpKeys,
         /// The server's tools to offer. Default: all.
         only: Many<Word>,
+        /// What a resumed conversation does if its server may have lost state. Default: fail.
+        on_restart: OnRestart,
         /// A longer result is cut, with a note that says so. Default: 16384.
         max_bytes: Whole<50, 8_000_000>,
     }
@@ -58,7 +62,7 @@ impl ToolKeys {
             &[
                 ("command", &["files", "timeout"]),
                 ("result", &[]),
-                ("mcp", &["files", "timeout", "only"]),
+                ("mcp", &["files", "timeout", "only", "on_restart"]),
                 ("sandbox", &[]),
             ],
         ) {
@@ -116,7 +120,7 @@ impl ToolKeys {
         }
         let address = self.mcp.get()?.resolve(&self.files, self.timeout.value().unwrap_or(MCP_TIMEOUT))?;
         let only = self.only.items().iter().map(|Word(name)| name.clone()).collect();
-        let kind = ToolKind::Mcp(McpServer { address, only });
+        let kind = ToolKind::Mcp(McpServer { address, only, on_restart: self.on_restart.value() });
         Some(Tool { declarations: Vec::new(), kind, max_bytes: self.max_bytes() })
     }
 

@@ -323,7 +323,7 @@ impl Step for Conversation {
             },
             (ActionResult::Tool(index, outcome), WaitingFor::Tools { jobs, outcomes }) => {
                 if let Some(position) = jobs.iter().position(|job| job.index == index) {
-                    jobs.remove(position);
+                    jobs.remove(position).note_ended(&outcome);
                     outcomes[index as usize] = Some(outcome);
                 }
                 (ReplyStatus::OK, self.finish_tools())

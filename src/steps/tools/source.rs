@@ -19,6 +19,9 @@ use crate::{secrets, text};
 pub trait ToolSource: Send + Sync {
     /// Dropping the future stops the tool.
     fn run<'a>(&'a self, request: &'a ToolRequest, environment: ToolEnvironment<'a>) -> BoxFuture<'a, ToolOutcome>;
+
+    /// Is told of each call whose result a conversation takes, whether it was run just now or is on record.
+    fn note_ended(&self, _: &ToolJob, _: &ToolOutcome) {}
 }
 
 #[derive(Clone)]
@@ -90,5 +93,9 @@ impl ToolJob {
     pub async fn run(&self, folder: &Path, sandboxes: &Sandboxes, step: &StepName, simulated: bool) -> ToolOutcome {
         let environment = ToolEnvironment { folder, sandboxes, step, sessions: &self.sessions, simulated };
         self.source.run(&self.request, environment).await.limited(self.max_bytes)
+    }
+
+    pub fn note_ended(&self, outcome: &ToolOutcome) {
+        self.source.note_ended(self, outcome);
     }
 }

@@ -37,7 +37,7 @@ pub use self::phase::{GateSpec, ItemFilter, Phase, PhaseWork};
 pub use self::pool::{Period, Pool};
 pub use self::sandbox::{ByteSize, Sandbox, Tests};
 pub use self::terms::{ChatApi, ImageTokens, ProviderTerms, Surcharges};
-pub use self::tool::{ArmTools, McpAddress, McpServer, SimulatedUser, Tool, ToolKind};
+pub use self::tool::{ArmTools, McpAddress, McpServer, OnRestart, SimulatedUser, Tool, ToolKind};
 use crate::digest::Digest;
 use crate::exact::Exact;
 use crate::money::Usd;

@@ -32,6 +32,19 @@ pub struct McpServer {
     pub address: McpAddress,
     /// The server's names of the tools to offer. If it is empty, all are offered.
     pub only: Vec<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_restart: Option<OnRestart>,
+}
+
+/// What a resumed conversation does if calls that may have changed its server were made in an earlier session.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OnRestart {
+    #[default]
+    Fail,
+    /// Makes those calls again, and goes on if their results are the recorded ones.
+    Replay,
+    Continue,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

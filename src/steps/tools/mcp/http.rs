@@ -48,6 +48,10 @@ impl HttpTransport {
         self.version.get_or_init(|| header_value(version));
     }
 
+    pub fn has_session(&self) -> bool {
+        self.session.get().is_some()
+    }
+
     fn builder(&self, method: Method) -> RequestBuilder {
         let mut headers = self.headers.clone();
         headers.extend(self.session.get().map(|id| (HeaderName::from_static(SESSION), id.clone())));

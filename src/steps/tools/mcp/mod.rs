@@ -6,8 +6,10 @@
 mod http;
 mod rpc;
 mod session;
+mod sessions;
 mod stdio;
 mod tool;
 
-pub use self::session::{McpSessions, list_mcp_tools};
+pub use self::session::list_mcp_tools;
+pub use self::sessions::McpSessions;
 pub use self::tool::McpTool;

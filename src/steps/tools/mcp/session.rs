@@ -1,21 +1,17 @@
 //! One connection to a server: either handshake, the list of tools, and calls.
 
-use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use indexmap::IndexMap;
 use serde_json::{Value, json};
-use tokio::sync::OnceCell;
 
 use super::http::HttpTransport;
 use super::rpc::{McpError, VERSION_KEY, shown};
 use super::stdio::StdioTransport;
 use crate::campaign::{check_tool_name, check_tool_schema, tool_parameters};
 use crate::chat::ToolDeclaration;
-use crate::digest::Digest;
 use crate::stored::{McpAddress, McpServer};
 use crate::{secrets, text};
 
@@ -35,20 +31,15 @@ pub struct Session {
     timeout: Duration,
     is_stateless: bool,
     requests: AtomicU64,
-    /// By the name that the model is given, each with the server's own name.
-    tools: IndexMap<String, (String, ToolDeclaration)>,
+    /// By the name that the model is given.
+    tools: IndexMap<String, OfferedTool>,
 }
 
-/// One conversation's sessions, by the hash of their servers. They end when the conversation drops this.
-#[derive(Clone, Default)]
-pub struct McpSessions(Arc<Mutex<HashMap<Digest, SessionSlot>>>);
-
-type SessionSlot = Arc<OnceCell<Result<Session, McpError>>>;
-
-impl McpSessions {
-    pub(super) fn slot(&self, server: Digest) -> SessionSlot {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).entry(server).or_default().clone()
-    }
+struct OfferedTool {
+    /// The server's name for it.
+    own_name: String,
+    declaration: ToolDeclaration,
+    is_read_only: bool,
 }
 
 /// Starts or reaches the server, so the campaign must be trusted first.
@@ -92,12 +83,21 @@ impl Session {
     }
 
     pub fn declarations(&self) -> impl Iterator<Item = &ToolDeclaration> {
-        self.tools.values().map(|(_, declaration)| declaration)
+        self.tools.values().map(|tool| &tool.declaration)
+    }
+
+    /// Whether a call of one of [`Self::declarations`] may leave state that ends with the session.
+    pub fn may_remember(&self, name: &str) -> bool {
+        let has_state = match &self.transport {
+            Transport::Stdio(_) => true,
+            Transport::Http(http) => http.has_session(),
+        };
+        has_state && !self.tools[name].is_read_only
     }
 
     /// `name` is that of one of [`Self::declarations`].
     pub async fn call(&self, name: &str, arguments: &Value) -> Result<Value, McpError> {
-        let (own_name, declaration) = &self.tools[name];
+        let OfferedTool { own_name, declaration, .. } = &self.tools[name];
         let params = json!({"name": own_name, "arguments": secrets::redact_fields(arguments.clone())});
         within(self.timeout, self.request("tools/call", params, &declaration.parameters)).await
     }
@@ -167,7 +167,7 @@ impl Session {
 }
 
 /// The tools that `only` names, or all of them. They are sorted, since a server's order may change with each start.
-fn offered(listed: Vec<Value>, only: &[String]) -> Result<IndexMap<String, (String, ToolDeclaration)>, McpError> {
+fn offered(listed: Vec<Value>, only: &[String]) -> Result<IndexMap<String, OfferedTool>, McpError> {
     let own_name = |tool: &Value| tool["name"].as_str().unwrap_or_default().to_owned();
     let names: Vec<_> = listed.iter().map(own_name).collect();
     if let Some(missing) = only.iter().find(|name| !names.contains(name)) {
@@ -182,8 +182,9 @@ fn offered(listed: Vec<Value>, only: &[String]) -> Result<IndexMap<String, (Stri
         let parameters = tool_parameters(tool["inputSchema"].clone()).map_err(|error| unusable_tool(&name, error))?;
         let description = tool["description"].as_str().unwrap_or_default().to_owned();
         let declaration = ToolDeclaration { name: name.clone(), description, parameters };
-        if let Some((_, twin)) = tools.insert(name, (own_name, declaration)) {
-            return Err(unusable_tool(&twin.name, "another has the same name"));
+        let is_read_only = tool["annotations"]["readOnlyHint"] == true;
+        if let Some(twin) = tools.insert(name, OfferedTool { own_name, declaration, is_read_only }) {
+            return Err(unusable_tool(&twin.declaration.name, "another has the same name"));
         }
     }
     tools.sort_keys();

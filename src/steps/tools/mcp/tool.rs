@@ -6,10 +6,11 @@ use serde_json::Value;
 
 use super::rpc::McpError;
 use super::session::Session;
+use super::sessions::EarlierCall;
 use crate::chat::ToolDeclaration;
 use crate::digest::Digest;
-use crate::steps::tools::source::{ToolEnvironment, ToolOutcome, ToolRequest, ToolSource};
-use crate::stored::McpServer;
+use crate::steps::tools::source::{ToolEnvironment, ToolJob, ToolOutcome, ToolRequest, ToolSource};
+use crate::stored::{McpServer, OnRestart};
 
 pub struct McpTool {
     server: McpServer,
@@ -29,24 +30,49 @@ impl McpTool {
             return Ok(ToolOutcome::ok("A rehearsal calls no tool of an MCP server.".into()));
         }
         let slot = environment.sessions.slot(self.id);
-        let session = slot.get_or_init(|| self.open(environment)).await.as_ref().map_err(McpError::clone)?;
-        match session.call(&request.name, &request.arguments).await {
-            Ok(result) if result["resultType"] == "input_required" => {
-                Err(McpError::Unusable("asked for input, which holdpoint cannot give".into()))
-            }
-            Ok(result) if result["isError"] == true => Ok(ToolOutcome::error(text_of(&result))),
-            Ok(result) => Ok(ToolOutcome::ok(text_of(&result))),
-            Err(McpError::Refused(cause)) => Ok(ToolOutcome::error(cause)),
-            Err(error) => Err(error),
-        }
+        let opening = || self.open(environment, slot.take_earlier_calls());
+        call_in(slot.session.get_or_init(opening).await.as_ref().map_err(McpError::clone)?, request).await
     }
 
-    async fn open(&self, environment: ToolEnvironment<'_>) -> Result<Session, McpError> {
+    async fn open(&self, environment: ToolEnvironment<'_>, earlier: Vec<EarlierCall>) -> Result<Session, McpError> {
         let session = Session::open(&self.server, environment.folder).await?;
         if !session.declarations().eq(&self.registered) {
             return Err(McpError::Unusable("now lists other tools than those that the run registered".into()));
         }
+        for call in earlier.iter().filter(|call| session.may_remember(&call.request.name)) {
+            self.make_up_for(&session, call).await?;
+        }
         Ok(session)
+    }
+
+    /// A model that goes on with a server that has forgotten its calls would be graded for the server's fault.
+    async fn make_up_for(&self, session: &Session, call: &EarlierCall) -> Result<(), McpError> {
+        let name = &call.request.name;
+        match self.server.on_restart.unwrap_or_default() {
+            OnRestart::Continue => Ok(()),
+            OnRestart::Replay if call_in(session, &call.request).await?.limited(call.max_bytes) == call.outcome => {
+                Ok(())
+            }
+            OnRestart::Replay => Err(McpError::Unusable(format!(
+                "was restarted, and gave another result when an earlier call of `{name}` was made again"
+            ))),
+            OnRestart::Fail => Err(McpError::Unusable(format!(
+                "was restarted, and may have lost what an earlier call of `{name}` did; to go on, set the tool's \
+                 `on_restart` with `holdpoint amend`, then use `run --retry failed`"
+            ))),
+        }
+    }
+}
+
+async fn call_in(session: &Session, request: &ToolRequest) -> Result<ToolOutcome, McpError> {
+    match session.call(&request.name, &request.arguments).await {
+        Ok(result) if result["resultType"] == "input_required" => {
+            Err(McpError::Unusable("asked for input, which holdpoint cannot give".into()))
+        }
+        Ok(result) if result["isError"] == true => Ok(ToolOutcome::error(text_of(&result))),
+        Ok(result) => Ok(ToolOutcome::ok(text_of(&result))),
+        Err(McpError::Refused(cause)) => Ok(ToolOutcome::error(cause)),
+        Err(error) => Err(error),
     }
 }
 
@@ -56,6 +82,14 @@ impl ToolSource for McpTool {
             let failed = |error| ToolOutcome::failed(format_args!("the MCP server {error}"));
             self.call(request, environment).await.unwrap_or_else(failed)
         })
+    }
+
+    fn note_ended(&self, job: &ToolJob, outcome: &ToolOutcome) {
+        let slot = job.sessions.slot(self.id);
+        if !slot.session.initialized() {
+            let (request, outcome) = (job.request.clone(), outcome.clone());
+            slot.add_earlier_call(EarlierCall { request, outcome, max_bytes: job.max_bytes });
+        }
     }
 }
 

@@ -39,8 +39,17 @@ impl Args {
             let phase = &phases[projection.state.current().unwrap_or(phases.len() - 1)];
             let (sender, _simulator) = connect(&source, simulated.then_some(SIMULATOR), &folder).await?;
             let (state, run_folder) = (run.as_ref().map(|(state, _)| state), folder.path());
-            let inputs =
-                ChecklistInputs { prepared, state, phase, plan: &plan, keys, sender: &sender, simulated, run_folder };
+            let inputs = ChecklistInputs {
+                prepared,
+                state,
+                phase,
+                plan: &plan,
+                keys,
+                sender: &sender,
+                simulated,
+                run_folder,
+                lock: None,
+            };
             Ok(preflight::checklist(inputs).await)
         };
         let checklist = while_doing("Planning and checking", || block_on(check))?;

@@ -7,7 +7,7 @@ use super::command::Command;
 use super::refusal::Refusal;
 use crate::campaign::signature;
 use crate::digest::Digest;
-use crate::journal::{PhaseState, RunState, Summary};
+use crate::journal::{NextAction, PhaseState, RunState, Summary};
 use crate::record::EntryUpdate;
 use crate::secrets;
 use crate::steps::person_key;
@@ -19,6 +19,8 @@ use crate::stored::{
 /// Past either, work waits for the commit, so that memory does not follow the size of a run.
 const FULL_RECORDS: usize = 4096;
 const FULL_BYTES: usize = 4 << 20;
+/// A summary lists every phase. With more than these, it is stored only when the run waits or stops.
+const MOST_PHASES_ALWAYS_SUMMARISED: usize = 32;
 
 pub struct EventBuffer {
     pub state: RunState,
@@ -32,8 +34,9 @@ pub struct EventBuffer {
 /// Events that are committed together.
 pub struct CommitGroup {
     pub records: Vec<PendingEvent>,
-    /// Both are `None` until the run is registered.
+    /// Without one, `status` folds the events.
     pub summary: Option<Summary>,
+    /// `None` until the run is registered.
     pub note: Option<EntryUpdate>,
 }
 
@@ -113,9 +116,12 @@ impl EventBuffer {
     pub fn take(&mut self) -> CommitGroup {
         self.bytes = 0;
         let is_registered = !self.state.registrations.is_empty();
+        let wants_summary = self.state.phases.len() <= MOST_PHASES_ALWAYS_SUMMARISED
+            || self.state.next_action() != NextAction::Run
+            || self.records.last().is_some_and(|last| matches!(last.event, Event::Stopped { .. }));
         CommitGroup {
             records: std::mem::take(&mut self.records),
-            summary: is_registered.then(|| Summary::of(&self.state, self.provisional.as_ref())),
+            summary: (is_registered && wants_summary).then(|| Summary::of(&self.state, self.provisional.as_ref())),
             note: is_registered.then(|| EntryUpdate::of(&self.state, self.now)),
         }
     }

@@ -1,8 +1,9 @@
 //! What the engine's thread shows to the rest of its process, outside the journal.
 
-use std::collections::HashMap;
 use std::sync::atomic::AtomicBool;
 use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use foldhash::HashMap;
 
 use crate::provider::LiveText;
 use crate::stored::AttemptId;

@@ -1,11 +1,11 @@
 //! The I/O of a run: calls, programs, jobs and the watch for drift. Workers decide nothing, and only report back.
 
-use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
@@ -98,8 +98,8 @@ impl Workers {
             reports,
             calls,
             programs,
-            pools: HashMap::new(),
-            tools: HashMap::new(),
+            pools: HashMap::default(),
+            tools: HashMap::default(),
             meter_requests,
             meter_request_count: 0,
             drift: None,

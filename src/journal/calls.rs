@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use jiff::{SignedDuration, Timestamp};
 use serde::{Deserialize, Serialize};
@@ -72,7 +73,7 @@ pub struct Calls {
     pub in_flight: BTreeMap<AttemptId, Amounts>,
     /// Failed attempts whose retry has not been sent, with when it is due.
     pub retries: BTreeMap<AttemptId, Timestamp>,
-    pub models: IndexMap<ModelName, ModelState>,
+    pub models: IndexMap<ModelName, ModelState, RandomState>,
     pub tool_runs: ToolRuns,
 }
 

@@ -123,7 +123,7 @@ fn read(file: File) -> io::Result<Option<Saved>> {
 }
 
 fn take_line<T: serde::de::DeserializeOwned>(rest: &mut &[u8]) -> io::Result<T> {
-    let mut line = Vec::new();
-    rest.read_until(b'\n', &mut line)?;
-    Ok(serde_json::from_slice(&line)?)
+    let mut line = String::new();
+    rest.read_line(&mut line)?;
+    Ok(serde_json::from_str(&line)?)
 }

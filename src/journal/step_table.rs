@@ -1,9 +1,11 @@
 //! The state of every step, as a column of small cells for each dataset, arm, repeat and grader.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::num::NonZeroU32;
 use std::sync::Arc;
 
+use foldhash::HashMap;
+use foldhash::fast::RandomState;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
@@ -100,8 +102,8 @@ pub struct GradeColumn {
 pub struct StepTable {
     tables: HashMap<DatasetName, Arc<ItemTable>>,
     #[serde(with = "indexmap::map::serde_seq")]
-    columns: IndexMap<ColumnKey, PackedVec<StepState>>,
-    grades: IndexSet<Grade>,
+    columns: IndexMap<ColumnKey, PackedVec<StepState>, RandomState>,
+    grades: IndexSet<Grade, RandomState>,
     /// The tracks that a race has stopped, by phase and column of answers.
     stopped: BTreeSet<(usize, ColumnIndex)>,
 }

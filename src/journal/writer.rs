@@ -63,6 +63,8 @@ impl Writer {
         if let Some(summary) = summary {
             let json = serde_json::to_string(&Cached::of(summary)).expect("a summary has text keys");
             transaction.prepare_cached("INSERT OR REPLACE INTO summary VALUES (1, ?)")?.execute([json])?;
+        } else {
+            transaction.prepare_cached("DELETE FROM summary")?.execute([])?;
         }
         transaction.commit()?;
         (self.tip, self.blocks) = (tip, Some(blocks));

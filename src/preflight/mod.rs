@@ -18,6 +18,6 @@ pub use self::checklist::{ChecklistInputs, allow_open_files, checklist};
 pub use self::drift::{Disturbance, DriftWatch, Write};
 pub use self::ignored::ignored;
 pub use self::lineage::{anchors_of, exports_commit, record_parent};
-pub use self::plan::plan;
+pub use self::plan::{plan, plan_phases};
 pub use self::prepare::prepare;
 pub use self::projection::{PreflightError, Projection};

@@ -1,8 +1,9 @@
 //! The calls, tokens, cost and time of the work that remains. It also proves that every step can be built.
 
-use std::collections::HashMap;
+use std::ops::Range;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use indexmap::IndexMap;
 
 use super::{PreflightError, Projection, embeddings};
@@ -16,8 +17,7 @@ use crate::steps::{
     RemainingCalls, Rendering, StepError, StepInputs, recorded_answer, restore_step,
 };
 use crate::stored::{
-    ArmName, GraderName, Model, ModelName, ModelPlan, Phase, PhasePlan, PhaseWork, Plan, Preview, Spec, Status,
-    Workload,
+    ArmName, GraderName, Model, ModelName, ModelPlan, PhasePlan, PhaseWork, Plan, Preview, Spec, Status, Workload,
 };
 
 /// Stands for an answer that has not been given, so that a prompt shows how often it holds one.
@@ -106,6 +106,15 @@ struct Planner<'a> {
 
 /// The plan, and what each arm and judge of the next phase would be sent first.
 pub fn plan(prepared: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, Vec<Preview>), PreflightError> {
+    plan_phases(prepared, run, 0..prepared.spec().phases.len())
+}
+
+/// As [`plan`], for some of the phases.
+pub fn plan_phases(
+    prepared: &PreparedCampaign,
+    run: &Projection<'_>,
+    phases: Range<usize>,
+) -> Result<(Plan, Vec<Preview>), PreflightError> {
     let embeddings = embeddings::recall(prepared, &run.state, run.reader)?;
     let spare = Spare::of(&run.state);
     let mut planner = Planner {
@@ -113,15 +122,16 @@ pub fn plan(prepared: &PreparedCampaign, run: &Projection<'_>) -> Result<(Plan, 
         run,
         embeddings,
         spare,
-        planned: HashMap::new(),
+        planned: HashMap::default(),
         phase: PhasePlan::default(),
         previews: None,
     };
     let mut plan = Plan { datasets: run.state.registration().datasets.clone(), ..Plan::default() };
     let mut previews = Vec::new();
-    for (index, Phase { id, .. }) in prepared.spec().phases.iter().enumerate() {
-        planner.phase = PhasePlan { id: id.clone(), ..PhasePlan::default() };
-        planner.previews = (run.state.current() == Some(index)).then(IndexMap::new);
+    let current = run.state.current();
+    for index in phases {
+        planner.phase = PhasePlan { id: prepared.spec().phases[index].id.clone(), ..PhasePlan::default() };
+        planner.previews = (current == Some(index)).then(IndexMap::new);
         if let Some((work, scope)) = run.state.work(index).filter(|_| run.state.phases[index].result.is_none()) {
             planner.phase.sensitivity = analysis::sensitivity(&run.state, index);
             planner.phase.warnings = analysis::design_warnings(&run.state, index);
@@ -144,20 +154,20 @@ impl Planner<'_> {
         let grid = &self.run.state.grid;
         self.phase.units = scope.units() as u64;
         self.add_embeddings(work, scope)?;
+        let mut answers = HashMap::default();
         for &item in &scope.items {
             if scope.tracks.iter().all(|track| grid.unit_has_ended(track, item)) {
                 continue;
             }
             let position = grid.items(&work.dataset).position(item);
             let subject = self.prepared.subject(&work.dataset, position)?;
-            let mut answers = Vec::with_capacity(scope.tracks.len());
             for track in &scope.tracks {
-                answers.push((track.answers, self.add_answer(track, item, &subject)?));
+                answers.insert(track.answers, self.add_answer(track, item, &subject)?);
             }
             for (track, grade) in
                 scope.tracks.iter().flat_map(|track| track.grades.iter().map(move |grade| (track, grade)))
             {
-                let given = |column| answers.iter().find(|(answers, _)| *answers == column)?.1.as_ref();
+                let given = |column| answers.get(&column)?.as_ref();
                 let given: Option<Vec<_>> = std::iter::once(track.answers).chain(grade.versus).map(given).collect();
                 let step = StepId { column: grade.column, item };
                 let Some(given) = given.filter(|_| grid.is_wanted(track, grade.column, item) && self.claim(step))

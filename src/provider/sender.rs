@@ -1,10 +1,10 @@
 //! The one place where requests leave. It follows no redirect and repeats nothing that could be billed.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use foldhash::HashMap;
 use reqwest::header::{self, HeaderValue};
 use secrecy::ExposeSecret;
 use tokio::time::Instant;
@@ -55,7 +55,7 @@ struct Shared {
 impl Sender {
     /// With a simulator's URL every request goes there, under the model's name in hexadecimal, and without a key.
     pub fn new(spec: &Spec, keys: Arc<Keys>, simulator_url: Option<&str>) -> Result<Self, BadEndpoint> {
-        let (mut routes, mut commands) = (HashMap::new(), HashMap::new());
+        let (mut routes, mut commands) = (HashMap::default(), HashMap::default());
         let keys = if simulator_url.is_some() { Arc::default() } else { keys };
         for (name, model) in &spec.models {
             let url = match simulator_url {

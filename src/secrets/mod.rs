@@ -96,7 +96,7 @@ pub fn redact_fields<T: Serialize + DeserializeOwned>(value: T) -> T {
     match redact(&serde_json::to_vec(&value).unwrap_or_default()) {
         Cow::Borrowed(_) => value,
         // It fails only if the match was not text, as when a variable's value is the hash of a pinned file.
-        Cow::Owned(json) => serde_json::from_slice(&json).unwrap_or(value),
+        Cow::Owned(json) => serde_json::from_str(&String::from_utf8_lossy(&json)).unwrap_or(value),
     }
 }
 

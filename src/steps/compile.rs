@@ -1,7 +1,8 @@
 //! Arms and graders compiled once for all items: their templates, and the hash of what shapes their steps.
 
-use std::collections::HashMap;
 use std::sync::Arc;
+
+use foldhash::HashMap;
 
 use super::attachments::Attachments;
 use super::error::{StepError, StepFault};
@@ -54,9 +55,9 @@ impl CompiledCampaign {
         let mut compiled = Self {
             spec: spec.clone(),
             models,
-            arms: HashMap::new(),
-            graders: HashMap::new(),
-            conditions: HashMap::new(),
+            arms: HashMap::default(),
+            graders: HashMap::default(),
+            conditions: HashMap::default(),
             attachments: Attachments::default(),
         };
         for (name, expression) in &spec.conditions {

@@ -162,19 +162,26 @@ fn a_campaign_of_too_many_units_is_refused() {
 }
 
 #[test]
-fn a_run_of_many_phases_ends_with_exports_of_them_all() {
+fn a_run_of_many_phases_stops_at_a_late_gate_and_ends_with_exports_of_them_all() {
     let study = Study::new();
-    let mut campaign = study.campaign(2);
+    let mut campaign = study.campaign(40);
     let phase = campaign["phases"][0].take();
     let numbered = |number| {
         let mut phase = phase.clone();
-        phase["id"] = json!(format!("p{number}"));
+        (phase["id"], phase["first"]) = (json!(format!("p{number}")), json!(number + 1));
         phase
     };
-    campaign["phases"] = (0..25).map(numbered).collect();
+    campaign["phases"] = (0..40).map(numbered).collect();
+    campaign["phases"][35]["gate"] = json!({"name": "LATE"});
     study.save(&campaign);
+    study.run(&[], WAITING);
+    assert_eq!((&study.status()["state"], study.results().len()), (&json!("waiting"), 35));
+    study.holdpoint(&["verify", RUN], DONE);
+
+    study.ratify(&[]);
     study.run(&[], DONE);
+    assert_eq!(study.provider.asked_of("writer").len(), 40);
     let receipt: Value = study.export("receipt.json").parse().unwrap();
-    assert!(receipt["state"] == "complete" && receipt["phases"][24]["ended_at"].is_string());
+    assert!(receipt["state"] == "complete" && receipt["phases"][39]["ended_at"].is_string());
     study.holdpoint(&["verify", RUN], DONE);
 }

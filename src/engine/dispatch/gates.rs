@@ -1,5 +1,7 @@
 //! What comes between passes: checklists, gates, and the starts and ends of phases.
 
+use foldhash::HashMap;
+
 use crate::analysis::{self, EarlyStop};
 use crate::engine::event_buffer::EventBuffer;
 use crate::journal::RunState;
@@ -30,7 +32,6 @@ impl Gatekeeper {
         index: usize,
         (checklist, plan, previews): (Checklist, Plan, Vec<Preview>),
     ) -> bool {
-        let question = question(&buffer.state, index, &checklist, &plan);
         let (asks_again, passes) = (self.needs_new_phrase(&buffer.state, index), checklist.passes());
         (self.has_checked, self.recheck_asked) = (true, false);
         buffer.emit(Event::Checked { checklist: Box::new(checklist), plan: Box::new(plan), previews });
@@ -47,7 +48,8 @@ impl Gatekeeper {
             || (phase.gate.is_some() && !has_started)
             || state.gate.is_some()
             || state.ratified.is_some();
-        if is_gated {
+        if is_gated && let Some((checklist, plan)) = &state.checked {
+            let question = question(state, index, checklist, plan);
             let (gate, evidence) = buffer.gate(phase.gate.as_ref().map_or(&phase.id, |gate| &gate.name), question);
             if asks_again || state.ratified.as_ref() != Some(&gate) {
                 if state.gate.as_ref() != Some(&gate) {
@@ -82,7 +84,8 @@ pub fn open_halt_gate(buffer: &mut EventBuffer) {
 }
 
 fn question(state: &RunState, index: usize, checklist: &Checklist, plan: &Plan) -> Question {
-    let plan_of = |index: usize| plan.phase(&state.spec.phases[index].id).cloned().unwrap_or_default();
+    let plans: HashMap<_, _> = plan.phases.iter().map(|phase| (&phase.id, phase)).collect();
+    let plan_of = |index: usize| plans.get(&state.spec.phases[index].id).copied().cloned().unwrap_or_default();
     let to_come = (index + 1..state.phases.len()).filter(|later| state.phases[*later].result.is_none());
     let has_no_gate =
         |later: &usize| state.spec.phases[*later].gate.is_none() || state.phases[*later].started_at.is_some();

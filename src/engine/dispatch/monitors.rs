@@ -1,8 +1,8 @@
 //! Checking a phase against its monitors, `max_missing` and early stopping while it runs.
 
-use std::collections::HashMap;
 use std::time::Duration;
 
+use foldhash::HashMap;
 use jiff::{SignedDuration, Timestamp};
 
 use super::context::Stop;

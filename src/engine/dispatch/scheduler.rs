@@ -1,8 +1,8 @@
 //! Which unit starts next, and which calls and programs are waiting or under way.
 
-use std::collections::HashMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use jiff::Timestamp;
 
 use super::call::{Caller, MeterRequestId, PendingCall};
@@ -39,7 +39,7 @@ impl Scheduler {
             calls: CallQueue::new(spec),
             programs: ProgramQueue::new(programs_at_once(work)),
             tools: ToolQueue::new(programs_at_once(work)),
-            in_flight: HashMap::new(),
+            in_flight: HashMap::default(),
         }
     }
 

@@ -1,6 +1,8 @@
 //! The tools that steps have asked for, waiting and running.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::VecDeque;
+
+use foldhash::HashMap;
 
 use crate::journal::StepId;
 use crate::steps::ToolJob;
@@ -22,7 +24,7 @@ pub struct ToolQueue {
 
 impl ToolQueue {
     pub fn new(limit: usize) -> Self {
-        Self { limit, waiting: VecDeque::new(), running: HashMap::new() }
+        Self { limit, waiting: VecDeque::new(), running: HashMap::default() }
     }
 
     pub fn push(&mut self, round: ToolRound) {

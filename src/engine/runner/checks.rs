@@ -4,6 +4,7 @@ use std::time::Instant;
 
 use super::Runner;
 use super::clock::Clock;
+use super::refresh::Refresh;
 use crate::campaign::changes;
 use crate::engine::{RehearsalServer, RunError, RunInputs, StartRehearsal, register};
 use crate::journal::RunFolder;
@@ -39,7 +40,8 @@ impl Runner {
             self.first_plan = recorded.map(|(_, plan)| (plan.clone(), state.previews.clone()));
             self.just_read &= self.first_plan.is_some();
         }
-        if lacks_items || self.is_refresh_due(phase) {
+        let (began, refreshes) = (Instant::now(), lacks_items || self.is_refresh_due(phase));
+        if refreshes {
             match self.refresh().await {
                 Ok(()) => {}
                 Err(fatal @ (RunError::CannotRecord(_) | RunError::Journal(_) | RunError::Export(_))) => {
@@ -61,13 +63,26 @@ impl Runner {
 
         let RunInputs { prepared, keys, .. } = self.workers.inputs.clone();
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
-        let (plan, previews) = match self.first_plan.take() {
-            Some(planned) => planned,
-            None => {
+        let run = Projection::as_it_is(state, reader);
+        let earlier = self.last_done.refresh.as_ref().filter(|_| !refreshes);
+        let (plan, previews) = match (self.first_plan.take(), earlier) {
+            (Some(planned), _) => planned,
+            (None, Some(refresh)) => {
                 let _doing = self.run_log.doing("planning");
-                preflight::plan(&prepared, &Projection::as_it_is(state, reader))?
+                let (mut plan, previews) = preflight::plan_phases(&prepared, &run, phase..phase + 1)?;
+                refresh.add_phases_after(phase, &mut plan);
+                (plan, previews)
+            }
+            (None, None) => {
+                let _doing = self.run_log.doing("planning");
+                preflight::plan(&prepared, &run)?
             }
         };
+        if refreshes {
+            self.last_done.refresh = Some(Refresh::new(began, &plan));
+        }
+        let last_items = state.checked.iter().flat_map(|(checklist, _)| &checklist.items);
+        let lock = last_items.take_while(|_| !refreshes).find(|item| item.kind == CheckItemKind::Lock);
         let (simulated, run_folder) = (state.simulated, reader.folder().path().to_owned());
         let checking = preflight::checklist(ChecklistInputs {
             prepared: &prepared,
@@ -78,6 +93,7 @@ impl Runner {
             sender: &self.workers.sender,
             simulated,
             run_folder: &run_folder,
+            lock,
         });
         let checklist = tokio::select! {
             checklist = checking => checklist,
@@ -106,12 +122,10 @@ impl Runner {
 
     /// Brings the exports and the campaign up to date.
     async fn refresh(&mut self) -> Result<(), RunError> {
-        let began = Instant::now();
         self.export_ended_phases()?;
         if !std::mem::take(&mut self.just_read) {
             self.reread().await?;
         }
-        self.last_done.refresh = Some((Instant::now(), began.elapsed()));
         Ok(())
     }
 

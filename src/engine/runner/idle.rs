@@ -1,8 +1,7 @@
 //! What happens when a run has nothing to send: exports, notifications, and releasing it.
 
-use std::time::{Duration, Instant};
-
 use super::Runner;
+use super::refresh::Refresh;
 use crate::analysis;
 use crate::engine::dispatch::{Need, Stop};
 use crate::engine::shared_state::locked;
@@ -12,19 +11,14 @@ use crate::steps::run_program;
 use crate::stored::Event;
 use crate::text;
 
-/// The exports are written and the campaign is read again after each phase. That takes longer the more phases there are,
-/// so after this many, it is done only as often as keeps it to a small share of the run's time.
-const PHASES_ALWAYS_REFRESHED: usize = 16;
-const WORK_PER_REFRESH: u32 = 20;
-
 /// How far the run had come when each thing was last done.
 #[derive(Default)]
 pub struct LastDone {
     /// Lines of the log, at the last export. Every stop adds one, and single grades do not.
     exported_lines: usize,
     phases_ended: Option<usize>,
-    /// When the last refresh between phases ended, and how long it took. `None` once the run has waited for a person.
-    pub refresh: Option<(Instant, Duration)>,
+    /// `None` once the run has waited for a person.
+    pub refresh: Option<Refresh>,
     has_provisional: bool,
     notified: Option<(RunStage, Option<String>)>,
 }
@@ -91,11 +85,6 @@ impl Runner {
         self.export_and_notify()?;
         while self.notifications.join_next().await.is_some() {}
         Ok(self.was_signalled)
-    }
-
-    pub(super) fn is_refresh_due(&self, phase: usize) -> bool {
-        phase <= PHASES_ALWAYS_REFRESHED
-            || self.last_done.refresh.is_none_or(|(ended, took)| ended.elapsed() >= took * WORK_PER_REFRESH)
     }
 
     pub(super) fn export_ended_phases(&mut self) -> Result<(), RunError> {

@@ -5,6 +5,7 @@ mod clock;
 mod full_disk;
 mod idle;
 mod open;
+mod refresh;
 mod snapshots;
 
 use std::collections::VecDeque;

@@ -30,6 +30,8 @@ pub struct ChecklistInputs<'a> {
     pub sender: &'a Sender,
     pub simulated: bool,
     pub run_folder: &'a Path,
+    /// The last checklist's item on the lock, if the campaign has not been read again since.
+    pub lock: Option<&'a CheckItem>,
 }
 
 impl<'a> ChecklistInputs<'a> {
@@ -66,7 +68,7 @@ pub async fn checklist(inputs: ChecklistInputs<'_>) -> Checklist {
     };
     let ((commands, (git, heads)), models) = tokio::join!(on_disk, models::check(inputs));
 
-    let mut items = vec![inputs.excused_in_rehearsal(lock::check(inputs))];
+    let mut items = vec![inputs.lock.cloned().unwrap_or_else(|| inputs.excused_in_rehearsal(lock::check(inputs)))];
     items.extend(git.into_iter().map(|item| inputs.excused_in_rehearsal(item)));
     items.extend(models);
     items.extend(budget::check(inputs));

@@ -1,8 +1,7 @@
 //! Checks on each call and step: the hold against its request, the charge against its reply, and the result against both.
 
-use std::collections::HashMap;
-
 use bytes::Bytes;
+use foldhash::HashMap;
 
 use super::audit::{Audit, Recomputed};
 use crate::campaign::Item;
@@ -31,7 +30,13 @@ pub struct CallChecker<'a> {
 
 impl<'a> CallChecker<'a> {
     pub fn new(reader: &'a Reader) -> Self {
-        Self { reader, compiled: None, holds: HashMap::new(), outcomes: HashMap::new(), items: HashMap::new() }
+        Self {
+            reader,
+            compiled: None,
+            holds: HashMap::default(),
+            outcomes: HashMap::default(),
+            items: HashMap::default(),
+        }
     }
 
     /// `state` has the event applied, so its names are known to resolve.

@@ -91,7 +91,7 @@ fn list_differences(recorded: &PhaseResult, recomputed: &PhaseResult, audit: &mu
 }
 
 fn evidence(state: &RunState, entry: &CheckedEvent, gate: &Gate, registration: Digest, audit: &mut Audit) {
-    let shown = serde_json::from_slice::<Evidence>(entry.payload).ok();
+    let shown = str::from_utf8(entry.payload).ok().and_then(|json| serde_json::from_str::<Evidence>(json).ok());
     let is_whole = Digest::of(entry.payload) == gate.sha256 && shown.as_ref() == Some(&gate.evidence);
     audit.require(is_whole, entry.seq, "opens a gate whose evidence does not match its hash");
     let Evidence { run, turn, registration: named, .. } = gate.evidence;

@@ -8,7 +8,7 @@ use serde::Serialize;
 use crate::exact::Exact;
 use crate::journal::{RunState, counts_against};
 use crate::money::Usd;
-use crate::stats::percentile;
+use crate::stats::Histogram;
 use crate::stored::{Charge, FailureKind, ModelName, MonitorKind, ResponseEnd, Status};
 
 /// One model's settled attempts, without those that were held and never made.
@@ -44,7 +44,7 @@ impl ModelCalls {
 
 /// Each model that was called in one phase, or in the whole run, in the campaign's order.
 pub fn model_calls(state: &RunState, phase: Option<usize>) -> Vec<ModelCalls> {
-    let mut by_model = BTreeMap::<_, (ModelCalls, Vec<u32>)>::new();
+    let mut by_model = BTreeMap::<_, (ModelCalls, Histogram)>::new();
     for attempt in
         state.calls.all().iter().filter(|attempt| phase.is_none_or(|phase| phase == usize::from(attempt.phase)))
     {
@@ -62,7 +62,7 @@ pub fn model_calls(state: &RunState, phase: Option<usize>) -> Vec<ModelCalls> {
         if let Some(failed) = counts_against(MonitorKind::ErrorRate, end.status, end.is_final, judging) {
             calls.errors = [calls.errors[0] + u64::from(failed), calls.errors[1] + 1];
         }
-        latencies.extend(attempt.latency_ms());
+        latencies.extend(attempt.latency_ms().map(u64::from));
         calls.input_tokens += u64::from(end.input_tokens);
         calls.output_tokens += u64::from(end.output_tokens);
         calls.usd += attempt.usd;
@@ -70,9 +70,9 @@ pub fn model_calls(state: &RunState, phase: Option<usize>) -> Vec<ModelCalls> {
             calls.uncertain_usd += attempt.usd;
         }
     }
-    let finish = |(model, (calls, mut latencies)): (_, (ModelCalls, Vec<u32>))| {
+    let finish = |(model, (calls, latencies)): (_, (ModelCalls, Histogram))| {
         let model = state.calls.model_name(model).clone();
-        let (p50_ms, p95_ms) = (percentile(&mut latencies, 50), percentile(&mut latencies, 95));
+        let [p50_ms, p95_ms] = [50, 95].map(|percent| latencies.percentile(percent)?.try_into().ok());
         ModelCalls { served: state.calls.models[&model].served.clone(), model, p50_ms, p95_ms, ..calls }
     };
     by_model.into_iter().map(finish).collect()

@@ -11,7 +11,7 @@ use super::scores::ArmScores;
 use super::unit_grades::GraderGrades;
 use crate::exact::Exact;
 use crate::money::Usd;
-use crate::stats::Sample;
+use crate::stats::{Histogram, Sample};
 use crate::stored::{ArmName, GraderName};
 use crate::text;
 
@@ -128,7 +128,7 @@ impl<'a> PhaseGrades<'a> {
     }
 
     fn cost_and_latency(&self, arm: &ArmName) -> (Usd, Option<u64>) {
-        let (mut usd, mut latencies) = (Usd::ZERO, Vec::new());
+        let (mut usd, mut latencies) = (Usd::ZERO, Histogram::default());
         for unit in self.units_in(arm) {
             let answer = self.state.grid.cell(self.scope.tracks[unit.track].answers, unit.item);
             let mut latency = None;
@@ -138,8 +138,7 @@ impl<'a> PhaseGrades<'a> {
             }
             latencies.extend(answer.program_ms.map(|ms| u64::from(ms.get())).or(latency));
         }
-        let middle = latencies.len().checked_sub(1).map(|last| last / 2);
-        (usd, middle.map(|middle| *latencies.select_nth_unstable(middle).1))
+        (usd, latencies.percentile(50))
     }
 
     /// A matrix has effects only if all of its arms have a full mean, since the others would not average out otherwise.

@@ -25,8 +25,17 @@ pub struct PhaseGrades<'a> {
     /// What a step that has not ended counts as.
     unfinished: Status,
     clusters: OnceCell<HashMap<&'a str, u32>>,
-    items_as_stored: OnceCell<Vec<ItemIndex>>,
+    items_as_stored: OnceCell<Cow<'a, [ItemIndex]>>,
     partial_arms: OnceCell<HashSet<&'a ArmName>>,
+}
+
+/// Items in the order of their cells. Reading cells in a seeded order would wait for memory at each one.
+pub(super) fn in_stored_order(items: &[ItemIndex]) -> Cow<'_, [ItemIndex]> {
+    let mut items = Cow::Borrowed(items);
+    if !items.is_sorted() {
+        items.to_mut().sort_unstable();
+    }
+    items
 }
 
 impl<'a> PhaseGrades<'a> {
@@ -35,10 +44,10 @@ impl<'a> PhaseGrades<'a> {
         let (work, scope) = state.work(phase)?;
         let stopped = state.phases[phase].result.as_ref().is_some_and(|result| result.stopped_early);
         let unfinished = if stopped { Status::Unneeded } else { Status::Pending };
-        let reviewed =
-            state.grid.columns().filter(|(_, key)| key.dataset == work.dataset && work.arms.contains(&key.arm));
-        let reviewers =
-            reviewed.filter_map(|(_, key)| key.grader.as_ref()).filter(|name| name.reviewed_rubric().is_some());
+        let reviewers = state.grid.columns().filter_map(|(_, key)| {
+            let name = key.grader.as_ref().filter(|name| name.reviewed_rubric().is_some())?;
+            (key.dataset == work.dataset && work.arms.contains(&key.arm)).then_some(name)
+        });
         let names: IndexSet<&GraderName> = work.graders.iter().chain(reviewers).collect();
         let graders = names.into_iter().map(|name| GraderGrades::new(state, work, scope, name, unfinished)).collect();
         let table = state.grid.items(&work.dataset);
@@ -90,14 +99,9 @@ impl<'a> PhaseGrades<'a> {
         items.iter().flat_map(|&item| (0..self.scope.tracks.len()).map(move |track| Unit { item, track }))
     }
 
-    /// An arm's units, for counts and sums. They are in the order of their cells, since a seeded order would wait for
-    /// memory at each one.
+    /// An arm's units, for counts and sums.
     pub(super) fn units_in(&self, arm: &ArmName) -> impl Iterator<Item = Unit> {
-        let items = self.items_as_stored.get_or_init(|| {
-            let mut items = self.scope.items.to_vec();
-            items.sort_unstable();
-            items
-        });
+        let items = self.items_as_stored.get_or_init(|| in_stored_order(&self.scope.items));
         self.tracks_of(arm).into_iter().flat_map(move |track| items.iter().map(move |&item| Unit { item, track }))
     }
 
@@ -153,7 +157,8 @@ impl<'a> PhaseGrades<'a> {
 
     /// An arm's tracks, one for each repeat.
     pub(super) fn tracks_of(&self, arm: &ArmName) -> Vec<usize> {
-        (0..self.scope.tracks.len()).filter(|&track| self.scope.tracks[track].arm == *arm).collect()
+        let first = self.work.arms.iter().position(|known| known == arm).unwrap_or(self.scope.tracks.len());
+        (first..self.scope.tracks.len()).step_by(self.work.arms.len().max(1)).collect()
     }
 
     pub(super) fn has_ended(&self, unit: Unit) -> bool {
@@ -191,13 +196,15 @@ impl<'a> PhaseGrades<'a> {
         self.work.may_stop_early(&self.state.spec)
     }
 
+    /// The index of each named cluster's first item.
+    pub(super) fn first_items(&self) -> &HashMap<&'a str, u32> {
+        let named = |item: &ItemIndex| Some((&**self.table.cluster(*item)?, item.0));
+        self.clusters.get_or_init(|| self.scope.items.iter().rev().filter_map(named).collect())
+    }
+
     /// Identifies an item's cluster by the index of the cluster's first item.
     pub(super) fn cluster(&self, item: ItemIndex) -> u32 {
-        let firsts = || {
-            let named = |item: &ItemIndex| Some((&**self.table.cluster(*item)?, item.0));
-            self.scope.items.iter().rev().filter_map(named).collect()
-        };
-        match self.clusters.get_or_init(firsts) {
+        match self.first_items() {
             firsts if firsts.is_empty() => item.0,
             firsts => self.table.cluster(item).map_or(item.0, |name| firsts[&**name]),
         }

@@ -5,6 +5,7 @@ use std::cell::RefCell;
 use std::collections::HashMap;
 
 use super::majority::majority;
+use super::phase_grades::in_stored_order;
 use super::unit_grades::MemberGrades;
 use super::{GraderGrades, PhaseGrades, SharedMark, Unit, UnitGrade};
 use crate::exact::Exact;
@@ -165,11 +166,12 @@ impl<'s, 'a> ScoreRows<'s, 'a> {
     }
 
     pub fn read(&self, items: &[ItemIndex]) -> Sample<ScoreRow> {
-        // A sample has no order, and reading cells in a seeded one would wait for memory at each.
-        let mut items = items.to_vec();
-        items.sort_unstable();
+        let items = in_stored_order(items);
         let cluster = |item| self.grades.cluster(item);
         match &self.shape {
+            Shape::Scores { .. } if self.grades.first_items().is_empty() => {
+                Sample::of_rows(items.iter().map(|&item| self.row(item)))
+            }
             Shape::Scores { .. } => Sample::new(items.iter().map(|&item| (cluster(item), self.row(item)))),
             Shape::Flag { .. } => Sample::new(
                 self.grades.units_of(&items).filter_map(|unit| Some((cluster(unit.item), vec![self.unit_slot(unit)?]))),

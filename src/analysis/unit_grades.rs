@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::ops::Deref;
 use std::rc::Rc;
 
-use foldhash::fast::RandomState;
+use foldhash::HashMap;
 
 use super::Unit;
 use crate::exact::Exact;
@@ -16,7 +16,7 @@ use crate::journal::{
 };
 use crate::stored::{ArmName, Grade, Grader, GraderName, Mark, Marks, Panel, PhaseWork, Rubric, Status};
 
-type Memo<K, V> = RefCell<std::collections::HashMap<K, V, RandomState>>;
+type Memo<K, V> = RefCell<HashMap<K, V>>;
 
 /// A mark that its grader holds once, so that it is compared and hashed by address and not digit by digit.
 #[derive(Clone, Debug)]

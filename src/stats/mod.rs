@@ -28,7 +28,7 @@ pub use self::bradley_terry::{PairedOutcome, bradley_terry, elo};
 pub use self::correction::{JudgedItem, corrected_mean};
 pub use self::length_control::{LengthComparison, length_controlled_win_rate};
 pub use self::logistic::Estimate;
-pub use self::numeric::{least_that_holds, percentile, rounded};
+pub use self::numeric::{Histogram, least_that_holds, percentile, rounded};
 pub use self::permutation::sign_flip;
 pub use self::power::{detectable_difference, sequential_items};
 pub use self::race::{Race, RaceSize, ScoreBounds};

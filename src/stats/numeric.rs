@@ -1,11 +1,34 @@
 //! Percentiles, bisection and rounding.
 
+use std::collections::BTreeMap;
+
 use crate::exact::Exact;
 
 /// The nearest-rank percentile: the least value that `percent` of the values do not exceed. Reorders `values`.
 pub fn percentile(values: &mut [u32], percent: u32) -> Option<u32> {
     let index = nearest_rank(values.len(), percent.into(), 100)?;
     Some(*values.select_nth_unstable(index).1)
+}
+
+/// How often each value has come. It gives what [`percentile`] does, and stays small while values repeat.
+#[derive(Default)]
+pub struct Histogram(BTreeMap<u64, usize>);
+
+impl Histogram {
+    pub fn percentile(&self, percent: u32) -> Option<u64> {
+        let index = nearest_rank(self.0.values().sum(), percent.into(), 100)?;
+        let mut seen = 0;
+        self.0.iter().find_map(|(value, count)| {
+            seen += count;
+            (seen > index).then_some(*value)
+        })
+    }
+}
+
+impl Extend<u64> for Histogram {
+    fn extend<I: IntoIterator<Item = u64>>(&mut self, values: I) {
+        values.into_iter().for_each(|value| *self.0.entry(value).or_default() += 1);
+    }
 }
 
 /// The index, in sorted order, of the quantile at `part / whole`.

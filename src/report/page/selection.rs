@@ -1,6 +1,7 @@
 //! The items that the page holds: all that have an answer, or a sample of them past a limit.
 
-use std::collections::HashSet;
+use foldhash::HashMap;
+use indexmap::IndexMap;
 
 use crate::analysis::Unit;
 use crate::journal::ItemIndex;
@@ -11,22 +12,37 @@ use crate::text::grouped;
 
 const MOST_UNITS: usize = 200_000;
 
-type ItemKey<'a> = (&'a DatasetName, ItemIndex);
 type IsDisputed<'a> = Box<dyn Fn(Unit) -> bool + 'a>;
 
 pub struct Selection<'a> {
     findings: &'a Findings<'a>,
     /// For each phase with work, its index and whether graders disagree on a unit.
     disputes: Vec<(usize, IsDisputed<'a>)>,
-    sample: Option<HashSet<ItemKey<'a>>>,
+    /// Whether it has each item of each dataset.
+    sample: Option<HashMap<&'a DatasetName, Vec<bool>>>,
     /// Says what a sample leaves out.
     pub left_out: Option<String>,
 }
 
-/// `wanted` of `all`, evenly spaced.
-fn spread<T: Copy>(all: &[T], wanted: usize) -> impl Iterator<Item = T> {
-    let wanted = wanted.min(all.len());
-    (0..wanted).map(move |index| all[index * all.len() / wanted])
+/// Picks `wanted` of `all` things, evenly spaced, as they go by.
+struct Spread {
+    all: usize,
+    wanted: usize,
+    seen: usize,
+    picked: usize,
+}
+
+impl Spread {
+    fn new(all: usize, wanted: usize) -> Self {
+        Self { all, wanted: wanted.min(all), seen: 0, picked: 0 }
+    }
+
+    fn picks_next(&mut self) -> bool {
+        let picks = self.picked < self.wanted && self.picked * self.all / self.wanted == self.seen;
+        self.seen += 1;
+        self.picked += usize::from(picks);
+        picks
+    }
 }
 
 fn has_a_gap(unit: &UnitRow) -> bool {
@@ -45,24 +61,30 @@ impl<'a> Selection<'a> {
 
     /// Up to half of the sample is items with a disagreement or a missing step, which are the ones that people look for.
     fn take_sample(&mut self) {
-        let (mut notable, mut others, mut units) = (Vec::new(), Vec::new(), 0);
+        // For each item that has an answer, whether it is one of those.
+        let mut is_notable = IndexMap::<_, Vec<Option<bool>>>::new();
+        let (mut all, mut notable, mut units) = (0, 0, 0);
         for item in self.items() {
-            let is_notable = item.units.iter().any(|unit| has_a_gap(unit) || self.is_disputed(unit));
-            if is_notable { &mut notable } else { &mut others }.push((item.dataset, item.index));
-            units += item.units.len();
+            let is_one = item.units.iter().any(|unit| has_a_gap(unit) || self.is_disputed(unit));
+            let items = is_notable.entry(item.dataset).or_default();
+            items.resize(item.index.0 as usize, None);
+            items.push(Some(is_one));
+            (all, notable, units) = (all + 1, notable + usize::from(is_one), units + item.units.len());
         }
         if units <= MOST_UNITS {
             return;
         }
-        let all = notable.len() + others.len();
         let kept = (all * MOST_UNITS / units).max(1);
-        let mut sample: HashSet<_> =
-            spread(&notable, kept.div_ceil(2).max(kept.saturating_sub(others.len()))).collect();
-        let notable_kept = sample.len();
-        sample.extend(spread(&others, kept - notable_kept));
+        let mut of_notable = Spread::new(notable, kept.div_ceil(2).max(kept.saturating_sub(all - notable)));
+        let mut of_others = Spread::new(all - notable, kept - of_notable.wanted);
         let [most_units, units, kept, all, notable_kept, notable] =
-            [MOST_UNITS, units, kept, all, notable_kept, notable.len()].map(|count| grouped(count as u64));
-        self.sample = Some(sample);
+            [MOST_UNITS, units, kept, all, of_notable.wanted, notable].map(|count| grouped(count as u64));
+        let mut picks = |is_notable: Option<bool>| {
+            is_notable.is_some_and(|is_notable| if is_notable { &mut of_notable } else { &mut of_others }.picks_next())
+        };
+        let sample =
+            is_notable.into_iter().map(|(dataset, items)| (dataset, items.into_iter().map(&mut picks).collect()));
+        self.sample = Some(sample.collect());
         self.left_out = Some(format!(
             "The page has room for {most_units} answers, and the run has {units}. It holds {kept} of the {all} answered \
              items, evenly spaced, with {notable_kept} of the {notable} that have a disagreement or a missing step. So \
@@ -72,7 +94,11 @@ impl<'a> Selection<'a> {
 
     /// An item comes without the units that were not needed, such as those of an arm that a race dropped.
     pub fn items(&self) -> impl Iterator<Item = ItemRow<'a>> {
-        let is_kept = |dataset, item| self.sample.as_ref().is_none_or(|sample| sample.contains(&(dataset, item)));
+        let is_kept = |dataset, item: ItemIndex| {
+            self.sample
+                .as_ref()
+                .is_none_or(|sample| sample.get(dataset).and_then(|has| has.get(item.0 as usize)) == Some(&true))
+        };
         units::items_where(self.findings.state, self.findings.graded_phases(), is_kept).filter_map(|mut item| {
             item.units.retain(|unit| unit.status != Status::Unneeded);
             item.units.iter().any(|unit| unit.cell.ended.is_some()).then_some(item)

@@ -13,6 +13,13 @@ fn a_percentile_is_the_value_at_the_nearest_rank() {
     let at = |percent| percentile(&mut [50, 15, 40, 20, 35], percent);
     assert_eq!([0, 20, 21, 40, 50, 95, 100].map(at), [15, 15, 20, 20, 35, 50, 50].map(Some));
     assert_eq!(percentile(&mut [], 50), None);
+
+    let (mut values, mut histogram) = ([7, 3, 7, 9, 3, 7, 1], Histogram::default());
+    assert_eq!(histogram.percentile(50), None);
+    histogram.extend(values.map(u64::from));
+    for percent in 0..=100 {
+        assert_eq!(histogram.percentile(percent), percentile(&mut values, percent).map(u64::from));
+    }
 }
 
 #[test]

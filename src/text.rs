@@ -11,12 +11,40 @@ fn is_unsafe(c: char) -> bool {
     reorders || (c.is_control() && !matches!(c, '\n' | '\t'))
 }
 
+/// Where the bytes that meet a test are. It is many times faster than `position`, if the test has no branches.
+pub fn byte_positions(bytes: &[u8], is_wanted: impl Fn(u8) -> bool) -> impl Iterator<Item = usize> {
+    const BLOCK: usize = 32;
+    let first_in = move |bytes: &[u8]| {
+        let (blocks, rest) = bytes.as_chunks::<BLOCK>();
+        for (index, block) in blocks.iter().enumerate() {
+            // A whole block is marked before it is searched, so that it vectorises.
+            let mut marks = [0; BLOCK];
+            marks.iter_mut().zip(block).for_each(|(mark, byte)| *mark = u8::from(is_wanted(*byte)));
+            if marks != [0; BLOCK] {
+                return Some(index * BLOCK + marks.iter().position(|mark| *mark != 0)?);
+            }
+        }
+        Some(blocks.len() * BLOCK + rest.iter().position(|byte| is_wanted(*byte))?)
+    };
+    let mut from = 0;
+    std::iter::from_fn(move || {
+        from += first_in(&bytes[from..])? + 1;
+        Some(from - 1)
+    })
+}
+
 /// Spells out control and bidirectional characters, so that outside text cannot drive a terminal.
 /// Line breaks and tabs stay.
 pub fn visible(text: &str) -> Cow<'_, str> {
-    // Folded, not searched, so that it vectorises: nearly all text is plain ASCII.
-    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~' | b'\n' | b'\t'));
-    if is_plain || !text.contains(is_unsafe) {
+    // Each such character is one of these bytes, or starts with one.
+    let may_be_unsafe = |byte: u8| {
+        ((byte < b' ') & (byte != b'\n') & (byte != b'\t'))
+            | (byte == 0x7f)
+            | (byte == 0xc2)
+            | (byte == 0xd8)
+            | (byte == 0xe2)
+    };
+    if !byte_positions(text.as_bytes(), may_be_unsafe).any(|at| text[at..].starts_with(is_unsafe)) {
         return Cow::Borrowed(text);
     }
     let mut shown = String::with_capacity(text.len());
@@ -162,6 +190,14 @@ mod tests {
     fn escape_codes_become_text() {
         assert_eq!(visible("a\x1b[2J\u{202e}b\r\n漢\r"), "a\\u{1b}[2J\\u{202e}b\n漢\\r");
         assert_eq!(one_line(" two\n\n lines here", 10), "two lines…");
+    }
+
+    #[test]
+    fn every_unsafe_character_is_found_wherever_it_falls() {
+        for (character, at) in ('\0'..'\u{2100}').zip((0..70).cycle()) {
+            let text = format!("{}–{character}{}", "a".repeat(at), "b".repeat(40));
+            assert_eq!(visible(&text) != text, is_unsafe(character), "{character:?}");
+        }
     }
 
     #[test]

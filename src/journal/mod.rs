@@ -19,6 +19,7 @@ mod monitor_count;
 mod next_action;
 mod open_files;
 mod packed_rows;
+mod read_in_parallel;
 mod reader;
 mod registered;
 mod replay;

@@ -9,8 +9,9 @@ use serde::ser::{SerializeMap, SerializeSeq, SerializeStruct};
 use serde::{Serialize, Serializer};
 use serde_json::ser::Formatter;
 
+use crate::text::byte_positions;
+
 const SHORTEST_LONG_TEXT: usize = 128;
-const BLOCK: usize = 16;
 
 pub(super) fn json_line(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     let mut line = Vec::with_capacity(1024);
@@ -23,20 +24,14 @@ fn needs_escape(byte: u8) -> bool {
     (byte < b' ') | (byte == b'"') | (byte == b'\\')
 }
 
-fn next_escape(text: &[u8]) -> Option<usize> {
-    // Folded, not searched, so that it vectorises.
-    let is_plain = |block: &&[u8; BLOCK]| !block.iter().fold(false, |found, byte| found | needs_escape(*byte));
-    let plain = BLOCK * text.as_chunks().0.iter().take_while(is_plain).count();
-    Some(plain + text[plain..].iter().position(|byte| needs_escape(*byte))?)
-}
-
 struct BytesAsText;
 
 impl Formatter for BytesAsText {
-    fn write_byte_array<W: ?Sized + Write>(&mut self, out: &mut W, mut text: &[u8]) -> io::Result<()> {
+    fn write_byte_array<W: ?Sized + Write>(&mut self, out: &mut W, text: &[u8]) -> io::Result<()> {
         out.write_all(b"\"")?;
-        while let Some(at) = next_escape(text) {
-            out.write_all(&text[..at])?;
+        let mut from = 0;
+        for at in byte_positions(text, needs_escape) {
+            out.write_all(&text[from..at])?;
             match text[at] {
                 byte @ (b'"' | b'\\') => out.write_all(&[b'\\', byte]),
                 b'\n' => out.write_all(br"\n"),
@@ -46,9 +41,9 @@ impl Formatter for BytesAsText {
                 0x0c => out.write_all(br"\f"),
                 byte => write!(out, "\\u{byte:04x}"),
             }?;
-            text = &text[at + 1..];
+            from = at + 1;
         }
-        out.write_all(text)?;
+        out.write_all(&text[from..])?;
         out.write_all(b"\"")
     }
 }
@@ -214,7 +209,7 @@ mod tests {
     #[test]
     fn a_line_is_what_serde_json_writes_wherever_a_character_falls() {
         let characters = (0..0x80).map(char::from).chain(['é', '\u{2028}', '😀']);
-        for (character, at) in characters.flat_map(|character| (0..=2 * BLOCK).map(move |at| (character, at))) {
+        for (character, at) in characters.flat_map(|character| (0..=64).map(move |at| (character, at))) {
             let text = format!("{}{character}{}{character}", "a".repeat(at), "b".repeat(SHORTEST_LONG_TEXT));
             let rest = json!({&text: [text, "short\n", 1.5, null]});
             let (line, mut written) = (Line { raw: to_raw_value(&text).unwrap(), text: Some(text), rest }, Vec::new());

@@ -97,7 +97,9 @@ impl<'a> ResultsTable<'a> {
             let cell = |name: &String| shortened(item.text(name).unwrap_or_default());
             let own: Vec<_> = self.item_columns.iter().map(cell).collect();
             for unit in &row.units {
-                take([self.unit_cells(&row, unit)?, own.clone()].concat())?;
+                let mut cells = self.unit_cells(&row, unit)?;
+                cells.extend_from_slice(&own);
+                take(cells)?;
             }
         }
         Ok(())

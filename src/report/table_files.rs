@@ -1,7 +1,7 @@
 //! The flat table of results as a CSV and as a Parquet file.
 
 use std::io::{self, Write};
-use std::sync::{Arc, LazyLock};
+use std::sync::Arc;
 
 use parquet::basic::{Compression, LogicalType, Repetition, Type as PhysicalType};
 use parquet::column::writer::ColumnWriter;
@@ -10,7 +10,6 @@ use parquet::errors::ParquetError;
 use parquet::file::properties::WriterProperties;
 use parquet::file::writer::SerializedFileWriter;
 use parquet::schema::types::Type;
-use regex::Regex;
 
 use super::results::graded_phases;
 use super::results_table::{ColumnKind, ResultsTable};
@@ -18,16 +17,16 @@ use super::{Records, Written};
 use crate::text;
 
 /// A row group is held in memory until it is written.
-const ROW_GROUP_BYTES: usize = 16 << 20;
-
-static SEPARATOR: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"[;|\t\n]").expect("the pattern is valid"));
+const ROW_GROUP_BYTES: usize = 4 << 20;
 
 /// Outside text for a cell. What a spreadsheet would run as a formula gets a leading apostrophe. One that splits the
 /// file at another separator ignores its quoting, so a cell could also start after any such separator or line break.
 fn inert(text: &str) -> String {
     let mut cell = String::from(if text.starts_with(['\t', '\n']) { "'" } else { "" });
     let (text, mut from) = (text::visible(text), 0);
-    let ends = SEPARATOR.find_iter(&text).map(|separator| separator.end()).chain([text.len()]);
+    cell.reserve(text.len());
+    let is_separator = |byte: u8| (byte == b';') | (byte == b'|') | (byte == b'\t') | (byte == b'\n');
+    let ends = text::byte_positions(text.as_bytes(), is_separator).map(|at| at + 1).chain([text.len()]);
     for part in ends.map(|end| &text[std::mem::replace(&mut from, end)..end]) {
         let start = part.trim_start_matches(|c: char| c.is_whitespace() || c == '"');
         cell.extend(start.starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']).then_some('\''));
@@ -65,7 +64,7 @@ pub(super) fn parquet(run: &Records, out: &mut dyn Write) -> Written {
         bytes += row.iter().map(|cell| cell.len() + size_of::<String>()).sum::<usize>();
         rows.push(row);
         if bytes >= ROW_GROUP_BYTES {
-            write_group(&mut writer, &std::mem::take(&mut rows)).map_err(io::Error::other)?;
+            write_group(&mut writer, std::mem::take(&mut rows)).map_err(io::Error::other)?;
             // The writer counts its own offsets, so what it has written can be passed on.
             writer.flush()?;
             out.write_all(&std::mem::take(writer.inner_mut()))?;
@@ -73,7 +72,7 @@ pub(super) fn parquet(run: &Records, out: &mut dyn Write) -> Written {
         }
         Ok(())
     })?;
-    let rest = write_group(&mut writer, &rows).and_then(|()| writer.into_inner()).map_err(io::Error::other)?;
+    let rest = write_group(&mut writer, rows).and_then(|()| writer.into_inner()).map_err(io::Error::other)?;
     Ok(out.write_all(&rest)?)
 }
 
@@ -91,7 +90,7 @@ fn schema(columns: &[(String, ColumnKind)]) -> Result<Arc<Type>, ParquetError> {
     Type::group_type_builder("results").with_fields(fields).build().map(Arc::new)
 }
 
-fn write_group(writer: &mut SerializedFileWriter<Vec<u8>>, rows: &[Vec<String>]) -> Result<(), ParquetError> {
+fn write_group(writer: &mut SerializedFileWriter<Vec<u8>>, mut rows: Vec<Vec<String>>) -> Result<(), ParquetError> {
     if rows.is_empty() {
         return Ok(());
     }
@@ -99,17 +98,19 @@ fn write_group(writer: &mut SerializedFileWriter<Vec<u8>>, rows: &[Vec<String>])
     for index in 0.. {
         let Some(mut column) = group.next_column()? else { break };
         let is_present: Vec<i16> = rows.iter().map(|row| i16::from(!row[index].is_empty())).collect();
-        let (cells, levels) =
-            (rows.iter().map(|row| &*row[index]).filter(|cell| !cell.is_empty()), Some(&is_present[..]));
+        let cells = rows.iter_mut().map(|row| std::mem::take(&mut row[index])).filter(|cell| !cell.is_empty());
+        let levels = Some(&is_present[..]);
         match column.untyped() {
-            ColumnWriter::ByteArrayColumnWriter(typed) => {
-                typed.write_batch(&cells.map(ByteArray::from).collect::<Vec<_>>(), levels, None)
-            }
+            ColumnWriter::ByteArrayColumnWriter(typed) => typed.write_batch(
+                &cells.map(|cell| ByteArray::from(cell.into_bytes())).collect::<Vec<_>>(),
+                levels,
+                None,
+            ),
             ColumnWriter::Int64ColumnWriter(typed) => {
-                typed.write_batch(&cells.flat_map(str::parse).collect::<Vec<i64>>(), levels, None)
+                typed.write_batch(&cells.flat_map(|cell| cell.parse()).collect::<Vec<i64>>(), levels, None)
             }
             ColumnWriter::DoubleColumnWriter(typed) => {
-                typed.write_batch(&cells.flat_map(str::parse).collect::<Vec<f64>>(), levels, None)
+                typed.write_batch(&cells.flat_map(|cell| cell.parse()).collect::<Vec<f64>>(), levels, None)
             }
             _ => unreachable!("the schema has only these types"),
         }?;

@@ -9,7 +9,7 @@ use crate::digest::Digest;
 use crate::journal::{ColumnKey, JournalError, Reader, Replay, RunState, Spare, StepId, StepState};
 use crate::provider::{self, Exchange};
 use crate::stored::{
-    Arm, ArmName, AttemptId, CallFailure, Event, Grader, ModelName, Seq, Status, ToolCallId, ToolStatus,
+    Arm, ArmName, AttemptId, CallFailure, Event, Grader, Held, ModelName, Seq, Settled, Status, ToolCallId, ToolStatus,
 };
 
 /// Where a step that is being restored gets its results from.
@@ -106,11 +106,25 @@ pub fn recorded_exchange(
     reader: &Reader,
     id: AttemptId,
 ) -> Result<(Exchange, Result<Reply, CallFailure>), JournalError> {
-    let damaged = || JournalError::Damaged(format!("call {id} has no recorded outcome"));
-    let (attempt, end) = state.calls.get(id).and_then(|attempt| Some((attempt, attempt.end?))).ok_or_else(damaged)?;
-    let (held, settled) = reader.call(state, id)?.ok_or_else(damaged)?;
+    let (held, settled) = reader.call(state, id)?.ok_or_else(|| no_outcome(id))?;
+    decode_settled(state, reader, &held, *settled)
+}
+
+fn no_outcome(id: AttemptId) -> JournalError {
+    JournalError::Damaged(format!("call {id} has no recorded outcome"))
+}
+
+fn decode_settled(
+    state: &RunState,
+    reader: &Reader,
+    held: &Held,
+    settled: Settled,
+) -> Result<(Exchange, Result<Reply, CallFailure>), JournalError> {
+    let damaged = || no_outcome(held.attempt);
+    let attempt = state.calls.get(held.attempt).ok_or_else(damaged)?;
     let model = state.spec_at(attempt.held).models.get(&held.model).ok_or_else(damaged)?;
-    let exchange = Exchange { wire: settled.wire, body: reader.payload(end.settled)?.into() };
+    let body = reader.payload(attempt.end.ok_or_else(damaged)?.settled)?.into();
+    let exchange = Exchange { wire: settled.wire, body };
     let result = provider::decode(model, held.api, &exchange).result;
     Ok((exchange, result))
 }
@@ -143,12 +157,10 @@ pub fn recorded_transcript(state: &RunState, reader: &Reader, step: StepId) -> R
     let Some((id, attempt)) = last else {
         return Ok(Vec::from_iter((cell.status == Status::Ok).then(|| Message::new(Role::Assistant, answer.text))));
     };
-    let request = match reader.record(attempt.held)? {
-        (Event::Held(held), body) => provider::read_request(held.api, &body).ok(),
-        _ => None,
-    };
-    let request = request.ok_or_else(|| JournalError::Damaged(format!("the request of call {id} cannot be read")))?;
-    let reply = recorded_exchange(state, reader, id)?.1.ok();
+    let (held, settled) = reader.call(state, id)?.ok_or_else(|| no_outcome(id))?;
+    let request = provider::read_request(held.api, &reader.payload(attempt.held)?);
+    let request = request.map_err(|_| JournalError::Damaged(format!("the request of call {id} cannot be read")))?;
+    let reply = decode_settled(state, reader, &held, *settled)?.1.ok();
     Ok(request.messages.into_iter().chain(reply.map(|reply| reply.message)).collect())
 }
 

@@ -3,8 +3,6 @@
 //! A block's size depends only on its number of units, so the page is the same on any number of threads.
 
 use std::io::{self, Write};
-use std::sync::mpsc;
-use std::thread;
 
 use super::attachments::AttachmentViewer;
 use super::compressed;
@@ -20,8 +18,8 @@ const MOST_BYTES: usize = 100_000_000;
 const MOST_BLOCK_BYTES: usize = 2_000_000;
 /// A block reads at most this many times its size, so that a run of many long texts does not wait for its page.
 const MOST_READ_PER_BYTE: usize = 10;
-/// With fewer units, opening the journal again costs more than a second thread saves.
-const FEWEST_UNITS_FOR_A_THREAD: usize = 1_000;
+/// Neighbouring units share segments of the journal, so a thread takes blocks of about this many at once.
+const UNITS_PER_JOB: usize = 600;
 
 #[derive(Clone, Copy)]
 pub struct BlockPlan {
@@ -43,6 +41,8 @@ impl BlockPlan {
 struct Block<'a> {
     number: usize,
     items: Vec<ItemSteps<'a>>,
+    /// The elements of the images that are first shown with these items.
+    images: Vec<u8>,
 }
 
 #[derive(Default)]
@@ -67,7 +67,7 @@ impl Block<'_> {
                 items_without_texts += 1;
             }
         }
-        let mut element = Vec::new();
+        let mut element = self.images;
         let shortened_texts = compressed::write_element(&mut element, &format!("texts-{}", self.number), |out| {
             out.write_all(&serde_json::to_vec(&details).map_err(io::Error::from)?)?;
             source.texts.write(out)
@@ -111,49 +111,37 @@ pub fn write(
     plan: BlockPlan,
     out: &mut dyn Write,
 ) -> Result<Vec<String>, ExportError> {
-    let (state, folder) = (run.state, run.reader.folder());
+    let state = run.state;
     let (mut attachments, mut left_out) = (AttachmentViewer::default(), LeftOut::default());
     let (mut items, mut units_before) = (selection.items(), 0);
-    let mut next_block = |out: &mut dyn Write| -> Result<Option<Block>, ExportError> {
-        let mut block = Block { number: units_before / plan.block_units, items: Vec::new() };
-        while units_before / plan.block_units == block.number
-            && let Some(item) = items.next()
-        {
-            block.items.push(ItemSteps::of(&item, attachments.of_item(run, &item, out)?));
-            units_before += item.units.len();
+    let mut next_job = || -> Result<Option<Vec<Block>>, ExportError> {
+        let (mut blocks, end) = (Vec::new(), units_before + UNITS_PER_JOB);
+        while units_before < end {
+            let mut block = Block { number: units_before / plan.block_units, items: Vec::new(), images: Vec::new() };
+            while units_before / plan.block_units == block.number
+                && let Some(item) = items.next()
+            {
+                block.items.push(ItemSteps::of(&item, attachments.of_item(run, &item, &mut block.images)?));
+                units_before += item.units.len();
+            }
+            if block.items.is_empty() {
+                break;
+            }
+            blocks.push(block);
         }
-        Ok((!block.items.is_empty()).then_some(block))
+        Ok((!blocks.is_empty()).then_some(blocks))
     };
-    let has_helper =
-        plan.units >= FEWEST_UNITS_FOR_A_THREAD && thread::available_parallelism().is_ok_and(|cores| cores.get() > 1);
-
-    // The blocks are read two at a time, the second by a helper.
-    thread::scope(|scope| {
-        let ((to_helper, blocks), (to_writer, elements)) = (mpsc::channel::<Block>(), mpsc::channel());
-        if has_helper {
-            scope.spawn(move || match Reader::open(folder) {
-                Ok(reader) => reader.in_one_snapshot(|| {
-                    blocks.iter().for_each(|block| drop(to_writer.send(block.read(plan, state, &reader))));
-                }),
-                Err(error) => drop(to_writer.send(Err(error.into()))),
-            });
-        }
-        while let Some(first) = next_block(out)? {
-            let mut second = next_block(out)?;
-            let is_with_helper = second.take_if(|_| has_helper).map(|block| drop(to_helper.send(block))).is_some();
-            let first = first.read(plan, state, run.reader);
-            let second = match second {
-                Some(block) => Some(block.read(plan, state, run.reader)),
-                None => is_with_helper.then(|| elements.recv().expect("the helper answers each block")),
-            };
-            for element in [first].into_iter().chain(second) {
-                let BlockElement(element, lost) = element?;
+    run.reader.read_in_parallel(
+        std::iter::from_fn(|| next_job().transpose()),
+        |reader, blocks| blocks.into_iter().map(|block| block.read(plan, state, reader)).collect(),
+        |elements: Vec<BlockElement>| {
+            for BlockElement(element, lost) in elements {
                 out.write_all(&element)?;
                 left_out.shortened_texts += lost.shortened_texts;
                 left_out.items_without_texts += lost.items_without_texts;
             }
-        }
-        Ok::<_, ExportError>(())
-    })?;
+            Ok(())
+        },
+    )?;
     Ok(left_out.in_words().into_iter().chain(attachments.left_out()).collect())
 }

@@ -1,6 +1,6 @@
 //! Which files an export holds.
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread;
@@ -10,12 +10,13 @@ use indexmap::IndexMap;
 use super::document::markdown;
 use super::file_name::file_name;
 use super::findings::Findings;
+use super::hashed_file::HashedFile;
 use super::table_files;
 use super::{
     ExportError, Records, Run, Written, calls, custom, inputs, json_document, junit, junit_items, memo, page, ping,
     receipt, results, sections, summary,
 };
-use crate::digest::{Digest, Hasher};
+use crate::digest::Digest;
 use crate::journal::{Reader, RunState};
 
 /// Each holds the files of those before it.
@@ -152,11 +153,16 @@ impl<'a> Files<'a> {
     }
 
     fn add(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> Written) -> Written {
-        let hasher = (ExportSet::of(name) == ExportSet::Automatic).then(Hasher::default);
-        let mut out = BufWriter::with_capacity(1 << 18, Hashed((self.open)(name)?, hasher));
-        write(&mut out)?;
-        out.flush()?;
-        self.written.insert(name.to_owned(), out.get_mut().1.as_mut().map(Hasher::finish));
+        let mut file = (self.open)(name)?;
+        let hash = if ExportSet::of(name) == ExportSet::Automatic {
+            let mut file = HashedFile::new(file);
+            buffered(&mut file, write)?;
+            Some(file.finish()?)
+        } else {
+            buffered(&mut file, write)?;
+            None
+        };
+        self.written.insert(name.to_owned(), hash);
         Ok(())
     }
 
@@ -172,15 +178,8 @@ impl<'a> Files<'a> {
     }
 }
 
-struct Hashed(Box<dyn Write>, Option<Hasher>);
-
-impl Write for Hashed {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.0.write_all(bytes)?;
-        self.1.as_mut().map_or(Ok(bytes.len()), |hasher| hasher.write(bytes))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
-    }
+fn buffered(file: &mut dyn Write, write: impl FnOnce(&mut dyn Write) -> Written) -> Written {
+    let mut out = BufWriter::with_capacity(1 << 18, file);
+    write(&mut out)?;
+    Ok(out.flush()?)
 }

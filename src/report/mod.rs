@@ -13,6 +13,7 @@ mod export_files;
 mod file_name;
 mod findings;
 mod folder;
+mod hashed_file;
 mod inputs;
 mod json_lines;
 mod junit;

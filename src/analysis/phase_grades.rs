@@ -155,7 +155,7 @@ impl<'a> PhaseGrades<'a> {
         }
     }
 
-    /// An arm's tracks, one for each repeat.
+    /// An arm's tracks, one for each repeat. See [`PhaseUnits::tracks`] for their order.
     pub(super) fn tracks_of(&self, arm: &ArmName) -> Vec<usize> {
         let first = self.work.arms.iter().position(|known| known == arm).unwrap_or(self.scope.tracks.len());
         (first..self.scope.tracks.len()).step_by(self.work.arms.len().max(1)).collect()

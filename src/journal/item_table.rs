@@ -142,6 +142,10 @@ impl ItemTable {
         by_id.item_in(by_id.slot(infos, id))
     }
 
+    pub(super) fn drop_id_index(&mut self) {
+        self.by_id.take();
+    }
+
     pub fn selection(&self) -> &[ItemIndex] {
         &self.selection
     }

@@ -69,7 +69,7 @@ pub struct GradeIndex(pub u32);
 pub struct PhaseUnits {
     /// In the order in which they start.
     pub items: Vec<ItemIndex>,
-    /// What each item is run through, in order.
+    /// What each item is run through, in order: every arm of the first repeat, then every arm of the next.
     pub tracks: Vec<ArmRepeat>,
     /// Empty if no grader of the phase has a `sample`.
     pub sample_order: SampleOrder,
@@ -292,6 +292,11 @@ impl StepTable {
 
     pub(super) fn select(&mut self, dataset: &DatasetName, entries: &ItemEntries) {
         Arc::make_mut(self.tables.entry(dataset.clone()).or_default()).select(entries);
+    }
+
+    /// Makes room for the exports of a run that has ended. A table that a copy of the state shares keeps its index.
+    pub(super) fn drop_id_indexes(&mut self) {
+        self.tables.values_mut().filter_map(Arc::get_mut).for_each(ItemTable::drop_id_index);
     }
 
     pub(super) fn scope(&mut self, spec: &Spec, phase: usize, work: &PhaseWork) -> PhaseUnits {

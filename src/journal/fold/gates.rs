@@ -80,6 +80,9 @@ impl RunState {
         let phase = &mut self.phases[index];
         phase.first_result.get_or_insert_with(|| result.clone());
         (phase.result, phase.ended_at, self.review_awaited) = (Some(result.clone()), Some(at), None);
+        if index + 1 == self.phases.len() {
+            self.grid.drop_id_indexes();
+        }
         self.keep_verdicts(index, result)
     }
 }

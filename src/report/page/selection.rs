@@ -67,8 +67,9 @@ impl<'a> Selection<'a> {
         for item in self.items() {
             let is_one = item.units.iter().any(|unit| has_a_gap(unit) || self.is_disputed(unit));
             let items = is_notable.entry(item.dataset).or_default();
-            items.resize(item.index.0 as usize, None);
-            items.push(Some(is_one));
+            let index = item.index.0 as usize;
+            items.resize(items.len().max(index + 1), None);
+            items[index] = Some(is_one);
             (all, notable, units) = (all + 1, notable + usize::from(is_one), units + item.units.len());
         }
         if units <= MOST_UNITS {

@@ -63,26 +63,23 @@ impl Runner {
 
         let RunInputs { prepared, keys, .. } = self.workers.inputs.clone();
         let (state, reader) = (&self.dispatcher.buffer.state, &self.dispatcher.reader);
-        let run = Projection::as_it_is(state, reader);
-        let earlier = self.last_done.refresh.as_ref().filter(|_| !refreshes);
-        let (plan, previews) = match (self.first_plan.take(), earlier) {
-            (Some(planned), _) => planned,
-            (None, Some(refresh)) => {
-                let _doing = self.run_log.doing("planning");
-                let (mut plan, previews) = preflight::plan_phases(&prepared, &run, phase..phase + 1)?;
-                refresh.add_phases_after(phase, &mut plan);
-                (plan, previews)
-            }
-            (None, None) => {
-                let _doing = self.run_log.doing("planning");
-                preflight::plan(&prepared, &run)?
+        let since = self.last_done.refresh.as_ref().filter(|_| !refreshes);
+        let (plan, previews) = match self.first_plan.take() {
+            Some(planned) => planned,
+            None => {
+                let (_doing, run) = (self.run_log.doing("planning"), Projection::as_it_is(state, reader));
+                match since {
+                    Some(refresh) => refresh.plan_phase(&prepared, &run, phase)?,
+                    None => preflight::plan(&prepared, &run)?,
+                }
             }
         };
+        // The campaign was not read again, so it compares with its lock as it did then.
+        let last_checklist = since.and(state.checked.as_ref()).map(|(checklist, _)| checklist);
+        let lock = last_checklist.and_then(|last| last.items.iter().find(|item| item.kind == CheckItemKind::Lock));
         if refreshes {
             self.last_done.refresh = Some(Refresh::new(began, &plan));
         }
-        let last_items = state.checked.iter().flat_map(|(checklist, _)| &checklist.items);
-        let lock = last_items.take_while(|_| !refreshes).find(|item| item.kind == CheckItemKind::Lock);
         let (simulated, run_folder) = (state.simulated, reader.folder().path().to_owned());
         let checking = preflight::checklist(ChecklistInputs {
             prepared: &prepared,

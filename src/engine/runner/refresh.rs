@@ -6,7 +6,10 @@
 use std::time::{Duration, Instant};
 
 use super::Runner;
-use crate::stored::{Plan, Workload};
+use crate::engine::RunError;
+use crate::preflight::{Projection, plan_phases};
+use crate::steps::PreparedCampaign;
+use crate::stored::{Plan, Preview, Workload};
 
 const PHASES_ALWAYS_REFRESHED: usize = 16;
 const WORK_PER_REFRESH: u32 = 20;
@@ -25,12 +28,19 @@ impl Refresh {
         Self { ended: Instant::now(), took: began.elapsed(), planned }
     }
 
-    /// Makes the totals of one phase's plan those of all that remains.
-    pub fn add_phases_after(&self, phase: usize, plan: &mut Plan) {
+    /// Plans one phase afresh. The totals are those of all that remains, with later phases as they were then.
+    pub fn plan_phase(
+        &self,
+        prepared: &PreparedCampaign,
+        run: &Projection<'_>,
+        phase: usize,
+    ) -> Result<(Plan, Vec<Preview>), RunError> {
+        let (mut plan, previews) = plan_phases(prepared, run, phase..phase + 1)?;
         for (work, seconds) in self.planned.iter().skip(phase + 1) {
             plan.total += *work;
             plan.seconds += seconds;
         }
+        Ok((plan, previews))
     }
 }
 

@@ -79,9 +79,8 @@ pub fn show(state: &RunState, gate: &Gate) {
 impl DecisionArgs {
     fn ask(self, reader: &Reader, state: &RunState, gate: &Gate) -> CliResult {
         if self.waive && !gate.can_be_waived() {
-            return Err(
-                Exit::BadInput.because("only a monitor's halt or `max_missing` can be waived; leave out --waive")
-            );
+            return Err(Exit::BadInput
+                .because("only a monitor's halt, `max_missing` or `tool_restarted` can be waived; leave out --waive"));
         }
         let to_sign = hash_to_sign(gate.sha256, self.waive);
         let must_sign = !self.reject && !state.spec.ratifiers.is_empty();

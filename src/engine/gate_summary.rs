@@ -56,7 +56,7 @@ pub fn gate_summary(state: &RunState, gate: &Gate) -> Vec<(String, String)> {
             let waivable: indexmap::IndexSet<_> =
                 halts.iter().filter(|halt| halt.reason.can_be_waived()).map(|halt| halt.reason.to_string()).collect();
             let waivable = Vec::from_iter(waivable).join(" and ");
-            let effect = format!("keeps the steps as they are; {waivable} will only warn for the rest of the phase");
+            let effect = format!("keeps the steps as they are; {waivable} will not halt again in this phase");
             lines.list("Waiving", gate.can_be_waived().then_some(effect));
         }
         Question::Amendment { reason, changes, superseded, plan, reopens, post_hoc, kept, clears, .. } => {
@@ -129,6 +129,7 @@ fn effect_of_clearing(halt: &Halt) -> &'static str {
         HaltReason::BudgetHalt => "waives halt_usd, on record, and spends on up to the cap",
         HaltReason::Monitor(_) => "restarts that monitor's count",
         HaltReason::MaxMissing => "halts again if too many steps are still missing",
+        HaltReason::ToolRestarted => "halts again, unless an amendment has set the tool's `on_restart`",
         HaltReason::ModelMismatch => "asks again for the replies that came from another model",
         _ => "runs the checklist, then goes on",
     }

@@ -50,7 +50,7 @@ pub enum Refusal {
     CollectingBatches,
     #[error("going on after a verdict other than PASS needs a reason")]
     OverrideWithoutReason,
-    #[error("only a monitor's halt or `max_missing` can be waived")]
+    #[error("only a monitor's halt, `max_missing` or `tool_restarted` can be waived")]
     CannotBeWaived,
     #[error("a waiver needs a reason")]
     WaiverWithoutReason,

@@ -9,7 +9,7 @@ use crate::digest::Digest;
 use crate::journal::{ColumnKey, JournalError, Reader, Replay, RunState, Spare, StepId, StepState};
 use crate::provider::{self, Exchange};
 use crate::stored::{
-    Arm, ArmName, AttemptId, CallFailure, Event, Grader, Held, ModelName, Seq, Settled, Status, ToolCallId, ToolStatus,
+    Arm, ArmName, AttemptId, CallFailure, Event, Grader, Held, ModelName, Seq, Settled, Status, ToolCallId,
 };
 
 /// Where a step that is being restored gets its results from.
@@ -17,8 +17,8 @@ pub trait RecordedResults {
     /// The next outcome of the call with this key. The key is worked out only if there is anything to look through.
     fn call(&mut self, key: impl FnOnce() -> Digest) -> Result<Option<(AttemptId, CallResult)>, JournalError>;
 
-    /// The outcome of a tool call, if it was run with this key.
-    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError>;
+    /// The outcome of a tool call and the event that holds it, if it was run with this key.
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<(Seq, ToolOutcome)>, JournalError>;
 }
 
 /// A step's own recorded replies and the spare ones, found by the keys of its calls.
@@ -39,10 +39,10 @@ impl RecordedResults for JournalResults<'_> {
         Ok(Some((attempt, result.map_or_else(|failure| CallResult::Failed(failure.message), CallResult::Reply))))
     }
 
-    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<(Seq, ToolOutcome)>, JournalError> {
         // A tool that failed is run again when its step is asked for again.
         Ok(recorded_tool_outcome(self.state, self.reader, call, key)?
-            .filter(|outcome| outcome.status != ToolStatus::Failed))
+            .filter(|(_, outcome)| !outcome.status.fails_step()))
     }
 }
 
@@ -58,7 +58,7 @@ impl RecordedResults for InOrder<'_> {
         Ok(self.calls.next())
     }
 
-    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<(Seq, ToolOutcome)>, JournalError> {
         recorded_tool_outcome(self.state, self.reader, call, key)
     }
 }
@@ -69,7 +69,7 @@ impl<T: RecordedResults> RecordedResults for Option<T> {
         self.as_mut().map_or(Ok(None), |recorded| recorded.call(key))
     }
 
-    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<ToolOutcome>, JournalError> {
+    fn tool(&mut self, call: ToolCallId, key: Digest) -> Result<Option<(Seq, ToolOutcome)>, JournalError> {
         self.as_mut().map_or(Ok(None), |recorded| recorded.tool(call, key))
     }
 }
@@ -80,12 +80,12 @@ fn recorded_tool_outcome(
     reader: &Reader,
     call: ToolCallId,
     key: Digest,
-) -> Result<Option<ToolOutcome>, JournalError> {
+) -> Result<Option<(Seq, ToolOutcome)>, JournalError> {
     for event in state.calls.tool_runs.of(call) {
         if let Event::ToolRan(run) = reader.event(event)?
             && run.key == key
         {
-            return Ok(Some(ToolOutcome { status: run.status, text: reader.text(event)? }));
+            return Ok(Some((event, ToolOutcome { status: run.status, text: reader.text(event)? })));
         }
     }
     Ok(None)

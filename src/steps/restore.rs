@@ -75,12 +75,14 @@ impl ActiveStep {
                     let mut known = Vec::new();
                     for job in jobs {
                         let outcome = recorded.tool(ToolCallId { attempt, index: job.index }, job.key)?;
-                        known.extend(outcome.map(|outcome| ActionResult::Tool(job.index, outcome)));
+                        known.extend(outcome.map(|(event, outcome)| (event, ActionResult::Tool(job.index, outcome))));
                     }
                     if known.is_empty() {
                         return Ok(());
                     }
-                    known.into_iter().for_each(|result| drop(self.resume(result)));
+                    // Calls that are replayed to a server must come in the order in which it answered them.
+                    known.sort_unstable_by_key(|(event, _)| *event);
+                    known.into_iter().for_each(|(_, result)| drop(self.resume(result)));
                 }
                 _ => return Ok(()),
             }

@@ -217,6 +217,8 @@ pub enum HaltReason {
     ModelMismatch,
     /// A program seems to call its models without the meter.
     Unmetered,
+    /// A conversation went on with an MCP server that may have lost its state.
+    ToolRestarted,
     Batch,
     /// The folder lacks events that the user's record knows of.
     BehindRecord,
@@ -229,7 +231,7 @@ pub enum HaltReason {
 
 impl HaltReason {
     pub fn can_be_waived(self) -> bool {
-        matches!(self, Self::Monitor(_) | Self::MaxMissing)
+        matches!(self, Self::Monitor(_) | Self::MaxMissing | Self::ToolRestarted)
     }
 }
 

@@ -30,4 +30,12 @@ pub enum ToolStatus {
     Error,
     /// The tool broke, which is not the model's fault. The step fails.
     Failed,
+    /// Its server may have lost the conversation's state, so it was not called. The step fails.
+    Restarted,
+}
+
+impl ToolStatus {
+    pub fn fails_step(self) -> bool {
+        matches!(self, Self::Failed | Self::Restarted)
+    }
 }

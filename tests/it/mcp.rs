@@ -114,20 +114,31 @@ fn restart(study: &Study) {
 }
 
 #[test]
-fn a_conversation_whose_server_has_lost_its_state_is_missing_until_its_calls_are_replayed() {
+fn a_server_that_has_lost_its_state_halts_the_run_until_its_calls_are_replayed() {
     let (study, mut campaign) = scripted(&["count,count,!count"], on_stdio("handshake"));
     restart(&study);
-    assert_eq!(study.column("/status"), ["failed"]);
-    assert!(study.export("results.jsonl").contains("may have lost what an earlier call of `stock` did"));
+    let message = study.halts_with("tool_restarted");
+    assert!(message.contains("an earlier call of `stock`") && message.contains("`on_restart`"), "{message}");
 
     campaign["tools"]["depot"]["on_restart"] = json!("replay");
     study.save(&campaign);
     study.attempt(&["amend", "study.yaml", "--reason", "The server keeps its state in memory."]);
     study.ratify(&[]);
-    study.attempt(&["run", "study.yaml", "--plain", "--retry", "failed", "--trust"]);
-    assert_eq!(study.column("/status"), ["ok"]);
+    let ran = study.run(TRUST, DONE);
+    assert!(!ran.said.contains("post hoc"), "{}", ran.said);
     assert_eq!(last_results(&study), ["call 1", "call 2", "call 3"]);
     assert_eq!(study.provider.asked_of("writer").len(), 5);
+    study.holdpoint(&["verify", "study.yaml"], DONE);
+}
+
+#[test]
+fn waiving_the_halt_leaves_such_a_conversation_missing() {
+    let (study, _) = scripted(&["count,!count"], on_stdio("handshake"));
+    restart(&study);
+    study.halts_with("tool_restarted");
+    assert_eq!(study.ratify(&["--waive", "--reason", "One conversation can be spared."]), DONE);
+    study.attempt(&["run", "study.yaml", "--plain"]);
+    assert_eq!((&study.status()["state"], study.column("/status")), (&json!("complete"), vec![json!("failed")]));
     study.holdpoint(&["verify", "study.yaml"], DONE);
 }
 

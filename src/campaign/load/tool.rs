@@ -21,7 +21,7 @@ const DEFAULT_MAX_BYTES: usize = 16 << 10;
 const SHELL_DESCRIPTION: &str = "Runs a shell command and returns what it prints. Each command starts in the working \
     folder, whose files are kept from one command to the next. Nothing else is kept, and there is no network.";
 
-words!(OnRestart { "fail" => OnRestart::Fail, "replay" => OnRestart::Replay, "continue" => OnRestart::Continue });
+words!(OnRestart { "halt" => OnRestart::Halt, "replay" => OnRestart::Replay, "continue" => OnRestart::Continue });
 
 table! {
     struct ToolKeys {
@@ -43,7 +43,7 @@ table! {
         mcp: McpKeys,
         /// The server's tools to offer. Default: all.
         only: Many<Word>,
-        /// What a resumed conversation does if its server may have lost state. Default: fail.
+        /// What a resumed conversation does if its server may have lost state. Default: halt.
         on_restart: OnRestart,
         /// A longer result is cut, with a note that says so. Default: 16384.
         max_bytes: Whole<50, 8_000_000>,

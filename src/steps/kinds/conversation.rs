@@ -238,7 +238,7 @@ impl Conversation {
         let mut results = Vec::with_capacity(outcomes.len());
         let calls = self.request.messages.last().into_iter().flat_map(Message::tool_calls);
         for (call, ToolOutcome { status, text }) in calls.zip(std::mem::take(outcomes).into_iter().flatten()) {
-            if status == ToolStatus::Failed {
+            if status.fails_step() {
                 return Some(StepOutput::failed(format_args!("the tool `{}` failed: {text}", call.name)));
             }
             results.push(Message::tool_result(call, text, status == ToolStatus::Error));

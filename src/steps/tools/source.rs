@@ -64,10 +64,14 @@ impl ToolOutcome {
         Self { status: ToolStatus::Failed, text: cause.to_string() }
     }
 
+    pub fn restarted(cause: impl Display) -> Self {
+        Self { status: ToolStatus::Restarted, text: cause.to_string() }
+    }
+
     /// Redacts secrets, and then cuts a result to `max_bytes` with a note that says so.
     pub(super) fn limited(self, max_bytes: usize) -> Self {
         let mut text = secrets::redact_text(&self.text).into_owned();
-        if text.len() > max_bytes && self.status != ToolStatus::Failed {
+        if text.len() > max_bytes && !self.status.fails_step() {
             let note = format!("\n[cut: {} bytes in all]", text::grouped(text.len() as u64));
             text.truncate(text.floor_char_boundary(max_bytes.saturating_sub(note.len())));
             text.push_str(&note);

@@ -41,7 +41,7 @@ pub struct McpServer {
 #[serde(rename_all = "snake_case")]
 pub enum OnRestart {
     #[default]
-    Fail,
+    Halt,
     /// Makes those calls again, and goes on if their results are the recorded ones.
     Replay,
     Continue,

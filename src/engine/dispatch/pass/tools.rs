@@ -7,8 +7,9 @@ use crate::engine::dispatch::context::{DispatchContext, Stop};
 use crate::engine::dispatch::effect::Effect;
 use crate::engine::dispatch::tool_queue::ToolRound;
 use crate::engine::error::RunError;
+use crate::engine::event_buffer::EventBuffer;
 use crate::steps::ToolOutcome;
-use crate::stored::{Event, ToolCallId, ToolRun};
+use crate::stored::{Event, Halt, HaltReason, ToolCallId, ToolRun, ToolStatus};
 
 impl Pass {
     pub(super) fn start_tools(&mut self, cx: &mut DispatchContext) {
@@ -44,11 +45,26 @@ impl Pass {
                 // The hold of the model's next call comes after this event, so the result is durable before it is sent.
                 let run = ToolRun { call, name: job.request.name, key: job.key, status: outcome.status };
                 cx.buffer.emit_with(Event::ToolRan(Box::new(run)), outcome.text.clone());
+                if outcome.status == ToolStatus::Restarted {
+                    self.halt_for_restart(cx.buffer, &outcome.text);
+                }
                 self.steps.on_tool_result(cx, step, call.index, outcome)?;
             }
             None => drop(self.steps.suspend(cx.buffer, step)),
         }
         self.apply_step_updates(cx.buffer);
         Ok(())
+    }
+
+    /// Clearing a halt asks again for the failed steps. Without one, a stop alone could cost a run its verdict.
+    fn halt_for_restart(&self, buffer: &mut EventBuffer, cause: &str) {
+        let reason = HaltReason::ToolRestarted;
+        if !buffer.state.is_exploratory() && !buffer.state.phases[self.phase].waived.contains(&reason) {
+            let message = format!(
+                "A conversation cannot go on: {cause}. Then use `holdpoint amend`. Or waive this halt, and such \
+                 conversations are missing."
+            );
+            buffer.halt(Halt { reason, subject: None, message, calls: Vec::new() });
+        }
     }
 }

@@ -31,6 +31,10 @@ pub enum McpError {
     TimedOut(Duration),
     #[error("was stopped for sending too much; a reply may have up to {} MB", MAX_REPLY_BYTES >> 20)]
     Flooded,
+    #[error("was restarted, and may have lost what an earlier call of `{0}` did")]
+    Restarted(String),
+    #[error("was restarted, and gave another result when an earlier call of `{0}` was made again")]
+    ReplayDiffers(String),
     #[error("{0}")]
     Unusable(String),
 }
@@ -43,6 +47,11 @@ impl McpError {
             Self::NoSecret(_) => "set the variable in the environment or in .env",
             Self::TimedOut(_) => "check that it speaks MCP, or raise `timeout`",
             Self::Refused(_) | Self::Flooded => "check that it speaks MCP",
+            Self::Restarted(_) => {
+                "set the tool's `on_restart` to `replay` if the server keeps its state in memory, or to `continue` if \
+                 it keeps none or stores it"
+            }
+            Self::ReplayDiffers(_) => "set the tool's `on_restart` to `continue` if the server stores its state",
             Self::Unusable(_) => "check the server, and name the tools that you need in `only`",
         }
     }

@@ -53,13 +53,8 @@ impl McpTool {
             OnRestart::Replay if call_in(session, &call.request).await?.limited(call.max_bytes) == call.outcome => {
                 Ok(())
             }
-            OnRestart::Replay => Err(McpError::Unusable(format!(
-                "was restarted, and gave another result when an earlier call of `{name}` was made again"
-            ))),
-            OnRestart::Fail => Err(McpError::Unusable(format!(
-                "was restarted, and may have lost what an earlier call of `{name}` did; to go on, set the tool's \
-                 `on_restart` with `holdpoint amend`, then use `run --retry failed`"
-            ))),
+            OnRestart::Replay => Err(McpError::ReplayDiffers(name.clone())),
+            OnRestart::Halt => Err(McpError::Restarted(name.clone())),
         }
     }
 }
@@ -79,7 +74,12 @@ async fn call_in(session: &Session, request: &ToolRequest) -> Result<ToolOutcome
 impl ToolSource for McpTool {
     fn run<'a>(&'a self, request: &'a ToolRequest, environment: ToolEnvironment<'a>) -> BoxFuture<'a, ToolOutcome> {
         Box::pin(async move {
-            let failed = |error| ToolOutcome::failed(format_args!("the MCP server {error}"));
+            let failed = |error| match error {
+                McpError::Restarted(_) | McpError::ReplayDiffers(_) => {
+                    ToolOutcome::restarted(format_args!("the MCP server {error}; {}", error.remedy()))
+                }
+                _ => ToolOutcome::failed(format_args!("the MCP server {error}")),
+            };
             self.call(request, environment).await.unwrap_or_else(failed)
         })
     }

@@ -160,7 +160,7 @@ fn reopening(study: &Study) {
         sleep(Duration::from_millis(20));
         let pressed = Instant::now();
         review.send("1");
-        time_until(&review, &format!(" {given} graded"), pressed)
+        time_until(&review, &format!(" {given} of "), pressed)
     }));
     keys.sort();
     let quit = Instant::now();
